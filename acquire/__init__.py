@@ -1,0 +1,1 @@
+"""Rig files, opening a rig, and the capture run with its verdict."""

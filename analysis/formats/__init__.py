@@ -1,0 +1,1 @@
+"""Reading and writing cubes, spectra and settings files."""

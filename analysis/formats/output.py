@@ -1,0 +1,62 @@
+"""Outputs that appear whole or not at all, and never cost the user a file."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bandrig.analysis.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, force: bool, folder: bool = False) -> Path:
+    """Refuse, before any work is done, an output that exists (unless `force`) or cannot be written."""
+    path = Path(path)
+    if path.exists() and path.is_dir() != folder:
+        kinds = ("file", "folder") if folder else ("folder", "file")
+        raise InputError(f"{path} is a {kinds[0]}, but the output is a {kinds[1]}. Choose another name.")
+    if path.exists() and not force and not (folder and not any(path.iterdir())):
+        raise InputError(f"{path} already exists. Choose another name, or give --force to replace it.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path if path.is_dir() else path.parent).close()
+    except OSError as error:
+        reason = "part of that path is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"{path} cannot be written ({reason}). Choose a folder that you can write to.") from error
+    return path
+
+
+@contextmanager
+def _staged(destination: Path) -> Iterator[Path]:
+    """A hidden folder whose files move into `destination` once the block has ended without an error."""
+    with tempfile.TemporaryDirectory(prefix=".bandrig-", dir=destination, ignore_cleanup_errors=True) as name:
+        staging = Path(name)
+        yield staging
+        for written in sorted(path for path in staging.rglob("*") if path.is_file()):
+            target = destination / written.relative_to(staging)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            written.replace(target)
+
+
+@contextmanager
+def new_file(path: PathLike, force: bool = False) -> Iterator[Path]:
+    """A temporary path of the same name, which becomes `path` on success. Files written beside it move with it."""
+    path = check_output(path, force)
+    with _staged(path.parent) as staging:
+        yield staging / path.name
+
+
+@contextmanager
+def new_folder(path: PathLike, force: bool = False) -> Iterator[Path]:
+    """A temporary folder whose files move into `path` on success. Other files already in `path` are left alone."""
+    path = check_output(path, force, folder=True)
+    made = not path.exists()
+    path.mkdir(exist_ok=True)
+    try:
+        with _staged(path) as staging:
+            yield staging
+    finally:
+        if made and not any(path.iterdir()):
+            path.rmdir()

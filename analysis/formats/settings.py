@@ -1,0 +1,148 @@
+"""YAML files checked against a pydantic model, with errors that name the file, the key and the remedy."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bandrig.analysis.errors import InputError, suggest
+
+MAX_BYTES = 4 << 20
+MAX_VALUES = 500_000
+MAX_DEPTH = 40
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """The base of every model that users write by hand: an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML file."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the {MAX_BYTES >> 20} MB that a settings file may have.")
+    try:
+        _check_size(content, path)
+        loader = yaml.SafeLoader(content)
+        root = loader.get_single_node()
+        if not isinstance(root, yaml.MappingNode):
+            raise InputError(f"{path} holds no settings. It needs lines of the form `key: value`.")
+        _check_keys(root, path)
+        data: dict[str, Any] = loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(
+            f"{path}{line}: this is not valid YAML ({error.problem}). Indent with spaces, and quote text that holds "
+            "a colon, a # or a bracket."
+        ) from error
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from error
+    return data
+
+
+def _check_size(content: bytes, path: Path) -> None:
+    """Count the values as they would be once aliases are expanded, without expanding them."""
+    total = 0
+    sizes: dict[str | None, int] = {}
+    open_nodes: list[tuple[str | None, int]] = []
+    for event in yaml.parse(content, yaml.SafeLoader):
+        if isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.ScalarEvent):
+            total += 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, total))
+            sizes[event.anchor] = MAX_VALUES  # an alias to a node that is still open never ends
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_nodes.pop()
+            sizes[anchor] = total - start
+        if total > MAX_VALUES:
+            raise InputError(f"{path} expands to more than {MAX_VALUES:,} values. Remove the aliases that repeat it.")
+        if len(open_nodes) > MAX_DEPTH:
+            raise InputError(f"{path} is nested more than {MAX_DEPTH} levels deep. Check its brackets.")
+
+
+def _check_keys(node: yaml.Node, path: Path) -> None:
+    """PyYAML would silently keep the last of two equal keys."""
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _check_keys(item, path)
+    elif isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if str(key.value) in seen:
+                raise InputError(f"{path}, line {key.start_mark.line + 1}: {key.value!r} is given twice. Keep one.")
+            seen.add(str(key.value))
+            _check_keys(value, path)
+
+
+def validate(
+    model: type[Model], data: object, source: object, at: Sequence[str | int] = (), other_keys: Sequence[str] = ()
+) -> Model:
+    """Build `model` from `data`, which stands under the keys `at` of the file `source`, beside `other_keys`."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(problem, model, data, at, other_keys) for problem in error.errors()[:8])
+        raise InputError("\n".join(f"{source}: {problem}" for problem in problems)) from None
+
+
+def key_path(keys: Sequence[str | int]) -> str:
+    """Keys as users read them, with list items counted from 1: `bands[2].slot`."""
+    return "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
+
+
+def _explain(
+    problem: Any, model: type[BaseModel], data: object, at: Sequence[str | int], other_keys: Sequence[str]
+) -> str:
+    keys = _keys_in(data, problem["loc"], missing=problem["type"] == "missing")
+    where = key_path([*at, *keys]) or "the file"
+    if problem["type"] == "missing":
+        return f"{where} is missing. Add it."
+    if problem["type"] in ("extra_forbidden", "invalid_key"):
+        word = str(problem["loc"][-1])
+        where = key_path([*at, *keys[:-1], word])
+        if word.isdigit():
+            return f"{where} is not a known key. Write decimals with a point, not a comma."
+        return f"{where} is not a known key. {suggest(word, [*_fields_under(model, keys[:-1]), *other_keys])}"
+    if problem["type"] == "value_error":
+        return f"{where}: {problem['ctx']['error']}"
+    wanted = "should be a set of `key: value` pairs" if problem["type"] == "model_type" else problem["msg"]
+    return f"{where} is {problem['input']!r:.60}, but {wanted.replace('Input should', 'it should').lower()}."
+
+
+def _keys_in(data: Any, location: Sequence[str | int], missing: bool) -> list[str | int]:
+    """The location without the labels that pydantic adds for the members of a union."""
+    keys: list[str | int] = []
+    for key in location:
+        if (isinstance(data, dict) and key in data) or (isinstance(data, list | tuple) and key in range(len(data))):
+            keys.append(key)
+            data = data[key]  # type: ignore[index]
+    return [*keys, location[-1]] if missing else keys
+
+
+def _fields_under(model: type[BaseModel], keys: Sequence[str | int]) -> list[str]:
+    models = [model]
+    for key in keys:
+        fields = [each.model_fields[key] for each in models if isinstance(key, str) and key in each.model_fields]
+        if fields:
+            models = [inner for found in fields for inner in _models_in(found.annotation)]
+    return [name for each in models for name in each.model_fields]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

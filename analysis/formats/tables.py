@@ -1,0 +1,19 @@
+"""CSV tables that a spreadsheet opens without running any of the user's text."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_table(path: Path, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
+    """Write numbers in full. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, header))
+        writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip("'").startswith(FORMULA_STARTS) else cell

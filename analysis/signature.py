@@ -1,0 +1,70 @@
+"""What a saved model or calibration remembers of its cube, so that it is never applied to another kind."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from bandrig.analysis.cube import Cube, Quantity
+from bandrig.analysis.errors import InputError
+
+WAVELENGTH_TOLERANCE_NM = 1.0
+EXPOSURE_TOLERANCE = 0.002
+
+
+class Signature(BaseModel):
+    """The bands and quantity of a cube and, for counts, its exposures and gain."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    names: tuple[str, ...]
+    wavelength_nm: tuple[float, ...] | None = None
+    fwhm_nm: tuple[float, ...] | None = None
+    quantity: Quantity = "unknown"
+    exposure_ms: tuple[float, ...] | None = None
+    gain_db: float | None = None
+
+    @classmethod
+    def of(cls, cube: Cube) -> Self:
+        """The signature of this cube."""
+        counts = cube.quantity == "counts"
+        return cls(
+            names=cube.names,
+            wavelength_nm=None if cube.wavelength_nm is None else tuple(cube.wavelength_nm.tolist()),
+            fwhm_nm=None if cube.fwhm_nm is None else tuple(cube.fwhm_nm.tolist()),
+            quantity=cube.quantity,
+            exposure_ms=tuple(cube.exposure_ms.tolist()) if counts and cube.exposure_ms is not None else None,
+            gain_db=cube.gain_db if counts else None,
+        )
+
+    def require_match(self, cube: Cube, what: str) -> None:
+        """Refuse a cube of another kind. `what` names the thing that would be applied, such as "the model"."""
+        if difference := self._difference(Signature.of(cube)):
+            ours, theirs = difference
+            raise InputError(
+                f"{what[0].upper()}{what[1:]} is for {ours}, but {cube.source} has {theirs}. "
+                "Use a cube taken in the same way, or make it again from this kind of cube."
+            )
+
+    def _difference(self, other: Self) -> tuple[str, str] | None:
+        if len(self.names) != len(other.names):
+            return f"{len(self.names)} bands", f"{len(other.names)}"
+        if self.wavelength_nm and other.wavelength_nm:
+            if not np.allclose(self.wavelength_nm, other.wavelength_nm, rtol=0, atol=WAVELENGTH_TOLERANCE_NM):
+                return f"bands at {_listed(self.wavelength_nm)} nm", f"{_listed(other.wavelength_nm)} nm"
+        elif self.names != other.names:
+            return f"the bands {', '.join(self.names)}", ", ".join(other.names)
+        if self.fwhm_nm and other.fwhm_nm and not np.allclose(self.fwhm_nm, other.fwhm_nm, rtol=0.1, atol=1):
+            return f"bands {_listed(self.fwhm_nm)} nm wide", f"{_listed(other.fwhm_nm)} nm"
+        if self.quantity != other.quantity:
+            return f"the quantity {self.quantity!r}", repr(other.quantity)
+        if self.exposure_ms and not np.allclose(self.exposure_ms, other.exposure_ms or np.nan, rtol=EXPOSURE_TOLERANCE):
+            theirs = f"{_listed(other.exposure_ms)} ms" if other.exposure_ms else "no recorded exposures"
+            return f"counts exposed for {_listed(self.exposure_ms)} ms", theirs
+        if self.gain_db != other.gain_db:
+            return f"counts at a gain of {self.gain_db} dB", f"{other.gain_db} dB"
+        return None
+
+
+def _listed(values: tuple[float, ...]) -> str:
+    return ", ".join(f"{value:g}" for value in values)

@@ -1,0 +1,5 @@
+"""`python -m bandrig`."""
+
+from bandrig.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,73 @@
+"""The options and the output that all commands share."""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from bandrig.analysis.progress import Progress
+
+Output = Annotated[Path, Parameter(name=["--output", "-o"])]
+Force = Annotated[bool, Parameter(help="Replace an existing output, once the new one is complete.")]
+Json = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON object.")]
+RigName = Annotated[str, Parameter(help="A rig file, or the name of a shipped rig.")]
+
+QUIET_S = 1.0
+LOG_INTERVAL_S = 5.0
+
+
+def show(as_json: bool, data: Mapping[str, Any], text: str) -> None:
+    """Print a command's result on stdout: `data` with --json, otherwise `text`."""
+    print(json.dumps(_plain(data)) if as_json else text)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no arrays of ours, no paths and no NaN."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Progress on stderr: a bar in a terminal, elsewhere a line every few seconds. Quick work shows nothing."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress as Bar
+
+    console = Console(stderr=True)
+    bar = Bar(console=console, transient=True, redirect_stdout=False)
+    line = bar.add_task("")
+    due_s = time.monotonic() + QUIET_S
+
+    def update(task: str, done: int, total: int) -> None:
+        nonlocal due_s
+        if time.monotonic() < due_s:
+            return
+        if not console.is_terminal:
+            print(f"{task}: {done} of {total}", file=sys.stderr)
+            due_s = time.monotonic() + LOG_INTERVAL_S
+        elif done < total:
+            bar.update(line, description=escape(task), completed=done, total=total)
+            bar.start()
+        else:
+            # A prompt may follow a finished task, and a live bar would draw over it.
+            bar.stop()
+
+    try:
+        yield update
+    finally:
+        if console.is_terminal:
+            bar.stop()

@@ -1,0 +1,80 @@
+"""Parse a command's arguments, run it, and turn what it raises into one message and an exit status."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+from cyclopts import App, CycloptsError, Parameter
+
+from bandrig.analysis.errors import InputError, suggest
+from bandrig.drivers.errors import Cancelled, DeviceError, SettingError
+
+FAILED, BAD_INPUT, BAD_CAPTURE, INTERRUPTED = 1, 2, 3, 130
+
+
+def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
+    """Run the command `name`, which returns None or its exit status."""
+    try:
+        if name not in names:
+            raise InputError(f"There is no command {name!r}. {suggest(name, names)}")
+        with _warnings_on_stderr(), _termination_as_interrupt():
+            app = App(
+                name="bandrig", version_flags=[], default_parameter=Parameter(negative=()), help_format="markdown"
+            )
+            app.command(import_module(f"bandrig.cli.{name}").command, name=name)
+            command, bound, _ = app.parse_args([name, *arguments], exit_on_error=False, print_error=False)
+            return int(command(*bound.args, **bound.kwargs) or 0)
+    except CycloptsError as error:
+        return _report(f"{error} See `bandrig {name} --help`.", error, BAD_INPUT)
+    except (InputError, SettingError) as error:
+        return _report(str(error), error, BAD_INPUT)
+    except (DeviceError, OSError) as error:
+        return _report(str(error), error, FAILED)
+    except MemoryError as error:
+        return _report(
+            "There is not enough memory for this. Close other programs, or use a smaller part.", error, FAILED
+        )
+    except (KeyboardInterrupt, Cancelled) as error:
+        return _report(str(error) or "Interrupted.", error, INTERRUPTED)
+
+
+def _report(message: str, error: BaseException, status: int) -> int:
+    print(f"bandrig: {message}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    return status
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, because a progress bar redirects it while it is shown.
+        prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        print(f"{prefix}{record.getMessage()}", file=sys.stderr)
+
+
+@contextmanager
+def _warnings_on_stderr() -> Iterator[None]:
+    logger, handler = logging.getLogger("bandrig"), _StderrHandler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Let SIGTERM unwind like Ctrl-C, so that half-written outputs are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,56 @@
+"""The `bandrig` command. It imports only the command that was asked for, so that help is instant."""
+
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "Capture": {
+        "init": "Write a commented rig file to start from",
+        "doctor": "Check a rig's devices, or list what is connected",
+        "references": "Capture darks and whites for a series of objects",
+        "acquire": "Capture a cube, judge it and write its report",
+        "live": "Open the window for focusing and guided capture",
+        "correct": "Redo a cube's correction, or apply darks and whites to an imported one",
+        "scale": "Work out the pixel size from two points and a known length",
+        "characterise": "Measure a rig's noise and throughput, and write its simulated twin",
+        "emulate": "Serve a rig's serial devices on loopback",
+    },
+    "Analyse": {
+        "info": "Describe a cube, and verify its checksums",
+        "view": "Open the window of linked score plots and images",
+        "pca": "Principal components, with score images",
+        "segment": "Classes from polygons in score plots",
+        "regress": "MLR, PCR, PLS and ridge regression on an image",
+        "predict": "Apply a saved regression model",
+        "calibrate": "Fit the step from bands to reflectance spectra",
+        "reconstruct": "Reflectance spectra, Lab and sRGB from a cube",
+        "convert": "Convert a cube or spectra to another format",
+    },
+    "Design": {
+        "design": "Choose a target or filters, or evaluate a choice (target, filters, evaluate)",
+    },
+}
+"""Each name is a module of this package whose `command` is a function, or a cyclopts App for a group."""
+
+
+def _help() -> str:
+    lines = ["Usage: bandrig COMMAND [OPTIONS]", "", "Multiband imaging at a stereoscope."]
+    for group, commands in COMMANDS.items():
+        lines += ["", f"{group}:", *(f"  {name:<14}{summary}" for name, summary in commands.items())]
+    return "\n".join([*lines, "", "`bandrig COMMAND --help` shows a command's options."])
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("--help", "-h", "help"):
+        print(_help())
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(version("bandrig"))
+        return 0
+    from bandrig.cli.dispatch import dispatch
+
+    return dispatch(name, rest, [each for commands in COMMANDS.values() for each in commands])

@@ -1,0 +1,84 @@
+"""One self-contained HTML page, built block by block. All text is escaped."""
+
+import base64
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Literal
+
+from jinja2 import Environment
+from PIL import Image
+
+from bandrig.analysis.cube import Cube
+
+Level = Literal["note", "pass", "warn", "fail"]
+
+
+@dataclass
+class Page:
+    """A report under construction."""
+
+    title: str
+    subtitle: str = ""
+    blocks: list[tuple[str, Any]] = field(default_factory=list)
+
+    def heading(self, text: str) -> None:
+        """Start a section."""
+        self.blocks.append(("heading", text))
+
+    def text(self, text: str) -> None:
+        """Add a paragraph."""
+        self.blocks.append(("text", text))
+
+    def notice(self, text: str, level: Level = "note") -> None:
+        """Add a paragraph that stands out."""
+        self.blocks.append(("notice", {"text": text, "level": level}))
+
+    def provenance(self, cube: Cube) -> None:
+        """Say what a reader of any result must know about its cube."""
+        if cube.verdict == "fail":
+            self.notice(f"{cube.source} failed its capture checks, so these results may be wrong.", "fail")
+        if cube.simulated:
+            self.notice(f"{cube.source} comes from a simulated {', '.join(cube.simulated)}.")
+
+    def table(self, header: Sequence[object], rows: Iterable[Iterable[object]]) -> None:
+        """Add a table, with or without a header. Numbers are shown to four significant digits."""
+        cells = [[_cell(value) for value in row] for row in rows]
+        numeric = [any(style == "number" for _, style in column) for column in zip(*cells, strict=True)]
+        titles = [
+            (title, "number" if column < len(numeric) and numeric[column] else "")
+            for column, title in enumerate(header)
+        ]
+        self.blocks.append(("table", {"header": titles, "rows": cells}))
+
+    def pictures(self, pngs: Mapping[str, bytes], width_px: int | None = None) -> None:
+        """Add a row of PNG pictures by caption, each `width_px` wide or at its own size."""
+        row = [
+            (caption, base64.b64encode(png).decode(), width_px or Image.open(io.BytesIO(png)).width)
+            for caption, png in pngs.items()
+        ]
+        self.blocks.append(("pictures", row))
+
+    def save(self, path: Path) -> None:
+        """Write the page."""
+        template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+        html = Environment(autoescape=True, trim_blocks=True).from_string(template).render(page=self)
+        path.write_text(html, encoding="utf-8")
+
+
+def _cell(value: object) -> tuple[str, str]:
+    """A table cell's text and style."""
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return "–", ""
+    if isinstance(value, bool):
+        return "yes" if value else "no", ""
+    if isinstance(value, Integral):
+        return f"{int(value):,}", "number"
+    if isinstance(value, Real):
+        number = float(value)
+        return f"{number:,.0f}" if 1e4 <= abs(number) < 1e9 else f"{number:.4g}", "number"
+    return str(value), str(value) if value in ("pass", "warn", "fail") else ""

@@ -1,0 +1,1 @@
+"""The device interfaces and the real devices behind them."""

@@ -1,0 +1,1 @@
+"""The simulated rig, the serial emulators and the design tools."""
