@@ -1,0 +1,132 @@
+"""Images that are computed from a cube only where they are sliced, so that they may be of any size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from bandrig.analysis.cube import Cube
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.cubes import CubeLike
+from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.selection import Box, area, read_tile, region_box, split_rows
+from bandrig.analysis.multivariate.tiles import in_order, run_length
+from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.signature import Signature
+
+Formula = Callable[[Floats], NDArray[Any]]
+"""From (band, pixel) values, with a last row of ones, to (image, pixel) values."""
+
+
+def linear(weights: Floats, offset: Floats) -> Formula:
+    """The formula `weights @ x + offset`."""
+    matrix = np.column_stack([weights, offset])
+    return lambda run: matrix @ run
+
+
+def evaluate(formula: Formula, values: NDArray[Any], out: NDArray[Any]) -> None:
+    """Fill (image, pixel) `out` from (band, pixel) `values`.
+
+    The sums are taken in float64 and rounded once, so a float32 result does not depend on how the image was tiled.
+    """
+    bands, pixels = values.shape
+    step = run_length(len(out), bands + 1)
+    buffer = np.ones((bands + 1, min(step, pixels)))
+    with np.errstate(invalid="ignore", over="ignore"):
+        for start in range(0, pixels, step):
+            run = buffer[:, : pixels - start]
+            run[:-1] = values[:, start : start + step]
+            out[:, start : start + step] = formula(run)
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """An (image, row, column) array whose pixels are a formula of a cube's. The cube must stay open."""
+
+    cube: Cube
+    bands: tuple[int, ...]
+    formula: Formula
+    names: tuple[str, ...]
+    dtype: np.dtype[Any] = np.dtype(np.float32)  # noqa: RUF009 - a dtype is immutable
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return (len(self.names), *self.cube.shape[1:])
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        """Index by integers and slices. A step thins the image without reading the rows between."""
+        images, *place = (*(key if isinstance(key, tuple) else (key,)), slice(None), slice(None))[:3]
+        runs = [range(size)[part] for size, part in zip(self.shape[1:], place, strict=True)]
+        rows, columns = (run if isinstance(run, range) else range(run, run + 1) for run in runs)
+        out = np.empty((self.shape[0], len(rows), len(columns)), self.dtype)
+        if out.size and rows.step == columns.step == 1:
+            self._fill(out, (slice(rows.start, rows.stop), slice(columns.start, columns.stop)), silent, "")
+        elif out.size:
+            for index, row in enumerate(rows):
+                line = read_tile(self.cube.data, self.bands, (slice(row, row + 1), slice(None)))
+                evaluate(self.formula, line[:, columns], out[:, index])
+        return np.asarray(out[(images, *(slice(None) if isinstance(run, range) else 0 for run in runs))])
+
+    def compute(
+        self, dtype: DTypeLike | None = None, progress: Progress = silent, task: str = "Computing"
+    ) -> NDArray[Any]:
+        """All of it, in memory."""
+        out = np.empty(self.shape, dtype or self.dtype)
+        self._fill(out, region_box(self.cube, None), progress, task)
+        return out
+
+    def _fill(self, out: NDArray[Any], box: Box, progress: Progress, task: str) -> None:
+        top, bands = box[0].start, self.cube.shape[0]
+
+        def work(item: tuple[slice, NDArray[Any]]) -> int:
+            rows, values = item
+            evaluate(self.formula, values, out[:, rows.start - top : rows.stop - top].reshape(len(out), -1))
+            return int(rows.stop - top)
+
+        tiles = ((part[0], read_tile(self.cube.data, self.bands, part)) for part in split_rows(box, bands))
+        for done in in_order(work, tiles, area(box) * bands):
+            progress(task, done, out.shape[1])
+
+    def as_cube(self) -> Cube:
+        """A cube of these images, to be saved. It repeats what is doubtful about its source."""
+        source = self.cube
+        return Cube(
+            self,
+            names=self.names,
+            pixel_size_um=source.pixel_size_um,
+            verdict=source.verdict,
+            simulated=source.simulated,
+            source=source.source,
+        )
+
+
+def require_kind(signature: Signature, given: CubeLike, cube: Cube, what: str) -> None:
+    """Refuse a cube of another kind. A bare array says nothing of itself, so only its bands are counted."""
+    if isinstance(given, Cube) or not hasattr(given, "shape"):
+        signature.require_match(cube, what)
+    elif cube.shape[0] != len(signature.names):
+        raise InputError(f"{what.capitalize()} is for {len(signature.names)} bands, but the array has {cube.shape[0]}.")
+
+
+def thinned_cube(cube: Cube, step: int) -> Cube:
+    """Every `step`-th row and column of a cube and its flags, in memory."""
+    rows = range(0, cube.shape[1], step)
+
+    def thin(layer: Any) -> NDArray[Any]:
+        if step == 1:
+            return np.asarray(layer[:, :])
+        out = np.empty((cube.shape[0], len(rows), len(range(0, cube.shape[2], step))), layer.dtype)
+        for index, row in enumerate(rows):
+            out[:, index] = np.asarray(layer[:, row : row + 1])[:, 0, ::step]
+        return out
+
+    return replace(
+        cube,
+        data=thin(cube.data),
+        flags=None if cube.flags is None else thin(cube.flags),
+        noise=None,
+        pixel_size_um=cube.pixel_size_um and cube.pixel_size_um * step,
+        on_close=None,
+    )

@@ -1,0 +1,52 @@
+"""Work on a cube tile by tile, on a few threads and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_THREADS = 4
+"""More would hold more tiles in memory, and the work is limited by the memory's speed."""
+
+THREADED_VALUES = 1 << 22
+"""Smaller jobs end before threads would pay for themselves."""
+
+_SMALL_PRODUCT = 1_000_000
+_CACHED_VALUES = 1 << 16
+
+
+def run_length(rows: int, columns: int) -> int:
+    """Pixels to take at a time for a product with a (rows, columns) matrix.
+
+    The run stays in the processor's cache and, for few bands, within OpenBLAS's fast kernel for small matrices.
+    """
+    return max(1024, min(_CACHED_VALUES // max(rows, columns), _SMALL_PRODUCT // (rows * columns)) // 64 * 64)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], values: int) -> Iterator[Result]:
+    """`map` for a job of `values` numbers. The items are drawn on the calling thread, so files need no lock."""
+    threads = min(MAX_THREADS, os.cpu_count() or 1)
+    if values <= THREADED_VALUES or threads == 1:
+        yield from map(work, items)
+        return
+    # BLAS's own threads gain little on such thin matrices, and would fight with ours.
+    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,95 @@
+"""Each band on its own: statistics and histograms (Geladi, Swerts and Lindgren 1994, section 3)."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.cube import Cube, Sliceable
+from bandrig.analysis.formats.cubes import CubeLike, usable_cube
+from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.selection import Bands, Region, Selection, Tile
+from bandrig.analysis.multivariate.tiles import in_order
+from bandrig.analysis.progress import Progress, silent
+
+
+@dataclass(frozen=True, eq=False)
+class BandStatistics:
+    """One value a band. A band without a finite value has NaN.
+
+    Attributes:
+        names: The bands.
+        mean, std, minimum, maximum: Of the values used. `std` has their count as divisor, like `np.std`.
+        count: The values used.
+        not_finite: The NaN and infinite values, which are always left out.
+        flagged: The flagged values. They are left out only with `without_flagged`.
+    """
+
+    names: tuple[str, ...]
+    mean: Floats
+    std: Floats
+    minimum: Floats
+    maximum: Floats
+    count: NDArray[np.int64]
+    not_finite: NDArray[np.int64]
+    flagged: NDArray[np.int64]
+
+
+def band_statistics(
+    cube: CubeLike,
+    *,
+    bands: Bands = None,
+    region: Region = None,
+    mask: Sliceable | None = None,
+    without_flagged: bool = False,
+    progress: Progress = silent,
+) -> BandStatistics:
+    """Describe each band in one pass. A `Cube` may be incomplete: its missing bands give NaN.
+
+    This is no fit but a check of the data, which must come out the same in a format that has no flags. So flagged
+    values are counted and kept, unless `without_flagged`.
+    """
+    with nullcontext(cube) if isinstance(cube, Cube) else usable_cube(cube) as opened:
+        selection = Selection.of(opened, bands, region, mask)
+        rows = selection.box[0]
+        tiles = []
+        for stop, found in in_order(
+            lambda tile: (tile.box[0].stop, _describe(tile, without_flagged)), selection.tiles(), selection.size
+        ):
+            tiles.append(found)
+            progress("Band statistics", stop - rows.start, rows.stop - rows.start)
+    counts, means, squares, lows, highs, not_finite, flagged = np.transpose(tiles, (2, 0, 1))
+    count = counts.sum(axis=0)
+    divisor = np.where(count > 0, count, np.nan)
+    minimum, maximum = np.fmin.reduce(lows), np.fmax.reduce(highs)
+    mean = np.clip((counts * means).sum(axis=0) / divisor, minimum, maximum)
+    std = np.sqrt((squares + counts * (means - mean) ** 2).sum(axis=0) / divisor)
+    tallies = (tally.astype(np.int64) for tally in (count, not_finite.sum(axis=0), flagged.sum(axis=0)))
+    return BandStatistics(selection.names, mean, std, minimum, maximum, *tallies)
+
+
+def _describe(tile: Tile, without_flagged: bool) -> list[tuple[float, ...]]:
+    found: list[tuple[float, ...]] = []
+    wanted = slice(None) if tile.wanted is None else tile.wanted
+    for band, stored in enumerate(tile.values):
+        values, flagged, not_finite = stored[wanted], 0, 0
+        keep = np.isfinite(values) if values.dtype.kind == "f" else None
+        if keep is not None:
+            not_finite = len(keep) - int(np.count_nonzero(keep))
+        if tile.flags is not None:
+            flags = tile.flags[band][wanted]
+            flagged = int(np.count_nonzero(flags))
+            if flagged and without_flagged:
+                keep = flags == 0 if keep is None else keep & (flags == 0)
+        if keep is not None and not keep.all():
+            values = values[keep]
+        if not values.size:
+            found.append((0, 0, 0, np.nan, np.nan, not_finite, flagged))
+            continue
+        low, high = float(values.min()), float(values.max())
+        centred = values.astype(np.float64)
+        mean = min(max(float(centred.mean()), low), high)
+        centred -= mean
+        found.append((values.size, mean, float(np.einsum("i,i", centred, centred)), low, high, not_finite, flagged))
+    return found
