@@ -1,0 +1,131 @@
+"""From spectra to CIE XYZ, CIELAB, CIEDE2000 and sRGB, for the 1931 2° observer."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bandrig.analysis.builtin import colour_science, lamp
+from bandrig.analysis.spectra import interpolation_matrix
+
+VISIBLE_NM = (490.0, 590.0)
+"""Colour means something only where spectra or bands reach at least from the blue end of this to the red end."""
+VISIBLE_ENDS_NM = (380.0, 780.0)
+
+_FINE_NM = np.arange(360.0, 831.0)
+_LAB_KNEE = 6 / 29
+# One step of the table moves the steepest part of the sRGB curve by a fifth of a code.
+_TABLE_STEPS = 16383
+_TILE_PIXELS = 1 << 14
+
+
+@cache
+def _fine_weights(illuminant: str) -> NDArray[np.float64]:
+    power = lamp(illuminant)
+    observer = colour_science().MSDS_CMFS["CIE 1931 2 Degree Standard Observer"]
+    weights = observer.values.T * np.interp(_FINE_NM, power.wavelength_nm, power.values[0])
+    return np.asarray(weights / weights[1].sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Colorimeter:
+    """The colours of spectra on one rising grid, under one illuminant.
+
+    A spectrum is taken as linear between its points and as level past its ends, as the simulated camera takes it.
+    """
+
+    wavelength_nm: NDArray[np.float64]
+    illuminant: str = "D65"
+
+    @property
+    def to_xyz(self) -> NDArray[np.float64]:
+        """The (3, wavelength) matrix that gives XYZ, with Y = 1 for a perfect white."""
+        return _grid_weights(tuple(self.wavelength_nm.tolist()), self.illuminant)
+
+    @property
+    def to_relative_xyz(self) -> NDArray[np.float64]:
+        """The (3, wavelength) matrix that gives X, Y and Z as shares of the white's, which `lab_of` takes."""
+        return np.asarray(self.to_xyz / self.to_xyz.sum(axis=1, keepdims=True))
+
+    @property
+    def to_linear_srgb(self) -> NDArray[np.float64]:
+        """The (3, wavelength) matrix that gives linear sRGB, adapted (Bradford) so that a perfect white is white."""
+        colour = colour_science()
+        from_xyz = colour.RGB_COLOURSPACES["sRGB"].matrix_XYZ_to_RGB
+        cones = colour.CHROMATIC_ADAPTATION_TRANSFORMS["Bradford"]
+        gains = (cones @ np.linalg.solve(from_xyz, np.ones(3))) / (cones @ self.to_xyz.sum(axis=1))
+        return np.asarray(from_xyz @ np.linalg.solve(cones, gains[:, None] * cones) @ self.to_xyz)
+
+    def lab(self, spectra: NDArray[Any]) -> NDArray[Any]:
+        """(..., 3) CIELAB of (..., wavelength) spectra."""
+        return np.moveaxis(lab_of(np.moveaxis(spectra @ self.to_relative_xyz.T, -1, 0)), 0, -1)
+
+    def srgb(self, spectra: NDArray[Any]) -> NDArray[np.uint8]:
+        """(sample, 3) 8-bit sRGB of (sample, wavelength) spectra."""
+        return srgb_of(spectra.T, self.to_linear_srgb)
+
+
+@cache
+def _grid_weights(wavelength_nm: tuple[float, ...], illuminant: str) -> NDArray[np.float64]:
+    return _fine_weights(illuminant) @ interpolation_matrix(np.array(wavelength_nm), _FINE_NM)
+
+
+def spans_visible(wavelength_nm: NDArray[np.float64]) -> bool:
+    """Whether at least three of these wavelengths are visible, with one in the blue and one in the red."""
+    visible = np.unique(wavelength_nm[(wavelength_nm >= VISIBLE_ENDS_NM[0]) & (wavelength_nm <= VISIBLE_ENDS_NM[1])])
+    return bool(visible.size >= 3 and visible[0] <= VISIBLE_NM[0] and visible[-1] >= VISIBLE_NM[1])
+
+
+def lab_of(relative_xyz: NDArray[Any]) -> NDArray[Any]:
+    """(3, ...) CIELAB from (3, ...) shares of the white's X, Y and Z, at the precision of the input."""
+    x, y, z = np.where(relative_xyz > _LAB_KNEE**3, np.cbrt(relative_xyz), relative_xyz / (3 * _LAB_KNEE**2) + 4 / 29)
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
+
+
+def delta_e00(lab: ArrayLike, other_lab: ArrayLike) -> NDArray[np.float64]:
+    """The CIEDE2000 difference of (..., 3) CIELAB colours (Sharma, Wu and Dalal, 2005)."""
+    colour = colour_science()
+    # The caller's own use of colour-science may have switched its process-wide scale.
+    with colour.domain_range_scale("reference"):
+        return np.asarray(colour.difference.delta_E_CIE2000(*np.broadcast_arrays(lab, other_lab)))
+
+
+@cache
+def _srgb_table() -> NDArray[np.uint8]:
+    linear = (np.arange(_TABLE_STEPS + 1) + 0.5) / _TABLE_STEPS
+    encoded = np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    return np.asarray(np.rint(255 * encoded), np.uint8)
+
+
+def srgb_of(planes: NDArray[Any], to_linear_srgb: NDArray[np.float64]) -> NDArray[np.uint8]:
+    """(..., 3) 8-bit sRGB of (plane, ...) values and their (3, plane) matrix. Out of gamut clips, and NaN is black."""
+    pixels = planes.reshape(len(planes), -1)
+    matrix = np.ascontiguousarray(to_linear_srgb.T * _TABLE_STEPS, np.float32)
+    table, picture = _srgb_table(), np.empty((pixels.shape[1], 3), np.uint8)
+    with np.errstate(invalid="ignore"):
+        for start in range(0, len(picture), _TILE_PIXELS):
+            tile = slice(start, start + _TILE_PIXELS)
+            steps = pixels[:, tile].astype(np.float32, copy=False).T @ matrix
+            steps.clip(0, _TABLE_STEPS, out=steps)
+            # NaN casts to zero or to the most negative integer, and "clip" makes either the first entry.
+            table.take(steps.astype(np.intp), out=picture[tile], mode="clip")
+    return picture.reshape(*planes.shape[1:], 3)
+
+
+def preview_srgb(bands: NDArray[Any], wavelength_nm: ArrayLike | None) -> NDArray[np.uint8] | None:
+    """An approximate true-colour picture under D65, with no calibration.
+
+    Args:
+        bands: (band, row, column) band reflectance. The spectrum is interpolated between the bands' centres.
+        wavelength_nm: The centre of each band, in any order. Bands with one centre are averaged.
+
+    Returns:
+        (row, column, 3) sRGB, or None where the centres are unknown or span too little of the visible.
+    """
+    centres_nm = np.asarray(np.nan if wavelength_nm is None else wavelength_nm, np.float64)
+    if not np.isfinite(centres_nm).all() or not spans_visible(centres_nm):
+        return None
+    grid, column, repeats = np.unique(centres_nm, return_inverse=True, return_counts=True)
+    return srgb_of(np.asarray(bands), (Colorimeter(grid).to_linear_srgb / repeats)[:, column])
