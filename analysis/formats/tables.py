@@ -11,9 +11,15 @@ def write_table(path: Path, header: Iterable[object], rows: Iterable[Iterable[ob
     """Write numbers in full. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, row) for row in rows)
+        writer.writerow(map(inert, header))
+        writer.writerows(map(inert, row) for row in rows)
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
+    """A cell that a spreadsheet shows and does not run."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip("'").startswith(FORMULA_STARTS) else cell
+
+
+def as_typed(cell: str) -> str:
+    """A cell without the apostrophe that `write_table` put before it."""
+    return cell[1:] if cell.startswith("'") and cell.lstrip("'").startswith(FORMULA_STARTS) else cell

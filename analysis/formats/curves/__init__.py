@@ -1,0 +1,1 @@
+"""The formats of spectra. Each reader returns a `Listing`."""

@@ -1,0 +1,207 @@
+"""Finding the spectra in a grid of cells: the wavelengths, the names, and what is only title or notes.
+
+The code reads wavelengths down a column. A table with a sample in each row is turned first.
+"""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.curves.cells import Cells, number_in
+from bandrig.analysis.formats.curves.listing import Listing
+from bandrig.analysis.formats.tables import as_typed
+from bandrig.analysis.formats.wavelengths import in_nm
+
+log = logging.getLogger(__name__)
+
+SamplesIn = Literal["rows", "columns"]
+
+AS_FRACTIONS = "(values as fractions)"
+"""Added to the wavelength heading of a table of ours whose values are high enough to pass for percent."""
+
+_WAVE = re.compile(r"[#\W]*(wave|lambda|λ|wl\b|wvl|wellenl|longueur|longitud|lunghezza|golflengte|nanomet)", re.I)
+_WAVE_UNIT = re.compile(r"[\[(]?(nm|[uµμ]m|cm\^?-1|1/cm)[\])]?", re.I)
+_WAVE_CELL = re.compile(
+    r"(?:spectral|spec|wavelength|wl|[rtwxλ])?[ _]?(?:nm)?[ _]?(\d+(?:[.,]\d+)?)[ _]?(?:nm|[uµμ]m)?", re.I
+)
+_NAME_HEADINGS = (
+    re.compile(r"(.*[ _])?(name|label)s?", re.I),
+    re.compile(r"(sample|patch|colou?r|id)s?([ _].*)?", re.I),
+)
+_UNIT_CELL = re.compile(r"[\[(].*[\])]|% ?[rt]?|[rt] ?%|-|a\.?u\.?|percent|fraction|abs|units?|", re.I)
+_PERCENT = re.compile(r"^%|[\[(] ?%|(?<![\d ]) ?%|\bper ?cent\b", re.I)
+_ABSORBANCE = re.compile(r"\W*(abs|absorbance|od|(optical )?density)\W*(a\.?u\W*)?", re.I)
+
+
+class NoSpectra(InputError):
+    """Nothing in the cells looks like wavelengths."""
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """A column that could hold the wavelengths, in these rows."""
+
+    cells: Cells
+    column: int
+    rows: NDArray[np.intp]
+    nm: NDArray[np.float64]
+    evidence: tuple[bool, ...]
+
+
+def listing_in(cells: Cells, source: str, samples_in: SamplesIn | None) -> Listing:
+    """The spectra in a table that has a sample in each row or in each column."""
+    ways = {"columns": cells, "rows": cells.turn()}
+    axes = [axis for way, grid in ways.items() if samples_in in (None, way) and (axis := _best_axis(grid))]
+    if not axes:
+        raise NoSpectra(
+            f"{source} holds no spectra: no row or column lists wavelengths, in nm or µm, with values beside them."
+        )
+    if len(axes) == 2 and axes[0].evidence == axes[1].evidence:
+        raise InputError(
+            f"{source} has numbers that could be wavelengths both across and down. "
+            "Give --samples-in rows or --samples-in columns."
+        )
+    return _listing(max(axes, key=lambda axis: axis.evidence), source)
+
+
+def _best_axis(cells: Cells) -> _Axis | None:
+    filled = np.flatnonzero(np.isfinite(cells.numbers).any(axis=0))
+    if not filled.size:
+        return None
+    # Wavelengths stand at an edge of the numbers: first, after a counter or two, or last. As text, they stand outside.
+    edges = {*range(min(filled[0], 60)), *filled[:12].tolist(), filled[-1], cells.text.shape[1] - 1}
+    axes = [axis for column in sorted(edges) if (axis := _axis(cells, int(column), filled))]
+    return max(axes, key=lambda axis: axis.evidence, default=None)
+
+
+def _axis(cells: Cells, column: int, filled: NDArray[np.intp]) -> _Axis | None:
+    text, numbers = cells.text[:, column], cells.numbers[:, column].copy()
+    plain = np.isfinite(numbers)
+    for row in np.flatnonzero(~plain):
+        if found := _WAVE_CELL.fullmatch(text[row]):
+            numbers[row] = number_in(found[1])
+    rows = np.flatnonzero(np.isfinite(numbers))
+    # A number that stands alone above the table is part of the title.
+    while rows.size and np.isfinite(cells.numbers[rows[0]]).sum() <= plain[rows[0]]:
+        rows = rows[1:]
+    if rows.size < 2:
+        return None
+    # In a turned table, the heading may stand over the names at the far end.
+    headings = [cell for cell in (*text[: rows[0]][-3:], *text[rows[-1] + 1 :][: cells.turned]) if cell]
+    headed = any(_WAVE.match(cell) or _WAVE_UNIT.fullmatch(cell) for cell in headings)
+    nm = in_nm(numbers[rows], " ".join(headings))
+    if nm is None:
+        return None
+    steps, nanometres = np.diff(nm), bool(numbers[rows].min() >= 100)
+    ordered = (steps >= 0).all() or (steps <= 0).all()
+    named = any(pattern.fullmatch(cell) for pattern in _NAME_HEADINGS for cell in headings)
+    # Without a heading, a few rising values are too easily taken for wavelengths, above all in micrometres.
+    enough = rows.size > 2 or (named and cells.turned) if nanometres else rows.size > 4 and column <= filled[0]
+    if not headed and not (ordered and steps.any() and enough):
+        return None
+    # A heading of sample names over a column counts against it. Over a row, it heads the first column.
+    return _Axis(cells, column, rows, nm, (headed, nanometres, cells.turned or not named, bool(plain[rows].all())))
+
+
+def _listing(axis: _Axis, source: str) -> Listing:
+    cells, rows = axis.cells, axis.rows
+    columns = _sample_columns(axis, source)
+    _check_rows(axis, columns, source)
+    above = list(range(rows[0]))[::-1]
+    heading = _names_row(axis, columns, [*above, *(range(rows[-1] + 1, len(cells.text)) if cells.turned else ())])
+    names = [""] * len(columns) if heading is None else [as_typed(cell) for cell in cells.text[heading, columns]]
+    if heading is not None and not cells.turned and not names[-1] and _WAVE.match(cells.text[heading, axis.column]):
+        raise InputError(
+            f"{source}, {cells.place(heading, columns[-1])}: this column has values but no heading. Name it, or, if "
+            "decimal commas have split the numbers, separate the columns with semicolons."
+        )
+    lone = Path(source).stem if len(names) == 1 else ""
+    names = [name or lone or str(number) for number, name in enumerate(names, 1)]
+    block = cells.text[rows][:, columns]
+    everything = "\n".join(map("\n".join, (cells.text[rows, axis.column].tolist(), *block.tolist())))
+    if "," in everything and "." in everything:
+        row, column = next((r, c) for r in rows for c in (axis.column, *columns) if "," in cells.text[r, c])
+        raise InputError(
+            f"{source}, {cells.place(row, column)}: {cells.text[row, column]!r} has a comma, but other numbers have a "
+            "point. Use one decimal mark throughout, and no thousands mark."
+        )
+    values = cells.numbers[rows][:, columns]
+    if "%" in everything:
+        signed = np.char.endswith(block.astype(str), "%")
+        if (signed | (values == 0)).all() or np.abs(values[~signed]).max() <= 1:
+            return Listing(axis.nm, np.where(signed, values / 100, values).T, tuple(names), white=1.0)
+    corner = cells.text[above[:3], axis.column].tolist()
+    if any(cell.endswith(AS_FRACTIONS) for cell in corner):
+        return Listing(axis.nm, values.T, tuple(names), white=1.0)
+    return Listing(axis.nm, values.T, tuple(names), label=_label(cells.text[np.ix_(above[:3], columns)]))
+
+
+def _label(headings: NDArray[np.object_]) -> Literal["percent", "absorbance"] | None:
+    """What a row of headings says of every sample."""
+    if any(all(map(_PERCENT.search, row)) for row in headings):
+        return "percent"
+    return "absorbance" if any(all(map(_ABSORBANCE.fullmatch, row)) for row in headings) else None
+
+
+def _sample_columns(axis: _Axis, source: str) -> list[int]:
+    """The columns of values, without notes, counters and repeats of the wavelengths."""
+    cells, rows = axis.cells, axis.rows
+    block = cells.numbers[rows]
+    counts = np.isfinite(block).sum(axis=0)
+    columns = []
+    for column in range(block.shape[1]):
+        values, heading = block[:, column], cells.text[rows[0] - 1, column] if rows[0] else ""
+        before = column < axis.column
+        if column == axis.column or np.array_equal(values, block[:, axis.column]):
+            continue
+        if before and (2 * counts[column] < len(rows) or (values[0] in (0, 1) and (np.diff(values) == 1).all())):
+            continue
+        if not counts[column]:
+            if heading and not cells.turned:
+                log.warning("%s: the column %r holds no numbers, and is left out.", source, heading)
+        elif _WAVE.match(heading) and in_nm(values[np.isfinite(values)]) is not None and np.nanmin(values) > 100:
+            raise InputError(
+                f"{source}, {cells.place(rows[0], column)}: a second, different list of wavelengths starts here. "
+                "Put each grid in a file of its own."
+            )
+        else:
+            columns.append(column)
+    if not columns:
+        raise NoSpectra(f"{source} holds no spectra: it lists wavelengths, but no values.")
+    return columns
+
+
+def _check_rows(axis: _Axis, columns: list[int], source: str) -> None:
+    """Refuse a row of values whose wavelength is unreadable, which would otherwise pass for a heading or a note."""
+    cells, first, last = axis.cells, axis.rows[0], axis.rows[-1]
+    for row in np.setdiff1d(np.arange(max(first - 1, 0), min(last + 2, len(cells.text))), axis.rows):
+        cell, values = cells.text[row, axis.column], cells.numbers[row, columns]
+        if first < row < last:
+            spoilt = np.isfinite(values).any() and not cell.startswith("# ")
+        else:
+            measured = np.isfinite(values).all() and (values != values.round()).any()
+            spoilt = measured and re.search(r"\d{3}|^(#.*|n/?a|nan|inf.*|)$", cell, re.I) is not None
+        if spoilt:
+            raise InputError(f"{source}, {cells.place(row, axis.column)}: {cell!r} is not a wavelength. Correct it.")
+
+
+def _names_row(axis: _Axis, columns: list[int], nearest_first: list[int]) -> int | None:
+    """The row of sample names, among titles, group names and units."""
+    text, numbers = axis.cells.text, axis.cells.numbers
+    rows = [row for row in nearest_first[:60] if not all(map(_UNIT_CELL.fullmatch, text[row, columns]))]
+    for heads in (_NAME_HEADINGS[0].fullmatch, _WAVE.match, _NAME_HEADINGS[1].fullmatch):
+        for row in rows:
+            if heads(text[row, axis.column]) and (axis.cells.turned or row in nearest_first[:2]):
+                return row
+    for row in rows if axis.cells.turned else [row for row in rows if row in nearest_first[:2]]:
+        corner = text[row, axis.column]
+        numbered = np.isfinite(numbers[row, columns]).all()
+        if all(text[row, columns]) and not corner.endswith(":") and not (numbered and corner):
+            return row
+    return None
