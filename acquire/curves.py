@@ -1,0 +1,189 @@
+"""From the curves that a rig file names to its `Instrument`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.acquire.rigspec import Band, Curve, LightSection, RigSpec
+from bandrig.analysis.builtin import lamp
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.spectra_files import read_spectra
+from bandrig.analysis.noise import Noise
+from bandrig.analysis.optics import MATERIAL_SHARE, Optics
+from bandrig.analysis.spectra import Spectra, gaussian
+from bandrig.simulation.instrument import Instrument
+
+Values = NDArray[np.float64]
+
+DEFAULT_FWHM_NM = 10.0
+EDGE_NM = 4.0
+"""An ideal short- or longpass falls from 90% to 10% over about four times this."""
+
+_SILICON_NM = np.arange(350.0, 1051.0, 5.0)
+SILICON = Spectra(
+    _SILICON_NM, 0.72 / (1 + np.exp((385 - _SILICON_NM) / 22)) / (1 + np.exp((_SILICON_NM - 790) / 75)), ("silicon",)
+)
+"""A made-up quantum efficiency in the manner of a monochrome sensor, for rigs that give none."""
+
+
+@contextmanager
+def blamed(source: object, key: str) -> Iterator[None]:
+    """Put the rig file and its key in front of an error about something that the key names."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {key}: {error}") from error
+
+
+def measured(curve: Curve, folder: Path, role: Literal["filter", "lamp", "sensor"] = "filter") -> Spectra:
+    """The one measured curve that `curve.file` names."""
+    assert curve.file is not None
+    path = folder / curve.file
+    if role == "lamp" and not path.is_file() and not Path(curve.file).suffix[1:2].isalpha():
+        return lamp(curve.file)
+    spectra = read_spectra(path, unit=curve.unit or (None if role == "filter" else "relative"))
+    if len(spectra) > 1:
+        raise InputError(f"{path} holds {len(spectra)} curves. Pick one, as in {curve.file}#{spectra.names[0]}.")
+    return spectra
+
+
+@dataclass
+class _Sampler:
+    """Puts curves on the grid, and remembers how far each was measured."""
+
+    source: str
+    folder: Path
+    grid_nm: Values
+    ranges_nm: dict[Curve, tuple[float, float]] = field(default_factory=dict)
+
+    def __call__(self, curve: Curve, key: str, role: Literal["filter", "lamp"] = "filter") -> Values:
+        if curve.file is None:
+            values = _ideal(curve, self.grid_nm)
+        else:
+            with blamed(self.source, key):
+                spectra = measured(curve, self.folder, role)
+            self.ranges_nm[curve] = spectra.range_nm
+            # The end values hold, since a filter that is open at its last point does leak beyond it.
+            values = np.maximum(np.interp(self.grid_nm, spectra.wavelength_nm, spectra.values[0]), 0)
+        if not values.any():
+            raise InputError(f"{self.source}: {key} is zero over the sensor's whole range. Check its wavelengths.")
+        return curve.peak * (values / values.sum() if role == "lamp" else values)
+
+
+def _ideal(curve: Curve, grid_nm: Values) -> Values:
+    if curve.centre_nm and curve.fwhm_nm:
+        return gaussian(grid_nm, curve.centre_nm, curve.fwhm_nm)
+    rise = np.tanh((grid_nm - curve.longpass_nm) / (2 * EDGE_NM)) if curve.longpass_nm else 1
+    fall = np.tanh((curve.shortpass_nm - grid_nm) / (2 * EDGE_NM)) if curve.shortpass_nm else 1
+    return np.asarray((1 + rise) * (1 + fall) / 4)
+
+
+def own_curve(band: Band) -> Curve | None:
+    """The curve that a band gives for itself."""
+    if band.transmittance:
+        return band.transmittance.model_copy(update={"peak": band.transmittance.peak * band.peak})
+    if centre_nm := band.centre_nm or band.tune_nm:
+        return Curve(centre_nm=centre_nm, fwhm_nm=band.fwhm_nm or DEFAULT_FWHM_NM, peak=band.peak)
+    return None
+
+
+def _sensor(spec: RigSpec, folder: Path, source: str) -> Spectra:
+    curve = spec.camera.sensitivity
+    if curve is None:
+        return SILICON
+    if curve.file is None:
+        return Spectra(_SILICON_NM, curve.peak * _ideal(curve, _SILICON_NM))
+    with blamed(source, "camera.sensitivity"):
+        sensor = measured(curve, folder, "sensor")
+        top = sensor.values.max()
+        if top <= 0 or np.ptp(sensor.wavelength_nm) < 2 or sensor.range_nm[1] > 20_000:
+            raise InputError(f"{sensor.source} is no sensor's curve: it must span some nanometres and rise above zero.")
+    # Only the shape of a curve in percent or in amperes a watt matters: exposures are metered.
+    return replace(sensor, values=curve.peak * np.maximum(sensor.values, 0) / max(top, 1))
+
+
+def _noise(spec: RigSpec) -> Noise:
+    camera, of_driver = spec.camera, spec.camera.model_extra or {}
+    bit_depth = int(of_driver.get("bit_depth") or Noise.bit_depth)
+    step = 2.0 ** (Noise.bit_depth - bit_depth)
+    scaled = {"electrons_per_count": Noise.electrons_per_count * step, "offset_counts": Noise.offset_counts / step}
+    given = camera.model_dump(include={*scaled, "read_noise_e", "dark_current_e_per_s"}, exclude_none=True)
+    noise = Noise(spec.simulation.noise, bit_depth, **scaled | given)
+    gain = 10 ** (float(of_driver.get("gain_db") or 0) / 20)
+    return replace(noise, electrons_per_count=noise.electrons_per_count / gain)
+
+
+def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrument, list[str]]:
+    """The rig's curves on one grid, and a sentence for each curve that ends where that matters."""
+    sensor = _sensor(spec, folder, source)
+    narrowest_nm = min(band.fwhm_nm or DEFAULT_FWHM_NM for band in spec.bands)
+    step_nm = 1.0 if narrowest_nm >= 2 else 0.1
+    grid_nm = np.arange(np.ceil(sensor.range_nm[0] / step_nm), np.floor(sensor.range_nm[1] / step_nm) + 1) * step_nm
+    sample, light = _Sampler(source, folder, grid_nm), spec.light or LightSection(driver="none")
+
+    emitters: dict[str | None, Curve] = {None: light.spectrum}
+    lamps: dict[str | None, Values] = {None: sample(light.spectrum, "light.spectrum", "lamp")}
+    for channel, curve in light.channels.items():
+        emitters[channel], lamps[channel] = curve, sample(curve, f"light.channels.{channel}", "lamp")
+    common = np.ones_like(grid_nm)
+    for number, curve in enumerate(spec.common_filters, 1):
+        common = common * sample(curve, f"common_filters[{number}]")
+
+    filters = np.ones((len(spec.bands), grid_nm.size))
+    for index, band in enumerate(spec.bands):
+        own, key = own_curve(band), f"bands[{index + 1}]{'.transmittance' if band.transmittance else ''}"
+        if own and (band.position or not band.channel):
+            filters[index] = sample(own, key)
+        elif own and band.channel not in lamps:  # with no wheel, the band's curve is its LED's
+            emitters[band.channel], lamps[band.channel] = own, sample(own, key, "lamp")
+
+    optics = Optics(
+        grid_nm,
+        np.array([lamps.get(band.channel, lamps[None]) * (band.level_percent or 100) / 100 for band in spec.bands]),
+        common,
+        filters,
+        np.interp(grid_nm, sensor.wavelength_nm, sensor.values[0]),
+        spec.camera.sensitivity_kind,
+        tuple(band.name for band in spec.bands),
+        _noise(spec),
+        spec.simulation.brightness_e_per_ms,
+        spec.frames,
+    )
+    for number, (band, signal) in enumerate(zip(spec.bands, optics.response.sum(axis=1), strict=True), 1):
+        if signal < 1e-9 * optics.brightness_e_per_ms:
+            raise InputError(
+                f"{source}: bands[{number}] ({band.name}) passes no light that the lamp gives and the sensor sees "
+                f"({grid_nm[0]:g}-{grid_nm[-1]:g} nm). Check its curve, `common_filters` and `camera.sensitivity`."
+            )
+    in_band = [
+        [emitters.get(band.channel, light.spectrum), *spec.common_filters, own_curve(band)] for band in spec.bands
+    ]
+    notes = [
+        note
+        for curve, range_nm in sample.ranges_nm.items()
+        if (note := beyond_range(optics, range_nm, str(curve.file), [curve in curves for curves in in_band]))
+    ]
+    positions, channels = tuple(band.position for band in spec.bands), tuple(band.channel for band in spec.bands)
+    tunable = spec.bands[0].tune_nm is not None
+    return Instrument(optics, positions, channels, lamps, tunable, spec.filters_in), notes
+
+
+def beyond_range(
+    optics: Optics, range_nm: tuple[float, float], what: str, used: list[bool] | bool = True
+) -> str | None:
+    """A sentence that names the bands with much of their signal outside a curve's range, if there are any."""
+    shares = optics.share_outside(*range_nm) * used
+    named = [
+        f"{name} ({share:.0%})" for name, share in zip(optics.names, shares, strict=True) if share > MATERIAL_SHARE
+    ]
+    if not named:
+        return None
+    return (
+        f"{what} covers only {range_nm[0]:g}-{range_nm[1]:g} nm. Its end values stand in for the rest, which carries "
+        f"part of the signal of: {', '.join(named)}."
+    )

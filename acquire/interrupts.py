@@ -1,0 +1,40 @@
+"""Signals, arranged so that every way of stopping the process unwinds, and so that the unwinding finishes."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+
+
+@contextmanager
+def _handled(signals: list[signal.Signals], handler: Any) -> Iterator[None]:
+    # Only the main thread may set handlers, and only it is interrupted by them.
+    ours = signals if threading.current_thread() is threading.main_thread() else []
+    previous = {each: signal.signal(each, handler) for each in ours}
+    try:
+        yield
+    finally:
+        for each, old in previous.items():
+            signal.signal(each, signal.SIG_DFL if old is None else old)
+
+
+@contextmanager
+def endings_as_interrupts() -> Iterator[None]:
+    """Turn SIGTERM and a closed terminal into KeyboardInterrupt, unless the program handles them itself."""
+    with _handled([each for each in _ENDINGS if signal.getsignal(each) == signal.SIG_DFL], signal.default_int_handler):
+        yield
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and the like until the block has ended. It must be short, or have deadlines of its own."""
+    held: list[int] = []
+    try:
+        with _handled([signal.SIGINT, *_ENDINGS], lambda number, frame: held.append(number)):
+            yield
+    finally:
+        if held:
+            signal.raise_signal(held[0])

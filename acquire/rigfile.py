@@ -1,0 +1,250 @@
+"""Reading a rig file, and checking all that can be checked without a device."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+
+from bandrig.acquire.curves import blamed, build_instrument, measured, own_curve
+from bandrig.acquire.rigspec import Band, CameraSection, Curve, DeviceSection, LightSection, RigSpec
+from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.formats.output import PathLike
+from bandrig.analysis.formats.settings import read_yaml, validate
+from bandrig.analysis.optics import Optics
+from bandrig.analysis.spectra import Spectra
+from bandrig.drivers.interfaces import Device, DriverSettings
+from bandrig.drivers.registry import Kind, driver_names, load_driver
+from bandrig.simulation.camera import SimulatedCamera
+from bandrig.simulation.devices import SimulatedLight, SimulatedTunableFilter, SimulatedWheel
+from bandrig.simulation.instrument import Instrument
+
+log = logging.getLogger(__name__)
+
+SIMULATED = "simulated"
+KINDS: tuple[Kind, ...] = ("light", "wheel", "camera")
+"""In the order of opening: the light comes first, so that the object is dark whatever else fails."""
+
+_OPTICS_KEYS = {*CameraSection.model_fields, *LightSection.model_fields}
+
+
+@dataclass(frozen=True, eq=False)
+class RigFile:
+    """A checked rig file.
+
+    Attributes:
+        settings: The keys as they were written.
+        spec: The same with defaults filled in.
+        source: The path or shipped name, for messages.
+        folder: What its paths are relative to.
+        text: The file's own text, or its settings as YAML once they have been changed.
+    """
+
+    settings: Mapping[str, Any]
+    spec: RigSpec
+    source: str
+    folder: Path
+    text: str
+
+    def changed(self, **changes: Any) -> "RigFile":
+        """This rig with some keys replaced. Mappings are merged, and None removes a key."""
+        if not changes:
+            return self
+        settings = merged(self.settings, changes)
+        return parse_rig(settings, self.source, self.folder, as_yaml(settings))
+
+    @property
+    def name(self) -> str:
+        """Its `name`, or its file's."""
+        return self.spec.name or Path(self.source).stem
+
+    @cached_property
+    def _built(self) -> tuple[Instrument, list[str]]:
+        instrument, notes = build_instrument(self.spec, self.folder, self.source)
+        for note in notes:
+            log.warning("%s", note)
+        return instrument, notes
+
+    @property
+    def instrument(self) -> Instrument:
+        """Its curves by wheel position and channel."""
+        return self._built[0]
+
+    @property
+    def optics(self) -> Optics:
+        """Its curves by band."""
+        return self.instrument.optics
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about its curves."""
+        return self._built[1]
+
+    @cached_property
+    def wavelength_nm(self) -> NDArray[np.float64] | None:
+        """Each band's stated centre, or else the centroid of its response. None if a band has no curve at all."""
+        channels = self.spec.light.channels if self.spec.light else {}
+        if not all(own_curve(band) or band.channel in channels for band in self.spec.bands):
+            return None
+        stated = [band.centre_nm or band.tune_nm or np.nan for band in self.spec.bands]
+        return np.where(np.isnan(stated), self.optics.centre_nm.round(1), stated)
+
+    @cached_property
+    def fwhm_nm(self) -> NDArray[np.float64] | None:
+        """Each band's stated or measured width. None if only a centre is known of one."""
+        bands = self.spec.bands
+        if self.wavelength_nm is None or any(own_curve(b) and not (b.fwhm_nm or b.transmittance) for b in bands):
+            return None
+        return np.array([band.fwhm_nm or width for band, width in zip(bands, self.optics.fwhm_nm, strict=True)])
+
+    @cached_property
+    def white(self) -> Spectra:
+        """The certified reflectance of the white tile."""
+        white = self.spec.references.white
+        if not isinstance(white, Curve):
+            return Spectra(np.array([200.0, 20_000.0]), np.full(2, white))
+        with blamed(self.source, "references.white"):
+            if white.file is None or self.wavelength_nm is None:
+                raise InputError("a certified curve needs a file, and a curve for every band. Or give one number.")
+            return measured(white, self.folder)
+
+    def driver(self, kind: Kind) -> tuple[type[Device], DriverSettings] | None:
+        """The class and the checked settings of one device, or None where the rig has none."""
+        section: DeviceSection | None = getattr(self.spec, kind)
+        if section is None:
+            return None
+        if section.driver == SIMULATED:
+            wheel = SimulatedTunableFilter if self.spec.bands[0].tune_nm else SimulatedWheel
+            simulated: dict[Kind, type[Device]] = {"camera": SimulatedCamera, "wheel": wheel, "light": SimulatedLight}
+            driver = simulated[kind]
+        elif section.driver in (names := driver_names(kind)):
+            driver = load_driver(kind, section.driver)
+        else:
+            hint = suggest(section.driver, [SIMULATED, *names])
+            raise InputError(f"{self.source}: {kind}.driver: there is no {kind} driver {section.driver!r}. {hint}")
+        own_keys = list(type(section).model_fields)
+        return driver, validate(driver.Settings, section.model_extra, self.source, [kind], own_keys)
+
+
+RigLike = RigFile | PathLike
+
+
+def shipped_rigs() -> dict[str, Path]:
+    """The rig files that come with bandrig, by name. Those for real benches are `examples/NAME`."""
+    folder = Path(str(files("bandrig.rigs") / "stereoscope.yaml")).parent
+    paths = [*sorted(folder.glob("*.yaml")), *sorted(folder.glob("examples/*.yaml"))]
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
+
+
+def load_rig(rig: RigLike, **changes: Any) -> RigFile:
+    """Read a rig file or a shipped rig. `changes` replace its keys, as in `simulation={"noise": "none"}`."""
+    if isinstance(rig, RigFile):
+        return rig.changed(**changes)
+    path = Path(rig)
+    if not path.is_file():
+        shipped = shipped_rigs()
+        if str(rig) not in shipped:
+            raise InputError(f"{rig} is neither a file nor a shipped rig. {suggest(str(rig), shipped)}")
+        path = shipped[str(rig)]
+    settings = merged(read_yaml(path), changes)
+    text = as_yaml(settings) if changes else path.read_text(encoding="utf-8-sig", errors="replace")
+    return parse_rig(settings, str(rig), path.absolute().parent, text)
+
+
+def as_yaml(settings: Mapping[str, Any]) -> str:
+    """Settings as the text of a rig file. Paths, tuples and NumPy numbers become plain values."""
+    return yaml.safe_dump(_plain(settings), sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
+
+
+def merged(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings` with `changes` laid over them. A new scene or driver drops the keys of the old one."""
+    result = dict(settings)
+    for key, change in _plain(changes).items():
+        old = result.get(key)
+        if change is None:
+            result.pop(key, None)
+        elif isinstance(change, dict) and isinstance(old, dict) and key != "scene":
+            if change.get("driver", old.get("driver")) != old.get("driver"):
+                old = {name: value for name, value in old.items() if name in _OPTICS_KEYS}
+            result[key] = merged(old, change)
+        else:
+            result[key] = change
+    return result
+
+
+def parse_rig(settings: Mapping[str, Any], source: str, folder: Path, text: str) -> RigFile:
+    """Check settings that have been read already."""
+    spec = _with_defaults(validate(RigSpec, settings, source))
+    rig = RigFile(settings, spec, source, folder, text)
+    drivers = {kind: found[0] for kind in KINDS if (found := rig.driver(kind))}
+    if problem := _band_problem(spec) or _device_problem(spec, drivers):
+        raise InputError(f"{source}: {problem}")
+    return rig
+
+
+def _with_defaults(spec: RigSpec) -> RigSpec:
+    """Give a simulated rig the slots that it leaves out, and any rig a wheel if its bands need one."""
+    bands, wheel, simulated = spec.bands, spec.wheel, spec.camera.driver == SIMULATED
+    unplaced = not any(band.position or band.channel for band in bands)
+    if simulated and unplaced and (wheel.driver == SIMULATED if wheel else len(bands) > 1):
+        bands = [band.model_copy(update={"slot": slot}) for slot, band in enumerate(bands, 1)]
+    if wheel is None and any(band.position for band in bands):
+        wheel = DeviceSection(driver=SIMULATED if simulated else "manual")
+    return spec.model_copy(update={"bands": bands, "wheel": wheel})
+
+
+def _band_problem(spec: RigSpec) -> str | None:
+    names = [band.name for band in spec.bands]
+    by_state: dict[object, Band] = {}
+    by_position: dict[object, Band] = {}
+    for number, band in enumerate(spec.bands, 1):
+        where = f"bands[{number}] ({band.name})"
+        if band.name in names[: number - 1]:
+            return f"{where} has the name of an earlier band. Give each its own."
+        if spec.wheel and band.position is None:
+            return f"{where} does not say where the wheel must stand. Give it a slot (or tune_nm)."
+        if (band.tune_nm is None) != (spec.bands[0].tune_nm is None):
+            return f"{where}: some bands have a slot and some tune_nm, but a rig has one wheel. Use one of the two."
+        if (band.channel or band.level_percent) and spec.light is None:
+            return f"{where} sets a channel or level, but the rig has no light. Add a `light` section."
+        if band.channel and spec.light and spec.light.channels and band.channel not in spec.light.channels:
+            return f"{where}: light.channels has no {band.channel!r}. {suggest(band.channel, spec.light.channels)}"
+        twin = by_state.setdefault((band.position, band.channel, band.level_percent, band.exposure_ms), band)
+        if twin is not band:
+            return f"{where} would be the same picture as {twin.name}. Give it its own slot, tune_nm or channel."
+        twin = by_position.setdefault(band.position or band.channel, band)
+        if own_curve(twin) != own_curve(band):
+            return f"{where} has the slot or channel of {twin.name}, but another curve. Correct one of them."
+    for name in sorted(spec.simulation.flaws.named_bands - set(names)):
+        return f"simulation.flaws names the band {name!r}, which the rig does not have. {suggest(name, names)}"
+    return None
+
+
+def _device_problem(spec: RigSpec, drivers: Mapping[Kind, type[Device]]) -> str | None:
+    for kind in ("wheel", "light"):
+        if kind in drivers and drivers[kind].simulated and not drivers["camera"].simulated:
+            return (
+                f"{kind}.driver is simulated but the camera is real, which would give a plausible, wrong cube. "
+                f"Name the real {kind}'s driver, or `manual`."
+            )
+    wheel = drivers.get("wheel")
+    if wheel and not wheel.manual and getattr(wheel, "tunable", False) != bool(spec.bands[0].tune_nm):
+        wanted, given = ("slot", "tune_nm") if spec.bands[0].tune_nm else ("tune_nm", "slot")
+        return f"bands: this wheel's driver takes {wanted}, not {given}. Change the key in each band."
+    return None

@@ -1,0 +1,219 @@
+"""The keys of a rig file. docs/rig-file.md describes each."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from bandrig.analysis.formats.settings import Strict
+from bandrig.analysis.noise import NoiseModel
+from bandrig.analysis.optics import BRIGHTNESS_E_PER_MS, SensorKind
+from bandrig.simulation.flaws import Flaws
+
+MAX_FRAMES = 65_535
+MAX_BANDS = 2_000
+
+Wavelength = Annotated[float, Field(ge=200, le=2500)]
+Frames = Annotated[int, Field(ge=1, le=MAX_FRAMES)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Curve(Strict):
+    """A measured curve (`file`, which may also name a built-in lamp), or one of three ideal shapes."""
+
+    file: str | None = None
+    unit: Literal["fraction", "percent"] | None = None
+    centre_nm: Wavelength | None = None
+    fwhm_nm: PositiveFloat | None = None
+    shortpass_nm: Wavelength | None = None
+    longpass_nm: Wavelength | None = None
+    peak: Fraction = 1.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"file": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        forms = (self.file, self.centre_nm, self.shortpass_nm or self.longpass_nm)
+        if sum(form is not None for form in forms) != 1 or (self.centre_nm is None) != (self.fwhm_nm is None):
+            raise ValueError("give a file, or centre_nm with fwhm_nm, or shortpass_nm or longpass_nm.")
+        return self
+
+
+class DeviceSection(Strict):
+    """A device. Keys that are not declared here belong to its driver."""
+
+    model_config = ConfigDict(extra="allow")
+
+    driver: str
+
+
+class CameraSection(DeviceSection):
+    """Noise keys that are left out get the values of a common 12-bit sensor, scaled to the bit depth."""
+
+    sensitivity: Curve | None = None
+    sensitivity_kind: SensorKind = "qe"
+    electrons_per_count: PositiveFloat | None = None
+    read_noise_e: NonNegativeFloat | None = None
+    offset_counts: NonNegativeFloat | None = None
+    dark_current_e_per_s: NonNegativeFloat | None = None
+
+
+class LightSection(DeviceSection):
+    """`spectrum` serves every channel that `channels` does not list."""
+
+    spectrum: Curve = Curve(file="flat")
+    channels: dict[str, Curve] = Field(default_factory=dict)
+
+
+class Band(Strict):
+    """One band: where the wheel stands, what is lit, and what that passes."""
+
+    name: Name
+    slot: PositiveInt | None = None
+    tune_nm: Wavelength | None = None
+    channel: str | None = None
+    level_percent: Annotated[float, Field(gt=0, le=100)] | None = None
+    centre_nm: Wavelength | None = None
+    fwhm_nm: PositiveFloat | None = None
+    peak: Fraction = 1.0
+    transmittance: Curve | None = None
+    exposure_ms: PositiveFloat | None = None
+    frames: Frames | None = None
+
+    @property
+    def position(self) -> float | None:
+        """The slot or the tuned wavelength."""
+        return self.slot or self.tune_nm
+
+    @model_validator(mode="after")
+    def _one_position(self) -> Self:
+        if self.slot and self.tune_nm:
+            raise ValueError("give slot or tune_nm, not both.")
+        return self
+
+
+class Setup(Strict):
+    """The zoom and iris in use."""
+
+    name: str = ""
+    pixel_size_um: PositiveFloat | None = None
+    registration: Literal["scene", "target", "none"] = "scene"
+
+
+class Metering(Strict):
+    """How exposures and frame counts are chosen."""
+
+    highlight: Annotated[float, Field(ge=1, le=100)] = 1.0
+    max_exposure_ms: PositiveFloat = 5_000.0
+    saturation_counts: PositiveInt | None = None
+    target_snr: PositiveFloat | None = None
+    max_frames: Frames = 256
+
+
+class ReferenceRules(Strict):
+    """How darks and whites are taken, and for how long they serve."""
+
+    white: Annotated[float, Field(gt=0, le=1.2)] | Curve = 1.0
+    white_positions: Annotated[int, Field(ge=1, le=50)] = 1
+    frames: Frames | None = None
+    cap: bool = False
+    settle_limit_s: NonNegativeFloat = 600.0
+    max_age_h: PositiveFloat = 8.0
+    max_temperature_change_c: PositiveFloat = 3.0
+
+
+class Region(Strict):
+    """A rectangle of pixels, from the top left corner."""
+
+    x: NonNegativeInt
+    y: NonNegativeInt
+    width: Annotated[int, Field(ge=4)]
+    height: Annotated[int, Field(ge=4)]
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """(rows, columns)."""
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+
+class Drift(Strict):
+    """How a change of the lamp between white and object is measured."""
+
+    white_patch: Region | None = None
+    white_after: bool | None = None
+
+
+def _grid(value: Any) -> Any:
+    return re.split(r"\s*[xX×]\s*", value) if isinstance(value, str) else value
+
+
+class SceneSection(Strict):
+    """`chinaware`, a chart of spectra, or a cube."""
+
+    chart: str | None = None
+    grid: Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_grid)] | None = None
+    unit: Literal["fraction", "percent"] | None = None
+    cube: str | None = None
+    wavelength_nm: list[PositiveFloat] | str | None = None
+    scale: PositiveFloat | None = None
+    variable: str | None = None
+    band_axis: int | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        if value == "chinaware":
+            return {}
+        if not isinstance(value, dict):
+            raise ValueError(f"{value!r} is no scene. Give chinaware, {{chart: SPECTRA}} or {{cube: CUBE}}.")
+        return value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        of_cube = self.wavelength_nm or self.scale or self.variable or self.band_axis is not None
+        if (self.chart and self.cube) or ((self.grid or self.unit) and not self.chart) or (of_cube and not self.cube):
+            raise ValueError("give either chart (with grid, unit) or cube (with wavelength_nm, scale, variable).")
+        return self
+
+
+class Simulation(Strict):
+    """What the simulated camera sees. A real camera ignores it, except in rehearsal."""
+
+    scene: SceneSection = SceneSection()
+    noise: NoiseModel = "sensor"
+    seed: NonNegativeInt = 0
+    realtime: bool = False
+    brightness_e_per_ms: PositiveFloat = BRIGHTNESS_E_PER_MS
+    flaws: Flaws = Flaws()
+
+
+class RigSpec(Strict):
+    """A whole rig file."""
+
+    name: str = ""
+    filters_in: Literal["illumination", "camera"] = "camera"
+    camera: CameraSection
+    wheel: DeviceSection | None = None
+    light: LightSection | None = None
+    common_filters: list[Curve] = Field(default_factory=list)
+    frames: Frames = 16
+    bands: Annotated[list[Band], Field(min_length=1, max_length=MAX_BANDS)]
+    setup: Setup = Setup()
+    metering: Metering = Metering()
+    references: ReferenceRules = ReferenceRules()
+    drift: Drift = Drift()
+    light_budget_s: PositiveFloat | None = None
+    simulation: Simulation = Simulation()

@@ -1,0 +1,129 @@
+"""The simulated wheel, light and operator."""
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from bandrig.drivers.errors import DeviceError, SettingError
+from bandrig.drivers.interfaces import DriverSettings, FilterWheel, LightSource
+from bandrig.drivers.operator import Operator, Step
+from bandrig.simulation.bench import Bench
+
+
+class WheelSettings(DriverSettings):
+    """Without `slots`, the wheel has six, or as many as its bands need."""
+
+    slots: PositiveInt | None = None
+    move_s: NonNegativeFloat = 0.5
+    timeout_s: PositiveFloat = 5.0
+
+
+class SimulatedWheel(FilterWheel):
+    """A wheel that is between slots for as long as it moves."""
+
+    Settings = WheelSettings
+    simulated = True
+
+    def __init__(self, bench: Bench, settings: WheelSettings | None = None) -> None:
+        self._bench, self._settings = bench, settings or WheelSettings()
+
+    def describe(self) -> dict[str, str]:
+        return {"identity": "simulated tunable filter" if self.tunable else "simulated wheel"}
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 1, self._settings.slots or max(6, *(position or 0 for position in self._bench.instrument.positions))
+
+    def move(self, position: float) -> None:
+        self.check(position)
+        bench, settings = self._bench, self._settings
+        if bench.position == position:
+            return
+        bench.set_wheel(None)
+        bench.clock.sleep(min(settings.move_s, settings.timeout_s))
+        if settings.move_s > settings.timeout_s:
+            bench.fired["slow_move"] += 1
+            raise DeviceError(
+                f"The simulated wheel did not reach {position:g} within {settings.timeout_s:g} s. "
+                "Check that it turns freely, or raise `wheel.timeout_s`."
+            )
+        bench.set_wheel(position)
+
+    def position(self) -> float | None:
+        return self._bench.position
+
+
+class SimulatedTunableFilter(SimulatedWheel):
+    """A filter that tunes over the sensor's whole range."""
+
+    tunable = True
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        grid_nm = self._bench.instrument.optics.wavelength_nm
+        return float(grid_nm[0]), float(grid_nm[-1])
+
+
+class SimulatedLight(LightSource):
+    """A light with the channels that its rig describes."""
+
+    simulated = True
+
+    def __init__(self, bench: Bench, settings: DriverSettings | None = None) -> None:
+        self._bench = bench
+        self.off()
+
+    def describe(self) -> dict[str, str]:
+        return {"identity": "simulated light"}
+
+    def check(self, channel: str | None, level_percent: float | None) -> None:
+        instrument = self._bench.instrument
+        if channel not in (*instrument.lamps, *instrument.channels):
+            raise SettingError(f"The simulated light has no channel {channel!r}. Add it to `light.channels`.")
+        if level_percent is not None and not 0 < level_percent <= 100:
+            raise SettingError(f"The simulated light has no level of {level_percent:g}%. Give one up to 100.")
+
+    def on(self, channel: str | None = None, level_percent: float | None = None) -> None:
+        self.check(channel, level_percent)
+        self._bench.set_light({channel: level_percent or 100.0})
+
+    def off(self) -> None:
+        self._bench.set_light({})
+
+    def is_on(self) -> bool:
+        return self._bench.lit
+
+
+class SimulatedOperator(Operator):
+    """Carries out each step on the bench.
+
+    Attributes:
+        steps: Every step asked for or told, in order.
+    """
+
+    def __init__(self, bench: Bench, person: Operator | None = None, asked_for: tuple[str, ...] = ()) -> None:
+        """The actions in `asked_for` are put to `person` first."""
+        self._bench, self._person, self._asked_for = bench, person, asked_for
+        self.steps: list[Step] = []
+
+    def request(self, step: Step) -> None:
+        if self._person and step.action in self._asked_for:
+            self._person.request(step)
+        self._perform(step)
+
+    def tell(self, step: Step) -> None:
+        if self._person and step.action in self._asked_for:
+            self._person.tell(step)
+        self._perform(step)
+
+    def _perform(self, step: Step) -> None:
+        self.steps.append(step)
+        match step.action:
+            case "white" | "object" | "target":
+                self._bench.show(step.action, int(step.position or 1))
+            case "cap" | "uncap":
+                self._bench.cap(step.action == "cap")
+            case "wheel":
+                self._bench.set_wheel(step.position)
+            case "light_on":
+                self._bench.set_light({step.channel: step.level_percent or 100.0})
+            case "light_off":
+                self._bench.set_light({})

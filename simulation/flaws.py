@@ -1,0 +1,71 @@
+"""The flaws that a rig file can give the simulated rig. All are off by default; docs/rig-file.md describes each."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from bandrig.analysis.formats.settings import Strict
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class InBand(Strict):
+    """A fault that strikes at one frame, counted from 1, of the object in one band."""
+
+    band: str
+    frame: PositiveInt = 1
+
+
+class Bump(InBand):
+    """The object moves just before that frame, and stays there."""
+
+    shift_px: tuple[float, float] = (0.0, 3.0)
+
+
+class WrongSlot(Strict):
+    """The wheel stops at `slot` when it is sent to the band's, and reports the band's."""
+
+    band: str
+    slot: PositiveFloat
+    when: Literal["object", "always"] = "object"
+
+
+class CorruptFrames(Strict):
+    """A square of foreign pixels in every `every`th frame of the object, `level` of full scale away from the truth."""
+
+    band: str | None = None
+    every: Annotated[int, Field(ge=2)] = 7
+    size_px: PositiveInt = 32
+    level: Annotated[float, Field(gt=0, le=1)] = 0.5
+
+
+class Flaws(Strict):
+    """Shares are fractions of 1. Shifts are (down, right)."""
+
+    vignetting: Share = 0.0
+    gain_pattern: Share = 0.0
+    offset_pattern_counts: NonNegativeFloat = 0.0
+    hot_pixels: NonNegativeInt = 0
+    tile_texture: Share = 0.0
+    nonlinearity: Annotated[float, Field(gt=-0.5, lt=0.5)] = 0.0
+    warm_up: Share = 0.0
+    warm_up_s: PositiveFloat = 60.0
+    drift: Annotated[float, Field(gt=-0.5, lt=0.5)] = 0.0
+    flicker: Share = 0.0
+    room_light: NonNegativeFloat = 0.0
+    glare: Share = 0.0
+    shift_px: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    scale: dict[str, Annotated[float, Field(gt=0.5, lt=2)]] = Field(default_factory=dict)
+    defocus_px: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    late_exposure_frames: NonNegativeInt = 0
+    bump: Bump | None = None
+    wrong_slot: WrongSlot | None = None
+    corrupt_frames: CorruptFrames | None = None
+    lost_frame: InBand | None = None
+    lamp_failure: InBand | None = None
+
+    @property
+    def named_bands(self) -> set[str]:
+        """Every band name that a flaw mentions."""
+        faults = (self.bump, self.wrong_slot, self.corrupt_frames, self.lost_frame, self.lamp_failure)
+        return {*self.shift_px, *self.scale, *self.defocus_px, *(each.band for each in faults if each and each.band)}

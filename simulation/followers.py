@@ -1,0 +1,54 @@
+"""Real devices that the simulated optics follow, for bench tests of a wheel or light without a camera."""
+
+from bandrig.drivers.interfaces import FilterWheel, LightSource
+from bandrig.simulation.bench import Bench
+
+
+class FollowedWheel(FilterWheel):
+    """Passes every call to a real wheel, and puts in the simulated beam what that reports."""
+
+    def __init__(self, wheel: FilterWheel, bench: Bench) -> None:
+        self._wheel, self._bench = wheel, bench
+        vars(self).update(tunable=wheel.tunable, manual=wheel.manual)
+
+    def describe(self) -> dict[str, str]:
+        return self._wheel.describe()
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self._wheel.limits
+
+    def move(self, position: float) -> None:
+        self._bench.set_wheel(None)
+        self._wheel.move(position)
+        self.position()
+
+    def position(self) -> float | None:
+        position = self._wheel.position()
+        self._bench.set_wheel(position)
+        return position
+
+
+class FollowedLight(LightSource):
+    """Passes every call to a real light, and lights the simulated stage when that has confirmed it."""
+
+    def __init__(self, light: LightSource, bench: Bench) -> None:
+        self._light, self._bench = light, bench
+        vars(self).update(manual=light.manual)
+
+    def describe(self) -> dict[str, str]:
+        return self._light.describe()
+
+    def check(self, channel: str | None, level_percent: float | None) -> None:
+        self._light.check(channel, level_percent)
+
+    def on(self, channel: str | None = None, level_percent: float | None = None) -> None:
+        self._light.on(channel, level_percent)
+        self._bench.set_light({channel: level_percent or 100.0})
+
+    def off(self) -> None:
+        self._light.off()
+        self._bench.set_light({})
+
+    def is_on(self) -> bool:
+        return self._light.is_on()
