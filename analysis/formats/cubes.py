@@ -1,36 +1,163 @@
-"""The one way in and the one way out for cubes. The format follows the extension."""
+"""The one way in and the one way out for cubes. The format follows the extension. See docs/formats.md.
+
+Each format is imported only when it is used, because whole-process time counts.
+"""
 
 import dataclasses
+import math
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bandrig.analysis.cube import Cube, Sliceable
-from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.native import read_native, write_native
-from bandrig.analysis.formats.output import PathLike, new_file
+from bandrig.analysis.cube import Cube, Quantity, Sliceable
+from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.formats.envi_header import DATA_SUFFIXES, header_of
+from bandrig.analysis.formats.images import envi, npy
+from bandrig.analysis.formats.images.choice import BandAxis, Choice
+from bandrig.analysis.formats.images.raw import Scratch
+from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
+from bandrig.analysis.formats.output import PathLike, check_output, new_file, new_folder
+from bandrig.analysis.formats.reading import refusing_damage
+from bandrig.analysis.formats.wavelengths import in_nm, parse_wavelengths
 from bandrig.analysis.progress import Progress, silent
 
 CubeLike = Cube | Sliceable | PathLike
+Nanometres = Sequence[float] | NDArray[Any] | str
+"""Numbers, or text such as `460,500,540` or `400-700:10`."""
+
+_FORMATS = {
+    **dict.fromkeys(HDF5_SUFFIXES, "HDF5"),
+    **dict.fromkeys(envi.WRITTEN_SUFFIXES, "ENVI"),
+    **dict.fromkeys(TIFF_SUFFIXES, "TIFF"),
+    ".mat": "MAT",
+    ".npy": "NumPy",
+}
 
 
-def open_cube(path: PathLike, *, wavelength_nm: Sequence[float] | None = None) -> Cube:
-    """Open a cube file, a `.npy` array or a folder of band images."""
-    path = Path(path)
+def open_cube(
+    path: PathLike,
+    *,
+    wavelength_nm: Nanometres | None = None,
+    fwhm_nm: Nanometres | float | None = None,
+    pixel_size_um: float | None = None,
+    quantity: Quantity | None = None,
+    variable: str | None = None,
+    band_axis: BandAxis | None = None,
+    time: int | None = None,
+    z: int | None = None,
+    position: int | None = None,
+    band_files: str | None = None,
+) -> Cube:
+    """Open a cube of ours, ENVI, TIFF, MAT, `.npy`, one image, or a folder of band images. Pixels are read on demand.
+
+    Args:
+        path: The file or folder. For ENVI, the header or the data file.
+        wavelength_nm: The bands' centres. This and the next three replace what the file says.
+        fwhm_nm: The bands' widths, or one for all.
+        pixel_size_um: The side of a pixel on the object.
+        quantity: What the values measure.
+        variable: The array of a MAT file that holds several.
+        band_axis: `first`, `middle` or `last` for a bare array; `c`, `z` or `t` for a TIFF stack.
+        time: The time point of a TIFF stack, from 1.
+        z: Its z slice, from 1.
+        position: Its stage position or image, from 1.
+        band_files: A pattern, such as `object_*.tif`, for the bands in a folder.
+    """
+    path, centres = Path(path), _nanometres(wavelength_nm)
+    if band_axis is not None and band_axis not in get_args(BandAxis):
+        raise InputError(f"There is no band axis {band_axis!r}. {suggest(str(band_axis), get_args(BandAxis))}")
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    choice = Choice(None if centres is None else len(centres), variable, band_axis, time, z, position, band_files)
+    with refusing_damage(path, "a cube"):
+        cube = _read(path, choice)
+    try:
+        return _with_given(cube, centres, _nanometres(fwhm_nm), pixel_size_um, quantity)
+    except BaseException:
+        cube.close()
+        raise
+
+
+def stored_format(path: Path) -> str | None:
+    """The cube format that an existing path is in, going by its name, or None."""
+    suffix = path.suffix.lower()
     if path.is_dir():
-        from PIL import Image
+        return "folder"
+    if suffix in PICTURE_SUFFIXES:
+        return "image"
+    return _FORMATS.get(suffix) or ("ENVI" if suffix in DATA_SUFFIXES and header_of(path) else None)
 
-        files = sorted(path.glob("*.png"), key=lambda file: [part.zfill(12) for part in re.split(r"(\d+)", file.name)])
-        cube = Cube(np.stack([np.asarray(Image.open(file)) for file in files]), source=str(path))
-    elif path.suffix == ".npy":
-        cube = Cube(np.load(path, mmap_mode="r"), source=str(path))
-    else:
-        cube = read_native(path)
-    return cube if wavelength_nm is None else dataclasses.replace(cube, wavelength_nm=np.array(wavelength_nm), names=())
+
+def _read(path: Path, choice: Choice) -> Cube:
+    match stored_format(path) or ("ENVI" if header_of(path) else None):
+        case "HDF5":
+            from bandrig.analysis.formats.native import read_native
+
+            return read_native(path)
+        case "ENVI":
+            return envi.read_envi(path, choice)
+        case "NumPy":
+            return npy.read_npy(path, choice)
+        case "TIFF":
+            from bandrig.analysis.formats.images.tiff import read_tiff
+
+            return read_tiff(path, choice)
+        case "MAT":
+            from bandrig.analysis.formats.images.mat import read_mat
+
+            return read_mat(path, choice)
+        case "folder":
+            from bandrig.analysis.formats.images.folder import read_folder
+
+            return read_folder(path, choice)
+        case "image":
+            from bandrig.analysis.formats.images.picture import picture_array
+
+            return Cube(picture_array(path, Scratch()), source=str(path))
+    raise InputError(
+        f"{path} is not a kind of cube that bandrig reads. Give .h5, ENVI data with its .hdr, .tif, .mat, .npy or a "
+        "folder of band images."
+    )
+
+
+def _nanometres(given: Nanometres | float | None) -> NDArray[np.float64] | None:
+    if given is None:
+        return None
+    return parse_wavelengths(given) if isinstance(given, str) else np.asarray(given, np.float64).ravel()
+
+
+def _with_given(
+    cube: Cube,
+    centres: NDArray[np.float64] | None,
+    widths: NDArray[np.float64] | None,
+    pixel_size_um: float | None,
+    quantity: Quantity | None,
+) -> Cube:
+    count, changes = cube.shape[0], dict[str, Any]()
+    if centres is not None:
+        if len(centres) != count:
+            raise InputError(f"{cube.source} has {count} bands, but {len(centres)} wavelengths were given.")
+        if not np.array_equal(in_nm(centres), centres):  # type: ignore[arg-type]
+            raise InputError(f"Give wavelengths in nm: {centres.min():g} to {centres.max():g} is not light.")
+        # Names that only repeated the old wavelengths, or numbered the bands, follow the new wavelengths.
+        unnamed = cube.names == dataclasses.replace(cube, names=()).names
+        changes |= {"wavelength_nm": centres, "names": () if unnamed else cube.names}
+    if widths is not None:
+        if len(widths) not in (1, count) or not (widths > 0).all():
+            raise InputError(f"{cube.source} has {count} bands. Give one width above zero for all, or one for each.")
+        changes["fwhm_nm"] = np.resize(widths, count)
+    if pixel_size_um is not None:
+        if not 0 < pixel_size_um < math.inf:
+            raise InputError(f"The pixel size must be above zero, not {pixel_size_um:g} µm.")
+        changes["pixel_size_um"] = float(pixel_size_um)
+    if quantity is not None:
+        changes["quantity"] = quantity
+    return dataclasses.replace(cube, **changes) if changes else cube
 
 
 @contextmanager
@@ -46,9 +173,63 @@ def usable_cube(cube: CubeLike) -> Iterator[Cube]:
         yield cube
 
 
+def output_format(path: PathLike) -> str:
+    """The format that `save_cube` gives this name. One without an extension, or ending in a slash, is a folder."""
+    suffix = Path(path).suffix.lower()
+    if not suffix or os.fspath(path).endswith(("/", os.sep)) or (suffix not in _FORMATS and Path(path).is_dir()):
+        return "folder"
+    if suffix not in _FORMATS:
+        raise InputError(
+            f"A cube cannot be written as {path}. Use .h5, .hdr (ENVI), .ome.tif, .mat, .npy, or no extension for a "
+            "folder of TIFFs."
+        )
+    return _FORMATS[suffix]
+
+
 def save_cube(cube: Cube, path: PathLike, *, force: bool = False, progress: Progress = silent) -> None:
     """Write a cube. An existing file is kept unless `force`, and replaced only once the new one is whole."""
-    if Path(path).suffix != ".h5":
-        raise InputError(f"{path} has an unknown extension. Use .h5.")
+    kind, path = output_format(path), Path(path)
+    if kind != "HDF5":
+        # No other program would see that bands are missing.
+        cube.require_usable()
+    if kind == "folder":
+        _save_folder(cube, path, force, progress)
+        return
+    write, companions = _writer(kind, path, cube.flags is not None)
+    for companion in companions:
+        check_output(companion, force)
+    if kind == "ENVI":
+        envi.check_header_is_free(path)
     with new_file(path, force) as staged:
-        write_native(staged, cube, progress)
+        write(staged, cube, progress)
+
+
+def _writer(kind: str, path: Path, flagged: bool) -> tuple[Callable[[Path, Cube, Progress], None], Sequence[Path]]:
+    """A format's writer, and the files that it writes beside `path`."""
+    if kind == "ENVI":
+        return envi.write_envi, envi.envi_files(path)[: 4 if flagged else 2]
+    if kind == "NumPy":
+        return npy.write_npy, npy.npy_companions(path)[: 2 if flagged else 1]
+    if kind == "TIFF":
+        from bandrig.analysis.formats.images.ome import write_ome
+
+        return write_ome, ()
+    if kind == "MAT":
+        from bandrig.analysis.formats.images.mat import write_mat
+
+        return write_mat, ()
+    from bandrig.analysis.formats.native import write_native
+
+    return write_native, ()
+
+
+def _save_folder(cube: Cube, path: Path, force: bool, progress: Progress) -> None:
+    from bandrig.analysis.formats.images.folder import write_folder, written_files
+
+    with new_folder(path, force) as staging:
+        earlier = written_files(path)
+        write_folder(staging, cube, progress)
+        stale = earlier - {path / file.relative_to(staging) for file in staging.rglob("*")}
+    # Another program would take the bands of the export that this one replaces for more of its own.
+    for file in stale:
+        file.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.reading import by, refusing_damage, require_credible, require_size
 from bandrig.analysis.noise import Noise
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
@@ -29,14 +30,27 @@ def create_hdf5(path: Path, kind: str) -> h5py.File:
     return file
 
 
-def open_hdf5(path: Path, kind: str) -> h5py.File:
-    """Open a file of ours for reading, refusing another kind, a newer version and a damaged file."""
+def open_any_hdf5(path: Path) -> h5py.File:
+    """Open an HDF5 file for reading, or say why that cannot be done."""
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     try:
-        file = h5py.File(path, "r")
+        return h5py.File(path, "r")
     except OSError as error:
         raise InputError(f"{path} {_why_unreadable(error)}") from error
+
+
+def require_stored(dataset: h5py.Dataset, path: Path) -> None:
+    """Refuse a dataset that claims more than its file holds. HDF5 would serve the rest as zeros."""
+    claim = f"{by(dataset.shape)} values of {dataset.dtype.name}"
+    if dataset.compression is None:
+        require_size(path, dataset.nbytes, claim)
+    require_credible(path, dataset.nbytes, claim)
+
+
+def open_hdf5(path: Path, kind: str) -> h5py.File:
+    """Open a file of ours for reading, refusing another kind, a newer version and a damaged file."""
+    file = open_any_hdf5(path)
     version, found = file.attrs.get("format_version"), file.attrs.get("kind", "cube")
     problem = None
     if not isinstance(version, np.integer):
@@ -127,11 +141,29 @@ def _write_layer(file: h5py.File, name: str, layer: Sliceable, cube: Cube, progr
         progress(f"Writing {name}", rows.stop, cube.shape[1])
 
 
+def redescribe(path: Path, cube: Cube, keys: Iterable[str]) -> None:
+    """Set some fields of a cube file to those of `cube`, and leave all else in it as it is."""
+    with h5py.File(path, "r+") as file:
+        for key in keys:
+            if key == "names":
+                file.pop("band_names", None)
+                write_texts(file, "band_names", cube.names)
+            elif key in _PER_BAND:
+                file.pop(key, None)
+                file[key] = getattr(cube, key)
+            else:
+                file.attrs[key] = getattr(cube, key)
+
+
 def read_native(path: Path) -> Cube:
     """Open a cube file. The pixels stay on disk until they are sliced."""
     file = open_hdf5(path, "cube")
     try:
-        return cube_in(file, str(path))
+        with refusing_damage(path, "a cube file"):
+            cube = cube_in(file, str(path))
+            if cube.status == "complete":
+                require_stored(file["cube"], path)
+            return cube
     except BaseException:
         file.close()
         raise

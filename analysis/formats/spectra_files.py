@@ -19,7 +19,7 @@ from bandrig.analysis.formats.reading import read_text, refusing_damage
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.spectra import Spectra
 
-__all__ = ["SamplesIn", "Unit", "check_spectra_suffix", "read_spectra", "save_spectra"]
+__all__ = ["SamplesIn", "Unit", "read_spectra", "save_spectra"]
 
 
 def read_spectra(
@@ -102,14 +102,9 @@ def _write_csv(path: Path, spectra: Spectra) -> None:
 _WRITERS = {".csv": _write_csv, ".cgats": write_cgats, ".txt": write_cgats}
 
 
-def check_spectra_suffix(path: PathLike) -> None:
-    """Refuse a name whose extension is not one that `save_spectra` writes."""
-    if Path(path).suffix.lower() not in _WRITERS:
-        raise InputError(f"Spectra cannot be written as {path}. Use .csv, or .cgats or .txt for CGATS.")
-
-
 def save_spectra(spectra: Spectra, path: PathLike, *, force: bool = False) -> None:
     """Write spectra as fractions: `.csv` with one column a sample, or CGATS as `.cgats` or `.txt`."""
-    check_spectra_suffix(path)
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise InputError(f"Spectra cannot be written as {path}. Use .csv, or .cgats or .txt for CGATS.")
     with new_file(path, force) as staged:
         _WRITERS[staged.suffix.lower()](staged, spectra)

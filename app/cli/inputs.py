@@ -1,14 +1,15 @@
 """The options that say how to read a cube or spectra where the file leaves it open."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 from cyclopts import Parameter
 
-from bandrig.analysis.cube import Cube
+from bandrig.analysis.cube import Cube, Quantity
 from bandrig.analysis.formats.cubes import open_cube
-from bandrig.analysis.formats.spectra_files import read_spectra
+from bandrig.analysis.formats.images.choice import BandAxis
+from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_spectra
 from bandrig.analysis.spectra import Spectra
 
 
@@ -18,15 +19,37 @@ class CubeOptions:
     """How to read a cube. A command takes `reading: CubeOptions = AS_STORED`.
 
     Attributes:
-        wavelengths: The bands' wavelengths in nm, as 460,500,540.
+        wavelengths: The bands' wavelengths in nm, as 460,500,540 or 400-700:10.
+        band_widths: The bands' widths (FWHM) in nm: one for all, or one for each.
+        pixel_size_um: The side of a pixel on the object.
+        quantity: What the values measure.
+        variable: The array to take from a MAT file that holds several.
+        band_axis: The axis of the bands: first, middle or last in an array; c, z or t in a TIFF stack.
+        time: The time point to take from a TIFF stack, from 1.
+        z: The z slice to take from a TIFF stack, from 1.
+        position: The stage position or image to take from a TIFF stack, from 1.
+        band_files: The images of a folder that are the bands, as a quoted pattern such as `object_*.tif`.
     """
 
     wavelengths: str | None = None
+    band_widths: str | None = None
+    pixel_size_um: float | None = None
+    quantity: Quantity | None = None
+    variable: str | None = None
+    band_axis: BandAxis | None = None
+    time: int | None = None
+    z: int | None = None
+    position: int | None = None
+    band_files: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """These options as `open_cube` takes them."""
+        renamed = {"wavelengths": "wavelength_nm", "band_widths": "fwhm_nm"}
+        return {renamed.get(key, key): value for key, value in asdict(self).items()}
 
     def open(self, path: Path) -> Cube:
         """Open the cube with these options."""
-        wavelength_nm = [float(part) for part in self.wavelengths.split(",")] if self.wavelengths else None
-        return open_cube(path, wavelength_nm=wavelength_nm)
+        return open_cube(path, **self.keywords())
 
 
 @Parameter(name="*", group="Reading spectra")
@@ -35,14 +58,18 @@ class SpectraOptions:
     """How to read spectra. A command takes `spectra_reading: SpectraOptions = AS_LISTED`.
 
     Attributes:
-        unit: Whether the values are fractions or percent, where the file leaves that open.
+        unit: How the values are meant, where the file leaves that open. `relative` keeps them as they are.
+        samples_in: Whether a table has a sample in each row or in each column, where both could be.
+        sheet: The sheet to take from a workbook that has spectra on several.
     """
 
-    unit: Literal["fraction", "percent"] | None = None
+    unit: Unit | None = None
+    samples_in: SamplesIn | None = None
+    sheet: str | None = None
 
     def read(self, source: str | Path) -> Spectra:
         """Read a file, `file#name` or a built-in set with these options."""
-        return read_spectra(source, unit=self.unit)
+        return read_spectra(source, **asdict(self))
 
 
 AS_STORED = CubeOptions()

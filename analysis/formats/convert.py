@@ -1,0 +1,93 @@
+"""Converting a cube or spectra from one format to another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from bandrig.analysis.cube import Cube
+from bandrig.analysis.formats.cubes import open_cube, output_format, save_cube, stored_format
+from bandrig.analysis.formats.envi_header import read_header
+from bandrig.analysis.formats.output import PathLike, check_output, new_file
+from bandrig.analysis.formats.reading import refusing_damage
+from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_spectra, save_spectra
+from bandrig.analysis.progress import Progress, silent
+
+_COPY_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Converted:
+    """What `convert` wrote.
+
+    Attributes:
+        kind: What the file holds.
+        output: Where it is.
+        shape: (bands, rows, columns) of a cube, or (samples, wavelengths) of spectra.
+        wavelength_nm: The wavelengths, or None where they are unknown.
+        names: Of the bands, or of the samples.
+    """
+
+    kind: Literal["cube", "spectra"]
+    output: Path
+    shape: tuple[int, ...]
+    wavelength_nm: tuple[float, ...] | None
+    names: tuple[str, ...]
+
+
+def convert(
+    source: PathLike,
+    output: PathLike,
+    *,
+    force: bool = False,
+    progress: Progress = silent,
+    unit: Unit | None = None,
+    samples_in: SamplesIn | None = None,
+    sheet: str | None = None,
+    **reading: Any,
+) -> Converted:
+    """Write a cube or spectra in the format that the extension of `output` names.
+
+    `unit`, `samples_in` and `sheet` are those of `read_spectra`; other options are those of `open_cube`.
+    A cube file of ours that goes to `.h5` keeps everything that it holds beside the cube.
+    """
+    path = Path(source)
+    if not _holds_a_cube(path):
+        spectra = read_spectra(source, unit=unit, samples_in=samples_in, sheet=sheet)
+        save_spectra(spectra, output, force=force)
+        grid = tuple(spectra.wavelength_nm.tolist())
+        return Converted("spectra", Path(output), spectra.values.shape, grid, spectra.names)
+    with open_cube(path, **reading) as cube:
+        kind = output_format(output)
+        check_output(output, force, folder=kind == "folder")
+        if kind == stored_format(path) == "HDF5":
+            _copy_ours(path, Path(output), cube, reading, force, progress)
+        else:
+            save_cube(cube, output, force=force, progress=progress)
+        centres = None if cube.wavelength_nm is None else tuple(cube.wavelength_nm.tolist())
+        return Converted("cube", Path(output), cube.shape, centres, cube.names)
+
+
+def _holds_a_cube(path: Path) -> bool:
+    kind = stored_format(path) if path.exists() else None
+    if kind != "ENVI":
+        return kind is not None
+    with refusing_damage(path, "an ENVI file"):
+        return not read_header(path).is_library
+
+
+def _copy_ours(
+    path: Path, output: Path, cube: Cube, reading: Mapping[str, Any], force: bool, progress: Progress
+) -> None:
+    from bandrig.analysis.formats.native import redescribe
+
+    given = [key for key in ("wavelength_nm", "fwhm_nm", "pixel_size_um", "quantity") if reading.get(key) is not None]
+    if given and cube.status != "complete":
+        cube.require_usable()
+    cube.close()
+    with new_file(output, force) as staged:
+        with path.open("rb") as old, staged.open("wb") as new:
+            while new.write(old.read(_COPY_BYTES)):
+                progress("Copying MB", old.tell() >> 20, path.stat().st_size >> 20)
+        if given:
+            redescribe(staged, cube, [*given, "names"])

@@ -1,0 +1,52 @@
+"""PNG, JPEG, BMP and PGM images."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.images.lazy import LazyArray
+from bandrig.analysis.formats.images.raw import Scratch, deferred, raw_array
+from bandrig.analysis.formats.reading import refusing_damage
+
+_DEEP_MODES = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
+
+
+def picture_array(path: Path, scratch: Scratch) -> LazyArray:
+    """An image as (channel, row, column), without its transparency. It is unpacked into `scratch` when first read."""
+    path = path.absolute()
+    with refusing_damage(path, "an image"), _opened(path) as image:
+        count = 3 if image.mode in ("RGB", "RGBA", "CMYK", "YCbCr") else 1
+        dtype = np.dtype(_DEEP_MODES.get(image.mode, np.uint8))
+        # Pillow would cut 16-bit colour to 8 bits.
+        deep_colour = image.format == "PNG" and image.mode not in _DEEP_MODES and ";16" in str(image.tile[0].args)
+        dtype, shape = np.dtype(np.uint16) if deep_colour else dtype, (count, image.height, image.width)
+        image.verify()
+
+    def blocks() -> Iterator[NDArray[Any]]:
+        with refusing_damage(path, "an image"), _opened(path) as image:
+            if deep_colour:
+                from imagecodecs import png_decode
+
+                pixels = png_decode(path.read_bytes())
+                yield pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., [0, 0, 0]]
+                return
+            for top in range(0, shape[1], 256):
+                part = image.crop((0, top, shape[2], min(top + 256, shape[1])))
+                pixels = np.asarray(part.convert("RGB") if count == 3 else part)
+                yield np.atleast_3d(pixels)[..., :count].astype(dtype, copy=False)
+
+    return deferred(shape, dtype, lambda: raw_array(scratch, scratch.append(blocks()), shape, dtype, "rcb"))
+
+
+def _opened(path: Path) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            return Image.open(path, formats=("PNG", "JPEG", "BMP", "PPM"))
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path} claims too many pixels ({error}) Save so large an image as TIFF.") from error
