@@ -8,7 +8,27 @@ from bandrig.drivers.interfaces import Device
 
 Kind = Literal["camera", "wheel", "light"]
 
-BUILT_IN: dict[Kind, dict[str, str]] = {"camera": {}, "wheel": {}, "light": {}}
+BUILT_IN: dict[Kind, dict[str, str]] = {
+    "camera": {
+        "genicam": "bandrig.drivers.genicam.camera:GenICamCamera",
+        "micromanager": "bandrig.drivers.micromanager.camera:MicroManagerCamera",
+    },
+    "wheel": {
+        "manual": "bandrig.drivers.manual:ManualWheel",
+        "micromanager": "bandrig.drivers.micromanager.devices:MicroManagerWheel",
+        "sutter-lambda": "bandrig.drivers.serial.sutter:LambdaWheel",
+        "thorlabs-fw102c": "bandrig.drivers.serial.thorlabs:FW102C",
+        "varispec": "bandrig.drivers.serial.varispec:VariSpec",
+    },
+    "light": {
+        "coolled-pe": "bandrig.drivers.serial.coolled:CoolLED",
+        "manual": "bandrig.drivers.manual:ManualLight",
+        "micromanager": "bandrig.drivers.micromanager.devices:MicroManagerLight",
+        "schott-kl2500": "bandrig.drivers.serial.schott:KL2500",
+        "sutter-lambda": "bandrig.drivers.serial.sutter:LambdaShutter",
+        "thorlabs-sc10": "bandrig.drivers.serial.thorlabs:SC10",
+    },
+}
 """Name to "module:Class". Other packages add theirs to the entry point groups `bandrig.camera`, `.wheel`, `.light`."""
 
 

@@ -1,0 +1,1 @@
+"""GenICam cameras, through harvesters and the maker's GenTL producer."""

@@ -1,0 +1,96 @@
+"""The monochrome pixel formats. They are decoded here because harvesters gets two wrong and leaves padding in."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.drivers.interfaces import Frame
+
+
+@dataclass(frozen=True)
+class PixelFormat:
+    """
+    Attributes:
+        code: Its number in the Pixel Format Naming Convention.
+        bits: How many carry the value.
+        stored_bits: How many a pixel takes in the buffer.
+        packing: `stream` runs from the lowest bit up; `pairs` is GigE Vision's two pixels in three bytes.
+    """
+
+    name: str
+    code: int
+    bits: int
+    stored_bits: int
+    packing: Literal["none", "stream", "pairs"] = "none"
+
+
+FORMATS = (
+    PixelFormat("Mono8", 0x01080001, 8, 8),
+    PixelFormat("Mono10", 0x01100003, 10, 16),
+    PixelFormat("Mono10p", 0x010A0046, 10, 10, "stream"),
+    PixelFormat("Mono10Packed", 0x010C0004, 10, 12, "pairs"),
+    PixelFormat("Mono12", 0x01100005, 12, 16),
+    PixelFormat("Mono12p", 0x010C0047, 12, 12, "stream"),
+    PixelFormat("Mono12Packed", 0x010C0006, 12, 12, "pairs"),
+    PixelFormat("Mono14", 0x01100025, 14, 16),
+    PixelFormat("Mono14p", 0x010E0104, 14, 14, "stream"),
+    PixelFormat("Mono16", 0x01100007, 16, 16),
+)
+"""In rising depth, and within a depth the quickest to decode first."""
+
+
+def choose_format(offered: list[PixelFormat], sensor_bits: int | None) -> PixelFormat:
+    """The narrowest format that holds the sensor's bits, or else the deepest.
+
+    Where the sensor's depth is unknown, Mono16 comes after Mono10 to Mono14, since it is mostly one of them padded.
+    """
+    if sensor_bits:
+        return next((each for each in offered if each.bits >= sensor_bits), max(offered, key=lambda each: each.bits))
+    return max(offered, key=lambda each: (8 < each.bits < 16, each.bits))
+
+
+def image_bytes(form: PixelFormat, rows: int, columns: int, padding: int) -> int:
+    """How many bytes an image needs. The last line's padding may be left out."""
+    if padding:
+        return rows * (math.ceil(columns * form.stored_bits / 8) + padding) - padding
+    return math.ceil(rows * columns * form.stored_bits / 8)
+
+
+def decode(data: NDArray[np.uint8], form: PixelFormat, rows: int, columns: int, padding: int = 0) -> Frame:
+    """A new (row, column) array from at least `image_bytes` of data. `padding` is the bytes after each line."""
+    data = data[: image_bytes(form, rows, columns, padding)]
+    if padding:
+        line_bytes = math.ceil(columns * form.stored_bits / 8)
+        lines = np.lib.stride_tricks.sliding_window_view(data, line_bytes)[:: line_bytes + padding]
+    else:
+        # Without padding, a packed line may end in the middle of a byte, so the image is one long line.
+        lines = data[np.newaxis]
+    if form.packing == "none":
+        return lines.copy().view("u1" if form.stored_bits == 8 else "<u2").reshape(rows, columns)
+    pixels = _unpack(lines, form)[:, : columns if padding else rows * columns]
+    return np.ascontiguousarray(pixels).reshape(rows, columns)
+
+
+def _unpack(lines: NDArray[np.uint8], form: PixelFormat) -> Frame:
+    group_bits = math.lcm(form.stored_bits, 8)
+    if spare := -lines.shape[1] % (group_bits // 8):
+        lines = np.pad(lines, ((0, 0), (0, spare)))
+    groups = lines.reshape(len(lines), -1, group_bits // 8)
+    octets = [groups[..., index].astype(np.uint16) for index in range(group_bits // 8)]
+    pixels = np.empty((*groups.shape[:2], group_bits // form.stored_bits), np.uint16)
+    if form.packing == "pairs":
+        low_bits = form.bits - 8
+        mask = (1 << low_bits) - 1
+        pixels[..., 0] = octets[0] << low_bits | octets[1] & mask
+        pixels[..., 1] = octets[2] << low_bits | octets[1] >> 4 & mask
+    else:
+        for index in range(pixels.shape[2]):
+            first, skipped = divmod(index * form.bits, 8)
+            value = octets[first] >> skipped | octets[first + 1] << 8 - skipped
+            if skipped + form.bits > 16:
+                value |= octets[first + 2] << 16 - skipped
+            pixels[..., index] = value & (1 << form.bits) - 1
+    return pixels.reshape(len(lines), -1)

@@ -1,0 +1,173 @@
+"""One Micro-Manager core for each configuration, shared by the devices that name it."""
+
+import contextlib
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from bandrig.drivers.errors import DeviceError, SettingError
+from bandrig.drivers.interfaces import Context, DriverSettings
+from bandrig.drivers.waiting import wait_until
+
+ERRORS = (RuntimeError, OSError, ValueError, IndexError)
+"""What pymmcore turns the core's errors into."""
+
+
+class MicroManagerSettings(DriverSettings):
+    """
+    Attributes:
+        config: The hardware configuration, beside the rig file or in Micro-Manager's folder.
+        adapters: Micro-Manager's folder. By default, the one that pymmcore-plus finds.
+        device: Its label in the configuration.
+        properties: Set in this order, and read back.
+        timeout_s: How long a move may take, or a frame beyond its exposure.
+    """
+
+    config: Path
+    adapters: Path | None = None
+    device: str | None = None
+    properties: dict[str, str | bool] = Field(default_factory=dict)
+    timeout_s: float = Field(default=10.0, gt=0, le=600)
+
+
+@contextlib.contextmanager
+def _core(config: Path, settings: MicroManagerSettings, folder: Path) -> Iterator[Any]:
+    try:
+        import pymmcore
+        from pymmcore_plus import find_micromanager
+    except ImportError as error:
+        raise DeviceError('micromanager: its library is missing. Run: pip install "bandrig[micromanager]"') from error
+    adapters = folder / settings.adapters.expanduser() if settings.adapters else find_micromanager()
+    if not adapters or not Path(adapters).is_dir():
+        raise DeviceError(
+            f"micromanager: no device adapters were found{f' in {adapters}' if adapters else ''}. Run `mmcore "
+            "install`, or give Micro-Manager's folder as `adapters`."
+        )
+    path = next((each for each in (config, Path(adapters) / settings.config) if each.is_file()), None)
+    if path is None:
+        raise SettingError(
+            f"micromanager: {config} does not exist. Save one from Micro-Manager's Hardware Configuration Wizard, and "
+            "give it as `config`."
+        )
+    # On Windows, the adapters find the makers' libraries beside them through PATH.
+    if str(adapters) not in os.environ.get("PATH", "").split(os.pathsep):
+        os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), str(adapters)])
+    core = pymmcore.CMMCore()
+    core.enableStderrLog(False)
+    core.setDeviceAdapterSearchPaths([str(adapters)])
+    try:
+        try:
+            core.loadSystemConfiguration(str(path))
+        except ERRORS as error:
+            raise DeviceError(
+                f"micromanager: {path} cannot be loaded ({_reason(error)}). Close Micro-Manager, check that its "
+                f"devices are on, and that the adapters suit this pymmcore ({core.getAPIVersionInfo()})."
+            ) from error
+        yield core
+    finally:
+        with contextlib.suppress(*ERRORS):
+            core.unloadAllDevices()
+
+
+def _reason(error: BaseException) -> str:
+    return " ".join(str(error).split())[:300]
+
+
+@dataclass(frozen=True)
+class Handle:
+    """One device of a core."""
+
+    core: Any
+    label: str
+    settings: MicroManagerSettings
+
+    @property
+    def name(self) -> str:
+        """With which every message starts."""
+        return f"micromanager device {self.label!r}"
+
+    @contextlib.contextmanager
+    def calling(self, command: str) -> Iterator[Any]:
+        """The core, whose errors become ones that name the device, the command and the remedy."""
+        try:
+            yield self.core
+        except DeviceError:
+            raise
+        except ERRORS as error:
+            raise self.error(command, f"failed ({_reason(error)})") from error
+
+    def error(self, command: str, problem: str, remedy: str = "") -> DeviceError:
+        """The error that names the device, the command and the remedy."""
+        remedy = remedy or "Check its power and cable, and try it in Micro-Manager."
+        return DeviceError(f"{self.name}: {command} {problem}. {remedy}")
+
+    def wait(self, command: str, label: str | None = None) -> None:
+        """Until this device, or the one with `label`, is no longer busy."""
+        timeout_s = self.settings.timeout_s
+        if not wait_until(lambda: not self.core.deviceBusy(label or self.label), timeout_s):
+            remedy = "Check that it moves freely, or raise `timeout_s`."
+            raise self.error(command, f"was not finished within {timeout_s:g} s", remedy)
+
+    def set(self, name: str, value: str | bool, key: str) -> None:
+        """Set a property and read it back. What it cannot be is blamed on the rig file's `key`."""
+        with self.calling(f"setting {name}") as core:
+            names = core.getDevicePropertyNames(self.label)
+            if name not in names or core.isPropertyReadOnly(self.label, name):
+                choices = ", ".join(each for each in names if not core.isPropertyReadOnly(self.label, each))
+                raise SettingError(f"{self.name} has no property {name!r} to set. Correct `{key}`. It has: {choices}.")
+            allowed = core.getAllowedPropertyValues(self.label, name)
+            if isinstance(value, bool):
+                # YAML reads a bare On, Off, Yes or No as true or false.
+                words = ("on", "yes", "true", "1") if value else ("off", "no", "false", "0")
+                value = next((each for each in allowed if each.lower() in words), words[-1])
+            if allowed and value not in allowed:
+                raise SettingError(f"{self.name}: {name} cannot be {value}. Set `{key}` to {' or '.join(allowed)}.")
+            core.setProperty(self.label, name, value)
+            self.wait(f"setting {name}")
+            found = core.getProperty(self.label, name)
+        # A cooler's property is set to the target and reads the sensor.
+        if not _same(found, value) and "temperature" not in name.lower():
+            raise self.error(f"setting {name} to {value}", f"left it at {found}", f"Correct `{key}`.")
+
+    def describe(self, *also: str) -> dict[str, str]:
+        """Its adapter, and those of the rig file's properties and of `also` that it has."""
+        with self.calling("reading its properties") as core:
+            label = self.label
+            identity = f"{label} ({core.getDeviceLibrary(label)} {core.getDeviceName(label)}) through Micro-Manager"
+            names = [name for name in (*also, *self.settings.properties) if core.hasProperty(label, name)]
+            return {"identity": identity} | {name: core.getProperty(label, name) for name in names}
+
+
+def _same(found: str, wanted: str) -> bool:
+    try:
+        return math.isclose(float(found), float(wanted), rel_tol=1e-3, abs_tol=1e-4)
+    except ValueError:
+        return found == wanted
+
+
+def open_device(settings: MicroManagerSettings, context: Context, kind: str) -> Handle:
+    """The `Camera`, `State` or `Shutter` device that the settings name, or the configuration's obvious one."""
+    config = (context.folder / settings.config.expanduser()).resolve()
+    core = context.shared(("micromanager", config), lambda: _core(config, settings, context.folder))
+    import pymmcore
+
+    labels = core.getLoadedDevicesOfType(getattr(pymmcore, f"{kind}Device"))
+    default = {"Camera": core.getCameraDevice(), "Shutter": core.getShutterDevice()}.get(kind)
+    label = settings.device or default or (labels[0] if len(labels) == 1 else None)
+    if label not in labels:
+        what = f"{kind.lower()} device"
+        problem = f"has no {what} {label!r}" if label else f"does not say which {what} to use"
+        remedy = f"Set `device` to one of: {', '.join(labels)}." if labels else "Add one to it in Micro-Manager."
+        raise SettingError(f"micromanager: {settings.config} {problem}. {remedy}")
+    return Handle(core, str(label), settings)
+
+
+def set_properties(device: Handle) -> None:
+    """Those that the rig file gives."""
+    for name, value in device.settings.properties.items():
+        device.set(name, value, f"properties.{name}")

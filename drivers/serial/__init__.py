@@ -1,0 +1,1 @@
+"""Wheels, tunable filters, lights and shutters on serial ports."""
