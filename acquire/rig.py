@@ -30,6 +30,7 @@ from bandrig.simulation.followers import FollowedLight, FollowedWheel
 log = logging.getLogger(__name__)
 
 Shown = Literal["white", "object", "target"]
+Opened = Callable[[Kind, Device | DeviceError], object]
 
 _PLACE: dict[Shown, str] = {
     "white": "Place the white tile so that it fills the field, at the height of the object's surface.",
@@ -110,6 +111,7 @@ def open_rig(
     operator: Operator | None = None,
     rehearse: bool = False,
     transcript: Callable[[str], object] | None = None,
+    on_open: Opened = lambda kind, outcome: None,
 ) -> Iterator[Rig]:
     """Open every device, and report all failures together. The light is off on entry and on every exit.
 
@@ -118,6 +120,7 @@ def open_rig(
         operator: Who is asked for manual steps. By default the terminal, or on a simulated rig a simulated operator.
         rehearse: Talk to emulators and a simulated camera, whatever devices the file names.
         transcript: Called with a line for each exchange of bytes with a device.
+        on_open: Called with each device as it is opened, or with its failure, even if another has failed.
     """
     if isinstance(rig, Rig):
         with rig.lighting.dark_afterwards():
@@ -142,7 +145,7 @@ def open_rig(
             wired = stack.enter_context(emulated(file, bench))
         context = Context(operator, Clock(), file.folder, transcript)
         stack.callback(_guarded, context.close)
-        devices = _open_devices(wired, context, bench, stack, follow=not rehearse)
+        devices = _open_devices(wired, context, bench, stack, not rehearse, on_open)
         clock = bench.clock if bench else context.clock
         lighting = Lighting(devices.get("light"), clock)
         simulated = tuple(kind for kind in reversed(KINDS) if kind in devices and (rehearse or devices[kind].simulated))
@@ -161,7 +164,7 @@ def _operator(given: Operator | None, bench: Bench | None, rehearse: bool) -> Op
 
 
 def _open_devices(
-    file: RigFile, context: Context, bench: Bench | None, stack: ExitStack, follow: bool
+    file: RigFile, context: Context, bench: Bench | None, stack: ExitStack, follow: bool, on_open: Opened
 ) -> dict[Kind, Any]:
     devices: dict[Kind, Any] = {}
     failures: list[DeviceError] = []
@@ -180,12 +183,14 @@ def _open_devices(
             _check_bands(device, file)
         except DeviceError as error:
             failures.append(error)
+            on_open(kind, error)
             continue
         if bench and follow and not device.simulated and isinstance(device, FilterWheel):
             device = FollowedWheel(device, bench)
         elif bench and follow and not device.simulated and isinstance(device, LightSource):
             device = FollowedLight(device, bench)
         devices[kind] = device
+        on_open(kind, device)
     if failures:
         error_type = SettingError if all(isinstance(each, SettingError) for each in failures) else DeviceError
         raise error_type("\n".join(dict.fromkeys(map(str, failures)))) from failures[0]

@@ -21,6 +21,8 @@ _PATH_KEYS = {
     "cube",
     "cti",
     "config",
+    "xml",
+    "adapters",
 }
 
 
