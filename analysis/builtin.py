@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -48,16 +49,33 @@ def lamp(name: str) -> Spectra:
     return Spectra(curve.wavelengths, curve.values, (name,), name)
 
 
-def _chart(key: str) -> Callable[[Any], Any]:
-    return lambda colour: colour.colorimetry.sds_and_msds_to_msds(list(colour.SDS_COLOURCHECKERS[key].values()))
+def _spectra(curves: Any) -> Spectra:
+    return Spectra(curves.wavelengths, curves.values.T, tuple(curves.labels))
 
 
-REFLECTANCE_SETS: dict[str, Callable[[Any], Any]] = {
+def _chart(key: str) -> Callable[[Any], Spectra]:
+    return lambda colour: _spectra(
+        colour.colorimetry.sds_and_msds_to_msds(list(colour.SDS_COLOURCHECKERS[key].values()))
+    )
+
+
+def _general() -> Spectra:
+    """CIE 224 and RAW-to-ACES together, without the fluorescent samples, which no reflectance describes."""
+    first, second = reflectance_set("cie224"), reflectance_set("rawtoaces")
+    both = Spectra(first.wavelength_nm, np.vstack([first.values, second.values]), first.names + second.names)
+    return both.take(np.flatnonzero(both.values.max(axis=1) <= 1))
+
+
+GENERAL_LIBRARY = "general"
+REFLECTANCE_SETS: dict[str, Callable[[Any], Spectra]] = {
     "colorchecker": _chart("BabelColor Average"),
     "pmc": _chart("PMC"),
-    "cie224": lambda colour: colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5)),
-    "rawtoaces": lambda colour: colour.characterisation.read_training_data_rawtoaces_v1(),
+    "cie224": lambda colour: _spectra(colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5))),
+    "rawtoaces": lambda colour: _spectra(colour.characterisation.read_training_data_rawtoaces_v1()),
+    GENERAL_LIBRARY: lambda colour: _general(),
 }
+CHART_GRIDS = {"colorchecker": (4, 6), "pmc": (5, 6)}
+"""The rows and columns of the sets that are physical charts. Their spectra are in reading order."""
 
 
 @cache
@@ -65,5 +83,4 @@ def reflectance_set(name: str) -> Spectra:
     """The measured spectra of a key of `REFLECTANCE_SETS`."""
     if name not in REFLECTANCE_SETS:
         raise InputError(f"There are no built-in spectra named {name!r}. {suggest(name, REFLECTANCE_SETS)}")
-    curves = REFLECTANCE_SETS[name](colour_science())
-    return Spectra(curves.wavelengths, curves.values.T, tuple(curves.labels), name)
+    return replace(REFLECTANCE_SETS[name](colour_science()), source=name)

@@ -99,15 +99,21 @@ def _srgb_table() -> NDArray[np.uint8]:
     return np.asarray(np.rint(255 * encoded), np.uint8)
 
 
-def srgb_of(planes: NDArray[Any], to_linear_srgb: NDArray[np.float64]) -> NDArray[np.uint8]:
-    """(..., 3) 8-bit sRGB of (plane, ...) values and their (3, plane) matrix. Out of gamut clips, and NaN is black."""
+def srgb_of(planes: NDArray[Any], to_linear_srgb: NDArray[np.float64], offset: ArrayLike = 0.0) -> NDArray[np.uint8]:
+    """(..., 3) 8-bit sRGB of (plane, ...) values, from their (3, plane) matrix and (3,) offset.
+
+    Colours out of gamut are clipped, and NaN is black.
+    """
     pixels = planes.reshape(len(planes), -1)
     matrix = np.ascontiguousarray(to_linear_srgb.T * _TABLE_STEPS, np.float32)
     table, picture = _srgb_table(), np.empty((pixels.shape[1], 3), np.uint8)
+    # Repeated to a tile's size, because broadcasting along an axis of three is slow.
+    offsets = np.tile(np.full(3, offset, np.float32) * _TABLE_STEPS, (min(_TILE_PIXELS, len(picture)), 1))
     with np.errstate(invalid="ignore"):
         for start in range(0, len(picture), _TILE_PIXELS):
             tile = slice(start, start + _TILE_PIXELS)
             steps = pixels[:, tile].astype(np.float32, copy=False).T @ matrix
+            steps += offsets[: len(steps)]
             steps.clip(0, _TABLE_STEPS, out=steps)
             # NaN casts to zero or to the most negative integer, and "clip" makes either the first entry.
             table.take(steps.astype(np.intp), out=picture[tile], mode="clip")

@@ -1,0 +1,141 @@
+"""The steps from band readings to a spectrum. Each is one matrix, applied to features of the readings."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.reflectance.readings import Samples
+from bandrig.analysis.reflectance.space import Space, spread_out, squared_distances
+
+EstimatorName = Literal["auto", "pinv", "wiener", "kernel"]
+
+PAPER_COPIES = 50
+KERNEL_CENTRES = 96
+KERNEL_WIDTHS = (1.0, 1.8)
+KERNEL_DAMPINGS = (1.0, 0.1, 0.01)
+_KERNEL_ROWS = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Gaussian bumps of one `width` at (band, centre) `centres` in `space`."""
+
+    space: Space
+    centres: NDArray[np.float64]
+    width: float
+
+    def at(self, coordinates: NDArray[Any]) -> NDArray[Any]:
+        """(centre, pixel) heights at (band, pixel) coordinates."""
+        exponents = squared_distances(self.centres.astype(coordinates.dtype), coordinates, -0.5 / self.width**2)
+        # Smaller heights would be denormal in single precision, which is very slow.
+        return np.asarray(np.exp(exponents.clip(-40, 0, out=exponents), out=exponents))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """spectrum = `matrix` · readings + `offset` + `kernel_matrix` · the kernel's heights.
+
+    Attributes:
+        name: "pinv", "wiener" or "kernel".
+        matrix: (wavelength, band).
+        offset: (wavelength,).
+        kernel: None for a linear estimator.
+        kernel_matrix: (wavelength, centre).
+        setting: What tells it from others of its name.
+        with_library: Whether it was fitted to a library's modelled readings, and not to the samples alone.
+    """
+
+    name: str
+    matrix: NDArray[np.float64]
+    offset: NDArray[np.float64]
+    kernel: Kernel | None = None
+    kernel_matrix: NDArray[np.float64] | None = None
+    setting: str = ""
+    with_library: bool = False
+
+    @property
+    def label(self) -> str:
+        """Its name and settings."""
+        return ", ".join(filter(None, [self.name, self.setting, "with the library" if self.with_library else ""]))
+
+    def planes(self, readings: NDArray[Any]) -> NDArray[Any]:
+        """(wavelength, pixel) spectra from (band, pixel) floating-point readings, at their precision."""
+        dtype = readings.dtype
+        spectra = self.matrix.astype(dtype) @ readings
+        spectra += self.offset[:, None].astype(dtype)
+        if self.kernel is not None and self.kernel_matrix is not None:
+            spectra += self.kernel_matrix.astype(dtype) @ self.kernel.at(self.kernel.space.coordinates(readings))
+        return np.asarray(spectra)
+
+    def __call__(self, readings: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(..., wavelength) spectra from (..., band) readings."""
+        return self.planes(readings.reshape(-1, readings.shape[-1]).T).T.reshape(*readings.shape[:-1], -1)
+
+
+def names_for(estimator: str) -> tuple[str, ...]:
+    """The estimators to try for this choice."""
+    if estimator not in get_args(EstimatorName):
+        raise InputError(f"There is no estimator named {estimator!r}. {suggest(estimator, get_args(EstimatorName))}")
+    return get_args(EstimatorName)[1:] if estimator == "auto" else (estimator,)
+
+
+def fit_estimators(samples: Samples, names: tuple[str, ...], seed: int = 0) -> list[Estimator]:
+    """Each of the named estimators, the kernel at each of its settings."""
+    return [
+        *([pseudo_inverse(samples, seed)] if "pinv" in names else []),
+        *([wiener(samples)] if "wiener" in names else []),
+        *(kernel_estimators(samples, seed) if "kernel" in names else []),
+    ]
+
+
+def pseudo_inverse(samples: Samples, seed: int = 0) -> Estimator:
+    """The least-squares matrix from 50 noisy copies of each sample (Mohammadi et al., equation 5)."""
+    copies = samples.noise.copies(samples.readings, PAPER_COPIES, np.random.default_rng([seed, 1]))
+    rows = copies.reshape(-1, copies.shape[-1])
+    matrix = _solve(rows.T @ rows, copies.sum(axis=0).T @ samples.spectra.values).T
+    return Estimator("pinv", matrix, np.zeros(len(matrix)))
+
+
+def wiener(samples: Samples) -> Estimator:
+    """The linear estimate of least expected squared error, from the samples' mean and covariance and the noise."""
+    mean_reading, mean_spectrum = samples.readings.mean(axis=0), samples.spectra.values.mean(axis=0)
+    centred = samples.readings - mean_reading
+    moments = centred.T @ centred + np.diag(samples.noise.variance(samples.readings).sum(axis=0))
+    matrix = _solve(moments, centred.T @ samples.spectra.values).T
+    return Estimator("wiener", matrix, mean_spectrum - matrix @ mean_reading)
+
+
+def kernel_estimators(samples: Samples, seed: int = 0) -> list[Estimator]:
+    """A linear estimate plus a damped sum of Gaussian bumps, fitted together to noisy copies, at each setting."""
+    count, bands = int(np.clip(_KERNEL_ROWS // len(samples), 1, PAPER_COPIES)), samples.readings.shape[1]
+    rows = samples.noise.copies(samples.readings, count, np.random.default_rng([seed, 1])).reshape(-1, bands)
+    space = Space.of(rows)
+    points, coordinates = space.coordinates(samples.readings.T), space.coordinates(rows.T)
+    centres = points[:, spread_out(points, KERNEL_CENTRES)]
+    estimators = []
+    for width in KERNEL_WIDTHS:
+        kernel = Kernel(space, centres, width)
+        features = np.vstack([rows.T, np.ones(len(rows)), kernel.at(coordinates)])
+        moments = features @ features.T / count
+        products = features.reshape(len(features), count, -1).mean(axis=1) @ samples.spectra.values
+        roughness = np.zeros_like(moments)
+        # The small ridge keeps the weights of overlapping bumps small enough for single precision.
+        roughness[bands + 1 :, bands + 1 :] = kernel.at(centres) + 1e-5 * np.eye(centres.shape[1])
+        for damping in KERNEL_DAMPINGS:
+            weights = _solve(moments + damping * roughness, products).T
+            linear, offset, bumps = weights[:, :bands], weights[:, bands], weights[:, bands + 1 :]
+            estimators.append(
+                Estimator("kernel", linear, offset, kernel, bumps, f"width {width:g}, damping {damping:g}")
+            )
+    return estimators
+
+
+def _solve(moments: NDArray[np.float64], products: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Solve normal equations whose features differ in scale, and may repeat one another or be zero."""
+    scale = np.sqrt(np.diag(moments))[:, None]
+    scale[scale == 0] = 1
+    balanced = moments / scale / scale.T + 1e-12 * np.eye(len(moments))
+    return np.asarray(np.linalg.solve(balanced, products / scale) / scale)
