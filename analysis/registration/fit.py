@@ -98,7 +98,8 @@ class _Equations:
         Neighbouring cells share their materials and so their errors. The scatter is therefore found by leaving out
         one neighbourhood at a time, and it counts for more when few neighbourhoods carry the fit.
         """
-        views, pulls = views[..., :count], self.pulls[:, :count]
+        # What the next step will explain is no scatter.
+        views, pulls = views[..., :count], (self.pulls + self.stiffnesses @ self.step(count))[:, :count]
         # The weights follow the misfit, which makes the minimum shallower than the stiffness says.
         curvatures = self.stiffnesses[:, :count, :count] - MISFIT_SHARE * pulls[:, :, None] * pulls[:, None]
         extent = np.ptp(self.centres, axis=0) + SIDE_PX
@@ -161,4 +162,4 @@ def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...]) -
     blur_bound += float(np.mean(phase * (1 - phase)))
     if not uncertainty < 3:
         return None
-    return Fit(values * units, uncertainty * factor, (blur_bound + 0.1 * abs(values[BLUR])) * factor**2)
+    return Fit(values * units, float(uncertainty) * factor, (blur_bound + 0.1 * abs(values[BLUR])) * factor**2)

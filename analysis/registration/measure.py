@@ -36,6 +36,11 @@ class Measurement:
     blur_px: float | None = None
     blur_uncertainty_px: float | None = None
 
+    @property
+    def precise(self) -> bool:
+        """Whether `align` with this alignment leaves every pixel within 0.1 px."""
+        return self.uncertainty_px <= GOAL_PX
+
     def least_displacement_px(self, shape: tuple[int, ...]) -> float:
         """The displacement that some part of the frame surely has, by any cause. It is 0 for aligned bands."""
         doubt_px = self.uncertainty_px - self.residual_px
