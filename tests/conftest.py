@@ -2,7 +2,16 @@ import os
 
 from hypothesis import settings
 
+from bandrig.window.start import qt_problem
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(pluginmanager):
+    # pytest-qt imports Qt as it starts, which ends the whole run where Qt's system libraries are missing.
+    # So pyproject.toml blocks it, and it is loaded here only where it can work.
+    if qt_problem() is None:
+        pluginmanager.import_plugin("pytestqt.plugin")

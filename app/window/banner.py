@@ -1,0 +1,54 @@
+"""A message across the window. Unlike a dialog it blocks nothing, so the window stays usable."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QToolButton
+
+from bandrig.window.colours import BAD, RAISED, WARNING
+
+
+def plain_label(text: str = "", wrap: bool = False) -> QLabel:
+    """A label that shows users' text as it is, never as markup."""
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(wrap)
+    return label
+
+
+class Banner(QFrame):
+    """Hidden until it has something to say, and again once dismissed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._label = plain_label(wrap=True)
+        self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        dismiss = QToolButton()
+        dismiss.setText("Dismiss")
+        dismiss.clicked.connect(self.clear)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(10, 3, 4, 3)
+        row.addWidget(self._label, 1)
+        row.addWidget(dismiss)
+        self.hide()
+
+    @property
+    def text(self) -> str:
+        """What it says now, or nothing."""
+        return self._label.text()
+
+    def error(self, text: str) -> None:
+        """Say that something failed."""
+        self._say(f"✖  {text}", BAD)
+
+    def warn(self, text: str) -> None:
+        """Say that something deserves a look."""
+        self._say(f"⚠  {text}", WARNING)
+
+    def clear(self) -> None:
+        """Take the message away."""
+        self._label.clear()
+        self.hide()
+
+    def _say(self, text: str, colour: str) -> None:
+        self.setStyleSheet(f"Banner {{ background: {RAISED}; border-left: 5px solid {colour}; }}")
+        self._label.setText(text)
+        self.show()

@@ -1,0 +1,81 @@
+"""A view that zooms and pans, in which the left button can draw an outline."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, Qt, Signal
+from PySide6.QtGui import QPolygonF
+from PySide6.QtWidgets import QGraphicsPolygonItem
+
+from bandrig.window.colours import BACKGROUND, TEXT
+
+Tool = Literal["pan", "lasso", "box"]
+
+_LEAST_STEP_PX = 3
+
+
+class DrawingBox(pg.ViewBox):  # type: ignore[misc]
+    """The wheel zooms, the right or middle button pans, and the left button uses `tool`.
+
+    Signals:
+        drawing: The (vertex, 2) outline so far and the keyboard modifiers at its start, after each move.
+        drawn: The same, once the button is let go. A stroke that encloses nothing has fewer than three vertices.
+        clicked: x and y of a left click.
+        double_clicked: A double click, which by custom shows everything again.
+    """
+
+    drawing = Signal(object, object)
+    drawn = Signal(object, object)
+    clicked = Signal(float, float)
+    double_clicked = Signal()
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(enableMenu=False, **options)
+        self.tool: Tool = "pan"
+        self._stroke: list[QPointF] = []
+        self._modifiers = Qt.KeyboardModifier.NoModifier
+        # A dark line under a light one shows on any picture.
+        self._lines = [QGraphicsPolygonItem(), QGraphicsPolygonItem()]
+        for line, pen in zip(self._lines, (pg.mkPen(BACKGROUND), pg.mkPen(TEXT, dash=[4, 3])), strict=True):
+            line.setPen(pen)
+            line.setZValue(100)
+            self.addItem(line, ignoreBounds=True)
+
+    def set_tool(self, tool: Tool) -> None:
+        """Choose what dragging with the left button does."""
+        self.tool = tool
+        self.setCursor(Qt.CursorShape.OpenHandCursor if tool == "pan" else Qt.CursorShape.CrossCursor)
+
+    def mouseClickEvent(self, event: Any) -> None:
+        if event.button() != Qt.MouseButton.LeftButton:
+            return
+        event.accept()
+        if event.double():
+            self.double_clicked.emit()
+        else:
+            point = self.mapSceneToView(event.scenePos())
+            self.clicked.emit(point.x(), point.y())
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        event.accept()
+        if self.tool == "pan" or axis is not None or event.button() != Qt.MouseButton.LeftButton:
+            shift = self.mapSceneToView(event.lastScenePos()) - self.mapSceneToView(event.scenePos())
+            self.translateBy(x=None if axis == 1 else shift.x(), y=None if axis == 0 else shift.y())
+            return
+        if event.isStart():
+            self._stroke, self._modifiers = [self.mapSceneToView(event.buttonDownScenePos())], event.modifiers()
+        moved = (self.mapViewToScene(self._stroke[-1]) - event.scenePos()).manhattanLength() >= _LEAST_STEP_PX
+        if moved:
+            self._stroke.append(self.mapSceneToView(event.scenePos()))
+        points = self._stroke
+        if self.tool == "box":
+            first, last = points[0], points[-1]
+            points = [first, QPointF(last.x(), first.y()), last, QPointF(first.x(), last.y())]
+        for line in self._lines:
+            line.setPolygon(QPolygonF([] if event.isFinish() else points))
+        outline = np.array([(point.x(), point.y()) for point in points])
+        if event.isFinish():
+            self.drawn.emit(outline, self._modifiers)
+        elif moved and len(points) >= 3:
+            self.drawing.emit(outline, self._modifiers)
