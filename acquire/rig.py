@@ -50,6 +50,7 @@ class Rig:
         notes: What the user should know about the rig's curves and scene.
         shown: What the operator last placed. It starts as the object, the one thing that light can harm.
         unsettled_frames: How many more frames may still have the exposure before the last change.
+        exposure_lags: Whether the camera has been seen to apply an exposure late.
     """
 
     file: RigFile
@@ -65,9 +66,16 @@ class Rig:
     notes: list[str] = field(default_factory=list)
     shown: Shown = "object"
     unsettled_frames: int = 0
+    exposure_lags: bool = False
 
     def __post_init__(self) -> None:
         self._epoch_s = time.time() - self.clock.now_s()
+        self._lit_elsewhere_s = self._lit_at_swap_s = 0.0
+
+    @property
+    def object_lit_s(self) -> float:
+        """For how long objects, and not the white or the target, have been lit since the rig was opened."""
+        return (self.lighting.lit_s if self.shown == "object" else self._lit_at_swap_s) - self._lit_elsewhere_s
 
     def now_s(self) -> float:
         """Seconds since 1970 by the rig's clock."""
@@ -90,6 +98,10 @@ class Rig:
             )
         elif shown != self.shown:
             self.operator.request(Step(shown, _PLACE[shown]))
+        if self.shown == "object":
+            self._lit_at_swap_s = self.lighting.lit_s
+        elif shown == "object":
+            self._lit_elsewhere_s += self.lighting.lit_s - self._lit_at_swap_s
         self.shown = shown
 
     def select(self, band: Band) -> None:

@@ -111,6 +111,7 @@ class Setup(Strict):
     name: str = ""
     pixel_size_um: PositiveFloat | None = None
     registration: Literal["scene", "target", "none"] = "scene"
+    max_blur_px: PositiveFloat = 0.5
 
 
 class Metering(Strict):

@@ -1,0 +1,97 @@
+"""What the darks and whites alone can tell. docs/verdict.md gives each limit with its reason."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.polynomial.polynomial import polyvander2d
+from numpy.typing import NDArray
+
+from bandrig.acquire.checks.grading import graded, passed, unchecked
+from bandrig.acquire.store.records import Check, ReferenceSet
+from bandrig.analysis.sampling import thumbnail
+
+UNEVEN_DEPARTURE = 0.12
+
+
+def unevenness(white: NDArray[np.float32]) -> float:
+    """The share of a dark-subtracted white that departs from smooth shading, as an object left on the stage would."""
+    small = thumbnail(white)
+    # A round field stop leaves the corners black, which is no fault of the white.
+    lit = small > 0.1 * np.percentile(small, 90)
+    if min(small.shape) < 8 or lit.sum() < 32 or small[lit].min() <= 0:
+        return 0.0
+    rows, columns = np.nonzero(lit)
+    terms = polyvander2d(rows / len(small) - 0.5, columns / small.shape[1] - 0.5, [2, 2])
+    level = np.log(small[lit])
+    kept = np.ones(level.size, bool)
+    for _ in range(2):
+        departure = np.abs(level - terms @ np.linalg.lstsq(terms[kept], level[kept], rcond=None)[0])
+        kept = departure <= np.percentile(departure, 85)
+    return float(np.mean(departure > UNEVEN_DEPARTURE))
+
+
+def reference_checks(references: ReferenceSet, index: int) -> Iterator[Check]:
+    """The checks of one band's dark and white."""
+    band = references.bands[index]
+    yield graded(
+        "starved",
+        band.starved_share,
+        (0.02, 0.5),
+        f"The white is barely above the dark in {band.starved_share:.1%} of the pixels.",
+        "Check that the lamp lights, the lens is uncapped and the white fills the field, or lengthen the exposure.",
+    )
+    yield graded(
+        "overexposure",
+        band.clipped_share,
+        (0.001, 0.05),
+        f"The white is clipped in {band.clipped_share:.2%} of the pixels.",
+        "Shorten `exposure_ms`, or leave it out to have the band metered.",
+    )
+    if band.upset:
+        detail = "The frames of the dark or the white disagreed, twice running."
+        yield Check(
+            name="white", result="fail", detail=detail, remedy="Take the references again, with nothing moving."
+        )
+    else:
+        yield graded(
+            "white",
+            band.uneven_share if band.starved_share <= 0.5 else 0,
+            (0.15, math.inf),
+            f"{band.uneven_share:.0%} of the white departs from smooth shading.",
+            "Take the references again on a clean white tile that fills the field.",
+        )
+    share = band.hot_pixels / math.prod(references.conditions.size_px)
+    detail = f"{band.hot_pixels} hot pixels are mended and flagged."
+    yield graded("hot pixels", share, (0.01, 0.1), detail, "Cool the sensor, or use more light and a shorter exposure.")
+    yield _warm_up(references)
+    yield _linearity(references)
+
+
+def _warm_up(references: ReferenceSet) -> Check:
+    settling = references.settling
+    if settling is None:
+        return unchecked("warm-up", "`references.settle_limit_s` above zero")
+    if settling.settled:
+        return passed("warm-up", f"The lamp was steady after {settling.waited_s:.0f} s.")
+    return Check(
+        name="warm-up",
+        result="warn",
+        detail=f"After {settling.waited_s:.0f} s the lamp still changed by {settling.share_per_min:+.2%} a minute.",
+        remedy="Let it warm up, and take the references again.",
+    )
+
+
+def _linearity(references: ReferenceSet) -> Check:
+    if references.nonlinearity is None:
+        return unchecked("linearity", "a well-exposed white, and a camera whose exposure can be cut to an eighth")
+    error, standard_error = references.nonlinearity
+    if 4 * standard_error > max(abs(error), 0.015):
+        return unchecked("linearity", "a lamp that flickers less")
+    return graded(
+        "linearity",
+        abs(error) if abs(error) > 4 * standard_error else 0,
+        (0.008, 0.03),
+        f"The camera's response moves a mid grey by {error:+.2%} of the white.",
+        "Turn off gamma and look-up tables in the camera, or raise `metering.highlight` to stay in its linear range.",
+    )

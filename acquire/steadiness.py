@@ -1,0 +1,95 @@
+"""Whether the frames of one average show the same thing."""
+
+from collections import deque
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.sampling import cells, sample
+from bandrig.drivers.interfaces import Frame
+
+Upset = Literal["level", "moved", "foreign"]
+
+MIN_FRAMES = 3
+"""With fewer, a change between frames has nothing to be compared with."""
+WINDOW = 16
+CELL = 4
+CHANGE_FACTOR = 4.0
+CHANGE_FLOOR_SHARE = 0.01
+JUMP_FACTOR = 8.0
+JUMP_FLOOR = 0.005
+MOVED_PX = 0.15
+
+
+class Steadiness:
+    """Compares each frame with the one before, on a sample of its pixels.
+
+    It needs no noise model: each cell of the image is judged by how much it changes between most other frames.
+    """
+
+    def __init__(self, full_scale: int) -> None:
+        self._floor = CHANGE_FLOOR_SHARE * full_scale
+        self._first: Frame | None = None
+        self._last: Frame | None = None
+        self._previous: NDArray[np.float32] | None = None
+        self._changes: deque[NDArray[np.float32]] = deque(maxlen=WINDOW)
+        self._changed_share = 0.0
+        self._levels: list[float] = []
+        self._steps: list[float] = []
+        self._step_error = 0.0
+        self._level_noise = 0.0
+
+    def add(self, frame: Frame) -> None:
+        """Take in the next frame."""
+        now = cells(sample(frame), CELL)
+        now = np.ascontiguousarray(now.reshape(-1, now.shape[2]))
+        self._first, self._last = frame if self._first is None else self._first, frame
+        self._levels.append(float(now.mean(dtype=np.float64)))
+        if self._previous is not None:
+            ones = np.full(now.shape[1], 1 / now.shape[1], np.float32)
+            ratios = (now @ ones + 1) / (self._previous @ ones + 1)
+            low, ratio, high = np.sort(ratios)[[ratios.size // 4, ratios.size // 2, ratios.size * 3 // 4]]
+            self._steps.append(abs(float(np.log(ratio))))
+            self._step_error = float(high - low) / np.sqrt(ratios.size)
+            change = np.abs(now - ratio * self._previous)
+            self._level_noise += float(np.vdot(change, change)) / (2 * change.size**2)
+            change.sort(axis=1)
+            # The third largest: a cosmic ray or a blinking pixel does not count.
+            self._changes.append(change[:, [-1, -min(3, change.shape[1])]].T)
+            if len(self._steps) % (WINDOW // 2) == 0 and len(self._changes) == WINDOW:
+                self._judge_window()
+        self._previous = now
+
+    def _judge_window(self) -> None:
+        largest, third = np.stack(self._changes, axis=1)
+        usual = np.sort(largest, axis=0)[len(largest) // 4]
+        changed = third.max(axis=0) > CHANGE_FACTOR * usual + self._floor
+        self._changed_share = max(self._changed_share, float(changed.mean()))
+
+    @property
+    def flicker_counts(self) -> float:
+        """The standard error that changes of the whole frame's level give to the mean level."""
+        count = len(self._levels)
+        if count < 2:
+            return 0.0
+        variance, noise = float(np.var(self._levels, ddof=1)), self._level_noise / (count - 1)
+        return float(np.sqrt((variance - noise) / count)) if variance > 4 * noise else 0.0
+
+    def upset(self) -> Upset | None:
+        """What went wrong: the `level` jumped, the picture `moved`, or some frames held `foreign` pixels."""
+        if len(self._levels) < MIN_FRAMES:
+            return None
+        usual = sorted(self._steps)[(len(self._steps) - 1) // 2] / 0.6745
+        if max(self._steps) > JUMP_FACTOR * max(usual, self._step_error) + JUMP_FLOOR:
+            return "level"
+        self._judge_window()
+        if not self._changed_share:
+            return None
+        from bandrig.analysis.registration import measure_alignment
+
+        assert self._first is not None and self._last is not None
+        found = measure_alignment(self._first.astype(np.float32), self._last.astype(np.float32))
+        if found is None:
+            return "moved" if self._changed_share > 0.1 else "foreign"
+        return "moved" if found.alignment.worst_px(self._first.shape) > MOVED_PX + found.uncertainty_px else "foreign"

@@ -1,0 +1,1 @@
+"""What a capture keeps, and how it lies in its files."""

@@ -1,0 +1,51 @@
+"""HDF5 datasets that are laid out before a capture starts.
+
+Filling one changes none of the file's structure, so a writer that is killed leaves a file that opens.
+"""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from bandrig.analysis.errors import InputError
+
+SPARE_BYTES = 16 << 20
+
+
+def allocate(group: h5py.Group, name: str, shape: tuple[int, ...], dtype: Any, fill: float | None = None) -> None:
+    """Reserve a contiguous dataset. Without `fill` nothing is written, and it reads as zeros."""
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    group.create_dataset(name, shape, dtype, dcpl=properties, fillvalue=fill, fill_time="ifset")
+
+
+def allocate_text(group: h5py.Group, name: str, shape: tuple[int, ...], length: int) -> None:
+    """Reserve empty UTF-8 strings of up to `length` bytes."""
+    group[name] = np.zeros(shape, h5py.string_dtype(length=length))
+
+
+def write_text(dataset: h5py.Dataset, index: Any, text: str) -> None:
+    """Fill a reserved string, and hand it to the operating system."""
+    encoded = text.encode()
+    if len(encoded) > dataset.dtype.itemsize:
+        raise InputError(f"{len(encoded)} bytes do not fit {dataset.name}. Shorten the rig's band and channel names.")
+    dataset[index] = np.array(encoded, dataset.dtype)
+    dataset.file.flush()
+
+
+def read_text(dataset: h5py.Dataset, index: Any) -> str:
+    """A string of a dataset."""
+    return bytes(dataset[index]).decode()
+
+
+def require_space(path: Path, needed_bytes: int) -> None:
+    """Refuse to start a file that its disk has no room for."""
+    free_bytes = shutil.disk_usage(path.parent).free
+    if free_bytes < needed_bytes + SPARE_BYTES:
+        raise InputError(
+            f"{path} needs {(needed_bytes + SPARE_BYTES) / 1e6:,.0f} MB, but its disk has {free_bytes / 1e6:,.0f} MB "
+            "free. Make room, or choose another disk."
+        )

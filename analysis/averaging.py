@@ -1,0 +1,92 @@
+"""The mean, variance and clip count of a stream of frames, in memory that does not depend on their number."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+BLOCK = 1 << 16
+BATCH = 4
+"""Frames added to a block while it is in the cache, since the sums of a large frame do not fit there."""
+
+
+@dataclass(frozen=True)
+class Average:
+    """What is kept of some frames, each (row, column).
+
+    Attributes:
+        variance: Of one frame, unbiased, in counts². None for a single frame.
+        clipped: In how many frames each pixel was at full scale. None if none ever was.
+    """
+
+    mean: NDArray[np.float32]
+    variance: NDArray[np.float32] | None
+    clipped: NDArray[np.uint16] | None
+    frames: int
+
+
+class FrameSums:
+    """Exact integer sums of up to `frames` frames.
+
+    Attributes:
+        highest: The largest count in the frames summed so far.
+    """
+
+    def __init__(self, shape: tuple[int, int], frames: int, full_scale: int, ceiling: int | None = None) -> None:
+        """Counts of `full_scale` or more are clipped. `ceiling` is the largest possible count, if that is higher."""
+        # The variance comes from n Σx² - (Σx)², which is at most (n ceiling)² / 4. Unsigned arithmetic wraps, so that
+        # result is exact whenever it fits, even if its two terms do not.
+        wide = frames * (ceiling or full_scale) >= 1 << 17
+        self._dtype = np.uint64 if wide else np.uint32
+        self._shape, self._full_scale = shape, full_scale
+        self._sum, self._squares = (np.zeros(shape[0] * shape[1], self._dtype) for _ in range(2))
+        self._clipped: NDArray[np.uint16] | None = None
+        self._waiting: list[NDArray[Any]] = []
+        self._count = 0
+        self.highest = 0
+
+    def add(self, frame: NDArray[Any]) -> None:
+        """Take in a frame of unsigned counts. It must not be changed afterwards."""
+        self._waiting.append(frame.ravel())
+        self._count += 1
+        if len(self._waiting) == BATCH:
+            self._sum_waiting()
+
+    def _sum_waiting(self) -> None:
+        scratch = np.empty(BLOCK, self._dtype)
+        for start in range(0, self._sum.size, BLOCK):
+            block = slice(start, start + BLOCK)
+            total, squares = self._sum[block], self._squares[block]
+            wide = scratch[: total.size]
+            for frame in self._waiting:
+                counts = frame[block]
+                highest = int(counts.max())
+                self.highest = max(self.highest, highest)
+                if highest >= self._full_scale:
+                    if self._clipped is None:
+                        self._clipped = np.zeros(self._sum.size, np.uint16)
+                    self._clipped[block] += counts >= self._full_scale
+                wide[:] = counts
+                total += wide
+                wide *= wide
+                squares += wide
+        self._waiting.clear()
+
+    def finish(self) -> Average:
+        """The result. No frame can be added afterwards."""
+        self._sum_waiting()
+        count = self._count
+        # Where the sums are as wide as the results, they become them: fresh memory costs more than the arithmetic.
+        mean, variance = (
+            sums.view(np.float32) if sums.itemsize == 4 else np.empty(sums.size, np.float32)
+            for sums in (self._sum, self._squares)
+        )
+        for start in range(0, mean.size, BLOCK):
+            block = slice(start, start + BLOCK)
+            total = self._sum[block]
+            spread = self._squares[block] * count - total * total
+            variance[block] = spread.astype(np.float32) / max(count * (count - 1), 1)
+            mean[block] = total.astype(np.float32) / count if total.itemsize == 4 else total / count
+        clipped = None if self._clipped is None else self._clipped.reshape(self._shape)
+        return Average(mean.reshape(self._shape), variance.reshape(self._shape) if count > 1 else None, clipped, count)
