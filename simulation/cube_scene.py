@@ -32,7 +32,7 @@ class CubeScene(Scene):
         self._values = np.empty((order.size, kept_rows.size, kept_columns.size), np.float32)
         for plane, band in zip(self._values, order, strict=True):
             plane[:] = np.asarray(cube.data[int(band)])[np.ix_(kept_rows, kept_columns)] / (scale or 1.0)
-            np.fmax(plane, 0, out=plane)  # a gap in the data, or noise below zero, reflects nothing
+            plane[~(np.isfinite(plane) & (plane > 0))] = 0  # a gap in the data, or noise below zero, reflects nothing
         brightest = float(np.percentile(self._values.max(axis=0), 99))
         if not PLAUSIBLE_BRIGHTEST[0] <= brightest <= PLAUSIBLE_BRIGHTEST[1]:
             raise InputError(
