@@ -12,7 +12,7 @@ from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.multivariate.moments import Floats, Moments, gather, require_fit
-from bandrig.analysis.multivariate.projection import Derived, Formula, linear, require_kind
+from bandrig.analysis.multivariate.projection import Derived, Formula, labelled_as, linear
 from bandrig.analysis.multivariate.selection import Bands, PixelCounts, Region, Selection
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.signature import Signature
@@ -80,9 +80,6 @@ class PcaModel:
     def score_layer(self, cube: Cube, components: Components = None) -> Derived:
         """Score images that are computed only where they are sliced."""
         self.signature.require_match(cube, "the PCA model")
-        return self._scores_of(cube, components)
-
-    def _scores_of(self, cube: Cube, components: Components) -> Derived:
         numbers = [index + 1 for index in self.indices(components)]
         return Derived(cube, self.bands, self.score_formula(numbers), tuple(f"T{number}" for number in numbers))
 
@@ -96,15 +93,12 @@ class PcaModel:
     ) -> NDArray[Any]:
         """(component, row, column) score images. Flagged pixels are scored too, and NaN stays NaN."""
         with usable_cube(cube) as opened:
-            require_kind(self.signature, cube, opened, "the model")
-            return self._scores_of(opened, components).compute(dtype, progress, "Scoring")
+            known = labelled_as(self.signature, cube, opened, "the model")
+            return self.score_layer(known, components).compute(dtype, progress, "Scoring")
 
     def distance_layer(self, cube: Cube, components: Components) -> Derived:
         """The two images of `distances`, computed only where they are sliced."""
         self.signature.require_match(cube, "the PCA model")
-        return self._distances_of(cube, components)
-
-    def _distances_of(self, cube: Cube, components: Components) -> Derived:
         chosen = self.indices(components)
         loadings, variance = self.loadings[chosen], self.variance[chosen]
         inverse = np.divide(1, variance, out=np.zeros(len(chosen)), where=variance > 0)
@@ -124,8 +118,8 @@ class PcaModel:
     ) -> NDArray[Any]:
         """(2, row, column): Q, the sum of squares that these components leave, and Hotelling's T² within them."""
         with usable_cube(cube) as opened:
-            require_kind(self.signature, cube, opened, "the model")
-            return self._distances_of(opened, components).compute(dtype, progress, "Residuals")
+            known = labelled_as(self.signature, cube, opened, "the model")
+            return self.distance_layer(known, components).compute(dtype, progress, "Residuals")
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,12 +102,17 @@ class Derived:
         )
 
 
-def require_kind(signature: Signature, given: CubeLike, cube: Cube, what: str) -> None:
-    """Refuse a cube of another kind. A bare array says nothing of itself, so only its bands are counted."""
-    if isinstance(given, Cube) or not hasattr(given, "shape"):
+def labelled_as(signature: Signature, given: CubeLike, cube: Cube, what: str) -> Cube:
+    """`cube`, which was opened from `given`, if it is of the signature's kind.
+
+    A bare array says nothing of itself, so only its bands are counted, and it takes the signature's description.
+    """
+    if not hasattr(given, "dtype"):
         signature.require_match(cube, what)
-    elif cube.shape[0] != len(signature.names):
+        return cube
+    if cube.shape[0] != len(signature.names):
         raise InputError(f"{what.capitalize()} is for {len(signature.names)} bands, but the array has {cube.shape[0]}.")
+    return replace(cube, **dict(signature))
 
 
 def thinned_cube(cube: Cube, step: int) -> Cube:

@@ -1,5 +1,6 @@
 """Each band on its own: statistics and histograms (Geladi, Swerts and Lindgren 1994, section 3)."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.selection import Bands, Region, Selection, Tile
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.progress import Progress, silent
+
+HISTOGRAM_BINS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +58,15 @@ def band_statistics(
         rows = selection.box[0]
         tiles = []
         for stop, found in in_order(
-            lambda tile: (tile.box[0].stop, _describe(tile, without_flagged)), selection.tiles(), selection.size
+            lambda tile: (tile.box[0].stop, describe_tile(tile, without_flagged)), selection.tiles(), selection.size
         ):
             tiles.append(found)
             progress("Band statistics", stop - rows.start, rows.stop - rows.start)
+    return merged_statistics(selection.names, tiles)
+
+
+def merged_statistics(names: tuple[str, ...], tiles: Sequence[Floats]) -> BandStatistics:
+    """The statistics of all the tiles that `describe_tile` saw."""
     counts, means, squares, lows, highs, not_finite, flagged = np.transpose(tiles, (2, 0, 1))
     count = counts.sum(axis=0)
     divisor = np.where(count > 0, count, np.nan)
@@ -66,12 +74,13 @@ def band_statistics(
     mean = np.clip((counts * means).sum(axis=0) / divisor, minimum, maximum)
     std = np.sqrt((squares + counts * (means - mean) ** 2).sum(axis=0) / divisor)
     tallies = (tally.astype(np.int64) for tally in (count, not_finite.sum(axis=0), flagged.sum(axis=0)))
-    return BandStatistics(selection.names, mean, std, minimum, maximum, *tallies)
+    return BandStatistics(names, mean, std, minimum, maximum, *tallies)
 
 
-def _describe(tile: Tile, without_flagged: bool) -> list[tuple[float, ...]]:
+def describe_tile(tile: Tile, without_flagged: bool = False) -> Floats:
+    """For each band: count, mean, sum of squares, minimum, maximum, non-finite values and flagged values."""
     found: list[tuple[float, ...]] = []
-    wanted = slice(None) if tile.wanted is None else tile.wanted
+    wanted = slice(None) if tile.wanted is None else tile.wanted.nonzero()[0]
     for band, stored in enumerate(tile.values):
         values, flagged, not_finite = stored[wanted], 0, 0
         keep = np.isfinite(values) if values.dtype.kind == "f" else None
@@ -92,4 +101,48 @@ def _describe(tile: Tile, without_flagged: bool) -> list[tuple[float, ...]]:
         mean = min(max(float(centred.mean()), low), high)
         centred -= mean
         found.append((values.size, mean, float(np.einsum("i,i", centred, centred)), low, high, not_finite, flagged))
-    return found
+    return np.array(found, np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """Each band's (band, bin) counts between its (band, bin + 1) edges, and its statistics."""
+
+    statistics: BandStatistics
+    edges: Floats
+    counts: NDArray[np.int64]
+
+
+def histograms(
+    cube: CubeLike,
+    *,
+    bands: Bands = None,
+    region: Region = None,
+    mask: Sliceable | None = None,
+    progress: Progress = silent,
+) -> Histograms:
+    """Count each band's finite values from its minimum to its maximum, in two passes."""
+    with usable_cube(cube) as opened:
+        statistics = band_statistics(opened, bands=bands, region=region, mask=mask, progress=progress)
+        selection = Selection.of(opened, bands, region, mask)
+        low, span = np.nan_to_num(statistics.minimum), np.nan_to_num(statistics.maximum - statistics.minimum)
+        if opened.data.dtype.kind == "f":
+            width = np.where(span > 0, span, 1) / HISTOGRAM_BINS
+        else:
+            # Bins that held unequal numbers of whole counts would draw a comb.
+            low, width = low - 0.5, np.ceil((span + 1) / HISTOGRAM_BINS)
+
+        def work(tile: Tile) -> tuple[int, NDArray[np.int64]]:
+            found = np.zeros((len(low), HISTOGRAM_BINS + 1), np.int64)
+            for band, values in enumerate(tile.values if tile.wanted is None else tile.values[:, tile.wanted]):
+                position = (values if not statistics.not_finite[band] else values[np.isfinite(values)]) - low[band]
+                position /= width[band]
+                found[band] = np.bincount(position.astype(np.intp), minlength=HISTOGRAM_BINS + 1)
+            return tile.box[0].stop, found
+
+        rows, counts = selection.box[0], np.zeros((len(low), HISTOGRAM_BINS + 1), np.int64)
+        for stop, found in in_order(work, selection.tiles(), selection.size):
+            counts += found
+            progress("Histograms", stop - rows.start, rows.stop - rows.start)
+    counts[:, -2] += counts[:, -1]
+    return Histograms(statistics, low[:, None] + width[:, None] * np.arange(HISTOGRAM_BINS + 1), counts[:, :-1])
