@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from bandrig.analysis.formats.images.choice import BandAxis
 from bandrig.analysis.formats.settings import Strict
 from bandrig.analysis.noise import NoiseModel
 from bandrig.analysis.optics import BRIGHTNESS_E_PER_MS, SensorKind
@@ -171,7 +172,7 @@ class SceneSection(Strict):
     wavelength_nm: list[PositiveFloat] | str | None = None
     scale: PositiveFloat | None = None
     variable: str | None = None
-    band_axis: int | None = None
+    band_axis: BandAxis | int | None = None
 
     @model_validator(mode="before")
     @classmethod

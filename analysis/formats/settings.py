@@ -1,17 +1,21 @@
 """YAML files checked against a pydantic model, with errors that name the file, the key and the remedy."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from bandrig.analysis.errors import InputError, suggest
 
 MAX_BYTES = 4 << 20
 MAX_VALUES = 500_000
 MAX_DEPTH = 40
+
+_SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_PLAIN = {"int": r"[-+]?(0|[1-9][0-9_]{0,39})", "float": "[^:]*", "bool": "true|false", "timestamp": "", "value": ""}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -20,6 +24,38 @@ class Strict(BaseModel):
     """The base of every model that users write by hand: an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, data: Any) -> Any:
+        """Take a choice in any letter case, and a section whose lines are all commented out as absent."""
+        if not isinstance(data, dict):
+            return data
+        meant = dict(data)
+        for key in data.keys() & cls.model_fields.keys():
+            field = cls.model_fields[key]
+            if data[key] is None and (field.default_factory or isinstance(field.default, BaseModel)):
+                del meant[key]
+            elif isinstance(data[key], bool) and bool not in (field.annotation, *get_args(field.annotation)):
+                meant[key] = str(data[key]).lower()  # pydantic would take it for 0 or 1
+            elif isinstance(data[key], str):
+                meant[key] = _choices_in(field.annotation).get(data[key].casefold(), data[key])
+        return meant
+
+
+def _choices_in(annotation: Any) -> dict[str, Any]:
+    if get_origin(annotation) is Literal:
+        return {str(choice).casefold(): choice for choice in get_args(annotation)}
+    return {word: choice for each in get_args(annotation) for word, choice in _choices_in(each).items()}
+
+
+class _Loader(_SafeLoader):  # type: ignore[misc]
+    """YAML 1.1 reads 016 as 14, 1:30 as 90 and the name `no` as false. Here they stay text, for the model to read."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        pattern = _PLAIN.get(tag.rpartition(":")[2])
+        return tag if pattern is None or re.fullmatch(pattern, value, re.I) else self.DEFAULT_SCALAR_TAG
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -31,9 +67,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than the {MAX_BYTES >> 20} MB that a settings file may have.")
+    # Text copied from a web page has no-break spaces in its indents and after its colons.
+    content = re.sub(rb"(^|[:,-])(?: |\xc2\xa0)+", lambda run: run[0].replace(b"\xc2\xa0", b" "), content, flags=re.M)
     try:
         _check_size(content, path)
-        loader = yaml.SafeLoader(content)
+        loader = _Loader(content)
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise InputError(f"{path} holds no settings. It needs lines of the form `key: value`.")
@@ -47,6 +85,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         ) from error
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from error
+    except InputError:
+        raise
+    except (ValueError, LookupError, AttributeError) as error:
+        raise InputError(f"{path} has a value that does not fit the !!tag before it. Remove the tag.") from error
     return data
 
 
@@ -55,7 +97,7 @@ def _check_size(content: bytes, path: Path) -> None:
     total = 0
     sizes: dict[str | None, int] = {}
     open_nodes: list[tuple[str | None, int]] = []
-    for event in yaml.parse(content, yaml.SafeLoader):
+    for event in yaml.parse(content, _Loader):
         if isinstance(event, yaml.AliasEvent):
             total += sizes.get(event.anchor, 1)
         elif isinstance(event, yaml.ScalarEvent):
@@ -118,6 +160,10 @@ def _explain(
         return f"{where} is not a known key. {suggest(word, [*_fields_under(model, keys[:-1]), *other_keys])}"
     if problem["type"] == "value_error":
         return f"{where}: {problem['ctx']['error']}"
+    if problem["input"] is None:
+        return f"{where} has no value. Give it one, or remove the line."
+    if problem["type"].endswith("_parsing") and re.fullmatch(r"-?\d+,\d+", str(problem["input"])):
+        return f"{where} is {problem['input']!r}. Write decimals with a point, and no thousands mark."
     wanted = "should be a set of `key: value` pairs" if problem["type"] == "model_type" else problem["msg"]
     return f"{where} is {problem['input']!r:.60}, but {wanted.replace('Input should', 'it should').lower()}."
 
