@@ -10,7 +10,14 @@ from bandrig.analysis.formats.cubes import open_cube, output_format, save_cube, 
 from bandrig.analysis.formats.envi_header import read_header
 from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.formats.reading import refusing_damage
-from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_spectra, save_spectra
+from bandrig.analysis.formats.spectra_files import (
+    SPECTRA_OUTPUTS,
+    SPECTRA_SUFFIXES,
+    SamplesIn,
+    Unit,
+    read_spectra,
+    save_spectra,
+)
 from bandrig.analysis.progress import Progress, silent
 
 _COPY_BYTES = 16 << 20
@@ -52,7 +59,7 @@ def convert(
     A cube file of ours that goes to `.h5` keeps everything that it holds beside the cube.
     """
     path = Path(source)
-    if not _holds_a_cube(path):
+    if not _holds_a_cube(path, Path(output)):
         spectra = read_spectra(source, unit=unit, samples_in=samples_in, sheet=sheet)
         save_spectra(spectra, output, force=force)
         grid = tuple(spectra.wavelength_nm.tolist())
@@ -68,8 +75,11 @@ def convert(
         return Converted("cube", Path(output), cube.shape, centres, cube.names)
 
 
-def _holds_a_cube(path: Path) -> bool:
+def _holds_a_cube(path: Path, output: Path) -> bool:
     kind = stored_format(path) if path.exists() else None
+    if kind is None and path.is_file() and output.suffix.lower() not in SPECTRA_OUTPUTS:
+        # A cube is wanted, so a file that is not one is best explained by `open_cube`.
+        return path.suffix.lower() not in SPECTRA_SUFFIXES
     if kind != "ENVI":
         return kind is not None
     with refusing_damage(path, "an ENVI file"):

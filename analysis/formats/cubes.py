@@ -4,27 +4,30 @@ Each format is imported only when it is used, because whole-process time counts.
 """
 
 import dataclasses
+import logging
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube, Quantity, Sliceable
-from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.formats.envi_header import DATA_SUFFIXES, header_of
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.envi_header import header_of, is_envi
 from bandrig.analysis.formats.images import envi, npy
-from bandrig.analysis.formats.images.choice import BandAxis, Choice
+from bandrig.analysis.formats.images.choice import BandAxis, Choice, named_axis
 from bandrig.analysis.formats.images.raw import Scratch
 from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, new_folder
 from bandrig.analysis.formats.reading import refusing_damage
 from bandrig.analysis.formats.wavelengths import in_nm, parse_wavelengths
 from bandrig.analysis.progress import Progress, silent
+
+log = logging.getLogger(__name__)
 
 CubeLike = Cube | Sliceable | PathLike
 Nanometres = Sequence[float] | NDArray[Any] | str
@@ -47,7 +50,7 @@ def open_cube(
     pixel_size_um: float | None = None,
     quantity: Quantity | None = None,
     variable: str | None = None,
-    band_axis: BandAxis | None = None,
+    band_axis: BandAxis | int | None = None,
     time: int | None = None,
     z: int | None = None,
     position: int | None = None,
@@ -62,20 +65,19 @@ def open_cube(
         pixel_size_um: The side of a pixel on the object.
         quantity: What the values measure.
         variable: The array of a MAT file that holds several.
-        band_axis: `first`, `middle` or `last` for a bare array; `c`, `z` or `t` for a TIFF stack.
+        band_axis: `first`, `middle` or `last` (or NumPy's 0, 1, 2) for a bare array; `c`, `z` or `t` for a TIFF stack.
         time: The time point of a TIFF stack, from 1.
         z: Its z slice, from 1.
         position: Its stage position or image, from 1.
         band_files: A pattern, such as `object_*.tif`, for the bands in a folder.
     """
     path, centres = Path(path), _nanometres(wavelength_nm)
-    if band_axis is not None and band_axis not in get_args(BandAxis):
-        raise InputError(f"There is no band axis {band_axis!r}. {suggest(str(band_axis), get_args(BandAxis))}")
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    choice = Choice(None if centres is None else len(centres), variable, band_axis, time, z, position, band_files)
+    bands = None if centres is None else len(centres)
+    choice = Choice(bands, variable, named_axis(band_axis), time, z, position, band_files)
     with refusing_damage(path, "a cube"):
-        cube = _read(path, choice)
+        cube = _read(_cube_within(path) if path.is_dir() and band_files is None else path, choice)
     try:
         return _with_given(cube, centres, _nanometres(fwhm_nm), pixel_size_um, quantity)
     except BaseException:
@@ -90,11 +92,29 @@ def stored_format(path: Path) -> str | None:
         return "folder"
     if suffix in PICTURE_SUFFIXES:
         return "image"
-    return _FORMATS.get(suffix) or ("ENVI" if suffix in DATA_SUFFIXES and header_of(path) else None)
+    if is_envi(path):
+        return "ENVI"
+    # Without a header, a .dat file is more likely a spectrometer's text.
+    return None if suffix == ".dat" else _FORMATS.get(suffix)
+
+
+def _cube_within(folder: Path) -> Path:
+    """The one cube file of a folder that has no band images, at most a preview. Otherwise the folder."""
+    files = sorted(file for file in folder.iterdir() if not file.name.startswith("."))
+    cubes = [file for file in files if file.suffix.lower() in (".hdr", ".mat", ".npy", *HDF5_SUFFIXES)]
+    images = [file for file in files if file.suffix.lower() in TIFF_SUFFIXES + PICTURE_SUFFIXES]
+    if not cubes or len(images) > len(cubes) or any(file.suffix.lower() in TIFF_SUFFIXES for file in images):
+        return folder
+    if len(cubes) > 1:
+        raise InputError(f"{folder} holds several cubes, such as {cubes[0].name} and {cubes[1].name}. Name one.")
+    return cubes[0]
 
 
 def _read(path: Path, choice: Choice) -> Cube:
-    match stored_format(path) or ("ENVI" if header_of(path) else None):
+    kind = stored_format(path) or ("ENVI" if header_of(path) else None)
+    if kind and (unused := choice.unused_by(kind)):
+        log.warning("%s has no use for %s.", path, " or ".join(unused))
+    match kind:
         case "HDF5":
             from bandrig.analysis.formats.native import read_native
 

@@ -18,7 +18,8 @@ from bandrig.analysis.formats.wavelengths import in_nm
 
 log = logging.getLogger(__name__)
 
-DATA_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".cube", ".hyspex", ".envi", ".sli", "")
+_ONLY_ENVI = (".hdr", ".img", ".raw", ".bsq", ".bil", ".bip", ".hyspex", ".envi", ".sli")
+DATA_SUFFIXES = (*_ONLY_ENVI[1:], ".dat", ".bin", ".cube", ".cue", ".hsi", ".float", ".rfl", ".cla", ".slb", "")
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 OURS = "bandrig "
 """The start of the keys that only we write."""
@@ -111,13 +112,24 @@ def _looks_swapped(path: Path, offset: int, size: int, dtype: np.dtype[Any]) -> 
 
 def _beside(path: Path, names: Iterable[str]) -> list[Path]:
     """The files beside `path` that have one of these names in any letter case, in the order of the names."""
-    siblings = sorted(path.parent.iterdir())
-    return [file for name in dict.fromkeys(names) for file in siblings if file.name.lower() == name.lower()]
+    wanted = [name.lower() for name in names]
+    found = [file for file in path.parent.iterdir() if file.name.lower() in wanted]
+    return sorted(found, key=lambda file: (wanted.index(file.name.lower()), file.name))
 
 
 def header_of(data_path: Path) -> Path | None:
     """The header that goes with a data file."""
     return next(iter(_beside(data_path, [f"{data_path.name}.hdr", f"{data_path.stem}.hdr"])), None)
+
+
+def is_envi(path: Path) -> bool:
+    """Whether a file is an ENVI header or data file, going by its name and by those beside it."""
+    suffix = path.suffix.lower()
+    if suffix in _ONLY_ENVI:
+        return True
+    header = header_of(path)
+    # A table of the same stem may lie beside a header, but a header with the file's whole name is that file's.
+    return header is not None and (suffix in DATA_SUFFIXES or header.stem.lower() == path.name.lower())
 
 
 def data_files_of(header_path: Path) -> list[Path]:
@@ -136,7 +148,7 @@ def read_header(path: Path) -> Header:
     if not files:
         raise InputError(
             f"{path} is a header without its data: there is no {path.stem}.img, .raw, .dat or the like. "
-            "Put the data file beside it."
+            "Put the data file beside it or, if that has another extension, name it."
         )
     if len(files) > 1:
         raise InputError(f"{path} could describe {' or '.join(file.name for file in files)}. Name the data file.")

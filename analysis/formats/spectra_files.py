@@ -10,16 +10,21 @@ from bandrig.analysis.builtin import REFLECTANCE_SETS, reflectance_set
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.curves.cells import delimited_cells, workbook_cells
 from bandrig.analysis.formats.curves.cgats import read_cgats, write_cgats
+from bandrig.analysis.formats.curves.jcamp import read_jcamp
 from bandrig.analysis.formats.curves.library import read_library
 from bandrig.analysis.formats.curves.listing import HIGHEST_FRACTION, Listing, Unit
 from bandrig.analysis.formats.curves.table import AS_FRACTIONS, NoSpectra, SamplesIn, listing_in
-from bandrig.analysis.formats.envi_header import DATA_SUFFIXES, header_of
+from bandrig.analysis.formats.envi_header import is_envi
 from bandrig.analysis.formats.output import PathLike, new_file
 from bandrig.analysis.formats.reading import read_text, refusing_damage
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.spectra import Spectra
 
-__all__ = ["SamplesIn", "Unit", "read_spectra", "save_spectra"]
+__all__ = ["SPECTRA_OUTPUTS", "SPECTRA_SUFFIXES", "SamplesIn", "Unit", "read_spectra", "save_spectra"]
+
+SPECTRA_OUTPUTS = (".csv", ".cgats", ".txt")
+SPECTRA_SUFFIXES = (*SPECTRA_OUTPUTS, ".tsv", ".xlsx", ".cxf", ".ti3", ".cie", ".sp", ".jdx")
+"""The usual ones. Text is recognised by its content, whatever its name."""
 
 
 def read_spectra(
@@ -53,7 +58,7 @@ def read_spectra(
 
 def _listing(path: Path, samples_in: SamplesIn | None, sheet: str | None) -> Listing:
     suffix = path.suffix.lower()
-    if suffix in (".hdr", ".sli") or (suffix in DATA_SUFFIXES and header_of(path)):
+    if is_envi(path):
         return read_library(path)
     if suffix in (".xlsx", ".xlsm"):
         return _workbook(path, samples_in, sheet)
@@ -68,8 +73,8 @@ def _listing(path: Path, samples_in: SamplesIn | None, sheet: str | None) -> Lis
         return read_cxf(path)
     if "BEGIN_DATA_FORMAT" in text or text.startswith(("CGATS", "CTI3", "SPECT ", "IT8.7")):
         return read_cgats(text, str(path))
-    if "(X++(Y..Y))" in text:
-        raise InputError(f"{path} is JCAMP-DX with several values to a wavelength. Export it as two columns.")
+    if text.lstrip().startswith("##TITLE") and "##JCAMP" in text:
+        return read_jcamp(text, str(path))
     if ">>>>>Begin Processed" in text and ">>>>>End Processed" not in text:
         raise InputError(f"{path} is cut short: the line that ends its data is missing. Copy it again.")
     if sum(letter < "\t" for letter in text[:4096]) > 16:
@@ -99,12 +104,9 @@ def _write_csv(path: Path, spectra: Spectra) -> None:
     write_table(path, [heading, *spectra.names], np.column_stack([spectra.wavelength_nm, spectra.values.T]).tolist())
 
 
-_WRITERS = {".csv": _write_csv, ".cgats": write_cgats, ".txt": write_cgats}
-
-
 def save_spectra(spectra: Spectra, path: PathLike, *, force: bool = False) -> None:
     """Write spectra as fractions: `.csv` with one column a sample, or CGATS as `.cgats` or `.txt`."""
-    if Path(path).suffix.lower() not in _WRITERS:
+    if Path(path).suffix.lower() not in SPECTRA_OUTPUTS:
         raise InputError(f"Spectra cannot be written as {path}. Use .csv, or .cgats or .txt for CGATS.")
     with new_file(path, force) as staged:
-        _WRITERS[staged.suffix.lower()](staged, spectra)
+        (_write_csv if staged.suffix.lower() == ".csv" else write_cgats)(staged, spectra)

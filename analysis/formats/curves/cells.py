@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -46,6 +47,8 @@ class Cells:
 
 def number_in(cell: str) -> float:
     """A cell's number, with a decimal point or comma and perhaps a percent sign, or NaN."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell)
     try:
         return math.nan if "_" in cell else float(cell.replace(",", ".").replace("−", "-").removesuffix("%"))
     except ValueError:

@@ -1,7 +1,8 @@
 """Spectra as a file lists them, and the step from there to fractions."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -15,11 +16,15 @@ log = logging.getLogger(__name__)
 Unit = Literal["fraction", "percent", "relative"]
 """How a file's values are meant. `relative` is for lamps and sensors, whose scale does not matter."""
 
+Label = Literal["percent", "absorbance"] | None
+
 HIGHEST_FRACTION = 1.25
 """A brightened paper reaches about this."""
 LOWEST_PERCENT = 4.0
 """A fluorescent paint stays under this as a fraction, and so does a black in percent."""
 HIGHEST_PERCENT = 200.0
+LOWEST_PEAK = 0.01
+"""A curve that stays under this is blank in either unit, and says nothing of which is meant."""
 
 
 @dataclass(frozen=True)
@@ -32,19 +37,25 @@ class Listing:
         names: One a sample.
         white: The value of a perfect white, where the format fixes it or the file states it.
         label: What a heading or a format's custom says of the values. People mislabel, so an option overrules it.
+        gaps: For each sample with a value missing, where the first one is and what stands there.
+        result: The sample that an instrument worked out from the others, which are its raw readings.
     """
 
     wavelength_nm: NDArray[np.float64]
     values: NDArray[np.float64]
     names: tuple[str, ...]
     white: float | None = None
-    label: Literal["percent", "absorbance"] | None = None
+    label: Label = None
+    gaps: Mapping[int, str] = field(default_factory=dict)
+    result: int | None = None
 
     def spectra(self, source: str, unit: Unit | None, name: str | None = None) -> Spectra:
         """All the samples as fractions, or the one called `name`, in which case the others may have gaps."""
-        chosen = list(range(len(self.names)))
+        chosen = list(range(len(self.names))) if self.result is None else [self.result]
         if name is not None:
-            chosen = [Spectra(np.ones(1), np.zeros((len(chosen), 1)), self.names, source).index(name)]
+            chosen = [Spectra(np.ones(1), np.zeros((len(self.names), 1)), self.names, source).index(name)]
+        if gap := next((self.gaps[each] for each in chosen if each in self.gaps), None):
+            raise InputError(f"{source}, {gap} Put a number there, or remove that sample or wavelength.")
         listed = Spectra(self.wavelength_nm, self.values[chosen], tuple(self.names[each] for each in chosen), source)
         if any("\ufffd" in each for each in listed.names):
             log.warning("%s is not UTF-8, so some letters of its names are lost. Save it as UTF-8.", source)
@@ -70,7 +81,7 @@ class Listing:
                 "reflectance column as FILE#NAME, or give --unit relative for a lamp or raw counts."
             )
         # The whole file is judged, since one dark curve in percent looks like a fraction. Columns of counts are not.
-        values = np.nan_to_num(self.values, posinf=0, neginf=0)
+        values = np.nan_to_num(self.values if self.result is None else listed.values, posinf=0, neginf=0)
         values = values[np.median(values, axis=1) <= HIGHEST_PERCENT]
         if self.label == "percent" and values.max() > HIGHEST_FRACTION:
             return 100.0
@@ -87,6 +98,10 @@ class Listing:
 
 def _beyond_fractions(values: NDArray[np.float64]) -> bool:
     """Whether high values are the curves themselves, and not a slip of the finger or a spectrometer's noisy ends."""
+    # One column of other numbers, such as a sum, must not turn a table of fractions into percent.
+    peaks = values.max(axis=1)
+    if ((peaks > LOWEST_PEAK) & (peaks <= HIGHEST_FRACTION)).mean() > 0.6:
+        return False
     if np.median(values, axis=1).max() > LOWEST_PERCENT:
         return True
     sustained = np.minimum(values[:, 1:], values[:, :-1]).max(initial=0)

@@ -5,7 +5,7 @@ The code reads wavelengths down a column. A table with a sample in each row is t
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +14,16 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.curves.cells import Cells, number_in
+from bandrig.analysis.formats.curves.headings import (
+    NAME_HEADINGS,
+    TOTAL,
+    UNIT_CELL,
+    WAVE,
+    WAVE_CELL,
+    WAVE_UNIT,
+    label_in,
+    result_among,
+)
 from bandrig.analysis.formats.curves.listing import Listing
 from bandrig.analysis.formats.tables import as_typed
 from bandrig.analysis.formats.wavelengths import in_nm
@@ -24,19 +34,6 @@ SamplesIn = Literal["rows", "columns"]
 
 AS_FRACTIONS = "(values as fractions)"
 """Added to the wavelength heading of a table of ours whose values are high enough to pass for percent."""
-
-_WAVE = re.compile(r"[#\W]*(wave|lambda|λ|wl\b|wvl|wellenl|longueur|longitud|lunghezza|golflengte|nanomet)", re.I)
-_WAVE_UNIT = re.compile(r"[\[(]?(nm|[uµμ]m|cm\^?-1|1/cm)[\])]?", re.I)
-_WAVE_CELL = re.compile(
-    r"(?:spectral|spec|wavelength|wl|[rtwxλ])?[ _]?(?:nm)?[ _]?(\d+(?:[.,]\d+)?)[ _]?(?:nm|[uµμ]m)?", re.I
-)
-_NAME_HEADINGS = (
-    re.compile(r"(.*[ _])?(name|label)s?", re.I),
-    re.compile(r"(sample|patch|colou?r|id)s?([ _].*)?", re.I),
-)
-_UNIT_CELL = re.compile(r"[\[(].*[\])]|% ?[rt]?|[rt] ?%|-|a\.?u\.?|percent|fraction|abs|units?|", re.I)
-_PERCENT = re.compile(r"^%|[\[(] ?%|(?<![\d ]) ?%|\bper ?cent\b", re.I)
-_ABSORBANCE = re.compile(r"\W*(abs|absorbance|od|(optical )?density)\W*(a\.?u\W*)?", re.I)
 
 
 class NoSpectra(InputError):
@@ -71,7 +68,7 @@ def listing_in(cells: Cells, source: str, samples_in: SamplesIn | None) -> Listi
 
 
 def _best_axis(cells: Cells) -> _Axis | None:
-    filled = np.flatnonzero(np.isfinite(cells.numbers).any(axis=0))
+    filled = np.flatnonzero(np.isfinite(cells.numbers).sum(axis=0) > 1)
     if not filled.size:
         return None
     # Wavelengths stand at an edge of the numbers: first, after a counter or two, or last. As text, they stand outside.
@@ -84,7 +81,7 @@ def _axis(cells: Cells, column: int, filled: NDArray[np.intp]) -> _Axis | None:
     text, numbers = cells.text[:, column], cells.numbers[:, column].copy()
     plain = np.isfinite(numbers)
     for row in np.flatnonzero(~plain):
-        if found := _WAVE_CELL.fullmatch(text[row]):
+        if found := WAVE_CELL.fullmatch(text[row]):
             numbers[row] = number_in(found[1])
     rows = np.flatnonzero(np.isfinite(numbers))
     # A number that stands alone above the table is part of the title.
@@ -94,13 +91,13 @@ def _axis(cells: Cells, column: int, filled: NDArray[np.intp]) -> _Axis | None:
         return None
     # In a turned table, the heading may stand over the names at the far end.
     headings = [cell for cell in (*text[: rows[0]][-3:], *text[rows[-1] + 1 :][: cells.turned]) if cell]
-    headed = any(_WAVE.match(cell) or _WAVE_UNIT.fullmatch(cell) for cell in headings)
+    headed = any(WAVE.match(cell) or WAVE_UNIT.fullmatch(cell) for cell in headings)
     nm = in_nm(numbers[rows], " ".join(headings))
     if nm is None:
         return None
     steps, nanometres = np.diff(nm), bool(numbers[rows].min() >= 100)
     ordered = (steps >= 0).all() or (steps <= 0).all()
-    named = any(pattern.fullmatch(cell) for pattern in _NAME_HEADINGS for cell in headings)
+    named = any(pattern.fullmatch(cell) for pattern in NAME_HEADINGS for cell in headings)
     # Without a heading, a few rising values are too easily taken for wavelengths, above all in micrometres.
     enough = rows.size > 2 or (named and cells.turned) if nanometres else rows.size > 4 and column <= filled[0]
     if not headed and not (ordered and steps.any() and enough):
@@ -116,11 +113,7 @@ def _listing(axis: _Axis, source: str) -> Listing:
     above = list(range(rows[0]))[::-1]
     heading = _names_row(axis, columns, [*above, *(range(rows[-1] + 1, len(cells.text)) if cells.turned else ())])
     names = [""] * len(columns) if heading is None else [as_typed(cell) for cell in cells.text[heading, columns]]
-    if heading is not None and not cells.turned and not names[-1] and _WAVE.match(cells.text[heading, axis.column]):
-        raise InputError(
-            f"{source}, {cells.place(heading, columns[-1])}: this column has values but no heading. Name it, or, if "
-            "decimal commas have split the numbers, separate the columns with semicolons."
-        )
+    _check_headings(axis, columns, heading, source)
     lone = Path(source).stem if len(names) == 1 else ""
     names = [name or lone or str(number) for number, name in enumerate(names, 1)]
     block = cells.text[rows][:, columns]
@@ -132,21 +125,27 @@ def _listing(axis: _Axis, source: str) -> Listing:
             "point. Use one decimal mark throughout, and no thousands mark."
         )
     values = cells.numbers[rows][:, columns]
+    listing = Listing(axis.nm, values.T, tuple(names), gaps=_gaps(axis, columns, names), result=result_among(names))
     if "%" in everything:
         signed = np.char.endswith(block.astype(str), "%")
         if (signed | (values == 0)).all() or np.abs(values[~signed]).max() <= 1:
-            return Listing(axis.nm, np.where(signed, values / 100, values).T, tuple(names), white=1.0)
+            return replace(listing, values=np.where(signed, values / 100, values).T, white=1.0)
     corner = cells.text[above[:3], axis.column].tolist()
     if any(cell.endswith(AS_FRACTIONS) for cell in corner):
-        return Listing(axis.nm, values.T, tuple(names), white=1.0)
-    return Listing(axis.nm, values.T, tuple(names), label=_label(cells.text[np.ix_(above[:3], columns)]))
+        return replace(listing, white=1.0)
+    meant = columns if listing.result is None else [columns[listing.result]]
+    return replace(listing, label=label_in(cells.text[np.ix_(above[:3], meant)].tolist()))
 
 
-def _label(headings: NDArray[np.object_]) -> Literal["percent", "absorbance"] | None:
-    """What a row of headings says of every sample."""
-    if any(all(map(_PERCENT.search, row)) for row in headings):
-        return "percent"
-    return "absorbance" if any(all(map(_ABSORBANCE.fullmatch, row)) for row in headings) else None
+def _gaps(axis: _Axis, columns: list[int], names: list[str]) -> dict[int, str]:
+    missing = ~np.isfinite(axis.cells.numbers[axis.rows][:, columns])
+    gaps = {}
+    for sample in np.flatnonzero(missing.any(axis=0)).tolist():
+        point = int(missing[:, sample].argmax())
+        place = axis.rows[point], columns[sample]
+        found = f"{cell!r:.40}, which is no number," if (cell := axis.cells.text[place]) else "no value"
+        gaps[sample] = f"{axis.cells.place(*place)}: {names[sample]!r} has {found} at {axis.nm[point]:g} nm."
+    return gaps
 
 
 def _sample_columns(axis: _Axis, source: str) -> list[int]:
@@ -154,7 +153,7 @@ def _sample_columns(axis: _Axis, source: str) -> list[int]:
     cells, rows = axis.cells, axis.rows
     block = cells.numbers[rows]
     counts = np.isfinite(block).sum(axis=0)
-    columns = []
+    columns: list[int] = []
     for column in range(block.shape[1]):
         values, heading = block[:, column], cells.text[rows[0] - 1, column] if rows[0] else ""
         before = column < axis.column
@@ -165,11 +164,13 @@ def _sample_columns(axis: _Axis, source: str) -> list[int]:
         if not counts[column]:
             if heading and not cells.turned:
                 log.warning("%s: the column %r holds no numbers, and is left out.", source, heading)
-        elif _WAVE.match(heading) and in_nm(values[np.isfinite(values)]) is not None and np.nanmin(values) > 100:
+        elif WAVE.match(heading) and in_nm(values[np.isfinite(values)]) is not None and np.nanmin(values) > 100:
             raise InputError(
                 f"{source}, {cells.place(rows[0], column)}: a second, different list of wavelengths starts here. "
                 "Put each grid in a file of its own."
             )
+        elif len(columns) > 1 and any(map(TOTAL.fullmatch, cells.text[: rows[0], column][-8:])):
+            log.warning("%s: the total at %s is left out.", source, cells.place(rows[0], column))
         else:
             columns.append(column)
     if not columns:
@@ -191,11 +192,29 @@ def _check_rows(axis: _Axis, columns: list[int], source: str) -> None:
             raise InputError(f"{source}, {cells.place(row, axis.column)}: {cell!r} is not a wavelength. Correct it.")
 
 
+def _check_headings(axis: _Axis, columns: list[int], heading: int | None, source: str) -> None:
+    """Refuse more columns than headings, which is what decimal commas make of a comma-separated table."""
+    cells, row = axis.cells, axis.rows[0] - 1 if heading is None else heading
+    if cells.turned or row < 0 or cells.text[row, columns[-1]]:
+        return
+    corner, values = cells.text[row, axis.column], cells.numbers[axis.rows][:, columns]
+    split = (
+        cells.text[row, columns[0]]
+        and not corner.endswith(":")
+        and not (np.nan_to_num(values, posinf=0, neginf=0) % 1).any()
+    )
+    if split or (heading is not None and WAVE.match(corner)):
+        raise InputError(
+            f"{source}, {cells.place(row, columns[-1])}: this column has values but no heading. Name it, or, if "
+            "decimal commas have split the numbers, separate the columns with semicolons."
+        )
+
+
 def _names_row(axis: _Axis, columns: list[int], nearest_first: list[int]) -> int | None:
     """The row of sample names, among titles, group names and units."""
     text, numbers = axis.cells.text, axis.cells.numbers
-    rows = [row for row in nearest_first[:60] if not all(map(_UNIT_CELL.fullmatch, text[row, columns]))]
-    for heads in (_NAME_HEADINGS[0].fullmatch, _WAVE.match, _NAME_HEADINGS[1].fullmatch):
+    rows = [row for row in nearest_first[:60] if not all(map(UNIT_CELL.fullmatch, text[row, columns]))]
+    for heads in (NAME_HEADINGS[0].fullmatch, WAVE.match, NAME_HEADINGS[1].fullmatch):
         for row in rows:
             if heads(text[row, axis.column]) and (axis.cells.turned or row in nearest_first[:2]):
                 return row

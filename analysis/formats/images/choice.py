@@ -2,14 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-from bandrig.analysis.errors import InputError
+from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.reading import by
 
 BandAxis = Literal["first", "middle", "last", "c", "z", "t"]
-PLACES = ("first", "middle", "last")
+PLACES: tuple[BandAxis, ...] = ("first", "middle", "last")
 FEW_BANDS = 64
+
+_STACKS = ("TIFF", "folder")
+_USED_BY = {
+    "variable": ("MAT",),
+    "band_axis": ("MAT", "NumPy", *_STACKS),
+    "time": _STACKS,
+    "z": _STACKS,
+    "position": _STACKS,
+    "band_files": ("folder",),
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,20 @@ class Choice:
     z: int | None = None
     position: int | None = None
     band_files: str | None = None
+
+    def unused_by(self, kind: str) -> list[str]:
+        """The options given that mean nothing to a format."""
+        given = [key for key in _USED_BY if getattr(self, key) is not None]
+        return [f"--{key.replace('_', '-')}" for key in given if kind not in _USED_BY[key]]
+
+
+def named_axis(axis: BandAxis | int | None) -> BandAxis | None:
+    """An axis by its name, where it was given as NumPy counts."""
+    if isinstance(axis, int) and -3 <= axis < 3:
+        return PLACES[axis]
+    if isinstance(axis, int) or axis not in (None, *get_args(BandAxis)):
+        raise InputError(f"There is no band axis {axis!r}. {suggest(str(axis), get_args(BandAxis))}")
+    return axis
 
 
 def evident_band_axis(shape: Sequence[int], bands: int | None) -> int | None:

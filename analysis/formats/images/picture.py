@@ -1,5 +1,6 @@
 """PNG, JPEG, BMP and PGM images."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,8 +12,8 @@ from PIL import Image
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.images.lazy import LazyArray
-from bandrig.analysis.formats.images.raw import Scratch, deferred, raw_array
-from bandrig.analysis.formats.reading import refusing_damage
+from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, raw_array
+from bandrig.analysis.formats.reading import by, refusing_damage, require_size
 
 _DEEP_MODES = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
 
@@ -21,6 +22,8 @@ def picture_array(path: Path, scratch: Scratch) -> LazyArray:
     """An image as (channel, row, column), without its transparency. It is unpacked into `scratch` when first read."""
     path = path.absolute()
     with refusing_damage(path, "an image"), _opened(path) as image:
+        if image.format == "PPM" and (plain := _binary_netpbm(path, image)) is not None:
+            return plain
         count = 3 if image.mode in ("RGB", "RGBA", "CMYK", "YCbCr") else 1
         dtype = np.dtype(_DEEP_MODES.get(image.mode, np.uint8))
         # Pillow would cut 16-bit colour to 8 bits.
@@ -36,12 +39,24 @@ def picture_array(path: Path, scratch: Scratch) -> LazyArray:
                 pixels = png_decode(path.read_bytes())
                 yield pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., [0, 0, 0]]
                 return
+            # A palette of greys is a way to pack levels. One of colours only shows them, or shows labels.
+            greys = image.mode == "P" and not np.ptp(np.reshape(image.getpalette(), (-1, 3)), axis=1).any()
             for top in range(0, shape[1], 256):
                 part = image.crop((0, top, shape[2], min(top + 256, shape[1])))
-                pixels = np.asarray(part.convert("RGB") if count == 3 else part)
+                pixels = np.asarray(part.convert("RGB") if count == 3 else part.convert("L") if greys else part)
                 yield np.atleast_3d(pixels)[..., :count].astype(dtype, copy=False)
 
     return deferred(shape, dtype, lambda: raw_array(scratch, scratch.append(blocks()), shape, dtype, "rcb"))
+
+
+def _binary_netpbm(path: Path, image: Any) -> LazyArray | None:
+    """The stored counts of a PGM or PPM file. Pillow would stretch 12 bits to 16."""
+    codec, _, offset, arguments = image.tile[0]
+    if codec != "ppm":
+        return None
+    shape, dtype = (len(image.getbands()), image.height, image.width), np.dtype(">u2" if arguments[-1] > 255 else "u1")
+    require_size(path, offset + math.prod(shape) * dtype.itemsize, f"{by(shape[1:])} pixels")
+    return raw_array(file_source(path), offset, shape, dtype, "rcb")
 
 
 def _opened(path: Path) -> Any:

@@ -64,13 +64,22 @@ def _check_imagej_sizes(file: Any, path: Path) -> None:
         raise InputError(f"{path} has a wrong header: it claims {planes:,} planes. Export it again.")
 
 
+def _require_chosen(lengths: dict[str, int], choice: Choice, path: Path) -> None:
+    """Ask at once for all the axes that the user has left open."""
+    left = [key for key in _INDEXED if lengths.get(key, 1) > 1 and getattr(choice, _INDEXED[key][0]) is None]
+    if left:
+        held = " and ".join(f"{lengths[key]} {_INDEXED[key][1]}" for key in left)
+        options = " and ".join(f"--{_INDEXED[key][0]}" for key in left)
+        axes = " or ".join(key.lower() for key in left if key != "R")
+        otherwise = f", or give --band-axis {axes} if they are the bands" if axes else ""
+        raise InputError(f"{path} holds {held}. Choose with {options}, counting from 1{otherwise}.")
+
+
 def _index(letter: str, length: int, choice: Choice, path: Path) -> int:
     """The user's place along an axis, from 0."""
     option, plural = _INDEXED[letter]
     number = getattr(choice, option)
-    if number is None and length > 1:
-        otherwise = f", or give --band-axis {letter.lower()} if they are the bands" if letter != "R" else ""
-        raise InputError(f"{path} holds {length} {plural}. Choose one with --{option}, from 1 to {length}{otherwise}.")
+    _require_chosen({letter: length}, choice, path)
     if number is not None and not 1 <= number <= length:
         raise InputError(f"--{option} {number} is not in {path}, whose {plural} count from 1 to {length}.")
     return int(number or 1) - 1
@@ -115,6 +124,9 @@ def _planes(series: Any, choice: Choice, path: Path, scratch: Scratch) -> tuple[
     axes = "".join(letter for letter, length in zip(letters[:inner], shape, strict=False) if length > 1)
     lengths = tuple(length for length in shape[:inner] if length > 1)
     band_axis = _band_axis(axes, lengths, series, choice, path)
+    _require_chosen(
+        {each: n for axis, (each, n) in enumerate(zip(axes, lengths, strict=True)) if axis != band_axis}, choice, path
+    )
     for letter in {"T", "Z"} - {letter if letter in _INDEXED else "T" for letter in axes}:
         _index(letter, 1, choice, path)
     place = [
