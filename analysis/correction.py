@@ -96,4 +96,4 @@ def _mend(image: Image, flags: Flags) -> None:
     rows, columns = np.nonzero(flags & Flag.MENDED.value)
     image[rows, columns] = np.nan
     around = np.ma.masked_invalid(_neighbours(image, rows, columns))
-    image[rows, columns] = np.ma.median(around, axis=1).filled(np.nan)
+    image[rows, columns] = np.ma.median(around, axis=1).filled(np.nan)  # type: ignore[no-untyped-call]

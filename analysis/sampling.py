@@ -26,3 +26,22 @@ def thumbnail(image: NDArray[Any]) -> NDArray[np.float32]:
     """About 32 × 32 local means, in which noise is small."""
     sampled = sample(image)
     return np.asarray(cells(sampled, min(max(min(sampled.shape) // 16, 1), 8)).mean(axis=2))
+
+
+def contrast(small: NDArray[np.float32]) -> float:
+    """The standard deviation of a thumbnail over its mean. Noise alone gives a black picture none."""
+    values = small[np.isfinite(small)]
+    return float(values.std() / max(values.mean(), 0.01)) if values.size else 0.0
+
+
+def mismatch(small: NDArray[np.float32], other: NDArray[np.float32]) -> tuple[float, float]:
+    """The gain from one thumbnail to another, and the RMS difference that it leaves, as a share of the second's RMS.
+
+    Both are NaN where either picture is empty.
+    """
+    known = np.isfinite(small + other)
+    first, second = small[known].astype(np.float64), other[known].astype(np.float64)
+    if not (first.sum() > 0 and second.sum() > 0):
+        return np.nan, np.nan
+    gain = float(second.sum() / first.sum())
+    return gain, float(np.linalg.norm(second - gain * first) / np.linalg.norm(second))

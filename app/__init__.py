@@ -1,31 +1,18 @@
-"""Multiband imaging at a stereoscope. The public names load on first use, so that the command starts quickly."""
+"""Multiband imaging at a stereoscope. docs/python.md describes the names that `__init__.pyi` lists."""
 
-from importlib import import_module
+import sys
 from typing import Any
-
-_HOMES = {
-    "analysis.cube": ["Cube"],
-    "analysis.errors": ["InputError"],
-    "analysis.flags": ["Flag"],
-    "analysis.formats.cubes": ["open_cube", "save_cube"],
-    "analysis.formats.spectra_files": ["read_spectra", "save_spectra"],
-    "analysis.formats.convert": ["convert"],
-    "analysis.multivariate": ["band_statistics", "pca", "segment", "regress", "predict"],
-    "analysis.optics": ["Optics"],
-    "analysis.reflectance": ["calibrate", "reconstruct"],
-    "analysis.spectra": ["Spectra"],
-    "acquire.capture": ["capture"],
-    "acquire.characterise": ["characterise"],
-    "acquire.doctor": ["doctor"],
-    "acquire.rig": ["open_rig"],
-    "acquire.rigfile": ["load_rig"],
-    "drivers.errors": ["DeviceError"],
-    "simulation.design": ["design_target", "design_filters", "evaluate_design"],
-}
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"bandrig.{home}"), name)
-    raise AttributeError(f"module 'bandrig' has no attribute {name!r}")
+    # Each name loads on first use, and so does the loader, so that `bandrig --help` imports nothing.
+    from lazy_loader import attach_stub
+
+    getter, _, names = attach_stub(__name__, __file__)
+    if name == "__all__":
+        return names
+    return getter(name)
+
+
+def __dir__() -> list[str]:
+    return list(sys.modules[__name__].__all__)

@@ -1,6 +1,6 @@
 """Making checks, and combining them into a verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from bandrig.acquire.store.records import Check
 from bandrig.analysis.cube import Verdict
@@ -22,18 +22,37 @@ def passed(name: str, detail: str) -> Check:
     return Check(name=name, result="pass", detail=detail)
 
 
+def warned(name: str, detail: str, remedy: str) -> Check:
+    """A check that found the band usable, but worse than it should be."""
+    return Check(name=name, result="warn", detail=detail, remedy=remedy)
+
+
+def failed(name: str, detail: str, remedy: str) -> Check:
+    """A check that found the band wrong."""
+    return Check(name=name, result="fail", detail=detail, remedy=remedy)
+
+
 def graded(name: str, figure: float, limits: tuple[float, float], detail: str, remedy: str) -> Check:
     """A check of a figure against the `limits` past which it warns and fails. `detail` states the figure."""
     if figure <= limits[0]:
         return passed(name, detail)
-    return Check(name=name, result="warn" if figure <= limits[1] else "fail", detail=detail, remedy=remedy)
+    return (warned if figure <= limits[1] else failed)(name, detail, remedy)
 
 
-def grouped(checks: Iterable[tuple[str, Iterable[Check]]], results: tuple[str, ...]) -> list[tuple[list[str], Check]]:
-    """The checks with these results, each once with the names of all the bands that share it."""
-    bands: dict[Check, list[str]] = {}
-    for name, of_band in checks:
+def grouped(checks: Mapping[str, Iterable[Check]], *results: str) -> list[tuple[list[str], Check]]:
+    """For each cause with one of these results, the names of its bands and the first of their checks."""
+    bands: dict[tuple[str, str, str], tuple[list[str], Check]] = {}
+    for name, of_band in checks.items():
         for check in of_band:
             if check.result in results:
-                bands.setdefault(check, []).append(name)
-    return sorted(((names, check) for check, names in bands.items()), key=lambda each: results.index(each[1].result))
+                bands.setdefault((check.result, check.name, check.remedy), ([], check))[0].append(name)
+    return sorted(bands.values(), key=lambda each: results.index(each[1].result))
+
+
+def findings(checks: Mapping[str, Iterable[Check]]) -> list[str]:
+    """A line for each cause that fails or warns, given the checks by band."""
+    lines = []
+    for names, check in grouped(checks, "fail", "warn"):
+        bands = f"band {names[0]}" if len(names) == 1 else f"bands {', '.join(names)}; in {names[0]}"
+        lines.append(f"{check.result.upper()}, {check.name}, {bands}: {check.detail} {check.remedy}")
+    return lines

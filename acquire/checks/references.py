@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander2d
 from numpy.typing import NDArray
 
-from bandrig.acquire.checks.grading import graded, passed, unchecked
+from bandrig.acquire.checks.grading import failed, graded, passed, unchecked, warned
 from bandrig.acquire.store.records import Check, ReferenceSet
 from bandrig.analysis.sampling import thumbnail
 
@@ -50,9 +50,7 @@ def reference_checks(references: ReferenceSet, index: int) -> Iterator[Check]:
     )
     if band.upset:
         detail = "The frames of the dark or the white disagreed, twice running."
-        yield Check(
-            name="white", result="fail", detail=detail, remedy="Take the references again, with nothing moving."
-        )
+        yield failed("white", detail, "Take the references again, with nothing moving.")
     else:
         yield graded(
             "white",
@@ -74,11 +72,10 @@ def _warm_up(references: ReferenceSet) -> Check:
         return unchecked("warm-up", "`references.settle_limit_s` above zero")
     if settling.settled:
         return passed("warm-up", f"The lamp was steady after {settling.waited_s:.0f} s.")
-    return Check(
-        name="warm-up",
-        result="warn",
-        detail=f"After {settling.waited_s:.0f} s the lamp still changed by {settling.share_per_min:+.2%} a minute.",
-        remedy="Let it warm up, and take the references again.",
+    return warned(
+        "warm-up",
+        f"After {settling.waited_s:.0f} s the lamp still changed by {settling.share_per_min:+z.2%} a minute.",
+        "Let it warm up, and take the references again.",
     )
 
 
@@ -92,6 +89,6 @@ def _linearity(references: ReferenceSet) -> Check:
         "linearity",
         abs(error) if abs(error) > 4 * standard_error else 0,
         (0.008, 0.03),
-        f"The camera's response moves a mid grey by {error:+.2%} of the white.",
+        f"The camera's response moves a mid grey by {error:+z.2%} of the white.",
         "Turn off gamma and look-up tables in the camera, or raise `metering.highlight` to stay in its linear range.",
     )

@@ -55,13 +55,13 @@ class ReferenceStore:
         """One band's dark, white and flags."""
         return self.read("dark", band), self.read("white", band), np.asarray(self._group["flags"][band])
 
-    def copy_from(self, other: "ReferenceStore") -> None:
-        """Take over whole references."""
-        record = other.record
+    def copy_from(self, other: "ReferenceStore", record: ReferenceSet | None = None) -> None:
+        """Take over whole references, with their own record or an amended one."""
+        record = record or other.record
         assert record is not None
         for band in range(len(record.bands)):
-            for name, image in zip(("dark", "white", "flags"), other.images(band), strict=True):
-                self.write(name, band, image)
+            for name in ("dark", "white", "flags"):
+                self.write(name, band, other.read(name, band))
         self.finish(record)
 
 

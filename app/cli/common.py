@@ -4,7 +4,7 @@ import json
 import math
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +18,8 @@ Force = Annotated[bool, Parameter(help="Replace an existing output, once the new
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON object.")]
 RigName = Annotated[str, Parameter(help="A rig file, or the name of a shipped rig.")]
 
+FAILED, BAD_INPUT, BAD_CAPTURE, INTERRUPTED = 1, 2, 3, 130
+
 QUIET_S = 1.0
 LOG_INTERVAL_S = 5.0
 
@@ -25,6 +27,24 @@ LOG_INTERVAL_S = 5.0
 def show(as_json: bool, data: Mapping[str, Any], text: str) -> None:
     """Print a command's result on stdout: `data` with --json, otherwise `text`."""
     print(json.dumps(_plain(data)) if as_json else text)
+
+
+def text_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
+    """Columns for a terminal, the first to the left and the others to the right."""
+    cells = [header, *([_cell(value) for value in row] for row in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
+
+
+def _cell(value: Any) -> str:
+    value = _plain(value)
+    return (
+        "-"
+        if value is None
+        else f"{value:.{7 if abs(value) >= 9999 else 4}g}"
+        if isinstance(value, float)
+        else str(value)
+    )
 
 
 def _plain(value: Any) -> Any:

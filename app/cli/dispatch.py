@@ -11,9 +11,10 @@ from importlib import import_module
 from cyclopts import App, CycloptsError, Parameter
 
 from bandrig.analysis.errors import InputError, suggest
+from bandrig.cli.common import BAD_INPUT, FAILED, INTERRUPTED
 from bandrig.drivers.errors import Cancelled, DeviceError, SettingError
 
-FAILED, BAD_INPUT, BAD_CAPTURE, INTERRUPTED = 1, 2, 3, 130
+__all__ = ["BAD_INPUT", "FAILED", "dispatch"]
 
 
 def dispatch(name: str, arguments: list[str], names: list[str]) -> int:

@@ -1,0 +1,70 @@
+"""The little that the checks keep of each band."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bandrig.acquire.run.aligning import Placed
+from bandrig.acquire.store.records import BandReference, Take
+from bandrig.analysis.correction import Image
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One developed band. Thumbnails are in reflectance or, for counts, in shares of full scale.
+
+    Attributes:
+        small: Its thumbnail.
+        unflagged: The same, but NaN wherever a pixel is flagged.
+        noise: The thumbnail of its pixels' noise.
+        too_bright_share: The share of its pixels that are clipped or glare.
+        in_patch: The lamp's level in the white patch, if there is one.
+        lamp_level: The level that it was corrected for.
+    """
+
+    take: Take
+    reference: BandReference | None
+    small: Image
+    unflagged: Image
+    noise: Image | None
+    too_bright_share: float
+    in_patch: float | None
+    lamp_level: float
+    placed: Placed
+
+    def level(self, percentile: float) -> float:
+        """A percentile of the thumbnail. Zero if it is empty."""
+        values = self.small[np.isfinite(self.small)]
+        return float(np.percentile(values, percentile)) if values.size else 0.0
+
+    @property
+    def typical_noise(self) -> float | None:
+        """A median pixel's noise."""
+        if self.noise is None or not np.isfinite(self.noise).any():
+            return None
+        return float(np.nanmedian(self.noise))
+
+    @property
+    def object_snr(self) -> float | None:
+        """The median value over the median noise."""
+        noise = self.typical_noise
+        return None if noise is None else self.level(50) / noise if noise else math.inf
+
+    @property
+    def white_snr(self) -> float | None:
+        """The signal-to-noise ratio that a white would have in this band's frames, once corrected."""
+        reference = self.reference
+        if reference is None or reference.white_variance is None:
+            return None
+        variance = reference.white_variance * (1 / self.take.frames + 1 / reference.white_frames)
+        return reference.signal_counts / math.sqrt(variance) if variance else math.inf
+
+    def flicker_share(self, full_scale: int) -> float:
+        """The standard error that flicker gives the band's level, by the object's frames and the white's."""
+        reference = self.reference
+        mean = float(np.nan_to_num(self.small).mean())
+        counts = mean * (reference.signal_counts / reference.white_reflectance if reference else full_scale)
+        # In a black picture, the wandering of the camera's offset would pass for flicker.
+        own = self.take.flicker_counts / max(counts, 0.02 * full_scale)
+        return math.hypot(own, reference.flicker_share if reference else 0)

@@ -1,0 +1,56 @@
+"""Whether the object was lit as the white was."""
+
+import math
+from collections.abc import Sequence
+
+from bandrig.acquire.checks.evidence import Evidence
+from bandrig.acquire.checks.grading import failed, graded, passed, unchecked, warned
+from bandrig.acquire.run.drift import CREDIBLE
+from bandrig.acquire.store.records import Check
+
+
+def drift_check(band: Evidence) -> Check:
+    """A change of the lamp since the white."""
+    take, corrected = band.take, f"The band is corrected by {1 / band.lamp_level - 1:+z.2%}."
+    if band.reference is None:
+        return unchecked("drift", "references")
+    if band.in_patch is not None:
+        if abs(band.in_patch - 1) <= CREDIBLE:
+            return passed("drift", f"The white patch changed by {band.in_patch - 1:+z.2%}. {corrected}")
+        seen = "is clipped" if math.isnan(band.in_patch) else f"changed by {band.in_patch - 1:+.0%}"
+        remedy = "Check that nothing covers `drift.white_patch`. If the lamp has changed, take new references."
+        return failed("drift", f"The white patch {seen}, which is too much to correct.", remedy)
+    if take.closing_white:
+        change = take.closing_white[0] - 1
+        if abs(change) > CREDIBLE:
+            detail = f"The closing white differs from the first by {change:+.0%}, which is too much to correct."
+            return failed("drift", detail, "Check the lamp and that the white was in place, and capture again.")
+        # Two whites do not say when the change came, so up to half of it may be left.
+        detail = f"The lamp changed by {change:+z.2%} between the whites before and after. {corrected}"
+        remedy = "Let the lamp warm up, or keep a piece of white in the frame as `drift.white_patch`."
+        return graded("drift", abs(change), (0.015, 0.1), detail, remedy)
+    if take.lamp_change is not None:
+        detail = f"The lamp changed by {take.lamp_change - 1:+z.2%} since the earlier bands. {corrected}"
+        return graded("drift", abs(take.lamp_change - 1), (0.01, 0.1), detail, "Let the lamp warm up, and retake it.")
+    return unchecked("drift", "`drift.white_patch`, or a closing white (`drift.white_after`)")
+
+
+def room_light_check(band: Evidence, bands: Sequence[Evidence]) -> Check:
+    """Light other than the lamp's. The object reflects it differently from the white, so one dark cannot serve both."""
+    take, remedy = band.take, "Darken the room, or shield the stage."
+    if band.reference is None:
+        return unchecked("room light", "references")
+    if take.own_dark and take.dark_change_share is not None:
+        detail = f"With the lamp off, the picture differs from the dark by {take.dark_change_share:.1%} of the white."
+        # So much room light would have to be very steady for its subtraction to be right.
+        if take.dark_change_share > 0.1:
+            return warned("room light", detail, remedy)
+        return passed("room light", f"{detail} A dark of the object's own is subtracted.")
+    if take.dark_change_share is not None:
+        return passed("room light", "With the lamp off, the picture is the same as the dark.")
+    probed = [each.take for each in bands if each.take.dark_change_share is not None]
+    if probed and not any(each.own_dark for each in probed):
+        return passed("room light", "With the lamp off, the picture in other bands is the same as the dark.")
+    if (share := band.reference.room_light_share) is not None:
+        return graded("room light", share, (0.005, 0.03), f"Room light is {share:.1%} of the lamp's.", remedy)
+    return unchecked("room light", "a light that bandrig switches, or a capped dark (`references.cap`)")

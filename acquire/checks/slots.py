@@ -1,0 +1,74 @@
+"""A wheel that stopped at the wrong slot and reported the right one."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from bandrig.acquire.checks.evidence import Evidence
+from bandrig.acquire.checks.grading import failed, passed, unchecked, warned
+from bandrig.acquire.store.records import Check, Session
+from bandrig.analysis.optics import Optics
+from bandrig.analysis.sampling import mismatch
+
+MOST_SLOTS = 12
+"""With more bands, some pair would match by chance, so only those taken in turn are compared."""
+COLOURFUL = 0.03
+NEIGHBOURS_NM = 15.0
+"""Bands so close show the same picture anyway."""
+EMPTY_SLOT_SHARE = 0.3
+
+_REMEDY = "Check that the wheel turns freely and that each slot holds its filter (`bandrig doctor`), and retake."
+
+
+def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | None) -> list[Check]:
+    """Two bands through one filter get the same light from every part of the object, whatever their exposures."""
+    if bands[0].reference is None:
+        return [unchecked("slot", "references")] * len(bands)
+    settings = session.conditions.bands
+    colourful = any(mismatch(bands[0].unflagged, band.unflagged)[1] > COLOURFUL for band in bands)
+    unseen = passed("slot", "No other band shows the same picture.")
+    checks = [unseen if colourful else unchecked("slot", "an object with more than one colour")] * len(bands)
+    indices = range(len(bands))
+    for pair in combinations(indices, 2) if len(bands) <= MOST_SLOTS else pairwise(indices):
+        one, other = (settings[index] for index in pair)
+        apart_nm = (
+            abs(one.wavelength_nm - other.wavelength_nm) if one.wavelength_nm and other.wavelength_nm else math.inf
+        )
+        if (one.position, one.channel) == (other.position, other.channel) or apart_nm < NEIGHBOURS_NM:
+            continue
+        modelled = None if optics is None else optics.response[list(pair)].sum(axis=1)
+        alike_by_design = modelled is not None and math.isclose(modelled[0], modelled[1], rel_tol=0.01)
+        if _twins(bands[pair[0]], bands[pair[1]], session, colourful, alike_by_design):
+            detail = f"Bands {one.name} and {other.name} show the same light, as if taken through one filter."
+            checks[pair[0]] = checks[pair[1]] = (failed if colourful else warned)("slot", detail, _REMEDY)
+    levels = [band.in_patch for band in bands if band.in_patch is not None and math.isfinite(band.in_patch)]
+    for index, band in enumerate(bands):
+        if band.too_bright_share > EMPTY_SLOT_SHARE and band.reference and band.reference.clipped_share < 0.001:
+            detail = "Much of the object is brighter than the white, as if the wrong filter or none was in the beam."
+            checks[index] = failed("slot", detail, _REMEDY)
+        elif band.in_patch is not None and len(levels) > 2 and abs(band.in_patch - np.median(levels)) > 0.05:
+            detail = f"The white patch changed by {band.in_patch - 1:+.0%} in this band, unlike in the others."
+            checks[index] = failed("slot", detail, _REMEDY)
+    return checks
+
+
+def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool, alike_by_design: bool) -> bool:
+    assert one.reference and other.reference
+    gain, left = mismatch(one.unflagged, other.unflagged)
+    whites = [max(each.signal_counts, 1) / (each.exposure_ms or 1) for each in (one.reference, other.reference)]
+    undone = other.lamp_level / one.lamp_level * one.reference.white_reflectance / other.reference.white_reflectance
+    whites_apart = abs(math.log(whites[1] / whites[0]))
+    # A thumbnail's cell averages 64 pixels. A single frame's noise is not known, so it is taken as high.
+    noise = math.hypot(*(1 / (each.object_snr or 30) for each in (one, other))) / 8
+    if not left < 0.001 + 3 * noise:
+        return False
+    objects_apart = abs(math.log(gain * undone * whites[1] / whites[0]))
+    flicker = 3 * math.hypot(*(each.flicker_share(session.conditions.full_scale) for each in (one, other)))
+    if colourful:
+        # The pattern is strong evidence, so the lamp may have drifted a little.
+        same = objects_apart < min(0.003 + 0.1 * whites_apart, 0.02) + min(flicker, 0.02)
+        return same and not (alike_by_design and whites_apart < 0.01)
+    # A grey object gives all bands one pattern. That leaves levels that are equal although the whites' were not.
+    return whites_apart > 0.01 and objects_apart < 3e-4

@@ -1,0 +1,167 @@
+"""Correcting a cube after its capture."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bandrig.acquire.events import Listener, ignore
+from bandrig.acquire.exposure import same_exposure
+from bandrig.acquire.result import CaptureResult, result_of
+from bandrig.acquire.rigspec import ReferenceRules
+from bandrig.acquire.run.conditions import require_fitting
+from bandrig.acquire.run.destination import require_hdf5
+from bandrig.acquire.run.developing import developed
+from bandrig.acquire.run.starting import laid_out
+from bandrig.acquire.store.capture_file import CaptureFile
+from bandrig.acquire.store.records import ReferenceSet, Registration
+from bandrig.acquire.store.references import stored_references
+from bandrig.analysis.cube import Cube
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.cubes import open_cube, save_cube
+from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES
+from bandrig.analysis.formats.output import PathLike, check_output
+from bandrig.analysis.formats.spectra_files import read_spectra
+from bandrig.analysis.imported_correction import corrected_cube
+from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.spectra import interpolation_matrix
+
+
+def correct(
+    cube: PathLike,
+    output: PathLike,
+    *,
+    references: PathLike | None = None,
+    registration: Registration | None = None,
+    white_reflectance: float | PathLike | None = None,
+    force: bool = False,
+    listener: Listener = ignore,
+) -> CaptureResult:
+    """Redo a capture's correction and verdict from its raw data, as a new file.
+
+    Args:
+        cube: A file from `capture`.
+        output: The .h5 file to write.
+        references: Other stored references, or "none" for counts. By default those that the cube holds.
+        registration: How to align the bands, in place of the rig file's choice.
+        white_reflectance: What the white tile reflects, in place of the rig file's: a number, or its certified curve.
+        force: Replace `output`, once the new cube is complete.
+    """
+    path = check_output(require_hdf5(Path(output)), force)
+    with ExitStack() as stack:
+        if Path(cube).exists() and Path(cube).suffix.lower() not in HDF5_SUFFIXES:
+            raise InputError(f"{cube} comes from other software, so it needs its own --white and --dark.")
+        old = stack.enter_context(CaptureFile(Path(cube)))
+        if not all(old.take(index) for index in old.bands):
+            old.cube.require_usable()
+        changes: dict[str, Any] = {"registration": registration or old.session.registration}
+        store, record = old.references, old.references.record if old.references else None
+        if references == "none":
+            store, record, changes["references"] = None, None, "none"
+        elif references is not None:
+            store, record = stack.enter_context(stored_references(references))
+            _require_fitting(record, references, old)
+            changes["references"] = str(Path(references).absolute())
+        elif store is None:
+            raise InputError(f"{cube} holds counts and no references. Give --references, or --dark and --white.")
+        if registration == "target" and not (record and any(band.placement for band in record.bands)):
+            raise InputError("These references were taken without a registration target. Choose scene or none.")
+        if record:
+            record = _amended(record, old.cube, registration, white_reflectance)
+        with laid_out(path, old.cube, old.session.model_copy(update=changes), old.rig_text) as new:
+            new.inherit(old)
+            if new.references and store:
+                new.references.copy_from(store, record)
+            for index in new.bands if references else ():
+                # These were measured against the references that are being replaced.
+                take = new.take(index)
+                assert take is not None
+                new.write_take(index, take.model_copy(update={"closing_white": None, "lamp_level": None}))
+            developed(new, listener).finish()
+            result = replace(result_of(new), path=path)
+            stack.close()
+    return result
+
+
+def correct_imported(
+    cube: PathLike,
+    output: PathLike,
+    *,
+    white: PathLike,
+    dark: PathLike | None = None,
+    white_reflectance: float | PathLike | None = None,
+    full_scale: float | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+    **reading: Any,
+) -> None:
+    """Turn counts from other software into reflectance, by their dark and white. Any formats serve.
+
+    Args:
+        cube: The counts.
+        output: The cube to write.
+        white: The white. One with another number of rows is averaged as a line scan.
+        dark: The dark, for each band or as one image. Give none only if it has been subtracted from both.
+        white_reflectance: What the white tile reflects: a number, or its certified curve.
+        full_scale: The count at which the camera saturates, so that clipped pixels are flagged.
+        force: Replace `output`, once the new cube is complete.
+        progress: Told of the rows written.
+        reading: Options of `open_cube`. Its `band_axis` serves the references too.
+    """
+    with ExitStack() as stack:
+        counts = stack.enter_context(open_cube(cube, **reading))
+        counts.require_usable()
+        whites, darks = (
+            stack.enter_context(open_cube(path, band_axis=reading.get("band_axis"))) if path else None
+            for path in (white, dark)
+        )
+        assert whites is not None
+        reflectances = np.array(band_reflectances(1.0 if white_reflectance is None else white_reflectance, counts))
+        corrected = corrected_cube(counts, darks, whites, reflectances, full_scale)
+        save_cube(corrected, output, force=force, progress=progress)
+
+
+def _require_fitting(record: ReferenceSet, source: PathLike, file: CaptureFile) -> None:
+    session, taken_s = file.session, datetime.fromisoformat(file.session.started).timestamp()
+    # References from after the capture serve as well as those from before it.
+    apart_s = abs(taken_s - record.time_s)
+    require_fitting(record, source, session.conditions, record.time_s + apart_s, ReferenceRules())
+    for name, reference, exposure_ms in zip(file.cube.names, record.bands, file.exposures_ms, strict=True):
+        if not same_exposure(reference.exposure_ms, exposure_ms):
+            raise InputError(
+                f"The references in {source} do not fit: band {name}'s exposure is {reference.exposure_ms} ms there "
+                f"and {exposure_ms} ms in {file.path}. Take references with that `exposure_ms` in the rig file."
+            )
+
+
+def _amended(
+    record: ReferenceSet, cube: Cube, registration: Registration | None, white: float | PathLike | None
+) -> ReferenceSet:
+    reflectances = None if white is None else band_reflectances(white, cube)
+    bands = []
+    for index, band in enumerate(record.bands):
+        changes: dict[str, Any] = {} if reflectances is None else {"white_reflectance": reflectances[index]}
+        if registration == "scene":
+            changes |= {"placement": None, "placement_error_px": None}
+        bands.append(band.model_copy(update=changes))
+    return record.model_copy(update={"bands": tuple(bands)})
+
+
+def band_reflectances(white: float | PathLike, cube: Cube) -> list[float]:
+    """What a white tile reflects in each of a cube's bands, from one number or from its certified curve."""
+    if isinstance(white, int | float):
+        if not 0 < white <= 1.2:
+            raise InputError(f"A white cannot reflect {white:g}. Give a fraction, such as 0.98.")
+        return [float(white)] * cube.shape[0]
+    curve = read_spectra(white)
+    if len(curve.names) != 1 or cube.wavelength_nm is None:
+        raise InputError(f"{white} must hold one curve (pick one with #name), and {cube.source} must have wavelengths.")
+    low_nm, high_nm = curve.range_nm
+    if cube.wavelength_nm.min() < low_nm or cube.wavelength_nm.max() > high_nm:
+        raise InputError(f"{white} covers only {low_nm:g} to {high_nm:g} nm, and {cube.source} has bands beyond that.")
+    grid_nm = curve.wavelength_nm
+    weights = cube.optics.weights(grid_nm) if cube.optics else interpolation_matrix(grid_nm, cube.wavelength_nm)
+    return [float(value) for value in np.asarray(weights @ curve.values[0])]

@@ -1,0 +1,56 @@
+"""`bandrig acquire`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from bandrig.acquire.capture import capture
+from bandrig.acquire.rig import open_rig
+from bandrig.acquire.run.destination import Destination
+from bandrig.cli.capturing import NoReport, Rehearse, progress_listener, show_capture
+from bandrig.cli.common import Force, Json, Output, RigName
+from bandrig.report.beside import report_beside
+
+
+def command(
+    rig: RigName,
+    *,
+    output: Output,
+    references: str | None = None,
+    object_id: Annotated[str, Parameter(name="--object")] = "",
+    operator: str = "",
+    notes: str = "",
+    resume: bool = False,
+    retake: tuple[str, ...] = (),
+    rehearse: Rehearse = False,
+    no_report: NoReport = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> int:
+    """Capture a cube, judge it and write its report. The exit status is 3 if the verdict is fail.
+
+    Args:
+        output: The .h5 file to write.
+        references: A file from `bandrig references`, or `none` for counts. By default they are taken now.
+        object_id: The object's number or name.
+        operator: Who takes it.
+        notes: Anything else to store with the cube.
+        resume: Finish this output's capture, wherever it stopped.
+        retake: Take this band of the output again, and keep the old take. It may be repeated.
+    """
+    Destination(output).check(may_exist=force or resume or bool(retake))
+    report = None if no_report else report_beside(output, force)
+    with open_rig(rig, rehearse=rehearse) as opened, progress_listener() as listener:
+        result = capture(
+            opened,
+            output,
+            references=references,
+            object_id=object_id,
+            operator=operator,
+            notes=notes,
+            resume=resume,
+            retake=retake,
+            force=force,
+            listener=listener,
+        )
+    return show_capture(result, report, as_json)

@@ -1,0 +1,67 @@
+"""What the commands that capture or judge a cube share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from bandrig.acquire.checks.grading import grouped
+from bandrig.acquire.events import Listener
+from bandrig.acquire.result import CaptureResult
+from bandrig.acquire.store.records import Check
+from bandrig.cli.common import BAD_CAPTURE, progress_bar, show, text_table
+
+Rehearse = Annotated[bool, Parameter(help="Talk to emulators and a simulated camera, whatever the rig file names.")]
+NoReport = Annotated[bool, Parameter(name="--no-report", help="Do not write the HTML report beside the cube.")]
+
+
+@contextmanager
+def progress_listener() -> Iterator[Listener]:
+    """A listener that shows a run's progress."""
+    with progress_bar() as progress:
+        yield lambda event: progress(event.task, event.done, event.total)
+
+
+def unchecked_line(checks: Mapping[str, Sequence[Check]]) -> list[str]:
+    """The line that names what was not checked, if anything."""
+    names = [
+        check.name if len(bands) == len(checks) else f"{check.name} ({', '.join(bands)})"
+        for bands, check in grouped(checks, "not checked")
+    ]
+    return [f"Not checked: {', '.join(names)}."] if names else []
+
+
+def capture_data(result: CaptureResult) -> dict[str, Any]:
+    """A capture's result for --json."""
+    session = result.session
+    return {
+        "verdict": result.verdict,
+        "bands": [band.model_dump() for band in result.bands],
+        "lit_s": result.lit_s,
+        "simulated": session.conditions.simulated,
+        **session.model_dump(include={"object_id", "operator", "notes", "started", "rig", "references", "remarks"}),
+    }
+
+
+def verdict_lines(result: CaptureResult) -> list[str]:
+    """Each cause with its remedy, and then the verdict."""
+    checks = {band.name: band.checks for band in result.bands}
+    lit = f"The object was lit for {result.lit_s:.3g} s."
+    return [*result.findings, *unchecked_line(checks), f"Verdict: {result.verdict}. {lit}"]
+
+
+def show_capture(result: CaptureResult, report: Path | None, as_json: bool) -> int:
+    """Write the report and print the result. Returns the exit status."""
+    if report:
+        from bandrig.report.capture import write_capture_report
+
+        write_capture_report(result.path, report)
+    rows = [(band.name, band.exposure_ms, band.frames, band.white_snr, band.verdict) for band in result.bands]
+    lines = [text_table(("Band", "Exposure, ms", "Frames", "SNR of white", "Verdict"), rows), *verdict_lines(result)]
+    if simulated := result.session.conditions.simulated:
+        lines.append(f"Simulated: {', '.join(simulated)}.")
+    lines.append(f"Wrote {result.path}{f' and {report}' if report else ''}.")
+    show(as_json, {"output": result.path, "report": report, **capture_data(result)}, "\n".join(lines))
+    return BAD_CAPTURE if result.verdict == "fail" else 0

@@ -1,0 +1,71 @@
+"""`bandrig correct`."""
+
+from pathlib import Path
+
+from bandrig.acquire.correct import correct, correct_imported
+from bandrig.acquire.store.records import Registration
+from bandrig.analysis.errors import InputError
+from bandrig.cli.capturing import NoReport, progress_listener, show_capture
+from bandrig.cli.common import Force, Json, Output, progress_bar, show
+from bandrig.cli.inputs import AS_STORED, CubeOptions
+from bandrig.report.beside import report_beside
+
+
+def command(
+    cube: Path,
+    *,
+    output: Output,
+    references: str | None = None,
+    registration: Registration | None = None,
+    white: Path | None = None,
+    dark: Path | None = None,
+    white_reflectance: float | Path | None = None,
+    full_scale: float | None = None,
+    reading: CubeOptions = AS_STORED,
+    no_report: NoReport = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> int:
+    """Redo a capture's correction from its raw data, or apply a dark and a white to a cube from other software.
+
+    Args:
+        cube: A capture or, with --white, a cube of counts in any format.
+        output: The cube to write.
+        references: For a capture, other stored references, or `none` for counts.
+        registration: For a capture, how to align its bands.
+        white: The white of a cube from other software. One with another number of rows is averaged as a line scan.
+        dark: Its dark, for each band or as one image. Give none only if it has been subtracted from both.
+        white_reflectance: What the white tile reflects: a fraction, or a file with its certified curve.
+        full_scale: With --white, the count at which the camera saturates, so that clipped pixels are flagged.
+    """
+    if white is None:
+        if dark or full_scale or reading != AS_STORED:
+            raise InputError("These options are for a cube from other software, which also needs its --white.")
+        report = None if no_report else report_beside(output, force)
+        with progress_listener() as listener:
+            result = correct(
+                cube,
+                output,
+                references=references,
+                registration=registration,
+                white_reflectance=white_reflectance,
+                force=force,
+                listener=listener,
+            )
+        return show_capture(result, report, as_json)
+    if references or registration:
+        raise InputError("--references and --registration redo a capture from its raw data. Leave out --white.")
+    with progress_bar() as progress:
+        correct_imported(
+            cube,
+            output,
+            white=white,
+            dark=dark,
+            white_reflectance=white_reflectance,
+            full_scale=full_scale,
+            force=force,
+            progress=progress,
+            **reading.keywords(),
+        )
+    show(as_json, {"output": output, "quantity": "reflectance"}, f"Wrote {output}.")
+    return 0

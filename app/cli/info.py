@@ -1,0 +1,76 @@
+"""`bandrig info`."""
+
+from pathlib import Path
+from typing import Any
+
+from bandrig.acquire.inspection import CubeInfo, cube_info
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.output import check_output
+from bandrig.cli.capturing import capture_data, verdict_lines
+from bandrig.cli.common import FAILED, Force, Json, progress_bar, show, text_table
+from bandrig.cli.inputs import AS_STORED, CubeOptions
+
+_FIELDS = (
+    "shape names wavelength_nm fwhm_nm quantity status verdict pixel_size_um exposure_ms gain_db full_scale simulated"
+)
+_STATISTICS = ("mean", "std", "minimum", "maximum", "flagged", "not_finite")
+
+
+def command(
+    cube: Path,
+    *,
+    verify: bool = False,
+    report: Path | None = None,
+    reading: CubeOptions = AS_STORED,
+    force: Force = False,
+    as_json: Json = False,
+) -> int:
+    """Describe a cube and each of its bands.
+
+    Args:
+        cube: A cube in any format.
+        verify: Check a capture's bands against their checksums. The exit status is 1 if any is damaged.
+        report: Write a capture's HTML report again, to this file.
+    """
+    with reading.open(cube) as opened, progress_bar() as progress:
+        info = cube_info(opened, verify=verify, progress=progress)
+    if report:
+        from bandrig.report.capture import write_capture_report
+
+        if info.capture is None:
+            raise InputError(f"{cube} is no complete capture, so it has no report. `bandrig pca` describes any cube.")
+        write_capture_report(cube, check_output(report, force))
+    data: dict[str, Any] = capture_data(info.capture) if info.capture else {}
+    data |= {key: getattr(info.cube, key) for key in _FIELDS.split()}
+    data |= {key: getattr(info.statistics, key) for key in _STATISTICS}
+    show(as_json, data | {"missing": info.missing, "damaged": info.damaged}, "\n".join(_lines(info)))
+    return FAILED if info.damaged else 0
+
+
+def _lines(info: CubeInfo) -> list[str]:
+    cube = info.cube
+    bands, rows, columns = cube.shape
+    size = f", {cube.pixel_size_um:g} µm a pixel" if cube.pixel_size_um else ""
+    kind = "unknown quantity" if cube.quantity == "unknown" else cube.quantity.replace("_", " ")
+    lines = [f"{cube.source}: {bands} bands of {rows} rows × {columns} columns{size}, {kind}, {cube.status}."]
+    if info.capture:
+        session = info.capture.session
+        details = {"Object": session.object_id, "Operator": session.operator, "Notes": session.notes}
+        lines += [f"Taken {session.started} on the rig {session.rig}.", *session.remarks]
+        lines += [f"{title}: {text}" for title, text in details.items() if text]
+    if cube.simulated:
+        lines.append(f"Simulated: {', '.join(cube.simulated)}.")
+    titles = ("Mean", "Std", "Minimum", "Maximum", "Flagged", "Not finite")
+    table = {"Band": cube.names, "nm": cube.wavelength_nm, "Exposure, ms": cube.exposure_ms}
+    table |= {title: getattr(info.statistics, key) for title, key in zip(titles, _STATISTICS, strict=True)}
+    shown: dict[str, Any] = {title: column for title, column in table.items() if column is not None}
+    lines.append(text_table(list(shown), zip(*shown.values(), strict=True)))
+    if cube.status != "complete":
+        missing = f"Not yet taken: {', '.join(info.missing)}. " if info.missing else ""
+        lines.append(f"{missing}Finish it with `bandrig acquire --resume`.")
+    lines += verdict_lines(info.capture) if info.capture else [f"Verdict: {cube.verdict}."] if cube.verdict else []
+    if info.damaged:
+        lines.append(f"DAMAGED: the checksums of {', '.join(info.damaged)} do not match. Use a backup.")
+    elif info.damaged is not None:
+        lines.append("All checksums match.")
+    return lines
