@@ -19,6 +19,7 @@ class FollowedWheel(FilterWheel):
         return self._wheel.limits
 
     def move(self, position: float) -> None:
+        self.check(position)
         self._bench.set_wheel(None)
         self._wheel.move(position)
         self.position()
