@@ -58,7 +58,8 @@ class CoolLED(SwitchedLight):
         return {
             "identity": f"CoolLED {self._model}",
             "port": self._settings.port,
-            "channels": ", ".join(self._letters),
+            "channels": ", ".join([*self._letters, *self._wavelengths]),
+            "channel": self._settings.channel or "each band's own",
             "level_percent": f"{self._settings.level_percent:g}",
         }
 

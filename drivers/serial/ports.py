@@ -1,6 +1,7 @@
 """Naming, finding and opening serial ports. Only a configured port is ever opened: probing moves hardware."""
 
 import errno
+import os
 from dataclasses import dataclass
 
 import serial
@@ -40,7 +41,7 @@ class PortInfo:
 def serial_ports() -> list[PortInfo]:
     """The ports that the operating system lists. None is opened."""
     return [
-        PortInfo(port.device, port.description, f"{USB_PREFIX}{key}" if key else None)
+        PortInfo(port.device, port.description.replace("n/a", "no description"), f"{USB_PREFIX}{key}" if key else None)
         for port in sorted(list_ports.comports())
         for key in [port.serial_number or port.location]
     ]
@@ -92,5 +93,5 @@ def open_port(settings: SerialSettings, device: str) -> serial.Serial:
             remedy = "Close the other program that has it open."
         else:
             remedy = f"Plug the device in, or correct `port`. {_present()}"
-        reason = getattr(error, "strerror", None) or error
+        reason = os.strerror(code) if code else error
         raise DeviceError(f"{device}: the port {settings.port} cannot be opened ({reason}). {remedy}") from error

@@ -14,6 +14,7 @@ from bandrig.drivers.serial.ports import SerialSettings
 from bandrig.drivers.waiting import wait_until
 
 BLANK = rb"[\s\0]*"
+TOGGLE = b"ens\r"
 
 
 def _reply(command: bytes, value: bytes = b"") -> bytes:
@@ -135,19 +136,30 @@ class SC10(SwitchedLight):
         return not _number(self._link, "closed")
 
     def _light(self, channel: str | None, level_percent: float | None) -> None:
-        self._put(opened=True)
+        self._enable(True)
+        self._confirm(opened=True)
 
     def _darken(self) -> None:
-        self._put(opened=False)
+        self._enable(False)
+        if not self._arrives(opened=False):
+            # The blade has stuck open, so working it once more can only help.
+            self._enable(True)
+            self._enable(False)
+        self._confirm(opened=False)
 
-    def _put(self, opened: bool) -> None:
-        link, toggle = self._link, b"ens\r"
+    def _enable(self, enabled: bool) -> None:
         # The one command toggles, so it is sent again only after the controller has said that it had no effect.
         for _ in range(2):
-            if _number(link, "ens") != opened:
-                link.try_ask(toggle, _reply(toggle))
-        if not wait_until(lambda: self.is_on() == opened, self._settings.timeout_s):
-            tripped = _number(link, "interlock")
+            if _number(self._link, "ens") == enabled:
+                return
+            self._link.try_ask(TOGGLE, _reply(TOGGLE))
+
+    def _arrives(self, opened: bool) -> bool:
+        return wait_until(lambda: self.is_on() == opened, self._settings.timeout_s)
+
+    def _confirm(self, opened: bool) -> None:
+        if not self._arrives(opened):
+            tripped = _number(self._link, "interlock")
             remedy = "Close its interlock." if tripped else "Check the key switch, the shutter's cable and its blade."
-            raise link.error(toggle, f"left the shutter {'closed' if opened else 'open'}", remedy)
+            raise self._link.error(TOGGLE, f"left the shutter {'closed' if opened else 'open'}", remedy)
         self._clock.sleep(self._settings.settle_ms / 1000)
