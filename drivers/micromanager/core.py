@@ -35,20 +35,27 @@ class MicroManagerSettings(DriverSettings):
     timeout_s: float = Field(default=10.0, gt=0, le=600)
 
 
-@contextlib.contextmanager
-def _core(config: Path, settings: MicroManagerSettings, folder: Path) -> Iterator[Any]:
+def installed_adapters(given: Path | None = None) -> Path:
+    """The folder of Micro-Manager's device adapters: the given one, or the one that pymmcore-plus finds."""
     try:
-        import pymmcore
         from pymmcore_plus import find_micromanager
     except ImportError as error:
         raise DeviceError('micromanager: its library is missing. Run: pip install "bandrig[micromanager]"') from error
-    adapters = folder / settings.adapters.expanduser() if settings.adapters else find_micromanager()
+    adapters = given or find_micromanager()
     if not adapters or not Path(adapters).is_dir():
         raise DeviceError(
             f"micromanager: no device adapters were found{f' in {adapters}' if adapters else ''}. Run `mmcore "
             "install`, or give Micro-Manager's folder as `adapters`."
         )
-    path = next((each for each in (config, Path(adapters) / settings.config) if each.is_file()), None)
+    return Path(adapters)
+
+
+@contextlib.contextmanager
+def _core(config: Path, settings: MicroManagerSettings, folder: Path) -> Iterator[Any]:
+    adapters = installed_adapters(settings.adapters and folder / settings.adapters.expanduser())
+    import pymmcore
+
+    path = next((each for each in (config, adapters / settings.config) if each.is_file()), None)
     if path is None:
         raise SettingError(
             f"micromanager: {config} does not exist. Save one from Micro-Manager's Hardware Configuration Wizard, and "

@@ -11,13 +11,13 @@ camera:
 
 wheel:
   driver: sutter-lambda
-  port: /dev/ttyS0              # COM1 on Windows. On USB, give both devices `baud: 128000`
+  port: /dev/ttyUSB0            # COM3 on Windows. On its own USB socket, give both devices `baud: 128000`
   wheel: A
   speed: 3                      # up to 7, the slowest, for heavy filters
 
 light:
   driver: sutter-lambda
-  port: /dev/ttyS0              # the same controller
+  port: /dev/ttyUSB0            # the same controller
   shutter: A
   spectrum: xenon
 

@@ -1,0 +1,52 @@
+"""`bandrig doctor`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from bandrig.analysis.errors import InputError
+from bandrig.cli.common import Force, Json, progress_bar, show
+from bandrig.cli.dispatch import BAD_INPUT, FAILED
+
+
+def command(
+    rig: str | None = None,
+    *,
+    rehearse: bool = False,
+    transcript: Path | None = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> int:
+    """Connect and exercise a rig's devices, lighting each band briefly. Without a rig, list what is connected.
+
+    Args:
+        rig: A rig file, or the name of a shipped rig.
+        rehearse: Talk to emulators and a simulated camera, whatever devices the rig names.
+        transcript: Save the findings and every serial byte in this text file, for a bug report.
+    """
+    if rig is None:
+        if rehearse or transcript:
+            raise InputError("--rehearse and --transcript need a rig. Give one, as in `bandrig doctor rig.yaml`.")
+        from bandrig.drivers.survey import survey
+
+        connected = survey()
+        show(as_json, asdict(connected), str(connected))
+        return 0
+
+    from bandrig.acquire.doctor import doctor
+
+    with progress_bar() as progress:
+        found = doctor(rig, rehearse=rehearse, transcript=transcript, force=force, progress=progress)
+    data = {
+        "rig": found.rig,
+        "verdict": found.verdict,
+        "devices": found.devices,
+        "bands": [asdict(each) for each in found.bands],
+        "findings": [asdict(each) for each in found.findings],
+        "transcript": transcript,
+    }
+    show(as_json, data, str(found))
+    sys.stdout.flush()
+    for line in [*found.problems, *[f"Wrote {transcript}."] * bool(transcript)]:
+        print(line, file=sys.stderr)
+    return BAD_INPUT if found.only_the_file_is_wrong else FAILED if found.verdict == "fail" else 0
