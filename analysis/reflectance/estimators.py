@@ -108,15 +108,18 @@ def wiener(samples: Samples) -> Estimator:
     return Estimator("wiener", matrix, mean_spectrum - matrix @ mean_reading)
 
 
-def kernel_estimators(samples: Samples, seed: int = 0) -> list[Estimator]:
-    """A linear estimate plus a damped sum of Gaussian bumps, fitted together to noisy copies, at each setting."""
+def kernel_estimators(samples: Samples, seed: int = 0, quick: bool = False) -> list[Estimator]:
+    """A linear estimate plus a damped sum of Gaussian bumps, fitted together to noisy copies.
+
+    There is one for each setting or, with `quick`, for the usual setting alone.
+    """
     count, bands = int(np.clip(_KERNEL_ROWS // len(samples), 1, PAPER_COPIES)), samples.readings.shape[1]
     rows = samples.noise.copies(samples.readings, count, np.random.default_rng([seed, 1])).reshape(-1, bands)
     space = Space.of(rows)
     points, coordinates = space.coordinates(samples.readings.T), space.coordinates(rows.T)
     centres = points[:, spread_out(points, KERNEL_CENTRES)]
     estimators = []
-    for width in KERNEL_WIDTHS:
+    for width in KERNEL_WIDTHS[: 1 if quick else None]:
         kernel = Kernel(space, centres, width)
         features = np.vstack([rows.T, np.ones(len(rows)), kernel.at(coordinates)])
         moments = features @ features.T / count
@@ -124,7 +127,7 @@ def kernel_estimators(samples: Samples, seed: int = 0) -> list[Estimator]:
         roughness = np.zeros_like(moments)
         # The small ridge keeps the weights of overlapping bumps small enough for single precision.
         roughness[bands + 1 :, bands + 1 :] = kernel.at(centres) + 1e-5 * np.eye(centres.shape[1])
-        for damping in KERNEL_DAMPINGS:
+        for damping in KERNEL_DAMPINGS[1:2] if quick else KERNEL_DAMPINGS:
             weights = _solve(moments + damping * roughness, products).T
             linear, offset, bumps = weights[:, :bands], weights[:, bands], weights[:, bands + 1 :]
             estimators.append(

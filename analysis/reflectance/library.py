@@ -89,11 +89,14 @@ def pool(sets: Sets) -> Spectra:
     return Spectra(grid, values, numbered(names), source)
 
 
+def sample_of(size: int, count: int) -> NDArray[np.intp]:
+    """The rising indices of a seeded sample of at most `count`."""
+    return np.sort(np.random.default_rng(0).permutation(size)[:count])
+
+
 def thinned(spectra: Spectra, count: int = FITTED_SPECTRA) -> Spectra:
-    """A seeded sample of a set that is larger than any fit can gain from."""
-    if len(spectra) <= count:
-        return spectra
-    return spectra.take(np.sort(np.random.default_rng(0).choice(len(spectra), count, replace=False)))
+    """A sample of a set that is larger than a fit can gain from."""
+    return spectra if len(spectra) <= count else spectra.take(sample_of(len(spectra), count))
 
 
 def supporting_library(sets: Sets, reference: Spectra) -> NDArray[np.float64]:

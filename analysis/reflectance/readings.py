@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.noise import WHITE_SHARE, Noise
 from bandrig.analysis.optics import MATERIAL_SHARE, Optics
-from bandrig.analysis.reflectance.library import STEP_NM
+from bandrig.analysis.reflectance.library import STEP_NM, on_grid
 from bandrig.analysis.spectra import Spectra, interpolation_matrix
 
 log = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ class Samples:
 
 def simulate(optics: Optics, library: Spectra, grid: NDArray[np.float64], noise: BandNoise) -> Samples:
     """The library as this rig reads it, over all its range, with its spectra cut to `grid`."""
-    return Samples(library.resample(grid), library.values @ optics.weights(library.wavelength_nm).T, noise)
+    return Samples(on_grid(library, grid), library.values @ optics.weights(library.wavelength_nm).T, noise)
 
 
 def unknown_modes(wavelength_nm: NDArray[np.float64], low_nm: float, high_nm: float) -> NDArray[np.float64]:

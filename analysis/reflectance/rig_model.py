@@ -30,7 +30,7 @@ class LoadedRig(Protocol):
 
 def metered_exposure_ms(optics: Optics) -> NDArray[np.float64]:
     """(band,), the exposure that metering would choose. A band that passes no light gets infinity."""
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", over="ignore"):
         return np.asarray(optics.noise.white_counts * optics.noise.electrons_per_count / optics.response.sum(axis=1))
 
 
@@ -86,10 +86,14 @@ class RigModel:
         return self.signature
 
     @property
+    def white_share(self) -> NDArray[np.float64]:
+        """(band,), a white's signal as a share of what metering would give it."""
+        return np.minimum(self.exposure_ms / metered_exposure_ms(self.optics), 1)
+
+    @property
     def noise(self) -> BandNoise:
         """That of one pixel of its cubes."""
-        optics = self.optics
-        white_counts = optics.noise.white_counts * np.minimum(self.exposure_ms / metered_exposure_ms(optics), 1)
+        optics, white_counts = self.optics, self.optics.noise.white_counts * self.white_share
         return BandNoise.of_capture(optics.noise, white_counts, self.exposure_ms, self.frames, self.reference_frames)
 
     def design_noise(self, frames: int | None = None) -> BandNoise:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -35,6 +36,13 @@ def error_table(page: Page, first: str, rows: Mapping[str, Errors]) -> None:
     """Add the mean, 90th percentile and worst of both measures, a row for each set of errors."""
     header = [f"{measure} {part}" for measure in ("RMS %,", "CIEDE2000,") for part in ("mean", "90th", "worst")]
     page.table([first, *header], ([name, *np.round(list(each.summary().values()), 2)] for name, each in rows.items()))
+
+
+def counts_axis(axes: Axes, counts: Sequence[int]) -> None:
+    """Make the x axis logarithmic, with a tick at each of these numbers of patches."""
+    axes.set_xscale("log")
+    axes.set_xticks(sorted(set(counts)), [str(count) for count in sorted(set(counts))])
+    axes.minorticks_off()
 
 
 @plot_style()

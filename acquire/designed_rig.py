@@ -1,0 +1,124 @@
+"""The simulated rig file and the parts list of a designed filter set."""
+
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bandrig.acquire.rigfile import SIMULATED, RigFile
+from bandrig.acquire.rigspec import CameraSection, LightSection
+from bandrig.acquire.rigwriter import relocated, save_rig
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.output import PathLike, check_output, new_file
+from bandrig.analysis.formats.spectra_files import save_spectra
+from bandrig.analysis.formats.tables import write_table
+from bandrig.analysis.spectra import Spectra
+from bandrig.simulation.design import FilterDesign
+from bandrig.simulation.design.trial_rigs import LED_LEVEL_PERCENT
+
+CURVES_SUFFIX, PARTS_SUFFIX = ".curves.csv", ".parts.csv"
+PARTS_HEADER = ("slot", "part", "owned", "centre_nm", "fwhm_nm", "exposure_ms", "frames", "outside_range_percent")
+
+_CAMERA_KEYS = {*CameraSection.model_fields, "width", "height", "bit_depth", "gain_db"}
+_COMMENT = """\
+From `bandrig design filters`. Every device is simulated, so that `bandrig acquire` rehearses the design.
+Name real drivers only once the parts are in the slots below, or the cubes will be labelled with the wrong filters."""
+_PAPER_COMMENT = (
+    "\nThe design was judged on one frame of `paper` noise against a clean white, so this rig takes the same."
+)
+
+
+def slots_of(design: FilterDesign, base: RigFile) -> list[int]:
+    """Each part's slot. A band that was kept stays where it is, and the others fill the rest by wavelength."""
+    taken = {band.slot: band.name for band in base.spec.bands if band.name in design.owned and band.slot}
+    kept, free = {name: slot for slot, name in taken.items()}, (slot for slot in count(1) if slot not in taken)
+    return [kept.get(part.name) or next(free) for part in design.parts]
+
+
+def parts_list(design: FilterDesign, base: RigFile) -> list[list[object]]:
+    """A row of `PARTS_HEADER` for each part."""
+    optics, rig = design.optics, design.rig
+    figures = (
+        optics.centre_nm.round(1),
+        optics.fwhm_nm,
+        rig.exposure_ms.round(3),
+        rig.frames,
+        (100 * design.leak_shares).round(1),
+    )
+    columns = slots_of(design, base), optics.names, [name in design.owned for name in optics.names]
+    return [list(row) for row in zip(*columns, *(each.tolist() for each in figures), strict=True)]
+
+
+def check_designed_rig(path: PathLike, base: RigFile, force: bool) -> Path:
+    """Refuse, before any work is done, outputs that exist or that would replace the rig that the design starts from."""
+    path = Path(path)
+    if path.is_file() and Path(base.source).is_file() and path.samefile(base.source):
+        raise InputError(
+            f"{path} is the rig that the design starts from, and describes its present parts. Choose another name."
+        )
+    for each in (path, path.with_suffix(CURVES_SUFFIX), path.with_suffix(PARTS_SUFFIX)):
+        check_output(each, force)
+    return path
+
+
+def save_designed_rig(design: FilterDesign, base: RigFile, path: PathLike, *, force: bool = False) -> None:
+    """Write the rig file, and beside it the parts list and any measured curves that it needs."""
+    path = check_designed_rig(path, base, force)
+    settings, curves_file = _simulated(base, path), path.with_suffix(CURVES_SUFFIX).name
+    settings["bands"], curves, channels = [], {}, {}
+    grid, rig, first = design.optics.wavelength_nm, design.rig, base.spec.bands[0]
+    for index, (part, slot) in enumerate(zip(design.parts, slots_of(design, base), strict=True)):
+        curve: dict[str, Any]
+        if len(part.layers) == 1 and not isinstance(shape := part.layers[0], Spectra):
+            curve = {"centre_nm": shape[0], "fwhm_nm": shape[1]}
+        else:
+            values = part.curve(grid)
+            curves[f"slot_{slot}"] = values / values.max() if design.leds else values
+            curve = {"file": f"{curves_file}#slot_{slot}", "unit": "fraction"}
+        if design.leds:
+            channels[str(slot)] = curve
+            band = {"channel": str(slot), "level_percent": LED_LEVEL_PERCENT}
+        else:
+            band = {"slot": slot} | ({"transmittance": curve} if "file" in curve else curve)
+            band |= first.model_dump(include={"channel", "level_percent"}, exclude_none=True)
+        if rig.white_share[index] < 1:
+            band["exposure_ms"] = rig.exposure_ms[index]
+        if np.ptp(rig.frames):
+            band["frames"] = rig.frames[index]
+        settings["bands"].append({"name": part.name} | band)
+    settings["frames"] = rig.frames.min()
+    if paper := design.optics.noise.model == "paper":
+        settings.setdefault("references", {})["frames"] = rig.reference_frames[0]
+    if design.leds:
+        del settings["wheel"]
+        settings.update(filters_in="illumination", light={"driver": SIMULATED, "channels": channels})
+    with new_file(path, force) as staged:
+        save_rig(settings, staged, _COMMENT + _PAPER_COMMENT * paper)
+        write_table(staged.with_suffix(PARTS_SUFFIX), PARTS_HEADER, parts_list(design, base))
+        if curves:
+            save_spectra(
+                Spectra(grid, np.array(list(curves.values())), tuple(curves)), staged.with_suffix(CURVES_SUFFIX)
+            )
+
+
+def _simulated(base: RigFile, path: Path) -> dict[str, Any]:
+    """The base rig's optics, set-up and scene, without its devices or anything that the design did not allow for."""
+    old, driver = relocated(base, path.parent), {"driver": SIMULATED}
+
+    def kept(section: str, keys: Any) -> dict[str, Any]:
+        return {key: value for key, value in (old.get(section) or {}).items() if key in keys}
+
+    settings = {
+        "name": path.stem,
+        "filters_in": base.spec.filters_in,
+        "camera": kept("camera", _CAMERA_KEYS) | driver,
+        "wheel": dict(driver),
+        "light": kept("light", LightSection.model_fields) | driver,
+        "common_filters": old.get("common_filters"),
+        "frames": base.spec.frames,
+        "setup": old.get("setup"),
+        "references": kept("references", {"white"}),
+        "simulation": kept("simulation", {"scene", "noise", "seed", "brightness_e_per_ms"}),
+    }
+    return {key: value for key, value in settings.items() if value}

@@ -1,0 +1,100 @@
+"""The report that compares calibration sets, after Mohammadi et al.'s Tables II and III and Figures 3 to 6."""
+
+import numpy as np
+
+from bandrig.report.page import Page
+from bandrig.report.plots import new_axes, plot_png, plot_style
+from bandrig.report.spectra_plots import counts_axis, responses_png, shortened, spectra_png
+from bandrig.simulation.design import Evaluation
+from bandrig.simulation.design.evaluation import Row
+
+_MEASURES = {"rms_percent": "Mean RMS, %", "delta_e00": "Mean CIEDE2000"}
+_OVERLAP = "* Some of these spectra were seen by the fit or by the choice of its patches, so the figure flatters."
+
+
+def _mark(row: Row, verified: str) -> str:
+    return " *" if row.overlap[verified] else ""
+
+
+def _own_rows(result: Evaluation) -> list[Row]:
+    return [*result.rows, *filter(None, [result.pooled])]
+
+
+def evaluation_text(result: Evaluation) -> str:
+    """A line for each calibration set and verification set."""
+    pairs = [(row, name) for row in _own_rows(result) for name in result.verified]
+    first = max(len("Calibration"), *(len(row.name) for row, _ in pairs))
+    second = max(len("Verified on"), *map(len, result.verified))
+    lines = [f"{'Calibration':<{first}}  {'Verified on':<{second}}  RMS %  CIEDE2000"]
+    for row, name in pairs:
+        figures = "{rms_percent:5.2f}  {delta_e00:9.2f}".format(**row.errors[name].summary())
+        lines.append(f"{row.name:<{first}}  {name:<{second}}  {figures}{_mark(row, name)}")
+    return "\n".join(lines + [_OVERLAP] * any(_mark(*pair) for pair in pairs))
+
+
+def evaluation_page(result: Evaluation) -> Page:
+    """Every calibration against every verification set, with the paper's own targets beside them."""
+    low, high = next(iter(result.verified.values())).spectra.range_nm
+    page = Page("Calibration sets compared", f"Per pixel, {low:g}-{high:g} nm, {result.optics.noise.model} noise, D65")
+    for warning in result.warnings:
+        page.notice(warning, "warn")
+    rows = [*_own_rows(result), *filter(None, [result.random]), *result.clusters]
+    header = [
+        "Calibration",
+        "Patches",
+        "Estimator",
+        *(f"{name} ({len(each)})" for name, each in result.verified.items()),
+    ]
+    page.text("The random and clustered targets are drawn from all the calibration sets together.")
+    for key, label in _MEASURES.items():
+        page.heading(label)
+        cells = (
+            [f"{getattr(each, key).mean():.2f}{_mark(row, name)}" for name, each in row.errors.items()] for row in rows
+        )
+        page.table(
+            header,
+            ([row.name, row.patches, row.estimators[0].label, *each] for row, each in zip(rows, cells, strict=True)),
+        )
+        page.text(_OVERLAP)
+    if result.clusters:
+        page.heading("Error against the size of a clustered target")
+        known = {key: label for key, label in _MEASURES.items() if np.isfinite(rows[0].cells()[0][key])}
+        page.pictures({label: _series_png(result, key, label) for key, label in known.items()})
+
+    page.heading("Single spectra")
+    compared = [*_own_rows(result), *(row for row in result.clusters if row.patches == 24)]
+    names = [result.verified[name].spectra.names[index] for name, index in result.examples]
+    header = ["Calibration", *(f"{name}: {measure}" for name in names for measure in ("RMS %", "CIEDE2000"))]
+    figures = [
+        [getattr(row.errors[name], key)[index].round(2) for name, index in result.examples for key in _MEASURES]
+        for row in compared
+    ]
+    page.table(header, ([f"{row.name} ({row.patches})", *each] for row, each in zip(compared, figures, strict=True)))
+    page.pictures({name: _example_png(result, compared, *at) for name, at in zip(names, result.examples, strict=True)})
+    page.heading("The bands, and the four most different spectra")
+    four = {"The patches when clustering may choose only four": spectra_png(result.four)} if result.four else {}
+    page.pictures({"The bands, with lamp, common filters and sensor": responses_png(result.optics)} | four)
+    return page
+
+
+@plot_style()
+def _series_png(result: Evaluation, key: str, label: str) -> bytes:
+    axes, counts = new_axes("Patches", label), [row.patches for row in result.clusters]
+    for name in result.verified:
+        errors = [getattr(row.errors[name], key).mean() for row in result.clusters]
+        axes.plot(counts, errors, marker="o", markersize=4, label=f" {shortened(name)}")
+    counts_axis(axes, counts)
+    axes.set_ylim(bottom=0)
+    axes.legend()
+    return plot_png(axes)
+
+
+@plot_style()
+def _example_png(result: Evaluation, rows: list[Row], verified: str, index: int) -> bytes:
+    axes, samples = new_axes("Wavelength, nm", "Reflectance"), result.verified[verified]
+    grid = samples.spectra.wavelength_nm
+    axes.plot(grid, samples.spectra.values[index], color="black", linewidth=2, label="true")
+    for row in rows:
+        axes.plot(grid, row.estimators[0](samples.readings[index]), label=f" {shortened(row.name)} ({row.patches})")
+    axes.legend(fontsize="small")
+    return plot_png(axes)

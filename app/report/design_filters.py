@@ -1,0 +1,99 @@
+"""The report of a designed filter set."""
+
+import numpy as np
+
+from bandrig.acquire.designed_rig import parts_list
+from bandrig.acquire.rigfile import RigFile
+from bandrig.report.page import Page
+from bandrig.report.plots import new_axes, plot_png, plot_style
+from bandrig.report.spectra_plots import responses_png
+from bandrig.simulation.design import FilterDesign
+
+_LABELS = {"spectral": "RMS, %", "colour": "CIEDE2000", "separation": "Separation, σ"}
+_NOISES = {
+    "sensor": "Each band has an equal share of the total exposure, so a dim part gets fewer frames and more noise.",
+    "paper": "The noise is the paper's, 2.5% of the count, under which a dim part costs nothing.",
+    "none": "There is no noise but rounding, so a dim part costs nothing.",
+}
+
+
+def _in_words(figures: dict[str, float]) -> str:
+    if "separation_sigma" in figures:
+        return "the closest two materials lie {separation_sigma:.1f} standard deviations of one pixel apart".format(
+            **figures
+        )
+    return "{rms_percent:.2f}% RMS and {delta_e00:.2f} CIEDE2000 per pixel, cross-validated".format(**figures)
+
+
+def filters_summary(result: FilterDesign) -> list[str]:
+    """The figures and the search, a sentence each."""
+    sets = f"{result.subsets:,}" if result.subsets < 1e12 else f"about 10^{len(str(result.subsets)) - 1}"
+    search = (
+        f"All {sets} sets were tried"
+        if result.proven
+        else f"Of {sets} sets, the best were sought by exchange, which proves nothing"
+    )
+    rank = [each.names for each in result.finalists].index(result.optics.names) + 1
+    outcome = "This one came first." if rank == 1 else f"This one came in at number {rank}, but did best in simulation."
+    present = [f"With the rig's present bands: {_in_words(result.present)}."] if result.present else []
+    return [f"With this set: {_in_words(result.figures)}.", *present, f"{search}. {outcome}"]
+
+
+def filters_page(result: FilterDesign, base: RigFile) -> Page:
+    """The parts, their responses, the runners-up and the tolerances."""
+    label, (low, high) = _LABELS[result.goal], result.library.range_nm
+    page = Page(
+        "LED set" if result.leds else "Filter set",
+        f"For {base.name}. Goal: {result.goal}. Library: {result.library.source}, {low:g}-{high:g} nm",
+    )
+    for sentence in filters_summary(result):
+        page.notice(sentence)
+    for warning in result.warnings:
+        page.notice(warning, "warn")
+    page.heading("Parts")
+    header = [
+        "Channel" if result.leds else "Slot",
+        "Part",
+        "Owned",
+        "Centre, nm",
+        "Width, nm",
+        "Exposure, ms",
+        "Frames",
+    ]
+    page.table([*header, f"Signal outside {low:g}-{high:g} nm, %"], parts_list(result, base))
+    page.text(_NOISES[result.optics.noise.model])
+    present = {"The present bands": responses_png(base.optics)} if result.present else {}
+    page.pictures({"The designed bands, with lamp, common filters and sensor": responses_png(result.optics)} | present)
+
+    page.heading("Finalists")
+    page.text(
+        "In the search's order. Both figures count signal from outside the library's range as an error. For spectra "
+        "and colour, the closed form is the root mean square error of a linear estimate, and the simulated figure is a "
+        "cross-validated mean."
+    )
+    rows = ([", ".join(each.names), round(each.closed_form, 3), round(each.simulated, 3)] for each in result.finalists)
+    page.table(["Set", f"{label}, closed form", f"{label}, simulated"], rows)
+
+    tolerance = result.tolerance
+    page.heading("Tolerances")
+    page.text(
+        f"{len(tolerance.recalibrated)} sets were drawn, with each centre off by up to {tolerance.centre_nm:g} nm and "
+        f"each width by up to {tolerance.width_percent:g}%, and judged by a linear estimator."
+    )
+    cases = {"calibrated as delivered": tolerance.recalibrated, "calibrated from the catalogue": tolerance.stale}
+    cases = {name: values for name, values in cases.items() if values}
+    worst = min if result.goal == "separation" else max
+    rows = ([name, *np.round([tolerance.nominal, np.median(each), worst(each)], 2)] for name, each in cases.items())
+    page.table([label, "Nominal", "Median", "Worst"], rows)
+    page.pictures({"Each dot is a draw, and the line is the nominal set": _draws_png(cases, tolerance.nominal, label)})
+    return page
+
+
+@plot_style()
+def _draws_png(cases: dict[str, list[float]], nominal: float, label: str) -> bytes:
+    axes = new_axes(label, "", (720, 180))
+    for row, values in enumerate(cases.values()):
+        axes.plot(values, row + np.linspace(-0.2, 0.2, len(values)), "o", markersize=4)
+    axes.axvline(nominal, color="grey", linestyle="--")
+    axes.set_yticks(range(len(cases)), list(cases))
+    return plot_png(axes)

@@ -1,0 +1,203 @@
+"""Calibration sets against verification sets, as in Mohammadi et al.'s Tables II and III and Figures 3 to 6."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.optics import Optics
+from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.reflectance.estimators import Estimator, EstimatorName, names_for, pseudo_inverse
+from bandrig.analysis.reflectance.library import (
+    FITTED_SPECTRA,
+    Sets,
+    common_grid,
+    first_twin,
+    numbered,
+    on_grid,
+    output_grid,
+    pool,
+    read_sets,
+    sample_of,
+    short_name,
+    supporting_library,
+    thinned,
+)
+from bandrig.analysis.reflectance.methods import Methods
+from bandrig.analysis.reflectance.readings import BandNoise, Samples, simulate, warn_of_leaks
+from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.validation import Errors
+from bandrig.analysis.reflectance.validation import verify as errors_on
+from bandrig.analysis.spectra import Spectra
+from bandrig.simulation.design.patch_curve import PAPER_COUNTS, RANDOM_DRAWS, chooser, distinct
+
+log = logging.getLogger(__name__)
+
+DEFAULT_CALIBRATION = ("colorchecker", "cie224")
+DEFAULT_VERIFY = ("colorchecker", "pmc")
+RANDOM_PATCHES = 20
+POOLED = "all together"
+_SERIES_ROWS = 2500
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One calibration against every verification set.
+
+    Attributes:
+        name: What it was calibrated on.
+        patches: How many spectra that has.
+        estimators: The fitted estimator, or one for each random draw.
+        errors: By verification set.
+        overlap: By verification set, how many of its spectra the fit saw.
+    """
+
+    name: str
+    patches: int
+    estimators: list[Estimator]
+    errors: dict[str, Errors]
+    overlap: dict[str, int]
+
+    def cells(self) -> list[dict[str, Any]]:
+        """Its figures as plain data, one entry for each verification set."""
+        about = {"calibration": self.name, "patches": self.patches, "estimator": self.estimators[0].label}
+        return [
+            about | {"verify": key, "overlap": self.overlap[key]} | each.summary() for key, each in self.errors.items()
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """How well each calibration does on each verification set, per pixel.
+
+    Attributes:
+        rows: One for each calibration set.
+        pooled: All of those as one, where there are several.
+        random: The mean of 25 draws of 20 patches from them, by the pseudo-inverse.
+        clusters: Targets of rising size from them, by the paper's method.
+        verified: The verification sets by name.
+        examples: The set and position of each spectrum to show in detail.
+        four: The four patches that clustering chooses.
+        optics: The rig's curves.
+        warnings: What the user was told on the way.
+    """
+
+    rows: list[Row]
+    pooled: Row | None
+    random: Row | None
+    clusters: list[Row]
+    verified: dict[str, Samples]
+    examples: list[tuple[str, int]]
+    four: Spectra | None
+    optics: Optics
+    warnings: tuple[str, ...]
+
+
+def evaluate_design(
+    rig: Rig,
+    calibration: Sets = None,
+    verify: Sets = None,
+    *,
+    estimator: EstimatorName = "auto",
+    library: Sets = None,
+    examples: Sequence[str] = (),
+    frames: int | None = None,
+    range_nm: tuple[float, float] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Predict what `calibrate` on each calibration set, and `reconstruct` of each verification set, would give.
+
+    Args:
+        rig: From `load_rig`, or its optics.
+        estimator: As for `calibrate`. `pinv` is the paper's.
+        library: As for `calibrate`.
+        examples: The names of verification spectra to show in detail. By default the two hardest.
+        frames: Predict a capture of so many frames. By default the rig's own, or one under `paper` noise.
+        range_nm: Where error counts. By default 380-750 nm, as far as all the sets cover it.
+        seed: Of the noise.
+    """
+    names_for(estimator)
+    model = RigModel.of(rig)
+    model.require_curves()
+    fitted, tested = read_sets(calibration or DEFAULT_CALIBRATION), read_sets(verify or DEFAULT_VERIFY)
+    optics, noise, known_nm = model.optics, model.design_noise(frames), common_grid(fitted + tested)
+    grid = output_grid(known_nm, optics.centre_nm, range_nm)
+    if frames is None and optics.noise.model == "paper" and model.frames.max() > 1:
+        log.info("`paper` noise is judged on single frames. For this rig's captures, give --frames %d.", optics.frames)
+    names = numbered([short_name(each) for each in tested])
+    verified = {name: simulate(optics, each, grid, noise) for name, each in zip(names, tested, strict=True)}
+    judge = _Judge(optics, noise, grid, verified, seed)
+
+    together = pool(fitted)
+    sets = dict(zip(numbered([*map(short_name, fitted), POOLED]), [*fitted, together], strict=True))
+    rows = []
+    for name, each in list(sets.items())[: len(fitted) + (len(fitted) > 1)]:
+        rows.append(judge.calibrated(name, each, estimator, library))
+        progress("Calibrating", len(rows), len(fitted) + (len(fitted) > 1))
+
+    source = simulate(optics, thinned(together), grid, noise)
+    most, cluster = len(distinct(source.spectra.values)), chooser("cluster", source)
+    targets = {count: cluster(count) for count in PAPER_COUNTS if count <= most}
+    draw = chooser("random", source, seed=seed)
+    draws = [draw(RANDOM_PATCHES) for _ in range(RANDOM_DRAWS)] if most > RANDOM_PATCHES else []
+    leak = warn_of_leaks(optics, (known_nm[0], known_nm[-1]))
+    return Evaluation(
+        rows[: len(fitted)],
+        rows[-1] if len(fitted) > 1 else None,
+        judge.of_parts("random", source, draws) if draws else None,
+        [judge.of_parts("clusters", source, [target]) for target in targets.values()],
+        verified,
+        _examples(examples, verified, rows[0]),
+        source.spectra.take(targets[4]) if 4 in targets else None,
+        optics,
+        (leak,) if leak else (),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Judge:
+    optics: Optics
+    noise: BandNoise
+    grid: NDArray[np.float64]
+    verified: dict[str, Samples]
+    seed: int
+
+    def calibrated(self, name: str, spectra: Spectra, estimator: str, library: Sets) -> Row:
+        """The row of a set, fitted as `calibrate` would fit it."""
+        used = spectra.take(sample_of(len(spectra), FITTED_SPECTRA))
+        samples, reference = simulate(self.optics, used, self.grid, self.noise), pool(used)
+        support = replace(
+            reference, names=(), values=np.vstack([reference.values, supporting_library(library, reference)])
+        )
+        responses = self.optics.weights(reference.wavelength_nm)[:, None]
+        best = Methods(samples, reference, responses, support.values[len(used) :], estimator, self.seed).best()
+        seen = on_grid(support if best.with_library else reference, self.grid).values
+        errors = {key: errors_on(best, each, self.seed) for key, each in self.verified.items()}
+        return Row(name, len(spectra), [best], errors, self._overlap(seen))
+
+    def of_parts(self, name: str, source: Samples, parts: list[NDArray[np.intp]]) -> Row:
+        """The mean row of these parts of a pool. Their choice saw all of it, so all of it counts as overlap."""
+        estimators, errors = [pseudo_inverse(source.take(part), self.seed) for part in parts], {}
+        for key, each in self.verified.items():
+            found = [errors_on(fit, each, self.seed, _SERIES_ROWS // len(parts)) for fit in estimators]
+            errors[key] = Errors(*np.mean([(one.rms_percent, one.delta_e00) for one in found], axis=0))
+        return Row(name, len(parts[0]), estimators, errors, self._overlap(source.spectra.values))
+
+    def _overlap(self, seen: NDArray[np.float64]) -> dict[str, int]:
+        return {key: int((first_twin(each.spectra.values, seen) >= 0).sum()) for key, each in self.verified.items()}
+
+
+def _examples(names: Sequence[str], verified: dict[str, Samples], row: Row) -> list[tuple[str, int]]:
+    if not names:
+        freshest = min(verified, key=lambda key: row.overlap[key] / len(verified[key]))
+        return [(freshest, int(index)) for index in np.argsort(-row.errors[freshest].rms_percent)[:2]]
+    places = {name: (key, index) for key, each in verified.items() for index, name in enumerate(each.spectra.names)}
+    for name in names:
+        if name not in places:
+            raise InputError(f"No verification set has a spectrum named {name!r}. {suggest(name, places)}")
+    return [places[name] for name in names]

@@ -1,0 +1,176 @@
+"""What a set of bands costs, in forms that are quick to work out for any subset of a catalogue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.colorimetry import Colorimeter, spans_visible
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.reflectance.library import on_grid
+from bandrig.analysis.reflectance.readings import BandNoise
+from bandrig.analysis.spectra import Spectra
+
+Goal = Literal["spectral", "colour", "separation"]
+
+MAX_MATERIALS = 40
+_LEAST_VARIANCE = 1e-9
+# Rows: L*, a* and b* from the cube roots of X, Y and Z. CIEDE2000 counts a usual colour's a* and b* about half.
+_OPPONENTS = np.array([[0, 116, 0], [250, -250, 0], [0, 100, -100]])
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """How each band reads a library.
+
+    Attributes:
+        weights: (band, wavelength), on the library's grid.
+        leaks: (band, mode), the effect of each of `unknown_modes`.
+        noise: That of one pixel.
+    """
+
+    weights: NDArray[np.float64]
+    leaks: NDArray[np.float64]
+    noise: BandNoise
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredError:
+    """The expected squared error of the Wiener estimate, from the library's second moments.
+
+    A spectrum is written as independent unit causes. A band reads `effects` · causes plus noise, and the cost is what
+    stays unknown of `wanted` · causes.
+
+    Attributes:
+        effects: (band, cause).
+        variance: (band,), of the noise.
+        wanted: (quantity, cause).
+    """
+
+    effects: NDArray[np.float64]
+    variance: NDArray[np.float64]
+    wanted: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, bands: Responses, library: Spectra, grid: NDArray[np.float64], goal: Goal) -> Self:
+        """For spectral error, the mean square over `grid`. For colour, about the square of CIEDE2000."""
+        values, weights = library.values, np.ones(len(library))
+        wanted = on_grid(Spectra(library.wavelength_nm, np.eye(values.shape[1])), grid).values.T
+        if goal == "colour":
+            if not spans_visible(grid):
+                raise InputError(f"{library.source} does not span the visible, so it has no colour to design for.")
+            to_xyz = Colorimeter(grid).to_relative_xyz @ wanted
+            # The slope of the cube root: the same error shows more in a dark colour.
+            weights = (values @ to_xyz[1]).clip(0.01) ** (-4 / 3) / 9
+            wanted = _OPPONENTS @ to_xyz * np.sqrt(weights.mean())
+        else:
+            wanted = wanted / np.sqrt(grid.size)
+        shares = weights / weights.sum()
+        mean = shares @ values
+        variances, axes = np.linalg.eigh((values - mean).T * shares @ (values - mean))
+        kept = variances >= 1e-9 * variances.max()
+        causes = axes[:, kept] * np.sqrt(variances[kept].clip(0))
+        effects, level = bands.weights @ causes, bands.weights @ mean
+        noise = bands.noise.variance(level) + bands.noise.coefficients[2].clip(0) * np.square(effects).sum(axis=1)
+        unwanted = np.zeros((len(wanted), bands.leaks.shape[1]))
+        return cls(np.hstack([effects, bands.leaks]), noise + _LEAST_VARIANCE, np.hstack([wanted @ causes, unwanted]))
+
+    @property
+    def size(self) -> int:
+        """How many bands there are to choose from."""
+        return len(self.effects)
+
+    @property
+    def total(self) -> float:
+        """The cost with no band."""
+        return float(np.square(self.wanted).sum())
+
+    def work(self, count: int) -> float:
+        """About how long `costs` takes for one subset, in the units of `exhaustive_work`."""
+        return 200.0 * count
+
+    def given(self, owned: Sequence[int], others: NDArray[np.intp] | slice) -> "SquaredError":
+        """The choice among `others`, once the `owned` bands are read too."""
+        seen = self.effects[list(owned)] / np.sqrt(self.variance[list(owned), None])
+        _, strengths, axes = np.linalg.svd(seen, full_matrices=False)
+        shrink = np.eye(seen.shape[1]) - axes.T * (1 - 1 / np.hypot(1, strengths)) @ axes
+        return SquaredError(self.effects[others] @ shrink, self.variance[others], self.wanted @ shrink)
+
+    def matrices(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The (band, band) covariance C and yield H. A subset lowers the cost by the trace of its own C⁻¹H."""
+        told = self.effects @ self.wanted.T
+        return self.effects @ self.effects.T + np.diag(self.variance), told @ told.T
+
+    def costs(self, subsets: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The cost of each row of bands."""
+        effects = self.effects[subsets]
+        covariance = effects @ effects.transpose(0, 2, 1) + self.variance[subsets, None] * np.eye(subsets.shape[1])
+        told = effects @ self.wanted.T
+        return np.asarray(self.total - (np.linalg.solve(covariance, told) * told).sum(axis=(1, 2)))
+
+    def costs_with(self, chosen: list[int]) -> NDArray[np.float64]:
+        """The cost of `chosen` with each other band added."""
+        left = self.given(chosen, slice(None))
+        told = left.effects @ left.wanted.T
+        spread = np.einsum("ij,ij->i", left.effects, left.effects) + left.variance
+        costs: NDArray[np.float64] = left.total - np.einsum("ij,ij->i", told, told) / spread
+        costs[chosen] = np.inf
+        return costs
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """Minus the squared distance of the closest two materials, in standard deviations of one pixel.
+
+    Attributes:
+        apart: (band, pair), what each band adds to each pair's squared distance.
+        start: (pair,), what the owned bands give.
+    """
+
+    apart: NDArray[np.float64]
+    start: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, bands: Responses, materials: Spectra) -> Self:
+        """For every pair of these materials. What a band takes from beyond their range counts as noise."""
+        if not 2 <= len(materials) <= MAX_MATERIALS:
+            raise InputError(
+                f"Separation needs 2 to {MAX_MATERIALS} materials, but {materials.source} has {len(materials)}. "
+                "Give the materials that must be told apart as --library."
+            )
+        readings = materials.values @ bands.weights.T
+        variance = bands.noise.variance(readings) + np.square(bands.leaks).sum(axis=1) + _LEAST_VARIANCE
+        first, second = np.triu_indices(len(materials), 1)
+        if (same := np.abs(materials.values[first] - materials.values[second]).max(axis=1) < 1e-6).any():
+            one, two = (materials.names[side[same][0]] for side in (first, second))
+            raise InputError(f"{one!r} and {two!r} have the same spectrum, so no filter parts them. Remove one.")
+        apart = 2 * np.square(readings[first] - readings[second]) / (variance[first] + variance[second])
+        return cls(np.ascontiguousarray(apart.T), np.zeros(len(first)))
+
+    @property
+    def size(self) -> int:
+        """How many bands there are to choose from."""
+        return len(self.apart)
+
+    def work(self, count: int) -> float:
+        """About how long `costs` takes for one subset, in the units of `exhaustive_work`."""
+        return count * (15 + self.start.size / 4)
+
+    def given(self, owned: Sequence[int], others: NDArray[np.intp] | slice) -> "Separation":
+        """The choice among `others`, once the `owned` bands are read too."""
+        return Separation(self.apart[others], self.start + self.apart[list(owned)].sum(axis=0))
+
+    def costs(self, subsets: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The cost of each row of bands."""
+        return np.asarray(-(self.start + self.apart[subsets].sum(axis=1)).min(axis=1))
+
+    def costs_with(self, chosen: list[int]) -> NDArray[np.float64]:
+        """The cost of `chosen` with each other band added."""
+        costs: NDArray[np.float64] = -(self.given(chosen, slice(0)).start + self.apart).min(axis=1)
+        costs[chosen] = np.inf
+        return costs
+
+
+Objective = SquaredError | Separation

@@ -1,0 +1,110 @@
+"""The figures that are reported of a filter set: by simulation, on spectra that the fit never saw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.progress import Progress
+from bandrig.analysis.reflectance.estimators import kernel_estimators, wiener
+from bandrig.analysis.reflectance.library import supporting_library, thinned
+from bandrig.analysis.reflectance.methods import Methods
+from bandrig.analysis.reflectance.readings import Samples, simulate, with_leaks
+from bandrig.analysis.reflectance.rig_model import RigModel
+from bandrig.analysis.reflectance.validation import Errors, Method, cross_validate, verify
+from bandrig.analysis.spectra import Spectra
+from bandrig.simulation.design.objectives import Goal, Separation
+from bandrig.simulation.design.trial_rigs import Fitting, responses_of
+
+MEASURES: dict[Goal, str] = {"spectral": "rms_percent", "colour": "delta_e00", "separation": "separation_sigma"}
+TOLERANCE_DRAWS = 40
+_QUICK_SPECTRA = 1000
+_QUICK_ROWS = 3000
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The goal's measure when each band's centre and width are off by up to the tolerances, by a linear estimator.
+
+    Attributes:
+        centre_nm: The tolerance of the centres, either way.
+        width_percent: That of the widths.
+        nominal: With the curves as catalogued.
+        recalibrated: For each draw, calibrated with the parts as delivered.
+        stale: For each draw, calibrated from the catalogue's curves. Empty for separation.
+    """
+
+    centre_nm: float
+    width_percent: float
+    nominal: float
+    recalibrated: list[float]
+    stale: list[float]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Judges rigs on one library, all with the same random numbers."""
+
+    library: Spectra
+    grid: NDArray[np.float64]
+    goal: Goal
+    seed: int
+
+    def figures(self, rig: RigModel) -> dict[str, float]:
+        """What a rehearsal would give: the cross-validated errors of the default estimator, or the separation."""
+        if self.goal == "separation":
+            return {MEASURES[self.goal]: self._separation(rig)}
+        library = thinned(self.library)
+        samples = simulate(rig.optics, library, self.grid, rig.design_noise())
+        responses = rig.optics.weights(library.wavelength_nm)[:, None]
+        methods = Methods(samples, library, responses, supporting_library(None, library), seed=self.seed)
+        return methods.validate().errors.summary()
+
+    def quick(self, rig: RigModel) -> float:
+        """The goal's measure with leaks counted, from two of the estimators that `figures` tries."""
+        if self.goal == "separation":
+            return self._separation(rig)
+        samples = self._samples(rig)
+
+        def fit(indices: NDArray[np.intp]) -> list[Method]:
+            part = samples.take(indices)
+            return [Method(wiener(part)), *map(Method, kernel_estimators(part, self.seed, quick=True))]
+
+        return self._measure(cross_validate(fit, samples, self.seed).errors)
+
+    def tolerance(
+        self, fitting: Fitting, rig: RigModel, centre_nm: float, width_percent: float, progress: Progress
+    ) -> Tolerance:
+        """Draw sets whose bands are each off by an even chance within the tolerances."""
+        optics, rng = rig.optics, np.random.default_rng([self.seed, 6])
+        recalibrated, stale, grid = [], [], optics.wavelength_nm
+        curves, widths = optics.lamp if fitting.leds else optics.filters, optics.fwhm_nm[:, None]
+        # Only the passband is stretched: an edge far from it moves no more than its own edges do.
+        offsets = (grid - optics.centre_nm[:, None]).clip(-widths, widths)
+        for draw in range(TOLERANCE_DRAWS):
+            shift, stretch = rng.uniform(-1, 1, (2, len(curves), 1))
+            moved_nm = grid + shift * centre_nm + offsets * stretch * width_percent / 100
+            moved = np.array([np.interp(grid, at_nm, curve) for at_nm, curve in zip(moved_nm, curves, strict=True)])
+            delivered = fitting.rig(moved, optics.names)
+            recalibrated.append(self._linear(delivered, delivered))
+            stale += [] if self.goal == "separation" else [self._linear(rig, delivered)]
+            progress("Trying tolerances", draw + 1, TOLERANCE_DRAWS)
+        return Tolerance(centre_nm, width_percent, self._linear(rig, rig), recalibrated, stale)
+
+    def _linear(self, calibrated: RigModel, used: RigModel) -> float:
+        if self.goal == "separation":
+            return self._separation(used)
+        fitted, tested = self._samples(calibrated), self._samples(used)
+        order = np.random.default_rng(0).permutation(len(fitted))
+        errors = verify(wiener(fitted.take(order[::2])), tested.take(order[1::2]), self.seed, _QUICK_ROWS)
+        return self._measure(errors)
+
+    def _samples(self, rig: RigModel) -> Samples:
+        samples = simulate(rig.optics, thinned(self.library, _QUICK_SPECTRA), self.grid, rig.design_noise())
+        return with_leaks(samples, rig.optics, self.library.range_nm, self.seed)
+
+    def _measure(self, errors: Errors) -> float:
+        return float(getattr(errors, MEASURES[self.goal]).mean())
+
+    def _separation(self, rig: RigModel) -> float:
+        return float(np.sqrt(Separation.of(responses_of(rig, self.library), self.library).apart.sum(axis=0).min()))

@@ -1,0 +1,175 @@
+"""Choosing the patches of a calibration target from a pool of spectra."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.formats.output import PathLike, check_output, new_file
+from bandrig.analysis.formats.spectra_files import save_spectra
+from bandrig.analysis.formats.tables import write_table
+from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.reflectance.layouts import LAYOUT_SUFFIX, Layout, in_reading_order, write_layout
+from bandrig.analysis.reflectance.library import Sets, common_grid, first_twin, output_grid, pool, sample_of
+from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks
+from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.validation import twin_groups
+from bandrig.analysis.spectra import Spectra
+from bandrig.simulation.chart import default_grid
+from bandrig.simulation.design.clusters import Clustering, Linkage, cophenetic_coefficients
+from bandrig.simulation.design.patch_curve import PAPER_COUNTS, CurvePoint, TargetMethod, chooser, distinct, error_curve
+
+log = logging.getLogger(__name__)
+
+MAX_TARGET_PATCHES = 500
+CURVE_SUFFIX = ".curve.csv"
+CURVE_FOLDS = 4
+CURVE_SPECTRA = 1600
+"""The curve repeats the choice many times, so it works on a sample of a larger pool."""
+
+
+@dataclass(frozen=True, eq=False)
+class TargetDesign:
+    """A target, and how its method compares with the others.
+
+    Attributes:
+        spectra: The patches, in reading order.
+        layout: Which lies in each cell.
+        method: How they were chosen.
+        pool: What they were chosen from.
+        curve: The error against the number of patches, on spectra that the choice never saw.
+        judged_on: Those spectra, in words.
+        clustering: The tree, for `cluster`.
+        cophenetic: The coefficient of each linkage, for `cluster`.
+        warnings: What the user was told on the way.
+    """
+
+    spectra: Spectra
+    layout: Layout
+    method: TargetMethod
+    pool: Spectra
+    curve: list[CurvePoint]
+    judged_on: str
+    clustering: Clustering | None
+    cophenetic: dict[str, float] | None
+    warnings: tuple[str, ...]
+
+    @property
+    def expected(self) -> CurvePoint | None:
+        """The curve's point for this target. None where the pool is too small to spare any spectra for judging."""
+        return next(
+            (each for each in self.curve if (each.method, each.patches) == (self.method, len(self.spectra))), None
+        )
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the spectra, and beside them the layout and the curve."""
+        for suffix in (LAYOUT_SUFFIX, CURVE_SUFFIX):
+            check_output(Path(path).with_suffix(suffix), force)
+        with new_file(path, force) as staged:
+            save_spectra(self.spectra, staged)
+            write_layout(staged.with_suffix(LAYOUT_SUFFIX), self.layout, self.spectra.names)
+            header = [field.name for field in fields(CurvePoint)]
+            write_table(staged.with_suffix(CURVE_SUFFIX), header, map(astuple, self.curve))
+
+
+def design_target(
+    spectra: Sets,
+    rig: Rig,
+    patches: int = 24,
+    *,
+    method: TargetMethod = "optimal",
+    linkage: Linkage = "average",
+    include: Sequence[str] = (),
+    verify: Sets = None,
+    range_nm: tuple[float, float] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> TargetDesign:
+    """Choose the patches of a target.
+
+    Args:
+        spectra: The pool. None is the built-in `general`.
+        rig: From `load_rig`, or its optics.
+        patches: How many to choose.
+        method: `optimal` has the least expected error on the pool, `cluster` is the paper's, `random` a baseline.
+        linkage: For `cluster`.
+        include: The names of patches that must be among them.
+        verify: Spectra to judge on. By default each quarter of the pool is held out in turn.
+        range_nm: Where error counts. By default 380-750 nm, as far as the spectra cover it.
+        seed: Of the noise and the random draws.
+    """
+    for word, choices in ((method, get_args(TargetMethod)), (linkage, get_args(Linkage))):
+        if word not in choices:
+            raise InputError(f"There is no method or linkage {word!r}. {suggest(word, choices)}")
+    model, everything = RigModel.of(rig), pool(spectra)
+    model.require_curves()
+    forced = [everything.index(name) for name in dict.fromkeys(include)]
+    _check_count(patches, len(forced), everything)
+    grid, noise = output_grid(everything.wavelength_nm, model.optics.centre_nm, range_nm), model.design_noise()
+    samples = simulate(model.optics, everything, grid, noise)
+    chosen = chooser(method, samples, forced, linkage, seed, progress)(patches)
+
+    warnings = []
+    if patches < len(model.optics.names):
+        warnings.append(
+            f"{patches} patches are fewer than the rig's {len(model.optics.names)} bands, so they cannot settle a "
+            "calibration by themselves. Choose more."
+        )
+    others = None if verify is None else pool(verify)
+    if others is not None:
+        grid = np.intersect1d(grid, common_grid([everything, others]))
+        samples = simulate(model.optics, everything, grid, noise)
+    kept = np.setdiff1d(sample_of(len(samples), CURVE_SPECTRA), forced)
+    some = samples.take(np.append(np.array(forced, np.intp), kept))
+    if others is None:
+        splits, judged_on = _folds(some, len(forced)), "each quarter of the pool, held out of the choice in turn"
+    else:
+        tested = simulate(model.optics, others, grid, noise).take(sample_of(len(others), CURVE_SPECTRA))
+        splits, judged_on = [(some, tested)], others.source
+        if shared := int((first_twin(tested.spectra.values, samples.spectra.values) >= 0).sum()):
+            warnings.append(f"{shared} spectra of {others.source} are in the pool too, so its errors flatter.")
+    for warning in warnings:
+        log.warning("%s", warning)
+    if leak := warn_of_leaks(model.optics, everything.range_nm):
+        warnings.append(leak)
+
+    counts = sorted({patches, *(count for count in PAPER_COUNTS if count <= 48)})
+    values = samples.spectra.values[distinct(samples.spectra.values, forced)]
+    return TargetDesign(
+        everything.take(chosen),
+        in_reading_order(patches, *default_grid(patches)),
+        method,
+        everything,
+        error_curve(splits, counts, len(forced), linkage, seed, progress) if splits else [],
+        judged_on,
+        Clustering.of(values, linkage) if method == "cluster" else None,
+        cophenetic_coefficients(values) if method == "cluster" else None,
+        tuple(warnings),
+    )
+
+
+def _check_count(patches: int, forced: int, spectra: Spectra) -> None:
+    if not 1 <= patches <= MAX_TARGET_PATCHES and patches <= len(spectra):
+        raise InputError(f"A target cannot have {patches} patches. Give 1 to {MAX_TARGET_PATCHES}.")
+    if patches > (different := len(distinct(spectra.values))):
+        raise InputError(
+            f"{patches} patches were asked for, but the pool {spectra.source} has only {different} different spectra. "
+            "Ask for fewer, or add spectra."
+        )
+    if forced > patches:
+        raise InputError(f"{forced} patches must be included, but the target has only {patches}. Ask for more.")
+
+
+def _folds(samples: Samples, forced: int) -> list[tuple[Samples, Samples]]:
+    """(pool, tested) for each fold. Twins share a fold, and the first `forced` samples are never held out."""
+    groups = twin_groups(samples.spectra)
+    folds = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % CURVE_FOLDS
+    folds[np.isin(groups, groups[:forced])] = -1
+    held = [folds == fold for fold in range(CURVE_FOLDS)]
+    return [
+        (samples.take(np.flatnonzero(~out)), samples.take(np.flatnonzero(out))) for out in held if 0 < out.mean() < 1
+    ]

@@ -1,0 +1,94 @@
+"""A rig with other bands in it, at the same total exposure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.optics import Optics
+from bandrig.analysis.reflectance.readings import unknown_modes
+from bandrig.analysis.reflectance.rig_model import RigModel, metered_exposure_ms
+from bandrig.analysis.signature import Signature
+from bandrig.analysis.spectra import Spectra
+from bandrig.simulation.design.catalogue import Part
+from bandrig.simulation.design.objectives import Responses
+
+LED_LEVEL_PERCENT = 5.0
+"""An LED puts all its power in one band, so at full level it would fill a pixel faster than a camera can expose."""
+MAX_FRAMES = 256
+MAX_EXPOSURE_MS = 5000.0
+PAPER_REFERENCE_FRAMES = 64
+"""The paper's white is exact. This many frames leave an eighth of one frame's noise in it."""
+LEAST_WHITE_SHARE = 0.05
+_PARTS_AT_A_TIME = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """Fits parts to a rig's lamp, common filters and sensor.
+
+    Attributes:
+        optics: The rig as it is.
+        leds: Whether the parts take the lamp's place.
+        band_ms: The exposure that each band may have over all its frames.
+    """
+
+    optics: Optics
+    leds: bool
+    band_ms: float
+
+    def __post_init__(self) -> None:
+        lamps = self.optics.lamp / self.optics.lamp.sum(axis=1, keepdims=True)
+        if not self.leds and not np.allclose(lamps, lamps[0]):
+            raise InputError(
+                "The rig's bands use different lamps, so it is open which would shine through the filters. "
+                "Use a rig with one lamp, or choose among LEDs."
+            )
+
+    def curves(self, parts: Sequence[Part]) -> NDArray[np.float64]:
+        """(part, wavelength) on the rig's grid."""
+        return np.array([part.curve(self.optics.wavelength_nm) for part in parts])
+
+    def rig(self, curves: NDArray[np.float64], names: Sequence[str]) -> RigModel:
+        """The rig with a band for each curve."""
+        if self.leds:
+            lamp = curves * LED_LEVEL_PERCENT / 100 / np.maximum(curves.sum(axis=1, keepdims=True), 1e-30)
+            return self.timed(replace(self.optics, lamp=lamp, filters=np.ones_like(curves), names=tuple(names)))
+        lamp = np.broadcast_to(self.optics.lamp[0], curves.shape)
+        return self.timed(replace(self.optics, lamp=lamp, filters=curves, names=tuple(names)))
+
+    def timed(self, optics: Optics) -> RigModel:
+        """Under sensor noise each band gets the metered frames that fit in its time, or else one short frame."""
+        exposure_ms = np.minimum(metered_exposure_ms(optics), MAX_EXPOSURE_MS)
+        frames = references = np.full(len(exposure_ms), optics.frames)
+        if optics.noise.model == "sensor":
+            frames = references = np.floor(self.band_ms / exposure_ms + 1e-6).clip(1, MAX_FRAMES).astype(int)
+            exposure_ms = np.minimum(exposure_ms, self.band_ms)
+        elif optics.noise.model == "paper":
+            frames, references = np.ones_like(frames), np.full_like(frames, PAPER_REFERENCE_FRAMES)
+        return RigModel(optics, exposure_ms, frames, references, Signature(names=optics.names, quantity="reflectance"))
+
+    def usable(self, parts: Sequence[Part]) -> NDArray[np.bool_]:
+        """Which parts pass enough light to make a band of."""
+        return np.concatenate([rig.white_share >= LEAST_WHITE_SHARE for rig in map(self._with, _groups(parts))])
+
+    def responses(self, parts: Sequence[Part], library: Spectra) -> Responses:
+        """How each of these usable parts would read the library."""
+        found = [responses_of(self._with(group), library) for group in _groups(parts)]
+        noise = replace(found[0].noise, coefficients=np.hstack([each.noise.coefficients for each in found]))
+        return Responses(np.vstack([each.weights for each in found]), np.vstack([each.leaks for each in found]), noise)
+
+    def _with(self, parts: Sequence[Part]) -> RigModel:
+        return self.rig(self.curves(parts), [part.name for part in parts])
+
+
+def _groups(parts: Sequence[Part]) -> list[Sequence[Part]]:
+    return [parts[start : start + _PARTS_AT_A_TIME] for start in range(0, len(parts), _PARTS_AT_A_TIME)]
+
+
+def responses_of(rig: RigModel, library: Spectra) -> Responses:
+    """How this rig's bands read the library."""
+    leaks = rig.optics.shape @ unknown_modes(rig.optics.wavelength_nm, *library.range_nm)
+    return Responses(rig.optics.weights(library.wavelength_nm), leaks, rig.design_noise())
