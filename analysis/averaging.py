@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 BLOCK = 1 << 16
-BATCH = 4
+BATCH = 8
 """Frames added to a block while it is in the cache, since the sums of a large frame do not fit there."""
 
 
@@ -26,6 +26,12 @@ class Average:
     frames: int
 
 
+def _aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line. NumPy's own do not, which slows vector arithmetic by a third."""
+    spare = np.zeros(size + 64, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
+
+
 class FrameSums:
     """Exact integer sums of up to `frames` frames.
 
@@ -37,10 +43,12 @@ class FrameSums:
         """Counts of `full_scale` or more are clipped. `ceiling` is the largest possible count, if that is higher."""
         # The variance comes from n Σx² - (Σx)², which is at most (n ceiling)² / 4. Unsigned arithmetic wraps, so that
         # result is exact whenever it fits, even if its two terms do not.
-        wide = frames * (ceiling or full_scale) >= 1 << 17
-        self._dtype = np.uint64 if wide else np.uint32
+        ceiling = ceiling or full_scale
+        dtype = np.uint64 if frames * ceiling >= 1 << 17 else np.uint32
         self._shape, self._full_scale = shape, full_scale
-        self._sum, self._squares = (np.zeros(shape[0] * shape[1], self._dtype) for _ in range(2))
+        self._sum, self._squares = (_aligned_zeros(shape[0] * shape[1], dtype) for _ in range(2))
+        # A batch is summed in the narrowest types that hold it, since time goes with the bytes that are touched.
+        self._scratch = [_aligned_zeros(BLOCK, np.min_scalar_type(BATCH * ceiling**power)) for power in (1, 2, 2)]
         self._clipped: NDArray[np.uint16] | None = None
         self._waiting: list[NDArray[Any]] = []
         self._count = 0
@@ -54,24 +62,33 @@ class FrameSums:
             self._sum_waiting()
 
     def _sum_waiting(self) -> None:
-        scratch = np.empty(BLOCK, self._dtype)
-        for start in range(0, self._sum.size, BLOCK):
+        for start in range(0, self._sum.size if self._waiting else 0, BLOCK):
             block = slice(start, start + BLOCK)
-            total, squares = self._sum[block], self._squares[block]
-            wide = scratch[: total.size]
-            for frame in self._waiting:
-                counts = frame[block]
-                highest = int(counts.max())
-                self.highest = max(self.highest, highest)
-                if highest >= self._full_scale:
-                    if self._clipped is None:
-                        self._clipped = np.zeros(self._sum.size, np.uint16)
-                    self._clipped[block] += counts >= self._full_scale
+            parts = [frame[block] for frame in self._waiting]
+            total, squares, wide = (each[: parts[0].size] for each in self._scratch)
+            peak = parts[0].copy()
+            total[:] = squares[:] = parts[0]
+            np.square(squares, out=squares)
+            for counts in parts[1:]:
                 wide[:] = counts
-                total += wide
-                wide *= wide
-                squares += wide
+                total += counts
+                np.maximum(peak, counts, out=peak)
+                squares += np.square(wide, out=wide)
+            self._squares[block] += squares
+            wide[:] = total
+            self._sum[block] += wide
+            self._count_clipped(parts, peak, block)
         self._waiting.clear()
+
+    def _count_clipped(self, parts: list[NDArray[Any]], peak: NDArray[Any], block: slice) -> None:
+        highest = int(peak.max())
+        self.highest = max(self.highest, highest)
+        if highest >= self._full_scale:
+            if self._clipped is None:
+                self._clipped = np.zeros(self._sum.size, np.uint16)
+            where = np.flatnonzero(peak >= self._full_scale)
+            hits = np.array([counts.take(where) for counts in parts]) >= self._full_scale
+            self._clipped[block][where] += hits.sum(axis=0, dtype=np.uint16)
 
     def finish(self) -> Average:
         """The result. No frame can be added afterwards."""
@@ -85,8 +102,10 @@ class FrameSums:
         for start in range(0, mean.size, BLOCK):
             block = slice(start, start + BLOCK)
             total = self._sum[block]
-            spread = self._squares[block] * count - total * total
-            variance[block] = spread.astype(np.float32) / max(count * (count - 1), 1)
-            mean[block] = total.astype(np.float32) / count if total.itemsize == 4 else total / count
+            spread = self._squares[block]
+            spread *= count
+            spread -= np.square(total)
+            np.divide(spread.astype(np.float32), max(count * (count - 1), 1), out=variance[block])
+            mean[block] = total.view(np.int32).astype(np.float32) / count if total.itemsize == 4 else total / count
         clipped = None if self._clipped is None else self._clipped.reshape(self._shape)
         return Average(mean.reshape(self._shape), variance.reshape(self._shape) if count > 1 else None, clipped, count)
