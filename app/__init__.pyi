@@ -1,4 +1,5 @@
 from .acquire.capture import capture as capture
+from .acquire.characterise import characterise as characterise
 from .acquire.correct import correct as correct
 from .acquire.correct import correct_imported as correct_imported
 from .acquire.references import capture_references as capture_references

@@ -1,0 +1,177 @@
+"""The frames that characterise a rig: flats from dark to saturation, each band's white, and capped darks."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.acquire.averaged import take_average
+from bandrig.acquire.events import Tick
+from bandrig.acquire.exposure import meter, probe, set_exposure, settled_frames
+from bandrig.acquire.rig import Rig
+from bandrig.acquire.rigspec import Band
+from bandrig.acquire.run.lamp_tests import wait_for_lamp
+from bandrig.analysis.correction import reference_flags
+from bandrig.analysis.flags import Flag
+from bandrig.analysis.progress import Progress
+from bandrig.analysis.sampling import sample
+from bandrig.drivers.errors import DeviceError
+from bandrig.drivers.operator import Step
+
+Stack = NDArray[np.uint16]
+"""(frame, row, column), an even sample of each frame's pixels."""
+
+SHARES = np.linspace(0.06, 0.9, 13)
+"""The exposures of the flats, as shares of the one that saturates the brightest pixels."""
+WHITE_SHARE = 0.75
+LONG_DARK_MS = 1000.0
+VALUES_PER_STACK = 1 << 17
+LEAST_FRAMES, MOST_FRAMES = 4, 64
+LEAST_SPAN_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far a band's light drives the camera.
+
+    Attributes:
+        top_counts: Where the brightest pixels saturate, or else what they read at the longest exposure.
+        top_ms: The exposure that just brings them there.
+    """
+
+    band: Band
+    top_counts: float
+    top_ms: float
+    saturates: bool
+
+
+@dataclass(frozen=True)
+class White:
+    """A band's white, and the same with the lamp off where that needs no operator."""
+
+    exposure_ms: float
+    lit: Stack
+    unlit: Stack | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Everything that was taken. Flats and darks are by their exposure in ms, and each flat and white has its dark."""
+
+    reach: Reach
+    flats: dict[float, Stack]
+    darks: dict[float, Stack]
+    whites: list[White]
+    hot_pixels: int
+    lamp_settled: bool
+
+
+def take_sweep(rig: Rig, progress: Progress) -> Sweep:
+    """Have the white placed, and take all the frames. The camera must have an exposure control."""
+    rig.place("white")
+    reach = _choose_band(rig, progress)
+    rig.select(reach.band)
+    with rig.lighting.lit(reach.band):
+        set_exposure(rig, reach.top_ms / 2)
+        settling = wait_for_lamp(rig, _tick(progress, "Waiting for the lamp to settle"))
+        # Up and then down, so that a drifting lamp is not taken for a bent response.
+        wanted_ms = reach.top_ms * np.r_[SHARES, SHARES[::-1]]
+        flats = _stacks(rig, wanted_ms.tolist(), "Flats", progress)
+    share = WHITE_SHARE * (min(reach.top_counts / rig.camera_state().full_scale, 1) if reach.saturates else 1)
+    whites = [_white(rig, band, share, progress) for band in rig.file.spec.bands]
+
+    rig.lighting.off()
+    rig.operator.request(Step("cap", "Cap the lens."))
+    try:
+        exposures_ms = {*flats, *(white.exposure_ms for white in whites)}
+        long_ms = min(LONG_DARK_MS, _limits_ms(rig)[1])
+        darks = _stacks(rig, sorted({*exposures_ms, long_ms / 2, long_ms}), "Darks", progress)
+        set_exposure(rig, max(white.exposure_ms for white in whites))
+        dark = take_average(rig, LEAST_FRAMES, _tick(progress, "Hot pixels")).average.mean
+    finally:
+        rig.operator.tell(Step("uncap", "Take the cap off the lens."))
+    hot = reference_flags(dark, dark, rig.camera_state().full_scale) & Flag.MENDED.value
+    return Sweep(reach, flats, darks, whites, int(np.count_nonzero(hot)), settling is None or settling.settled)
+
+
+def _tick(progress: Progress, task: str) -> Tick:
+    return lambda done, total, frame: progress(task, done, total)
+
+
+def _limits_ms(rig: Rig) -> tuple[float, float]:
+    limits_ms = rig.camera.state().exposure_range_ms
+    assert limits_ms is not None
+    return limits_ms[0], min(limits_ms[1], rig.file.spec.metering.max_exposure_ms)
+
+
+def _stacks(rig: Rig, exposures_ms: list[float], task: str, progress: Progress) -> dict[float, Stack]:
+    """A stack for each exposure as read back. A small sensor gives more frames, for the same precision."""
+    state = rig.camera.state()
+    count = min(max(2 * math.ceil(VALUES_PER_STACK / (2 * state.rows * state.columns)), LEAST_FRAMES), MOST_FRAMES)
+    taken: dict[float, list[Stack]] = {}
+    for index, wanted_ms in enumerate(exposures_ms):
+        frames = taken.setdefault(set_exposure(rig, wanted_ms) or wanted_ms, [])
+        for number, frame in enumerate(settled_frames(rig, count), 1):
+            frames.append(sample(frame).astype(np.uint16))
+            progress(task, index * count + number, len(exposures_ms) * count)
+    return {exposure_ms: np.stack(taken.pop(exposure_ms)) for exposure_ms in sorted(taken)}
+
+
+def _white(rig: Rig, band: Band, share: float, progress: Progress) -> White:
+    rig.select(band)
+    with rig.lighting.lit(band):
+        metered_ms = meter(rig, band, _tick(progress, f"Metering, band {band.name}"), share) or 0.0
+        [(exposure_ms, lit)] = _stacks(rig, [metered_ms] * 2, f"White, band {band.name}", progress).items()
+    if not rig.lighting.automatic:
+        return White(exposure_ms, lit, None)
+    return White(exposure_ms, lit, *_stacks(rig, [exposure_ms], f"Room light, band {band.name}", progress).values())
+
+
+def _choose_band(rig: Rig, progress: Progress) -> Reach:
+    """The first band that takes the camera from near dark to saturation, or else the one that takes it furthest."""
+    found = []
+    for band in rig.file.spec.bands:
+        rig.select(band)
+        with rig.lighting.lit(band):
+            reach = _reach(rig, band, _tick(progress, f"Finding saturation, band {band.name}"))
+        if reach and reach.saturates:
+            return reach
+        found += [reach] if reach else []
+    if not found:
+        shortest_ms, longest_ms = _limits_ms(rig)
+        raise DeviceError(
+            f"No band takes the camera from dark to bright between {shortest_ms:g} and {longest_ms:g} ms. Check that "
+            "the white tile is lit and the lens uncapped, then set the light or the iris so that it fills the range."
+        )
+    return max(found, key=lambda reach: reach.top_counts)
+
+
+def _reach(rig: Rig, band: Band, tick: Tick) -> Reach | None:
+    """None for a band that is too dim or too bright. A sensor may saturate well under the count that it states."""
+    full_scale, (shortest_ms, longest_ms) = rig.camera.state().full_scale, _limits_ms(rig)
+
+    def look(wanted_ms: float) -> tuple[float, float]:
+        return set_exposure(rig, wanted_ms) or wanted_ms, probe(rig, tick).brightest
+
+    top_ms = set_exposure(rig, min(4 * (meter(rig, band, tick) or 0.0), longest_ms)) or longest_ms
+    top, (_, floor) = probe(rig, tick), look(shortest_ms)
+    span = top.brightest - floor
+    if span < 0.3 * top.brightest:
+        return None
+    exposure_ms, level = look(top_ms / 2)
+    saturates = level - floor > 0.9 * span or top.brightest >= full_scale
+    if not saturates and span < LEAST_SPAN_SHARE * full_scale:
+        return None
+    wanted_ms = top_ms / 2
+    while level - floor > 0.7 * span and wanted_ms > shortest_ms:
+        wanted_ms /= 2
+        exposure_ms, level = look(wanted_ms)
+    if exposure_ms <= shortest_ms or level <= floor:
+        return None
+    top_ms = min(shortest_ms + (exposure_ms - shortest_ms) * span / (level - floor), top_ms)
+    if shortest_ms > SHARES[2] * top_ms:
+        return None
+    # Full wells differ from pixel to pixel, and the first of them to fill sets the limit.
+    early = saturates and top.brightest < full_scale
+    return Reach(band, top.brightest - early * 3 * top.scatter, top_ms, saturates)
