@@ -25,3 +25,6 @@ from .analysis.reflectance import reconstruct as reconstruct
 from .analysis.spectra import Spectra as Spectra
 from .drivers.errors import Cancelled as Cancelled
 from .drivers.errors import DeviceError as DeviceError
+from .simulation.design import design_filters as design_filters
+from .simulation.design import design_target as design_target
+from .simulation.design import evaluate_design as evaluate_design
