@@ -3,35 +3,27 @@
 Each format is imported only when it is used, because whole-process time counts.
 """
 
-import dataclasses
 import logging
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube, Quantity, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.envi_header import header_of, is_envi
 from bandrig.analysis.formats.images import envi, npy
 from bandrig.analysis.formats.images.choice import BandAxis, Choice, named_axis
+from bandrig.analysis.formats.images.given import Nanometres, nanometres, with_given
 from bandrig.analysis.formats.images.raw import Scratch
 from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, new_folder
 from bandrig.analysis.formats.reading import refusing_damage
-from bandrig.analysis.formats.wavelengths import in_nm, parse_wavelengths
 from bandrig.analysis.progress import Progress, silent
 
 log = logging.getLogger(__name__)
 
 CubeLike = Cube | Sliceable | PathLike
-Nanometres = Sequence[float] | NDArray[Any] | str
-"""Numbers, or text such as `460,500,540` or `400-700:10`."""
 
 _FORMATS = {
     **dict.fromkeys(HDF5_SUFFIXES, "HDF5"),
@@ -71,7 +63,7 @@ def open_cube(
         position: Its stage position or image, from 1.
         band_files: A pattern, such as `object_*.tif`, for the bands in a folder.
     """
-    path, centres = Path(path), _nanometres(wavelength_nm)
+    path, centres = Path(path), nanometres(wavelength_nm)
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     bands = None if centres is None else len(centres)
@@ -79,7 +71,7 @@ def open_cube(
     with refusing_damage(path, "a cube"):
         cube = _read(_cube_within(path) if path.is_dir() and band_files is None else path, choice)
     try:
-        return _with_given(cube, centres, _nanometres(fwhm_nm), pixel_size_um, quantity)
+        return with_given(cube, centres, nanometres(fwhm_nm), pixel_size_um, quantity)
     except BaseException:
         cube.close()
         raise
@@ -143,41 +135,6 @@ def _read(path: Path, choice: Choice) -> Cube:
         f"{path} is not a kind of cube that bandrig reads. Give .h5, ENVI data with its .hdr, .tif, .mat, .npy or a "
         "folder of band images."
     )
-
-
-def _nanometres(given: Nanometres | float | None) -> NDArray[np.float64] | None:
-    if given is None:
-        return None
-    return parse_wavelengths(given) if isinstance(given, str) else np.asarray(given, np.float64).ravel()
-
-
-def _with_given(
-    cube: Cube,
-    centres: NDArray[np.float64] | None,
-    widths: NDArray[np.float64] | None,
-    pixel_size_um: float | None,
-    quantity: Quantity | None,
-) -> Cube:
-    count, changes = cube.shape[0], dict[str, Any]()
-    if centres is not None:
-        if len(centres) != count:
-            raise InputError(f"{cube.source} has {count} bands, but {len(centres)} wavelengths were given.")
-        if not np.array_equal(in_nm(centres), centres):  # type: ignore[arg-type]
-            raise InputError(f"Give wavelengths in nm: {centres.min():g} to {centres.max():g} is not light.")
-        # Names that only repeated the old wavelengths, or numbered the bands, follow the new wavelengths.
-        unnamed = cube.names == dataclasses.replace(cube, names=()).names
-        changes |= {"wavelength_nm": centres, "names": () if unnamed else cube.names}
-    if widths is not None:
-        if len(widths) not in (1, count) or not (widths > 0).all():
-            raise InputError(f"{cube.source} has {count} bands. Give one width above zero for all, or one for each.")
-        changes["fwhm_nm"] = np.resize(widths, count)
-    if pixel_size_um is not None:
-        if not 0 < pixel_size_um < math.inf:
-            raise InputError(f"The pixel size must be above zero, not {pixel_size_um:g} µm.")
-        changes["pixel_size_um"] = float(pixel_size_um)
-    if quantity is not None:
-        changes["quantity"] = quantity
-    return dataclasses.replace(cube, **changes) if changes else cube
 
 
 @contextmanager

@@ -109,7 +109,9 @@ def _one_series(path: Path, files: list[Path]) -> list[Path]:
             raise InputError(
                 f"{path} holds more than one series, as in {series[0].name} and {(twin or series[-1]).name}. {_PICK}"
             )
-        if len(series) > 2 * (len(kept) - len(series)) and all(len(group) == 1 for group in rest):
+        numbered = any(_NUMBER.search(file.stem) for group in rest for file in group)
+        evident = not numbered and len(series) > 1 and max(counts, default=0) > 1
+        if (evident or len(series) > 2 * (len(kept) - len(series))) and all(len(group) == 1 for group in rest):
             kept = series
     if left := [file.name for file in files if file not in set(kept)]:
         more = f" and {len(left) - 5} more" if len(left) > 5 else ""

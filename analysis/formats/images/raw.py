@@ -99,9 +99,20 @@ def raw_array(source: Source, offset: int, shape: Sequence[int], dtype: DTypeLik
                 return block.swapaxes(0, 1)[bands - first]
             inner = (count, columns) if order == "rbc" else (columns, count)
             block = np.moveaxis(fill(np.empty((stop - start, *inner), dtype), start * count), order.index("b"), 0)
-        return block if len(bands) == count else block[bands]
+        if len(bands) < count:
+            return block[bands]
+        return _band_by_band(block) if order == "rcb" else block
 
     return LazyArray(shape, dtype, read)
+
+
+def _band_by_band(block: NDArray[Any]) -> NDArray[Any]:
+    """A plain copy of a block that is stored pixel by pixel, in runs that fit the processor's cache."""
+    pixels, out = block.reshape(len(block), -1), np.empty((len(block), block[0].size), block.dtype)
+    step = max(64, (1 << 15) // len(block))
+    for start in range(0, out.shape[1], step):
+        out[:, start : start + step] = pixels[:, start : start + step]
+    return out.reshape(block.shape)
 
 
 def deferred(shape: Sequence[int], dtype: DTypeLike, make: Callable[[], LazyArray]) -> LazyArray:

@@ -1,5 +1,6 @@
 """TIFF stacks: plain, ImageJ, OME-TIFF, Micro-Manager and GDAL's. tifffile finds the axes; this chooses among them."""
 
+import logging
 import math
 import re
 from pathlib import Path
@@ -19,6 +20,8 @@ from bandrig.analysis.formats.images.raw import Scratch
 from bandrig.analysis.formats.images.tiff_pages import open_tiff, page_array, plain_page
 from bandrig.analysis.formats.wavelengths import in_nm, nm_per, wavelengths_in
 
+log = logging.getLogger(__name__)
+
 _INDEXED = {"T": ("time", "time points"), "Z": ("z", "z slices"), "R": ("position", "positions")}
 _UNNAMED = "IQ"
 
@@ -30,7 +33,9 @@ def read_tiff(path: Path, choice: Choice) -> Cube:
         ome = parse_ome(file.ome_metadata, path) if file.is_ome else None
         ours = {} if ome is None else our_values(ome)
         _check_imagej_sizes(file, path)
-        every = [series for series in file.series if not series.keyframe.is_reduced] or file.series
+        every = [each for each in file.series if not (each.keyframe.is_reduced or each.keyframe.is_mask)] or file.series
+        if any(each.keyframe.is_mask for each in file.series):
+            log.warning("%s has a transparency mask, which is not applied.", path)
         if ome is not None and every[0].kind in ("generic", "uniform"):
             raise InputError(f"{path} lacks the planes that its OME-XML lists. Copy it again, with all of its files.")
         flags, image, pages = None, 0, None

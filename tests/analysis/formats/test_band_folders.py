@@ -36,11 +36,12 @@ def test_order_is_natural_and_wavelengths_are_never_guessed(tmp_path, names, wav
 
 def test_strays_are_left_out_and_named(tmp_path, caplog):
     fill(tmp_path, "v_01.png v_02.png v_03.png")
-    fill(tmp_path, "dark.png v_RGB.bmp", np.zeros((2, 10, 12), "u1"))
+    fill(tmp_path, "dark.png white.png", TRUTH[:2])
+    fill(tmp_path, "v_RGB.bmp", np.zeros((1, 10, 12), "u1"))
     (tmp_path / "._v_01.png").write_text("a resource fork")
     (tmp_path / "Thumbs.db").touch()
     np.testing.assert_array_equal(pixels(tmp_path), TRUTH)
-    assert "dark.png, v_RGB.bmp" in caplog.text
+    assert "dark.png, v_RGB.bmp, white.png" in caplog.text
 
 
 def test_two_series_need_a_pattern(tmp_path):

@@ -132,3 +132,33 @@ def test_a_stack_cut_between_pages_does_not_lose_bands_silently(tmp_path, option
     path.write_bytes(path.read_bytes()[:end])
     with pytest.raises(InputError, match="cut short"):
         open_cube(path)
+
+
+def test_a_dataset_spread_over_files_is_one_cube(tmp_path):
+    names = [f"vase_C{band}.ome.tif" for band in (2, 0, 1)]
+    channels = "".join(f'<Channel ID="Channel:0:{c}" Name="{name}"/>' for c, name in enumerate("xyz"))
+    planes = "".join(
+        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="1"><UUID FileName="{name}">urn:uuid:{c}</UUID></TiffData>'
+        for c, name in enumerate(names)
+    )
+    for band, name in enumerate(names):
+        xml = (
+            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{band}"><Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" Type="uint16" '
+            f'SizeX="50" SizeY="40" SizeC="3" SizeZ="1" SizeT="1">{channels}{planes}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / name, TRUTH[band], description=xml, metadata=None)
+    for path in (tmp_path, *(tmp_path / name for name in names)):
+        np.testing.assert_equal((pixels(path), open_cube(path).names), (TRUTH[:3], tuple("xyz")))
+    (tmp_path / names[2]).unlink()
+    with pytest.raises(InputError, match="all of its files"):
+        open_cube(tmp_path / names[0])
+
+
+def test_previews_and_masks_are_no_bands(tmp_path, caplog):
+    with tifffile.TiffWriter(tmp_path / "c.tif") as file:
+        file.write(TRUTH, photometric="minisblack", planarconfig="separate", metadata=None)
+        file.write(TRUTH[0] > 5, photometric="mask", subfiletype=4, metadata=None)
+        file.write(TRUTH[0, ::2, ::2], subfiletype=1, metadata=None)
+    np.testing.assert_array_equal(pixels(tmp_path / "c.tif"), TRUTH)
+    assert "mask, which is not applied" in caplog.text
