@@ -40,6 +40,7 @@ def capture(
     resume: bool = False,
     retake: str | Sequence[str] = (),
     force: bool = False,
+    lit_before_s: float = 0.0,
     listener: Listener = ignore,
 ) -> CaptureResult:
     """Capture a cube, correct it and judge it. The light is off on every exit, and finished bands are kept.
@@ -52,6 +53,8 @@ def capture(
         resume: Finish the capture in `output`, wherever it stopped.
         retake: The bands of `output` to take again. Their old takes are kept.
         force: Replace `output`, once the new cube is complete.
+        lit_before_s: All the light that the object has had so far, as while focusing. It counts towards the budget
+            and is stored. A resume or a retake takes the file's own figure if that is larger.
         listener: Told of each frame. Raising `Cancelled` from it stops the capture.
     """
     names = [retake] if isinstance(retake, str) else list(retake)
@@ -68,14 +71,14 @@ def capture(
             raise InputError(f"{output} holds no band to retake. Check the path, or capture it without --retake.")
         opened = stack.enter_context(open_rig(rig))
         if begun:
-            result = _continue(opened, destination, names, listener)
+            result = _continue(opened, destination, names, lit_before_s, listener)
         else:
             if earlier:
                 details = {key: text or getattr(earlier, key) for key, text in details.items()}
                 source = earlier.references if references is None else source
             # A file that never got as far as the object is nothing to keep.
             path = (earlier and destination.latest) or destination.for_new
-            result = _begin(opened, path, new_session(opened, source, **details), listener)
+            result = _begin(opened, path, new_session(opened, source, **details), lit_before_s, listener)
         destination.deliver(result.path)
         result = replace(result, path=destination.path)
         if scratch:
@@ -94,7 +97,7 @@ def _earlier(destination: Destination, object_id: str) -> tuple[Session | None, 
         return file.session, referenced and (file.lit_s > 0 or any(file.take(index) for index in file.bands))
 
 
-def _begin(rig: Rig, path: Path, session: Session, listener: Listener) -> CaptureResult:
+def _begin(rig: Rig, path: Path, session: Session, had_s: float, listener: Listener) -> CaptureResult:
     with ExitStack() as stack:
         stored, record = None, None
         if session.references not in ("own", "none"):
@@ -110,10 +113,10 @@ def _begin(rig: Rig, path: Path, session: Session, listener: Listener) -> Captur
             saver.submit(partial(file.references.copy_from, stored))
         else:
             record = take_references(rig, file.references, listener)
-        return _complete(rig, file, record, Sitting(rig.object_lit_s), saver, listener)
+        return _complete(rig, file, record, Sitting(rig.object_lit_s - had_s, had_s), saver, listener)
 
 
-def _continue(rig: Rig, destination: Destination, retake: list[str], listener: Listener) -> CaptureResult:
+def _continue(rig: Rig, destination: Destination, retake: list[str], had_s: float, listener: Listener) -> CaptureResult:
     path = destination.latest
     assert path is not None
     with CaptureFile(path) as old:
@@ -126,10 +129,11 @@ def _continue(rig: Rig, destination: Destination, retake: list[str], listener: L
         retaken = {old.cube.names.index(name) for name in retake}
         require_same_settings(rig, old)
         record = old.references.record if old.references else None
-        sitting = Sitting(rig.object_lit_s - old.lit_s)
-        if make_plan(rig.file.spec, old, record, retaken):
+        had_s = max(had_s, old.lit_s)
+        sitting = Sitting(rig.object_lit_s - had_s, had_s)
+        if make_plan(rig.file.spec, old, record, had_s, retaken):
             rig.place("object")
-            sitting = Sitting(sitting.lit_from_s, *require_unmoved(rig, old, retaken, listener) or ())
+            sitting = Sitting(sitting.lit_from_s, had_s, *require_unmoved(rig, old, retaken, listener) or ())
         if retaken:
             with laid_out(destination.beside, old.cube, old.session, old.rig_text) as new:
                 new.inherit(old, retaken)
@@ -145,7 +149,7 @@ def _continue(rig: Rig, destination: Destination, retake: list[str], listener: L
 def _complete(
     rig: Rig, file: CaptureFile, record: ReferenceSet | None, sitting: Sitting, saver: Saver, listener: Listener
 ) -> CaptureResult:
-    plan = make_plan(rig.file.spec, file, record)
+    plan = make_plan(rig.file.spec, file, record, sitting.had_s)
     if plan:
         rig.place("object")
     try:

@@ -33,15 +33,17 @@ Plan = dict[int, Planned]
 """The bands still to be taken, by their index."""
 
 
-def make_plan(spec: RigSpec, file: CaptureFile, references: ReferenceSet | None, retaken: Collection[int] = ()) -> Plan:
+def make_plan(
+    spec: RigSpec, file: CaptureFile, references: ReferenceSet | None, had_s: float, retaken: Collection[int] = ()
+) -> Plan:
     """Plan the bands that the file lacks or that are `retaken`, and refuse a plan beyond the light budget."""
     plan, exposures_ms = {}, file.exposures_ms
     for index, band in enumerate(spec.bands):
         if index in retaken or file.take(index) is None:
             reference = references.bands[index] if references else None
             exposure_ms = reference.exposure_ms if reference else exposures_ms[index] or band.exposure_ms
-            plan[index] = Planned(band, exposure_ms, _frames(spec, band, reference), reference)
-    needed_s, had_s = sum(step.lit_s for step in plan.values()), file.lit_s
+            plan[index] = Planned(band, exposure_ms, planned_frames(spec, band, reference), reference)
+    needed_s = sum(step.lit_s for step in plan.values())
     if plan and spec.light_budget_s and had_s + needed_s > spec.light_budget_s:
         had = f", after the {had_s:.3g} s that the object has had" if had_s else ""
         raise InputError(
@@ -51,7 +53,8 @@ def make_plan(spec: RigSpec, file: CaptureFile, references: ReferenceSet | None,
     return plan
 
 
-def _frames(spec: RigSpec, band: Band, reference: BandReference | None) -> int:
+def planned_frames(spec: RigSpec, band: Band, reference: BandReference | None) -> int:
+    """How many frames of the object a band is to get."""
     target = spec.metering.target_snr
     if not target or reference is None or reference.white_variance is None:
         return band.frames or spec.frames

@@ -56,10 +56,12 @@ class Sitting:
 
     Attributes:
         lit_from_s: The rig's `object_lit_s` at which this object would have had no light at all.
+        had_s: The light that it had had before this sitting.
         lamp_change, lamp_level: As in `Take`, for a resume or a retake.
     """
 
     lit_from_s: float
+    had_s: float
     lamp_change: float | None = None
     lamp_level: float | None = None
 
