@@ -1,13 +1,15 @@
 """Multivariate image analysis after Geladi, Swerts and Lindgren (1994), on cubes of any size. See docs/analysis.md."""
 
+from bandrig.analysis.multivariate.assessment import Confusion, confusion, with_residual
 from bandrig.analysis.multivariate.components import Pca, PcaModel, pca
 from bandrig.analysis.multivariate.feature_space import FeatureSpace
 from bandrig.analysis.multivariate.model_map import GOOD, OVERFIT, UNDERFIT, ModelMap, Shading
+from bandrig.analysis.multivariate.planes import read_image
 from bandrig.analysis.multivariate.prediction import Prediction, RegressionModel, load_model, predict
 from bandrig.analysis.multivariate.projection import Derived, thinned_cube
 from bandrig.analysis.multivariate.recipe import PixelClass, Recipe, Shape, load_recipe
 from bandrig.analysis.multivariate.regression import Regression, regress
-from bandrig.analysis.multivariate.score_plot import Density, ScorePlot
+from bandrig.analysis.multivariate.score_plot import Density, ScorePlot, densities
 from bandrig.analysis.multivariate.segmentation import FoundClass, Segmentation, segment
 from bandrig.analysis.multivariate.selection import PixelCounts
 from bandrig.analysis.multivariate.subsets import Reduction, best_subset, reduce_to
@@ -19,6 +21,7 @@ __all__ = [
     "OVERFIT",
     "UNDERFIT",
     "BandStatistics",
+    "Confusion",
     "Density",
     "Derived",
     "Family",
@@ -41,13 +44,17 @@ __all__ = [
     "Shape",
     "band_statistics",
     "best_subset",
+    "confusion",
+    "densities",
     "histograms",
     "load_model",
     "load_recipe",
     "pca",
     "predict",
+    "read_image",
     "reduce_to",
     "regress",
     "segment",
     "thinned_cube",
+    "with_residual",
 ]

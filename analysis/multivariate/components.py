@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bandrig.analysis.cube import Cube, Sliceable
+from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.multivariate.moments import Floats, Moments, gather, require_fit
+from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.projection import Derived, Formula, labelled_as, linear
 from bandrig.analysis.multivariate.selection import Bands, PixelCounts, Region, Selection
 from bandrig.analysis.progress import Progress, silent
@@ -113,6 +114,12 @@ class PcaModel:
 
         return Derived(cube, self.bands, formula, ("Q residual", "Hotelling T2"))
 
+    def image_layer(self, cube: Cube, components: Components) -> Derived:
+        """The score images and then the two of `distances`, from one reading of the cube."""
+        scores, distances = self.score_layer(cube, components), self.distance_layer(cube, components)
+        names = scores.names + distances.names
+        return Derived(cube, self.bands, lambda run: np.vstack([scores.formula(run), distances.formula(run)]), names)
+
     def distances(
         self, cube: CubeLike, components: Components, *, dtype: DTypeLike = np.float32, progress: Progress = silent
     ) -> NDArray[Any]:
@@ -174,7 +181,7 @@ def pca(
     *,
     bands: Bands = None,
     region: Region = None,
-    mask: Sliceable | None = None,
+    mask: ImageLike | None = None,
     progress: Progress = silent,
 ) -> Pca:
     """Principal components, in one pass over the cube. Flagged, masked and NaN pixels stay out of the fit.

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bandrig.analysis.cube import Cube
+from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike
+from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.selection import Box, area, read_tile, region_box, split_rows
 from bandrig.analysis.multivariate.tiles import in_order, run_length
@@ -90,16 +91,30 @@ class Derived:
             progress(task, done, out.shape[1])
 
     def as_cube(self) -> Cube:
-        """A cube of these images, to be saved. It repeats what is doubtful about its source."""
+        """A cube of these images, to be saved. It repeats what is doubtful about its source, flags included."""
         source = self.cube
         return Cube(
             self,
             names=self.names,
+            flags=merged_flags(source, self.bands, len(self.names)),
             pixel_size_um=source.pixel_size_um,
             verdict=source.verdict,
             simulated=source.simulated,
             source=source.source,
         )
+
+
+def merged_flags(cube: Cube, bands: tuple[int, ...], images: int) -> Sliceable | None:
+    """The flags of images that mix these bands: each pixel has every flag that it has in any of them."""
+    if (flags := cube.flags) is None:
+        return None
+
+    def read(wanted: NDArray[np.intp], start: int, stop: int) -> NDArray[Any]:
+        parts = split_rows((slice(start, stop), slice(0, cube.shape[2])), cube.shape[0])
+        merged = np.concatenate([np.bitwise_or.reduce(read_tile(flags, bands, part)) for part in parts])
+        return np.tile(merged.reshape(stop - start, -1), (len(wanted), 1, 1))
+
+    return LazyArray((images, *cube.shape[1:]), flags.dtype, read)
 
 
 def labelled_as(signature: Signature, given: CubeLike, cube: Cube, what: str) -> Cube:

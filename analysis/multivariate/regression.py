@@ -17,6 +17,7 @@ from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.multivariate.components import warn_of_constant_bands
 from bandrig.analysis.multivariate.model_map import ModelMap, judge_search
 from bandrig.analysis.multivariate.moments import Floats, Moments, gather, require_fit
+from bandrig.analysis.multivariate.planes import ImageLike, read_image
 from bandrig.analysis.multivariate.prediction import RegressionModel
 from bandrig.analysis.multivariate.selection import Bands, Box, PixelCounts, Region, Selection, area, split_rows
 from bandrig.analysis.multivariate.targets import Kind, Target
@@ -36,8 +37,8 @@ class Regression:
 
     Attributes:
         signature, bands: The kind of cube, and the indices from 0 of the bands used.
-        y_kind, levels: Binary, classes or continuous, with the values of y unless it is continuous.
-        box: The calibration region.
+        target: The y image, and its kind.
+        box, mask: The calibration region, and the mask if there was one.
         pixels: Its pixels, used and left out.
         constants: The ridge constants that were asked for.
         validation: The blocks' moments.
@@ -46,9 +47,9 @@ class Regression:
 
     signature: Signature
     bands: tuple[int, ...]
-    y_kind: Kind
-    levels: tuple[float, ...]
+    target: Target
     box: Box
+    mask: Sliceable | None
     pixels: PixelCounts
     constants: tuple[float, ...]
     validation: Validation
@@ -58,6 +59,16 @@ class Regression:
     def names(self) -> tuple[str, ...]:
         """The names of the bands used."""
         return tuple(self.signature.names[band] for band in self.bands)
+
+    @property
+    def y_kind(self) -> Kind:
+        """Binary, classes or continuous."""
+        return self.target.kind
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """The values of y, unless it is continuous."""
+        return self.target.levels
 
     @property
     def pls(self) -> Family:
@@ -134,10 +145,10 @@ class Regression:
 
 def regress(
     cube: CubeLike,
-    y: Sliceable,
+    y: ImageLike,
     *,
     region: Region = None,
-    mask: Sliceable | None = None,
+    mask: ImageLike | None = None,
     bands: Bands = None,
     kind: Kind | None = None,
     scale: bool = False,
@@ -152,7 +163,7 @@ def regress(
 
     Args:
         cube: A `Cube`, a (band, row, column) array or a path.
-        y: A (row, column) image of the cube's size or the region's. `read_image` reads one from a file.
+        y: A (row, column) image of the cube's size or the region's, or its file.
         region: The calibration rectangle. Where y covers more, the rest is a test set.
         mask: A (row, column) image, above 0 where a pixel may be used.
         bands: The bands to use, by name, wavelength or number from 1.
@@ -171,7 +182,7 @@ def regress(
         count = len(selection.bands)
         if ranks is not None and not 1 <= ranks <= count:
             raise InputError(f"{count} bands give 1 to {count} components, not {ranks}. Choose a rank among those.")
-        target = Target.of(y, selection, kind)
+        target = Target.of(read_image(y), selection, kind)
         found, pixels = gather(selection, _blocks(selection, folds), target.read, progress, "Calibrating")
         blocks = [block for block in found if block.count]
         validation = Validation(blocks or found, count, scale and bool(blocks), ranks or min(count, DEFAULT_RANKS))
@@ -179,15 +190,15 @@ def regress(
         _require_variation(validation, target, pixels)
         warn_of_constant_bands(selection, validation.total)
         test = None
-        if around := _around(selection.box, target.box):
+        if around := boxes_around(selection.box, target.box):
             first, *others = gather(selection, around, target.read, progress, "Testing")[0]
             test = sum(others, first)
         return Regression(
             Signature.of(opened),
             selection.bands,
-            target.kind,
-            target.levels,
+            target,
             selection.box,
+            selection.mask,
             pixels,
             constants,
             validation,
@@ -236,7 +247,7 @@ def _blocks(selection: Selection, folds: int) -> list[Box]:
     return [(rows, run) if upright else (run, columns) for run in runs]
 
 
-def _around(inner: Box, outer: Box) -> list[Box]:
+def boxes_around(inner: Box, outer: Box) -> list[Box]:
     """Boxes that cover `outer` but for `inner`."""
     (rows, columns), (all_rows, all_columns) = inner, outer
     boxes = [

@@ -1,6 +1,6 @@
 """One image plotted against another, as a density that can be brushed (Geladi et al. 1994, figures 10 to 12)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bandrig.analysis.cube import Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.polygons import EDGE, bin_table, contains
+from bandrig.analysis.multivariate.selection import Box, area, split_rows
+from bandrig.analysis.multivariate.tiles import in_order
+from bandrig.analysis.progress import Progress, silent
 
 Limits = tuple[float, float]
 
@@ -65,15 +69,11 @@ class ScorePlot:
     @cached_property
     def density(self) -> Density:
         """Of all pixels."""
-        return self._count(self._bins)
+        return _density(self._bins, self.x_limits, self.y_limits)
 
     def locate(self, mask: NDArray[Any]) -> Density:
         """From the image to the plot: the density of the pixels where `mask` is true."""
-        return self._count(self._bins[np.asarray(mask, bool).reshape(-1)])
-
-    def _count(self, bins: NDArray[np.int32]) -> Density:
-        counts = np.bincount(bins, minlength=_SIDE**2).reshape(_SIDE, _SIDE)
-        return Density(counts[1:-1, 1:-1], self.x_limits, self.y_limits)
+        return _density(self._bins[np.asarray(mask, bool).reshape(-1)], self.x_limits, self.y_limits)
 
     def select(self, polygon: ArrayLike) -> NDArray[np.bool_]:
         """From the plot to the image: true where a pixel lies in the polygon, given as (corner, 2) x and y."""
@@ -92,6 +92,45 @@ class ScorePlot:
         doubtful = np.concatenate(near)
         state[doubtful] = contains(corners, self.x[doubtful], self.y[doubtful])
         return state.view(bool).reshape(self.shape)
+
+
+def densities(
+    scores: Sliceable,
+    plots: Sequence[tuple[int, int]],
+    limits: Mapping[int, Limits],
+    box: Box | None = None,
+    mask: Sliceable | None = None,
+    progress: Progress = silent,
+) -> list[Density]:
+    """The (x, y) plots of (component, row, column) scores of any size, tile by tile. Components count from 1.
+
+    With a box or a mask, this is the place of that part of the image in the plots.
+    """
+    box = box or (slice(0, scores.shape[1]), slice(0, scores.shape[2]))
+    numbers = sorted({number for plot in plots for number in plot})
+
+    def read(part: Box) -> NDArray[Any]:
+        values = np.asarray(scores[: numbers[-1], part[0], part[1]]).reshape(numbers[-1], -1)
+        return values if mask is None else values[:, (np.asarray(mask[part]) > 0).ravel()]
+
+    def work(values: NDArray[Any]) -> list[Density]:
+        bins = np.empty((len(plots), values.shape[1]), np.int32)
+        for start in range(0, values.shape[1], _RUN):
+            along = {number: _bin(values[number - 1, start : start + _RUN], limits[number]) for number in numbers}
+            bins[:, start : start + _RUN] = [along[y] * _SIDE + along[x] for x, y in plots]
+        return [_density(each, limits[x], limits[y]) for each, (x, y) in zip(bins, plots, strict=True)]
+
+    totals: list[Density] = []
+    parts = list(split_rows(box, len(numbers) + len(plots))) if plots else []
+    for done, found in enumerate(in_order(work, map(read, parts), area(box) * len(numbers)), 1):
+        totals = [total + each for total, each in zip(totals, found, strict=True)] if totals else found
+        progress("Score plots", done, len(parts))
+    return totals
+
+
+def _density(bins: NDArray[np.int32], x_limits: Limits, y_limits: Limits) -> Density:
+    counts = np.bincount(bins, minlength=_SIDE**2).reshape(_SIDE, _SIDE)
+    return Density(counts[1:-1, 1:-1], x_limits, y_limits)
 
 
 def _position(values: NDArray[Any], limits: Limits) -> NDArray[np.float64]:

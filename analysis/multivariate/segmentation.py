@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.cube import Sliceable
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.formats.output import PathLike
@@ -15,6 +14,7 @@ from bandrig.analysis.multivariate.clustering import SAMPLE, cluster, signal_com
 from bandrig.analysis.multivariate.components import PcaModel, pca
 from bandrig.analysis.multivariate.feature_space import FeatureSpace, Mask
 from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.projection import evaluate, labelled_as
 from bandrig.analysis.multivariate.recipe import Recipe, load_recipe
 from bandrig.analysis.multivariate.selection import Bands, Box, Region, Selection, Tile, area
@@ -86,7 +86,7 @@ def segment(
     scale: bool = False,
     bands: Bands = None,
     region: Region = None,
-    mask: Sliceable | None = None,
+    mask: ImageLike | None = None,
     progress: Progress = silent,
 ) -> Segmentation:
     """Replay a recipe on a cube or, where nothing is drawn yet, find classes by k-means.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable
 from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.multivariate.planes import ImageLike, read_image
 from bandrig.analysis.signature import WAVELENGTH_TOLERANCE_NM
 
 Bands = str | Sequence[str | int | float] | None
@@ -147,14 +148,20 @@ class Selection:
     mask: Sliceable | None = None
 
     @classmethod
-    def of(cls, cube: Cube, bands: Bands = None, region: Region = None, mask: Sliceable | None = None) -> Self:
+    def of(cls, cube: Cube, bands: Bands = None, region: Region = None, mask: ImageLike | None = None) -> Self:
         """Check a user's choice. `mask` is a (row, column) image of the cube's size, above 0 where a pixel counts."""
+        mask = None if mask is None else read_image(mask)
         if mask is not None and tuple(mask.shape) != cube.shape[1:]:
             raise InputError(
                 f"The mask is {size_text(mask.shape)}, but {cube.source} is {size_text(cube.shape[1:])} (rows × "
                 "columns). Give a mask of the same size."
             )
         return cls(cube, band_indices(cube, bands), region_box(cube, region), mask)
+
+    @classmethod
+    def of_part(cls, cube: Cube, text: str) -> Self:
+        """A part of the image that is given as a region, or else as the path of a mask."""
+        return cls.of(cube, region=text) if re.fullmatch(r"[-\d:, ]+", text) else cls.of(cube, mask=text)
 
     @property
     def names(self) -> tuple[str, ...]:

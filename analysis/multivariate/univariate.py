@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.cube import Cube, Sliceable
+from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.selection import Bands, Region, Selection, Tile
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.progress import Progress, silent
@@ -44,7 +45,7 @@ def band_statistics(
     *,
     bands: Bands = None,
     region: Region = None,
-    mask: Sliceable | None = None,
+    mask: ImageLike | None = None,
     without_flagged: bool = False,
     progress: Progress = silent,
 ) -> BandStatistics:
@@ -54,14 +55,17 @@ def band_statistics(
     values are counted and kept, unless `without_flagged`.
     """
     with nullcontext(cube) if isinstance(cube, Cube) else usable_cube(cube) as opened:
-        selection = Selection.of(opened, bands, region, mask)
-        rows = selection.box[0]
-        tiles = []
-        for stop, found in in_order(
-            lambda tile: (tile.box[0].stop, describe_tile(tile, without_flagged)), selection.tiles(), selection.size
-        ):
-            tiles.append(found)
-            progress("Band statistics", stop - rows.start, rows.stop - rows.start)
+        return _statistics(Selection.of(opened, bands, region, mask), without_flagged, progress)
+
+
+def _statistics(selection: Selection, without_flagged: bool, progress: Progress) -> BandStatistics:
+    rows = selection.box[0]
+    tiles = []
+    for stop, found in in_order(
+        lambda tile: (tile.box[0].stop, describe_tile(tile, without_flagged)), selection.tiles(), selection.size
+    ):
+        tiles.append(found)
+        progress("Band statistics", stop - rows.start, rows.stop - rows.start)
     return merged_statistics(selection.names, tiles)
 
 
@@ -118,31 +122,35 @@ def histograms(
     *,
     bands: Bands = None,
     region: Region = None,
-    mask: Sliceable | None = None,
+    mask: ImageLike | None = None,
     progress: Progress = silent,
 ) -> Histograms:
     """Count each band's finite values from its minimum to its maximum, in two passes."""
     with usable_cube(cube) as opened:
-        statistics = band_statistics(opened, bands=bands, region=region, mask=mask, progress=progress)
-        selection = Selection.of(opened, bands, region, mask)
-        low, span = np.nan_to_num(statistics.minimum), np.nan_to_num(statistics.maximum - statistics.minimum)
-        if opened.data.dtype.kind == "f":
-            width = np.where(span > 0, span, 1) / HISTOGRAM_BINS
-        else:
-            # Bins that held unequal numbers of whole counts would draw a comb.
-            low, width = low - 0.5, np.ceil((span + 1) / HISTOGRAM_BINS)
+        return histograms_of(Selection.of(opened, bands, region, mask), progress)
 
-        def work(tile: Tile) -> tuple[int, NDArray[np.int64]]:
-            found = np.zeros((len(low), HISTOGRAM_BINS + 1), np.int64)
-            for band, values in enumerate(tile.values if tile.wanted is None else tile.values[:, tile.wanted]):
-                position = (values if not statistics.not_finite[band] else values[np.isfinite(values)]) - low[band]
-                position /= width[band]
-                found[band] = np.bincount(position.astype(np.intp), minlength=HISTOGRAM_BINS + 1)
-            return tile.box[0].stop, found
 
-        rows, counts = selection.box[0], np.zeros((len(low), HISTOGRAM_BINS + 1), np.int64)
-        for stop, found in in_order(work, selection.tiles(), selection.size):
-            counts += found
-            progress("Histograms", stop - rows.start, rows.stop - rows.start)
+def histograms_of(selection: Selection, progress: Progress = silent) -> Histograms:
+    """`histograms` of a choice that is already checked."""
+    statistics = _statistics(selection, False, progress)
+    low, span = np.nan_to_num(statistics.minimum), np.nan_to_num(statistics.maximum - statistics.minimum)
+    if selection.cube.data.dtype.kind == "f":
+        width = np.where(span > 0, span, 1) / HISTOGRAM_BINS
+    else:
+        # Bins that held unequal numbers of whole counts would draw a comb.
+        low, width = low - 0.5, np.ceil((span + 1) / HISTOGRAM_BINS)
+
+    def work(tile: Tile) -> tuple[int, NDArray[np.int64]]:
+        found = np.zeros((len(low), HISTOGRAM_BINS + 1), np.int64)
+        for band, values in enumerate(tile.values if tile.wanted is None else tile.values[:, tile.wanted]):
+            position = (values if not statistics.not_finite[band] else values[np.isfinite(values)]) - low[band]
+            position /= width[band]
+            found[band] = np.bincount(position.astype(np.intp), minlength=HISTOGRAM_BINS + 1)
+        return tile.box[0].stop, found
+
+    rows, counts = selection.box[0], np.zeros((len(low), HISTOGRAM_BINS + 1), np.int64)
+    for stop, found in in_order(work, selection.tiles(), selection.size):
+        counts += found
+        progress("Histograms", stop - rows.start, rows.stop - rows.start)
     counts[:, -2] += counts[:, -1]
     return Histograms(statistics, low[:, None] + width[:, None] * np.arange(HISTOGRAM_BINS + 1), counts[:, :-1])

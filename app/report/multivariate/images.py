@@ -1,0 +1,90 @@
+"""Computed images as pictures: stretched, combined in false colour, or laid over each other."""
+
+import io
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageColor
+
+from bandrig.analysis.colorimetry import spans_visible
+from bandrig.analysis.cube import Cube, Sliceable
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.multivariate.score_plot import Limits
+from bandrig.analysis.multivariate.selection import Bands, Box, band_indices, split_rows
+from bandrig.report.pictures import PALETTE, preview_step, to_bytes
+
+Palette = NDArray[np.uint8]
+"""(index, 3) colours."""
+
+PICTURE_PX = 4096
+"""Pictures that are only for looking at are thinned to this side. Masks, labels and .h5 images never are."""
+
+COMPOSITE_NM = (630, 540, 460)
+DIVERGING = np.column_stack(
+    [np.interp(np.arange(256), [0, 127.5, 255], channel) for channel in ([0, 250, 190], [80, 250, 60], [160, 250, 0])]
+).astype(np.uint8)
+"""Blue, white and red."""
+
+
+def png_of(image: NDArray[np.uint8], palette: Palette | None = None) -> bytes:
+    """A PNG, indexed if it has a palette. Searching noise for more than runs would take longer and save nothing."""
+    picture, buffer = Image.fromarray(image), io.BytesIO()
+    if palette is not None:
+        picture.putpalette(palette.tobytes())
+    picture.save(buffer, "png", compress_level=1, compress_type=zlib.Z_RLE)
+    return buffer.getvalue()
+
+
+def stretched(layer: Sliceable, images: Sequence[int], limits: Sequence[Limits]) -> NDArray[np.uint8]:
+    """One image of a layer of any size as grey, or three as red, green and blue, at most `PICTURE_PX` a side."""
+    step, (_, rows, columns) = preview_step(layer.shape, PICTURE_PX), layer.shape
+    picture = np.empty((-(-rows // step), -(-columns // step), len(images)), np.uint8)
+    for part, _ in split_rows((slice(0, len(picture)), slice(0, columns)), 16 * step):
+        for channel, (image, ends) in enumerate(zip(images, limits, strict=True)):
+            values = np.asarray(layer[image, part.start * step : min(part.stop * step, rows)])
+            picture[part, :, channel] = to_bytes(values[::step, ::step], ends)
+    return picture[..., 0] if len(images) == 1 else picture
+
+
+def composite_bands(cube: Cube, bands: Bands = None) -> list[int]:
+    """The bands to show as red, green and blue: by default those nearest to the paper's, or else spread over all."""
+    if bands is not None:
+        if len(chosen := band_indices(cube, bands)) != 3:
+            raise InputError(f"A composite takes three bands, for red, green and blue, not {len(chosen)}.")
+        return list(chosen)
+    if cube.wavelength_nm is not None and spans_visible(cube.wavelength_nm):
+        return [int(np.nanargmin(np.abs(cube.wavelength_nm - nm))) for nm in COMPOSITE_NM]
+    return [cube.shape[0] * sixths // 6 for sixths in (5, 3, 1)]
+
+
+def composite(preview: Cube, bands: Sequence[int] | None = None) -> NDArray[np.uint8]:
+    """(row, column, 3) false colour of a cube in memory."""
+    return np.dstack([to_bytes(preview.data[band]) for band in bands or composite_bands(preview)])
+
+
+def class_palette(colours: Sequence[str | None]) -> Palette:
+    """Black for no class, then each class's own colour or the next standard one, paler each time round."""
+    rows: list[Any] = [(0, 0, 0)]
+    for index, colour in enumerate(colours):
+        turn, place = divmod(index, len(PALETTE))
+        standard = 255 - (255 - np.array(ImageColor.getrgb(PALETTE[place]))) * 0.6 ** (turn % 4)
+        rows.append(ImageColor.getrgb(colour) if colour else standard)
+    return np.array(rows).astype(np.uint8)
+
+
+def overlay(grey: NDArray[np.uint8], labels: NDArray[np.uint8], palette: Palette) -> NDArray[np.uint8]:
+    """Classes in their colours over a grey image, which shows through."""
+    shades = np.arange(256)[:, None]
+    table = 0.75 * palette[:, None] + 0.25 * shades
+    table[0] = 0.8 * shades
+    return table.astype(np.uint8)[labels, grey]
+
+
+def in_box(box: Box, shape: Sequence[int], step: int) -> NDArray[np.bool_]:
+    """Which pixels of a preview of this (rows, columns) shape lie in a box of the full image."""
+    inside = np.zeros(shape, bool)
+    inside[tuple(slice(-(-part.start // step), -(-part.stop // step)) for part in box)] = True
+    return inside

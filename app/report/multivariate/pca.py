@@ -1,0 +1,195 @@
+"""The folder of `bandrig pca`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bandrig.analysis.cube import Cube, Sliceable
+from bandrig.analysis.formats.output import PathLike
+from bandrig.analysis.multivariate import FeatureSpace, Pca, PcaModel, Recipe, Reduction, densities
+from bandrig.analysis.multivariate.selection import Bands, Region, Selection
+from bandrig.analysis.multivariate.univariate import histograms_of
+from bandrig.analysis.progress import Progress, silent
+from bandrig.report.multivariate.bands import add_bands
+from bandrig.report.multivariate.folder import REPORT, Results, results
+from bandrig.report.multivariate.images import class_palette, composite_bands, in_box, overlay, stretched
+from bandrig.report.multivariate.plots import add_located, band_curves, band_scatter, counted_axes, density_plot
+from bandrig.report.pictures import stretch_limits, to_bytes
+from bandrig.report.plots import plot_png, plot_style
+
+DEFAULT_COMPONENTS = 4
+MAX_SHOWN = 12
+PLOTS = [(1, 2), (1, 3), (2, 3), (1, 4), (3, 4)]
+
+
+@plot_style()
+def write_pca(
+    path: PathLike,
+    cube: Cube,
+    model: Pca,
+    *,
+    components: int | None = None,
+    region: Region = None,
+    mask: Sliceable | None = None,
+    composite: Bands = None,
+    locate: Selection | None = None,
+    reductions: Sequence[Reduction] = (),
+    force: bool = False,
+    progress: Progress = silent,
+) -> Path:
+    """Write the report, score images, tables and a recipe to draw in. Returns the report's path.
+
+    Args:
+        path: The folder.
+        cube: The open cube that `model` was fitted to, with `region` and `mask`.
+        model: From `pca`.
+        components: How many score images to write. Q and T² are for a model of this many.
+        composite: Three bands to show as red, green and blue.
+        locate: A part of the image to find in the score plots.
+        reductions: Models of band subsets to show beside it.
+    """
+    count = len(model.indices(default_components(model) if components is None else components))
+    rgb = composite_bands(cube, composite)
+    with results(path, "pca", "Principal components", cube, force, progress) as folder:
+        space = FeatureSpace(model, folder.preview)
+        treatment = "centred and scaled to a variance of 1" if model.scaled else "centred, and not scaled"
+        folder.page.text(f"{len(model.bands)} bands, {treatment}. {model.pixels}. Every pixel is scored.")
+        with folder.save_images("scores.h5", model.image_layer(cube, count).as_cube()) as images:
+            _add_images(folder, model, count, images)
+            _add_score_plots(folder, space, count, images, locate)
+        _add_components(folder, model, count)
+        for number, reduction in enumerate(reductions, 1):
+            _add_reduction(folder, space, reduction, f"subset-{number}.csv")
+        found = histograms_of(replace(Selection.of(cube, None, region, mask), bands=model.bands), progress)
+        add_bands(folder, model, found, rgb)
+        Recipe(model).save(folder.file("recipe.yaml"))
+    return Path(path) / REPORT
+
+
+def default_components(model: PcaModel) -> int:
+    """The paper's four, where the bands give that many."""
+    return min(DEFAULT_COMPONENTS, len(model.loadings))
+
+
+def score_label(model: PcaModel, number: int) -> str:
+    """A component's name with its share."""
+    return f"T{number} ({model.explained_percent[number - 1]:.3g}%)"
+
+
+def _add_images(folder: Results, model: Pca, count: int, images: Cube) -> None:
+    small = model.image_layer(folder.preview, count).compute()
+    limits = [stretch_limits(image) for image in small]
+    names = [*(f"T{number}" for number in range(1, count + 1)), "residual-Q", "hotelling-T2"]
+    # What all the components leave is rounding error, which a stretch would pass off as structure.
+    whole = not model.variance[count:].any()
+    drawn = [index for index in range(count + 2) if not (whole and index == count)]
+    for done, index in enumerate(drawn, 1):
+        folder.picture(f"{names[index]}.png", stretched(images.data, [index], [limits[index]]))
+        folder.progress("Pictures", done, len(drawn))
+    titles = [*(score_label(model, n + 1) for n in range(count)), "Residual Q", "Hotelling's T²"]
+    shown = {
+        f"{titles[index]}: {limits[index][0]:.3g} to {limits[index][1]:.3g}": to_bytes(small[index], limits[index])
+        for index in drawn
+        if not MAX_SHOWN <= index < count
+    }
+    if count >= 3:
+        folder.picture("score-composite.png", stretched(images.data, [0, 1, 2], limits[:3]))
+        shown = {"T1 as red, T2 as green, T3 as blue": stretched(small, [0, 1, 2], limits[:3])} | shown
+    folder.page.heading("Score images")
+    left = "They leave no residual." if whole else "Q is the sum of squares that they leave."
+    folder.page.text(
+        f"Each runs from black to white between the values given. T² is a pixel's distance from the mean within the "
+        f"first {count} components. {left}"
+    )
+    folder.show(shown)
+
+
+def _add_score_plots(folder: Results, space: FeatureSpace, count: int, images: Cube, locate: Selection | None) -> None:
+    page, model = folder.page, space.model
+    if not (plots := [plot for plot in [*PLOTS, (5, 6)] if max(plot) <= count]):
+        return
+    limits = {number: space.limits(number) for plot in plots for number in plot}
+    labels = [(score_label(model, x), score_label(model, y)) for x, y in plots]
+    found = densities(images.data, plots, limits, progress=folder.progress)
+    page.heading("Score plots")
+    page.text(
+        "Colour gives the number of pixels in a bin, on a logarithmic scale from one (violet) to the most (yellow). "
+        "To make a class of a cluster, draw round it in `bandrig view`, or type its corners into recipe.yaml."
+    )
+    pngs = {}
+    for (x, y), density, names in zip(plots, found, labels, strict=True):
+        beyond = images.shape[1] * images.shape[2] - int(density.counts.sum())
+        note = f"; {beyond:,} pixels are NaN or beyond the axes" if beyond else ""
+        pngs[f"Plot [{x}, {y}]{note}"] = plot_png(density_plot(density, *names))
+    page.pictures(pngs)
+    if locate is None:
+        return
+    page.heading("A part of the image in the score plots")
+    inside = in_box(locate.box, folder.preview.shape[1:], folder.step)
+    if locate.mask is not None:
+        inside &= np.asarray(locate.mask[:: folder.step, :: folder.step]) > 0
+    marked = overlay(to_bytes(space.scores([1])[0]), inside.view(np.uint8), class_palette(["#ff3000"]))
+    folder.show({"The part, over T1": marked})
+    parts, pngs = densities(images.data, plots, limits, locate.box, locate.mask, folder.progress), {}
+    for (x, y), density, part, names in zip(plots, found, parts, labels, strict=True):
+        axes = density_plot(density, *names, "Greys")
+        add_located(axes, part, density)
+        pngs[f"Plot [{x}, {y}]: {part.counts.sum():,} pixels of the part"] = plot_png(axes)
+    page.pictures(pngs)
+
+
+def _add_components(folder: Results, model: Pca, count: int) -> None:
+    page, shares, numbers = folder.page, model.explained_percent, np.arange(1, len(model.variance) + 1)
+    page.heading("Components and loadings")
+    scree = counted_axes("Component", "Square root of the eigenvalue")
+    scree.plot(numbers[:20], np.sqrt(model.variance[:20]), "o-")
+    scree.set_ylim(bottom=0)
+    curves = {f"p{index + 1}": model.loadings[index] for index in range(min(count, 6))}
+    loadings = band_curves(model.signature, model.bands, "Loading", curves)
+    page.pictures({"Scree plot": plot_png(scree), "Loadings": plot_png(loadings)})
+    page.pictures(
+        {
+            f"Loading plot, p{y} against p{x}": plot_png(
+                band_scatter(model.names, model.loadings[x - 1], model.loadings[y - 1], f"p{x}", f"p{y}")
+            )
+            for x, y in [(1, 2), (2, 3)]
+            if y <= count
+        }
+    )
+    header = ["Component", "Eigenvalue", "%SS", "%SS cumulative"]
+    rows = list(zip(numbers, model.variance, shares, np.cumsum(shares), strict=True))
+    folder.table("explained.csv", header, rows, show=False)
+    page.table(header, rows[:MAX_SHOWN])
+    _write_loadings(folder, "loadings.csv", model, show=len(numbers) <= MAX_SHOWN)
+
+
+def _write_loadings(folder: Results, name: str, model: Pca, show: bool) -> None:
+    header = ["Band", "Mean", "Scale", *(f"p{index + 1}" for index in range(len(model.loadings)))]
+    columns = np.vstack([model.mean, model.scale, model.loadings]).T.tolist()
+    folder.table(name, header, ([band, *row] for band, row in zip(model.names, columns, strict=True)), show)
+
+
+def _add_reduction(folder: Results, full: FeatureSpace, reduction: Reduction, name: str) -> None:
+    page, model = folder.page, reduction.model
+    page.heading(f"The model of {', '.join(model.names)}")
+    best = " No other subset of this size recovers more." if reduction.exhaustive else ""
+    page.text(f"These bands recover {reduction.retained_percent:.5g}% of the sum of squares of all the bands.{best}")
+    shown = range(min(len(model.bands), 6))
+    shares = full.model.explained_percent
+    page.table(
+        ["Component", "%SS, all bands", "%SS, subset", "Correlation of their scores"],
+        ([n + 1, shares[n], model.explained_percent[n], reduction.score_correlation[n, n]] for n in shown),
+    )
+    _write_loadings(folder, name, model, show=len(model.bands) <= MAX_SHOWN)
+    spaces = {"All bands": full, "Subset": FeatureSpace(model, folder.preview)}
+    for x, y in [plot for plot in PLOTS[:2] if max(plot) <= len(model.bands)]:
+        page.pictures(
+            {
+                title: plot_png(
+                    density_plot(space.plot(x, y).density, score_label(space.model, x), score_label(space.model, y))
+                )
+                for title, space in spaces.items()
+            }
+        )

@@ -1,0 +1,112 @@
+"""The plots that the multivariate reports share. Call them within `plot_style`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from bandrig.analysis.multivariate import Density
+from bandrig.analysis.multivariate.score_plot import BINS
+from bandrig.analysis.signature import Signature
+from bandrig.report.plots import new_axes
+
+WIDE_PX, SQUARE_PX = (540, 340), (360, 340)
+MAX_NAMED = 12
+
+
+def axes_of(x_label: str, y_label: str, size_px: tuple[int, int] = WIDE_PX, right_px: int = 14) -> Axes:
+    """Axes with fixed margins and short tick labels. Fitting the margins would draw every plot twice."""
+    axes, (width, height) = new_axes(x_label, y_label, size_px), size_px
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    figure.set_layout_engine(None)
+    axes.set_position((70 / width, 48 / height, 1 - (70 + right_px) / width, 1 - 68 / height))
+    axes.locator_params(nbins=6 if width > 400 else 5)
+    axes.ticklabel_format(scilimits=(-2, 4))
+    return axes
+
+
+def counted_axes(x_label: str, y_label: str, size_px: tuple[int, int] = WIDE_PX) -> Axes:
+    """Axes whose x is a rank or a component."""
+    axes = axes_of(x_label, y_label, size_px)
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    return axes
+
+
+def label_of(name: str, letters: int = 16) -> str:
+    """A user's name, short enough for a legend. The space keeps matplotlib from hiding one that starts with _."""
+    return f" {name if len(name) <= letters else name[: letters - 1] + '…'}"
+
+
+def side_legend(axes: Axes) -> None:
+    """A legend in the right margin."""
+    axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2, handletextpad=0.3)
+
+
+def band_positions(signature: Signature, bands: Sequence[int]) -> tuple[str, NDArray[np.float64]]:
+    """The label and the values of an axis of bands: their wavelengths where these tell them apart."""
+    if signature.wavelength_nm and len(set(signature.wavelength_nm)) == len(signature.names):
+        return "Wavelength, nm", np.array(signature.wavelength_nm)[list(bands)]
+    return "Band", np.array(bands) + 1.0
+
+
+def band_curves(
+    signature: Signature, bands: Sequence[int], y_label: str, curves: Mapping[str, Any], colours: Any = None
+) -> Axes:
+    """Named curves with a value for each band."""
+    x_label, x = band_positions(signature, bands)
+    axes, order = axes_of(x_label, y_label, right_px=125), np.argsort(x)
+    if x_label == "Band":
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    if colours is not None:
+        axes.set_prop_cycle(color=colours)
+    for name, values in curves.items():
+        axes.plot(x[order], np.asarray(values)[order], marker="o" if len(x) <= 20 else "", ms=3.5, label=label_of(name))
+    if len(curves) <= MAX_NAMED:
+        side_legend(axes)
+    return axes
+
+
+def band_scatter(names: Sequence[str], x: Any, y: Any, x_label: str, y_label: str) -> Axes:
+    """A loading or weight plot: the bands as points, joined in their order."""
+    axes = axes_of(x_label, y_label, SQUARE_PX)
+    axes.axhline(0, color="#cccccc", linewidth=0.8)
+    axes.axvline(0, color="#cccccc", linewidth=0.8)
+    axes.plot(x, y, "o-", linewidth=0.7, ms=4 if len(names) <= 40 else 1.5)
+    for index in np.unique(np.linspace(0, len(names) - 1, 8).round().astype(int)):
+        name = label_of(names[index].removesuffix(" nm"), 10)
+        axes.annotate(name, (x[index], y[index]), (1, 3), textcoords="offset points", fontsize="small")
+    axes.margins(0.16)
+    return axes
+
+
+def density_plot(density: Density, x_label: str, y_label: str, colours: str = "viridis", side_px: int = 360) -> Axes:
+    """Pixels a bin on a logarithmic scale, with empty bins white."""
+    axes = axes_of(x_label, y_label, (side_px, side_px - 20))
+    axes.grid(color="#000000", alpha=0.08)
+    add_density(axes, density, colours, _joined(density))
+    return axes
+
+
+def add_located(axes: Axes, part: Density, whole: Density) -> None:
+    """Draw some of the pixels over the grey plot of them all."""
+    add_density(axes, part, "autumn", _joined(whole))
+
+
+def add_density(axes: Axes, density: Density, colours: str, joined: int) -> None:
+    """Draw a density with `joined` × `joined` bins taken as one."""
+    counts = density.counts.reshape(BINS // joined, joined, -1, joined).sum(axis=(1, 3))
+    # The palest greys would hide lone pixels.
+    norm = LogNorm(0.05 if colours == "Greys" else 1, max(counts.max(), 2) * (20 if colours == "Greys" else 1))
+    extent = (*density.x_limits, *density.y_limits)
+    axes.imshow(counts, colours, norm, aspect="auto", interpolation="nearest", origin="lower", extent=extent)
+
+
+def _joined(density: Density) -> int:
+    """Few pixels need wide bins to show a density."""
+    pixels = density.counts.sum()
+    return 2 if pixels > 100_000 else 3 if pixels > 10_000 else 6
