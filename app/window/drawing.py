@@ -1,18 +1,40 @@
 """A view that zooms and pans, in which the left button can draw an outline."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pyqtgraph as pg
+from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, Qt, Signal
-from PySide6.QtGui import QPolygonF
-from PySide6.QtWidgets import QGraphicsPolygonItem
+from PySide6.QtGui import QPainterPath
+from PySide6.QtWidgets import QGraphicsPathItem
 
 from bandrig.window.colours import BACKGROUND, TEXT
 
 Tool = Literal["pan", "lasso", "box"]
 
 _LEAST_STEP_PX = 3
+
+
+class Outline(QGraphicsPathItem):
+    """Closed lines in a view: light dashes on a dark line, which show on any picture."""
+
+    def __init__(self, box: pg.ViewBox) -> None:
+        super().__init__()
+        self._dashes = QGraphicsPathItem(self)
+        self.setPen(pg.mkPen(BACKGROUND))
+        self._dashes.setPen(pg.mkPen(TEXT, dash=[4, 3]))
+        self.setZValue(100)
+        box.addItem(self, ignoreBounds=True)
+
+    def trace(self, polygons: Sequence[NDArray[np.float64]]) -> None:
+        """Show these (vertex, 2) polygons."""
+        path = QPainterPath()
+        for polygon in polygons:
+            path.addPath(pg.arrayToQPath(*np.vstack([polygon, polygon[:1]]).T))
+        self.setPath(path)
+        self._dashes.setPath(path)
 
 
 class DrawingBox(pg.ViewBox):  # type: ignore[misc]
@@ -35,12 +57,7 @@ class DrawingBox(pg.ViewBox):  # type: ignore[misc]
         self.tool: Tool = "pan"
         self._stroke: list[QPointF] = []
         self._modifiers = Qt.KeyboardModifier.NoModifier
-        # A dark line under a light one shows on any picture.
-        self._lines = [QGraphicsPolygonItem(), QGraphicsPolygonItem()]
-        for line, pen in zip(self._lines, (pg.mkPen(BACKGROUND), pg.mkPen(TEXT, dash=[4, 3])), strict=True):
-            line.setPen(pen)
-            line.setZValue(100)
-            self.addItem(line, ignoreBounds=True)
+        self._outline = Outline(self)
 
     def set_tool(self, tool: Tool) -> None:
         """Choose what dragging with the left button does."""
@@ -72,9 +89,8 @@ class DrawingBox(pg.ViewBox):  # type: ignore[misc]
         if self.tool == "box":
             first, last = points[0], points[-1]
             points = [first, QPointF(last.x(), first.y()), last, QPointF(first.x(), last.y())]
-        for line in self._lines:
-            line.setPolygon(QPolygonF([] if event.isFinish() else points))
         outline = np.array([(point.x(), point.y()) for point in points])
+        self._outline.trace([] if event.isFinish() else [outline])
         if event.isFinish():
             self.drawn.emit(outline, self._modifiers)
         elif moved and len(points) >= 3:

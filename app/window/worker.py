@@ -91,6 +91,11 @@ class Worker(QObject):
             if key in (None, job.key):
                 job.cancelled.set()
 
+    def wait(self) -> None:
+        """Block until every job so far has run or stopped. Their callbacks follow later, as always."""
+        if not self._closed:
+            self._thread.submit(int).result()
+
     def close(self) -> None:
         """Cancel everything, and wait until the running job has stopped."""
         self._closed = True

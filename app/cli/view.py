@@ -1,0 +1,27 @@
+"""`bandrig view`."""
+
+from pathlib import Path
+
+from bandrig.cli.inputs import AS_STORED, CubeOptions
+from bandrig.window.view import view
+
+
+def command(
+    cube: Path | None = None,
+    *,
+    recipe: Path | None = None,
+    calibration: Path | None = None,
+    scale: bool = False,
+    bands: str | None = None,
+    reading: CubeOptions = AS_STORED,
+) -> None:
+    """Open the window of linked score plots and images. F1 there lists the mouse and the keys.
+
+    Args:
+        cube: The cube to show. Without one, the window opens empty.
+        recipe: Start from this recipe's model and classes.
+        calibration: Show spectra and colour as this calibration reconstructs them.
+        scale: Z-scale the bands before the components are fitted.
+        bands: The bands of the components, by name, wavelength or number from 1, as 1-3,6 or 450-700nm.
+    """
+    view(cube, recipe=recipe, calibration=calibration, scale=scale, bands=bands, **reading.keywords())

@@ -1,0 +1,40 @@
+"""The questions that the window asks."""
+
+from pathlib import Path
+from typing import Literal
+
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+_BUTTON = QMessageBox.StandardButton
+
+
+def existing(owner: QWidget, title: str, start: Path, kinds: str | None) -> Path | None:
+    """A file of these kinds to open or, for None, a folder."""
+    if kinds is None:
+        name = QFileDialog.getExistingDirectory(owner, title, str(start))
+    else:
+        name, _ = QFileDialog.getOpenFileName(owner, title, str(start), f"{kinds};;All files (*)")
+    return Path(name) if name else None
+
+
+def new_name(owner: QWidget, title: str, suggested: Path, kinds: str) -> Path | None:
+    """A path to write. The user has agreed to replace any file of that name."""
+    dialog = QFileDialog(owner, title, str(suggested), kinds)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    # Added by the dialog, so that its question about replacing a file is about the name that is written.
+    dialog.setDefaultSuffix(suggested.suffix)
+    path = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+    dialog.deleteLater()
+    return path
+
+
+def about_unsaved(owner: QWidget) -> Literal["save", "discard", "cancel"]:
+    """What to do with classes that no recipe holds."""
+    answer = QMessageBox.question(
+        owner,
+        "Unsaved classes",
+        "The classes have changed since they were last saved.\nSave them as a recipe first?",
+        _BUTTON.Save | _BUTTON.Discard | _BUTTON.Cancel,
+        _BUTTON.Save,
+    )
+    return "save" if answer == _BUTTON.Save else "discard" if answer == _BUTTON.Discard else "cancel"

@@ -1,0 +1,178 @@
+"""Curves over the bands: spectra with their uncertainty, and the loadings."""
+
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from bandrig.analysis.excerpt import Excerpt
+from bandrig.analysis.probing import Probe, probe_pixel
+from bandrig.window.banner import plain_label
+from bandrig.window.colours import ACCENT, MUTED, SERIES, TEXT, rgba
+from bandrig.window.theme import label_axes, new_plot
+from bandrig.window.view.findings import painted
+from bandrig.window.view.parts import column, row
+from bandrig.window.view.pictures import flag_names
+from bandrig.window.view.session import Session
+from bandrig.window.view.work import REGION_COLOUR, SELECTION_COLOUR
+
+MARKED_POINTS = 24
+"""With no more bands than this each is marked, so that the lines between them are not taken for measurements."""
+LEGEND_ROOM = 0.14
+"""The share of a plot's height that is left free above its curves."""
+_SYMBOLS = "ostd"
+
+
+def curve_style(colour: str, points: int, symbol: str = "o") -> dict[str, Any]:
+    """How to draw a curve of so many points."""
+    marks = {"symbol": symbol if points <= MARKED_POINTS else None, "symbolSize": 6, "symbolPen": None}
+    return {"pen": pg.mkPen(colour, width=1.5), "symbolBrush": colour, "connect": "finite", "antialias": True, **marks}
+
+
+def add_legend(plot: pg.PlotWidget) -> None:
+    """Name the curves in one line along the top."""
+    plot.addLegend(labelTextColor=TEXT, offset=(2, 1), colCount=8).layout.setContentsMargins(4, 0, 0, 0)
+
+
+class Trace:
+    """A spectrum with a shaded band of one standard deviation to either side."""
+
+    def __init__(self, plot: pg.PlotWidget, height: int = 0) -> None:
+        self.line, self._ends = pg.PlotDataItem(), (pg.PlotCurveItem(), pg.PlotCurveItem())
+        self._band = pg.FillBetweenItem(*self._ends)
+        for item in (self._band, self.line):
+            plot.addItem(item, ignoreBounds=True)
+        self.line.setZValue(height)
+        self.span: tuple[float, float] | None = None
+
+    def show(self, x: NDArray[Any], probe: Probe | None, colour: str) -> None:
+        """Draw a spectrum, or with None nothing."""
+        self.span = None
+        for item in (self.line, self._band):
+            item.setVisible(probe is not None)
+        if probe is None:
+            return
+        order = np.argsort(x)
+        x, mean, spread = x[order], probe.mean[order], np.nan_to_num(probe.uncertainty[order], posinf=0)
+        finite = np.isfinite(mean)
+        self.line.setData(x, np.where(finite, mean, np.nan), **curve_style(colour, len(x)))
+        if colour == REGION_COLOUR:
+            # Dashed like its outline, since the cursor's spectrum is white too.
+            self.line.setPen(colour, width=1.5, dash=[4, 3])
+        low, high = (mean - spread)[finite], (mean + spread)[finite]
+        self._ends[0].setData(x[finite], low)
+        self._ends[1].setData(x[finite], high)
+        self._band.setBrush(rgba(colour, 0.2))
+        self.span = (float(low.min()), float(high.max())) if finite.any() else None
+
+
+class SpectrumPanel(QWidget):
+    """The spectrum under the cursor, and the means of the classes, the selection and the region."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session, self.plot = session, new_plot("", "")
+        self.plot.setMouseEnabled(False, False)
+        self.plot.showGrid(y=True, alpha=0.12)
+        self.plot.setMinimumHeight(130)
+        self.cursor_trace, self.traces = Trace(self.plot, 10), list[Trace]()
+        self.caption = plain_label()
+        self.caption.setStyleSheet(f"color: {MUTED}")
+        self.caption.setMinimumWidth(1)
+        column(self, row(self.caption), self.plot, growing=self.plot)
+        self._pointed: tuple[Excerpt | None, tuple[int, int]] = None, (0, 0)
+        session.opened.connect(lambda: self._point(None, (0, 0)))
+        session.changed.connect(self._label)
+        session.found.connect(self._show_findings)
+        session.pointed.connect(self._point)
+
+    def _label(self) -> None:
+        if (document := self.session.document) is not None:
+            x, *labels = document.spectrum_axes()
+            label_axes(self.plot, *labels)
+            self.plot.setXRange(x.min(), x.max(), padding=0.04)
+
+    def _show_findings(self) -> None:
+        findings, document = self.session.findings, self.session.document
+        work, x = findings.work, document.spectrum_axes()[0] if document else np.empty(0)
+        shown = [(findings.classes.get(name), work.colour_of(name)) for name in painted(work)]
+        shown += [(findings.selection, SELECTION_COLOUR), (findings.region, REGION_COLOUR)]
+        self.traces += [Trace(self.plot) for _ in range(len(shown) - len(self.traces))]
+        shown += [(None, TEXT)] * (len(self.traces) - len(shown))
+        for trace, (found, colour) in zip(self.traces, shown, strict=True):
+            trace.show(x, found.spectrum if found else None, colour)
+        self._point(*self._pointed)
+
+    def _point(self, excerpt: Excerpt | None, pixel: tuple[int, int]) -> None:
+        self._pointed = excerpt, pixel
+        if (document := self.session.document) is None:
+            self.cursor_trace.show(np.empty(0), None, TEXT)
+            self.caption.clear()
+            return
+        probe, calibrated = None, document.calibration is not None
+        text = "Reconstructed mean ± 1 σ of spread and estimation" if calibrated else "Mean ± 1 σ among the pixels"
+        if not any(trace.span for trace in self.traces):
+            text = "Point at the image to see a pixel's spectrum"
+        if excerpt is not None:
+            probe = probe_pixel(excerpt, *pixel, document.calibration)
+            column_, row_ = excerpt.positions(*pixel)
+            flags = excerpt.cube.flags
+            notes = [] if flags is None else flag_names(int(np.bitwise_or.reduce(flags[:, *pixel])))
+            notes += ["unlike the calibration"] * bool(probe.unfamiliar_share)
+            known = "± 1 σ" if calibrated else "± 1 σ of noise" if np.isfinite(probe.std).any() else "noise unknown"
+            text = f"Row {row_}, column {column_} · " + (f"⚠ {', '.join(notes)}" if notes else known)
+        self.caption.setText(text)
+        self.cursor_trace.show(document.spectrum_axes()[0], probe, TEXT)
+        # The axis holds still over the cube's usual range, so that pixels can be compared as the cursor moves.
+        spans = [document.usual_range, *(trace.span for trace in [self.cursor_trace, *self.traces] if trace.span)]
+        self.plot.setYRange(min(low for low, _ in spans), max(high for _, high in spans), padding=0.03)
+
+
+class LoadingsPanel(QWidget):
+    """The loadings of the plotted components, and the scree plot."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.loadings, self.scree = new_plot("", ""), new_plot("Component", "Standard deviation of the scores")
+        add_legend(self.loadings)
+        self.loadings.showGrid(y=True, alpha=0.12)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.loadings, 3)
+        layout.addWidget(self.scree, 2)
+        self._shown: object = None
+        session.found.connect(self._show)
+
+    def _show(self) -> None:
+        model, document = self.session.findings.work.model, self.session.document
+        numbers = sorted({number for axes in self.session.findings.clouds for number in axes})
+        if self._shown == (model, numbers):
+            return
+        self._shown = model, numbers
+        self.loadings.clear()
+        self.scree.clear()
+        if model is None or document is None:
+            return
+        x, label = document.band_axis()
+        x = x[list(model.bands)]
+        order = np.argsort(x)
+        label_axes(self.loadings, label, "Loading (unit length)")
+        self.loadings.addLine(y=0, pen=pg.mkPen(MUTED, style=Qt.PenStyle.DashLine))
+        for place, number in enumerate(numbers):
+            style = curve_style(SERIES[place], len(x), _SYMBOLS[place % len(_SYMBOLS)])
+            self.loadings.plot(x[order], model.loadings[number - 1, order], name=f"P{number}", **style)
+        reach = np.abs(model.loadings[[number - 1 for number in numbers] or [0]]).max()
+        self.loadings.setYRange(-reach, reach * (1 + 2 * LEGEND_ROOM))
+        spread = np.sqrt(model.variance[:MARKED_POINTS])
+        self.scree.plot(np.arange(1, len(spread) + 1), spread, **curve_style(ACCENT, len(spread)))
+        whole_ticks(self.scree, len(spread))
+
+
+def whole_ticks(plot: pg.PlotWidget, count: int | None) -> None:
+    """Mark the x axis at whole numbers up to `count`, or with None wherever suits it."""
+    ticks = count and [[(number, str(number)) for number in range(1, count + 1, 1 + count // 9)]]
+    plot.getAxis("bottom").setTicks(ticks)

@@ -1,0 +1,54 @@
+"""What the window writes, apart from pictures of itself."""
+
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.output import new_file, new_folder
+from bandrig.analysis.formats.tables import write_table
+from bandrig.analysis.multivariate import Recipe, segment
+from bandrig.analysis.progress import Progress, silent
+from bandrig.window.view.document import Document
+from bandrig.window.view.findings import Findings
+
+
+def export_masks(document: Document, recipe: Recipe, folder: Path, progress: Progress = silent) -> None:
+    """Every class's mask at the cube's full size, with the recipe."""
+    with new_folder(folder) as staging:
+        found = segment(document.cube, recipe, progress=progress)
+        for number, name in enumerate(found.classes, 1):
+            Image.fromarray(found.mask(name)).save(staging / f"mask-{number}.png")
+
+
+def export_spectra(document: Document, findings: Findings, path: Path) -> None:
+    """The mean and standard deviation of each class, the selection and the region, as the window plots them."""
+    named = [*findings.classes.items(), ("selection", findings.selection), ("image region", findings.region)]
+    probes = [(name, found.spectrum) for name, found in named if found and found.spectrum]
+    if not probes:
+        raise InputError("There is no spectrum to export. Draw a class, or a region in the image, first.")
+    x, label, _ = document.spectrum_axes()
+    header, columns = ["wavelength_nm" if "nm" in label else "band"], [x]
+    for name, probe in probes:
+        parts = {name: probe.mean, f"{name} std": probe.std}
+        parts |= {f"{name} estimation std": probe.estimation} if document.calibration else {}
+        header += parts
+        columns += parts.values()
+    with new_file(path, force=True) as staged:
+        write_table(staged, header, np.transpose(columns).tolist())
+
+
+def rescue(recipe: Recipe, cube: Path) -> Path:
+    """Save classes that nobody can be asked about: beside the cube or, failing that, in the home folder."""
+    try:
+        return _save_new(recipe, cube.absolute().parent, cube.stem)
+    except (InputError, OSError):
+        return _save_new(recipe, Path.home(), cube.stem)
+
+
+def _save_new(recipe: Recipe, folder: Path, stem: str) -> Path:
+    path = next(path for number in count(1) if not (path := folder / f"{stem}-unsaved-{number}.yaml").exists())
+    recipe.save(path)
+    return path

@@ -1,0 +1,55 @@
+"""One excerpt of the cube on the image pane: its picture, its classes and a spotlight."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.excerpt import Excerpt
+from bandrig.window.colours import rgba
+from bandrig.window.image_pane import ImagePane, Layer
+from bandrig.window.theme import colour_table
+from bandrig.window.view.pictures import Picture
+from bandrig.window.view.work import Mask, Work
+
+_SHADOW = (0, 0, 0, 170)
+
+
+def coloured(picture: Picture) -> NDArray[np.uint8]:
+    """A picture as (row, column, 3) RGB."""
+    return colour_table(picture.legend.colour_map)[picture.image] if picture.legend.colour_map else picture.image
+
+
+class Sheet:
+    """Three layers from `height` up. `excerpt` is what they show, or None while they are empty."""
+
+    def __init__(self, pane: ImagePane, height: int) -> None:
+        self._picture, self._classes, self._spotlight = (Layer(pane.box, height + each) for each in range(3))
+        self.excerpt: Excerpt | None = None
+
+    def start(self, excerpt: Excerpt | None) -> None:
+        """Empty the layers, to show this excerpt next."""
+        self.excerpt = excerpt
+        for layer in (self._picture, self._classes, self._spotlight):
+            layer.clear()
+
+    def show_picture(self, picture: Picture) -> None:
+        """Paint the picture."""
+        table = colour_table(picture.legend.colour_map) if picture.legend.colour_map else None
+        self._picture.show_values(picture.image, None, table, *self._place())
+
+    def show_classes(self, labels: NDArray[np.uint8] | None, work: Work) -> None:
+        """Paint each class in its colour."""
+        self._classes.show_labels(labels, [rgba(work.colour_of(name)) for name in work.names], *self._place())
+
+    def show_spotlight(self, mask: Mask | None, colour: str | None = None) -> None:
+        """Darken all but the mask, which then stands out whatever the object's colours, and paint it if wanted."""
+        table = np.zeros((256, 4), np.uint8)
+        table[:2] = _SHADOW, rgba(colour) if colour else (0, 0, 0, 0)
+        self._spotlight.show_values(None if mask is None else mask.view(np.uint8), None, table, *self._place())
+
+    def set_opacity(self, opacity: float) -> None:
+        """How strongly the classes and the spotlight cover the picture."""
+        self._classes.setOpacity(opacity)
+        self._spotlight.setOpacity(opacity)
+
+    def _place(self) -> tuple[int, tuple[int, int]]:
+        return (self.excerpt.step, (self.excerpt.left, self.excerpt.top)) if self.excerpt else (1, (0, 0))
