@@ -1,5 +1,6 @@
 """Refusing to combine frames that were taken in different ways."""
 
+import re
 from collections.abc import Iterator
 
 from bandrig.acquire.exposure import same_exposure
@@ -21,6 +22,8 @@ _NAMED = {
     "pixel_size_um": "pixel size in µm",
 }
 _OF_BAND = {"position": "slot or wavelength", "channel": "channel", "level_percent": "level", "wavelength_nm": "centre"}
+_HARMLESS = re.compile(r"^(identity|port|noise|trigger)$|temperature|exposure|throughput|^gev|framerate", re.IGNORECASE)
+"""Those settings of a driver that do not change the counts, or that are compared in another way."""
 
 
 def present_conditions(rig: Rig) -> Conditions:
@@ -46,6 +49,12 @@ def present_conditions(rig: Rig) -> Conditions:
             )
             for index, band in enumerate(spec.bands)
         ),
+        driver_settings={
+            f"{kind}'s {key}": value
+            for kind, device in (("camera", rig.camera), ("light", rig.light))
+            for key, value in (device.describe() if device else {}).items()
+            if not _HARMLESS.search(key)
+        },
     )
 
 
@@ -56,6 +65,10 @@ def differences(
     for key, what in _NAMED.items():
         if getattr(then, key) != getattr(now, key):
             yield f"the {what} was {getattr(then, key)!r} and is now {getattr(now, key)!r}"
+    for key in then.driver_settings | now.driver_settings:
+        before, after = (each.driver_settings.get(key, "not set") for each in (then, now))
+        if before != after:
+            yield f"the {key} was {before} and is now {after}"
     then_c, now_c = then.temperature_c, now.temperature_c
     if then_c is not None and now_c is not None and abs(now_c - then_c) > rules.max_temperature_change_c:
         yield f"the sensor temperature was {then_c:g} °C and is now {now_c:g} °C"

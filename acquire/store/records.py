@@ -45,6 +45,7 @@ class Conditions(Record):
     setup: str
     pixel_size_um: float | None
     bands: tuple[BandSettings, ...]
+    driver_settings: dict[str, str]
 
 
 class BandReference(Record):
