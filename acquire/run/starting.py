@@ -1,5 +1,6 @@
 """The file with which a capture begins."""
 
+import logging
 import math
 import uuid
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import new_file
 
+log = logging.getLogger(__name__)
+
 MAX_TEXT = 100_000
 
 
@@ -31,7 +34,10 @@ def new_session(rig: Rig, references: str, object_id: str, operator: str, notes:
         raise InputError(f"{rig.file.source}: metering.target_snr: it needs references, to measure the noise on.")
     if len(object_id + operator + notes) > MAX_TEXT or "\0" in object_id:
         raise InputError(f"The object, operator and notes must be plain text of at most {MAX_TEXT:,} characters.")
-    fixed = rig.camera.state().exposure_range_ms is None
+    remarks = list(rig.notes)
+    if rig.camera.state().exposure_range_ms is None:
+        remarks.append("The camera has no exposure control, so it was captured as it is.")
+        log.warning("%s", remarks[-1])
     return Session(
         capture_id=str(uuid.uuid4()),
         started=datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -47,7 +53,7 @@ def new_session(rig: Rig, references: str, object_id: str, operator: str, notes:
         max_blur_px=spec.setup.max_blur_px,
         frames=tuple(band.frames or spec.frames for band in spec.bands),
         target_snr=spec.metering.target_snr,
-        remarks=(*rig.notes, *(["The camera has no exposure control, so it was captured as it is."] if fixed else [])),
+        remarks=tuple(remarks),
     )
 
 
