@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.cubes import open_cube, stored_format
+from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.formats.output import PathLike
 
 ImageLike = Sliceable | PathLike
@@ -19,11 +18,10 @@ ImageLike = Sliceable | PathLike
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """One band of a cube as a (row, column) array that stays on disk. `greys` turns a palette's indices into values."""
+    """One band of a cube as a (row, column) array that stays on disk."""
 
     cube: Cube
     band: int = 0
-    greys: NDArray[np.uint8] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -34,8 +32,7 @@ class Plane:
         return self.cube.data.dtype
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
-        values = np.asarray(self.cube.data[(self.band, *(key if isinstance(key, tuple) else (key,)))])
-        return values if self.greys is None else self.greys[values]
+        return np.asarray(self.cube.data[(self.band, *(key if isinstance(key, tuple) else (key,)))])
 
 
 def read_image(image: ImageLike) -> Sliceable:
@@ -47,7 +44,7 @@ def read_image(image: ImageLike) -> Sliceable:
         return image
     cube = open_cube(image)
     if cube.shape[0] == 1:
-        return Plane(cube, greys=_grey_palette(Path(image)))
+        return Plane(cube)
     if cube.shape[0] == 3:
         lit, differ = np.zeros(3, bool), np.zeros((3, 3), bool)
         for rows in cube.row_tiles():
@@ -61,19 +58,3 @@ def read_image(image: ImageLike) -> Sliceable:
         f"{image} has {cube.shape[0]} bands or colours, but a mask or a y needs one value a pixel. Save it as a grey "
         "image, or as an indexed one with a number for each class."
     )
-
-
-def _grey_palette(path: Path) -> NDArray[np.uint8] | None:
-    """Programs that shrink files number the greys in any order, so the indices could give a mask inside out."""
-    if stored_format(path) != "image":
-        return None
-    from PIL import Image
-
-    with Image.open(path) as image:
-        if image.mode != "P":
-            return None
-        colours = np.zeros((256, 3), np.uint8)
-        palette = image.getpalette() or []
-        colours.flat[: len(palette)] = palette
-        used = colours[np.flatnonzero(image.histogram())]
-    return colours[:, 0] if (used == used[:, :1]).all() else None

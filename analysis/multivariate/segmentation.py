@@ -11,13 +11,13 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate.clustering import SAMPLE, cluster, signal_components
-from bandrig.analysis.multivariate.components import PcaModel, pca
+from bandrig.analysis.multivariate.components import Pca, PcaModel, pca
 from bandrig.analysis.multivariate.feature_space import FeatureSpace, Mask
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.projection import evaluate, labelled_as
 from bandrig.analysis.multivariate.recipe import Recipe, load_recipe
-from bandrig.analysis.multivariate.selection import Bands, Box, Region, Selection, Tile, area
+from bandrig.analysis.multivariate.selection import Bands, Box, PixelCounts, Region, Selection, Tile, area
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.multivariate.univariate import BandStatistics, describe_tile, merged_statistics
 from bandrig.analysis.progress import Progress, silent
@@ -25,6 +25,7 @@ from bandrig.analysis.progress import Progress, silent
 log = logging.getLogger(__name__)
 
 _AXIS_SIGMAS = 5
+_LABEL_ROWS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,10 @@ class FoundClass:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """The classes of a (rows, columns) image, and the recipe, with its model, that gives them again."""
+    """The classes of a (rows, columns) image, and the recipe, with its model, that gives them again.
+
+    `fitted` counts the pixels behind a model that was fitted to this cube. It is None where the recipe had one.
+    """
 
     recipe: Recipe
     model: PcaModel
@@ -58,6 +62,7 @@ class Segmentation:
     classes: dict[str, FoundClass]
     unclassified: int
     overlapping: int
+    fitted: PixelCounts | None = None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -73,8 +78,11 @@ class Segmentation:
     def labels(self, rows: slice = slice(None)) -> NDArray[np.uint8]:
         """(row, column): the number, from 1, of the last class that holds each pixel, or 0."""
         labels = np.zeros((len(range(self.shape[0])[rows]), self.shape[1]), np.uint8)
-        for number, name in enumerate(self.classes, 1):
-            np.copyto(labels, number, where=self.mask(name, rows))
+        for number, found in enumerate(self.classes.values(), 1):
+            for top in range(0, len(labels), _LABEL_ROWS):
+                part = slice(top, top + _LABEL_ROWS)
+                inside = np.unpackbits(found.bits[rows][part], axis=1, count=self.shape[1])
+                np.maximum(labels[part], inside * np.uint8(number), out=labels[part])
         return labels
 
 
@@ -111,11 +119,12 @@ def segment(
             opened, scale or recipe.scale, bands=bands, region=region, mask=mask, progress=progress
         )
         selection = Selection.of(labelled_as(model.signature, cube, opened, "the recipe"), None, region, mask)
+        fitted = model.pixels if isinstance(model, Pca) and model is not recipe.model else None
         if recipe.classes:
             recipe = Recipe(model, recipe.classes)
         else:
             recipe = cluster(model, _sampled_scores(selection, model, progress), classes)
-        result = _replay(selection, recipe, model, progress)
+        result = replace(_replay(selection, recipe, model, progress), fitted=fitted)
     if empty := [name for name, pixels in result.counts.items() if not pixels]:
         log.warning("No pixel of %s is in: %s.", opened.source, ", ".join(empty))
     return result

@@ -161,7 +161,10 @@ class Selection:
     @classmethod
     def of_part(cls, cube: Cube, text: str) -> Self:
         """A part of the image that is given as a region, or else as the path of a mask."""
-        return cls.of(cube, region=text) if re.fullmatch(r"[-\d:, ]+", text) else cls.of(cube, mask=text)
+        part = cls.of(cube, region=text) if re.fullmatch(r"[-\d:, ]+", text) else cls.of(cube, mask=text)
+        if part.mask is not None and not any((part.mask[box] > 0).any() for box in split_rows(part.box, 1)):
+            raise InputError(f"The mask {text} holds no pixel. Use one that is above 0 somewhere.")
+        return part
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -2,7 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from multivariate_support import TABLE_1_MEAN, TABLE_1_STD, TABLE_2, WAVELENGTH_NM, mixed_cube, pixels_of, table_2_cube
+from multivariate_support import (
+    TABLE_1_MEAN,
+    TABLE_1_STD,
+    TABLE_2,
+    TABLE_4,
+    WAVELENGTH_NM,
+    mixed_cube,
+    pixels_of,
+    table_2_cube,
+)
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
@@ -25,12 +34,7 @@ def test_tables_1_to_4_of_the_paper():
     # Table 2 has three decimals, which leaves this much of Table 3 open.
     assert model.explained_percent[:2] == pytest.approx([94.1, 5.0], abs=0.06)
     assert model.explained_percent[2:] == pytest.approx([0.59, 0.22, 0.035, 0.022], abs=0.011)
-    table_4 = [
-        [0.401, 0.409, 0.415, 0.417, 0.408, 0.399],
-        [-0.499, -0.421, -0.220, 0.152, 0.439, 0.556],
-        [0.623, -0.047, -0.560, -0.409, 0.079, 0.350],
-    ]
-    assert model.loadings[:3] == pytest.approx(np.array(table_4), abs=0.011)
+    assert model.loadings[:3] == pytest.approx(np.array(TABLE_4), abs=0.011)
 
 
 @pytest.mark.parametrize("scale", [False, True])

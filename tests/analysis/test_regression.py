@@ -2,7 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from multivariate_support import WAVELENGTH_NM, appendix_strip, mixed_cube, patch_cube, pixels_of
+from multivariate_support import (
+    TABLE_6_PCR,
+    TABLE_6_PLS,
+    TABLE_7,
+    WAVELENGTH_NM,
+    appendix_strip,
+    mixed_cube,
+    patch_cube,
+    pixels_of,
+)
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, Ridge
@@ -12,36 +21,6 @@ from sklearn.preprocessing import StandardScaler
 
 from bandrig import Cube, InputError, predict, regress
 from bandrig.analysis.multivariate import GOOD, OVERFIT, UNDERFIT, PixelCounts, load_model
-
-TABLE_6_PLS = [
-    [-0.366, -0.376, -0.370, 0.321, 0.692, 0.243],
-    [-0.387, -0.402, -0.406, 0.311, 0.700, 0.245],
-    [1.155, -0.437, -2.526, 0.245, 1.445, 0.064],
-    [0.570, 0.259, -3.599, 1.978, 0.761, -1.347],
-    [-0.670, 2.597, -4.332, 1.413, 1.587, -2.181],
-    [-0.698, 2.686, -4.403, 1.451, 1.499, -1.992],
-]
-TABLE_6_PCR = [
-    [0.00056, 0.00051, 0.00056, 0.00069, 0.00055, 0.00017],
-    [-0.512, -0.366, -0.163, 0.298, 0.574, 0.244],
-    [1.208, -0.533, -2.303, -0.0459, 1.547, 0.296],
-    [1.155, -0.767, -3.095, 1.836, 0.578, -0.720],
-    [-0.463, 2.066, -3.981, 1.285, 1.894, -2.873],
-    [-0.698, 2.686, -4.403, 1.451, 1.499, -1.992],
-]
-TABLE_7 = {
-    1: [-0.668, 2.627, -4.375, 1.448, 1.489, -1.972],
-    5: [-0.555, 2.413, -4.271, 1.439, 1.454, -1.895],
-    10: [-0.434, 2.182, -4.156, 1.427, 1.415, -1.806],
-    50: [0.116, 1.124, -3.580, 1.302, 1.244, -1.309],
-    100: [0.389, 0.573, -3.203, 1.151, 1.172, -0.965],
-    200: [0.574, 0.133, -2.782, 0.925, 1.133, -0.607],
-    300: [0.619, -0.049, -2.521, 0.776, 1.118, -0.417],
-    400: [0.618, -0.145, -2.330, 0.673, 1.106, -0.297],
-    500: [0.600, -0.203, -2.179, 0.599, 1.091, -0.215],
-    1000: [0.460, -0.307, -1.695, 0.415, 1.010, -0.021],
-    5000: [-0.007, -0.298, -0.697, 0.232, 0.652, 0.138],
-}
 
 
 @pytest.fixture(scope="module")

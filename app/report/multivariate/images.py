@@ -22,6 +22,7 @@ Palette = NDArray[np.uint8]
 PICTURE_PX = 4096
 """Pictures that are only for looking at are thinned to this side. Masks, labels and .h5 images never are."""
 
+MARKED = "#ff3000"
 COMPOSITE_NM = (630, 540, 460)
 DIVERGING = np.column_stack(
     [np.interp(np.arange(256), [0, 127.5, 255], channel) for channel in ([0, 250, 190], [80, 250, 60], [160, 250, 0])]
@@ -38,14 +39,19 @@ def png_of(image: NDArray[np.uint8], palette: Palette | None = None) -> bytes:
     return buffer.getvalue()
 
 
-def stretched(layer: Sliceable, images: Sequence[int], limits: Sequence[Limits]) -> NDArray[np.uint8]:
-    """One image of a layer of any size as grey, or three as red, green and blue, at most `PICTURE_PX` a side."""
+def stretched(
+    layer: Sliceable, images: Sequence[int], limits: Sequence[Limits], nan: float | None = None
+) -> NDArray[np.uint8]:
+    """One image of a layer of any size as grey, or three as red, green and blue, at most `PICTURE_PX` a side.
+
+    NaN is black, or is shown as the value `nan`.
+    """
     step, (_, rows, columns) = preview_step(layer.shape, PICTURE_PX), layer.shape
     picture = np.empty((-(-rows // step), -(-columns // step), len(images)), np.uint8)
     for part, _ in split_rows((slice(0, len(picture)), slice(0, columns)), 16 * step):
         for channel, (image, ends) in enumerate(zip(images, limits, strict=True)):
-            values = np.asarray(layer[image, part.start * step : min(part.stop * step, rows)])
-            picture[part, :, channel] = to_bytes(values[::step, ::step], ends)
+            values = np.asarray(layer[image, part.start * step : min(part.stop * step, rows)])[::step, ::step]
+            picture[part, :, channel] = to_bytes(values if nan is None else np.nan_to_num(values, nan=nan), ends)
     return picture[..., 0] if len(images) == 1 else picture
 
 
@@ -78,7 +84,7 @@ def class_palette(colours: Sequence[str | None]) -> Palette:
 def overlay(grey: NDArray[np.uint8], labels: NDArray[np.uint8], palette: Palette) -> NDArray[np.uint8]:
     """Classes in their colours over a grey image, which shows through."""
     shades = np.arange(256)[:, None]
-    table = 0.75 * palette[:, None] + 0.25 * shades
+    table = palette[:, None] * (0.75 + 0.25 * shades / 255)
     table[0] = 0.8 * shades
     return table.astype(np.uint8)[labels, grey]
 

@@ -14,8 +14,15 @@ from bandrig.analysis.multivariate.univariate import histograms_of
 from bandrig.analysis.progress import Progress, silent
 from bandrig.report.multivariate.bands import add_bands
 from bandrig.report.multivariate.folder import REPORT, Results, results
-from bandrig.report.multivariate.images import class_palette, composite_bands, in_box, overlay, stretched
-from bandrig.report.multivariate.plots import add_located, band_curves, band_scatter, counted_axes, density_plot
+from bandrig.report.multivariate.images import MARKED, class_palette, composite_bands, in_box, overlay, stretched
+from bandrig.report.multivariate.plots import (
+    add_located,
+    band_curves,
+    band_scatter,
+    counted_axes,
+    density_plot,
+    score_label,
+)
 from bandrig.report.pictures import stretch_limits, to_bytes
 from bandrig.report.plots import plot_png, plot_style
 
@@ -73,11 +80,6 @@ def default_components(model: PcaModel) -> int:
     return min(DEFAULT_COMPONENTS, len(model.loadings))
 
 
-def score_label(model: PcaModel, number: int) -> str:
-    """A component's name with its share."""
-    return f"T{number} ({model.explained_percent[number - 1]:.3g}%)"
-
-
 def _add_images(folder: Results, model: Pca, count: int, images: Cube) -> None:
     small = model.image_layer(folder.preview, count).compute()
     limits = [stretch_limits(image) for image in small]
@@ -130,12 +132,13 @@ def _add_score_plots(folder: Results, space: FeatureSpace, count: int, images: C
     inside = in_box(locate.box, folder.preview.shape[1:], folder.step)
     if locate.mask is not None:
         inside &= np.asarray(locate.mask[:: folder.step, :: folder.step]) > 0
-    marked = overlay(to_bytes(space.scores([1])[0]), inside.view(np.uint8), class_palette(["#ff3000"]))
+    palette = class_palette([MARKED])
+    marked = overlay(to_bytes(space.scores([1])[0]), inside.view(np.uint8), palette)
     folder.show({"The part, over T1": marked})
     parts, pngs = densities(images.data, plots, limits, locate.box, locate.mask, folder.progress), {}
     for (x, y), density, part, names in zip(plots, found, parts, labels, strict=True):
         axes = density_plot(density, *names, "Greys")
-        add_located(axes, part, density)
+        add_located(axes, density, [part], palette[1:])
         pngs[f"Plot [{x}, {y}]: {part.counts.sum():,} pixels of the part"] = plot_png(axes)
     page.pictures(pngs)
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from bandrig.analysis.multivariate import Density
+from bandrig.analysis.multivariate import Density, PcaModel
 from bandrig.analysis.multivariate.score_plot import BINS
 from bandrig.analysis.signature import Signature
 from bandrig.report.plots import new_axes
@@ -84,29 +84,40 @@ def band_scatter(names: Sequence[str], x: Any, y: Any, x_label: str, y_label: st
     return axes
 
 
+def score_label(model: PcaModel, number: int) -> str:
+    """A component's name with its share."""
+    return f"T{number} ({model.explained_percent[number - 1]:.3g}%)"
+
+
 def density_plot(density: Density, x_label: str, y_label: str, colours: str = "viridis", side_px: int = 360) -> Axes:
-    """Pixels a bin on a logarithmic scale, with empty bins white."""
+    """Pixels a bin on a logarithmic scale, with empty bins white. "Greys" is a ground for `add_located`."""
     axes = axes_of(x_label, y_label, (side_px, side_px - 20))
     axes.grid(color="#000000", alpha=0.08)
-    add_density(axes, density, colours, _joined(density))
+    counts = _joined(density, density)
+    level = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2))
+    rgba = colormaps[colours](0.25 + 0.5 * level if colours == "Greys" else level, bytes=True)
+    rgba[counts == 0] = 0
+    _draw(axes, rgba, density)
     return axes
 
 
-def add_located(axes: Axes, part: Density, whole: Density) -> None:
-    """Draw some of the pixels over the grey plot of them all."""
-    add_density(axes, part, "autumn", _joined(whole))
+def add_located(axes: Axes, whole: Density, parts: Sequence[Density], colours: NDArray[np.uint8]) -> None:
+    """Draw some sets of the pixels, each in its colour and darker where dense, over the plot of them all."""
+    rgba = np.zeros((*_joined(whole, whole).shape, 4), np.uint8)
+    for part, colour in zip(parts, colours, strict=False):
+        counts = _joined(part, whole)
+        level = np.log(counts[counts > 0]) / np.log(max(counts.max(), 2))
+        rgba[counts > 0] = np.column_stack([(1 - 0.55 * level[:, None]) * colour, np.full(len(level), 255)])
+    _draw(axes, rgba, whole)
 
 
-def add_density(axes: Axes, density: Density, colours: str, joined: int) -> None:
-    """Draw a density with `joined` × `joined` bins taken as one."""
-    counts = density.counts.reshape(BINS // joined, joined, -1, joined).sum(axis=(1, 3))
-    # The palest greys would hide lone pixels.
-    norm = LogNorm(0.05 if colours == "Greys" else 1, max(counts.max(), 2) * (20 if colours == "Greys" else 1))
+def _draw(axes: Axes, rgba: NDArray[np.uint8], density: Density) -> None:
     extent = (*density.x_limits, *density.y_limits)
-    axes.imshow(counts, colours, norm, aspect="auto", interpolation="nearest", origin="lower", extent=extent)
+    axes.imshow(rgba, aspect="auto", interpolation="nearest", origin="lower", extent=extent)
 
 
-def _joined(density: Density) -> int:
-    """Few pixels need wide bins to show a density."""
-    pixels = density.counts.sum()
-    return 2 if pixels > 100_000 else 3 if pixels > 10_000 else 6
+def _joined(density: Density, whole: Density) -> NDArray[np.int64]:
+    """The counts in wider bins. The fewer pixels the whole plot has, the wider they must be to show a density."""
+    pixels = whole.counts.sum()
+    side = 2 if pixels > 100_000 else 3 if pixels > 10_000 else 6
+    return np.asarray(density.counts.reshape(BINS // side, side, -1, side).sum(axis=(1, 3)))
