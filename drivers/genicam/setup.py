@@ -152,6 +152,9 @@ def _set_format(features: Features, settings: GenICamSettings) -> tuple[PixelFor
             "Correct `bit_depth`."
         )
     features.require("PixelFormat", chosen.name, "pixel_format")
+    # Only a lower figure tells anything: some cameras give the format's own maximum, whatever their sensor.
+    if not sensor_bits and 0 < (highest := int(features.get("PixelDynamicRangeMax", 0))).bit_count() < chosen.bits:
+        sensor_bits = highest.bit_count()
     return chosen, sensor_bits and min(sensor_bits, chosen.bits)
 
 

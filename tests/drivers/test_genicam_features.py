@@ -53,6 +53,13 @@ def test_twelve_bits_in_mono16_saturate_where_they_lie(shift, keys, full_scale):
     assert (state.bit_depth, state.full_scale) == (12, full_scale)
 
 
+@pytest.mark.parametrize(("shift", "stated", "full_scale"), [(0, 4095, 4095), (4, 65520, 65520), (4, 65535, 65520)])
+def test_a_stated_range_tells_the_depth_that_a_dim_frame_cannot(shift, stated, full_scale):
+    device = MadeUpCamera(PixelFormat=choice("Mono16"), PixelDynamicRangeMax=number(stated, 0, 65535))
+    device.scene = lambda shape: np.random.default_rng(0).integers(90, 110, shape) << shift
+    assert device.open().state().full_scale == full_scale
+
+
 def test_what_another_program_left_is_reset_and_the_settings_are_read_back():
     device = MadeUpCamera(
         ExposureAuto=choice("Continuous", "Off"),
