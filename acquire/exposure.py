@@ -12,7 +12,8 @@ from bandrig.acquire.rig import Rig
 from bandrig.acquire.rigspec import Band
 from bandrig.analysis.noise import metering_level
 from bandrig.analysis.sampling import cells, sample
-from bandrig.drivers.errors import DeviceError
+from bandrig.drivers.depth import piled_up_bits
+from bandrig.drivers.errors import DeviceError, SettingError
 from bandrig.drivers.interfaces import Frame
 
 LATE_FRAMES = 5
@@ -48,8 +49,20 @@ def settled_frames(rig: Rig, count: int, trusted: int = 0) -> Generator[Frame, N
     with closing(rig.camera.frames(dropped + count)) as frames:
         for index, frame in enumerate(frames):
             rig.unsettled_frames = max(rig.unsettled_frames - 1, 0)
+            if index == dropped:
+                _require_stated_depth(rig, frame)
             if index >= dropped:
                 yield frame
+
+
+def _require_stated_depth(rig: Rig, frame: Frame) -> None:
+    """Fewer bits at the bottom of a 16-bit pixel look like a dim picture, until they clip and nothing flags it."""
+    bits = piled_up_bits(sample(frame))
+    if bits and bits < 16 and rig.camera_state().full_scale == 0xFFFF:
+        raise SettingError(
+            f"The camera says that it has 16 bits, but its counts stop at {(1 << bits) - 1}. "
+            f"Set `camera.bit_depth: {bits}` in the rig file."
+        )
 
 
 @dataclass(frozen=True)

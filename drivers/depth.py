@@ -5,6 +5,7 @@ import numpy as np
 from bandrig.drivers.interfaces import Frame
 
 SENSOR_DEPTHS = (10, 12, 14, 16)
+PILED_UP_PIXELS = 16
 
 
 def find_depth(frame: Frame, pixel_bits: int, sensor_bits: int | None) -> tuple[int, int]:
@@ -19,3 +20,10 @@ def find_depth(frame: Frame, pixel_bits: int, sensor_bits: int | None) -> tuple[
     shift = pixel_bits - bits
     at_bottom = sensor_bits and used < 1 << bits and (idle_low_bits < shift or not used)
     return bits, (1 << bits) - 1 << (0 if at_bottom else shift)
+
+
+def piled_up_bits(counts: Frame) -> int | None:
+    """The depth at whose full scale many pixels sit with none above, as they do only when they are clipped there."""
+    top = counts.max()
+    bits = next((each for each in SENSOR_DEPTHS if top == (1 << each) - 1), None)
+    return bits if bits and np.count_nonzero(counts == top) >= PILED_UP_PIXELS else None

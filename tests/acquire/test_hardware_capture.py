@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from functools import cache
 from itertools import cycle
 
@@ -31,6 +32,7 @@ from bandrig.acquire.rig import open_rig
 from bandrig.acquire.rigfile import load_rig
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import DeviceError
+from bandrig.simulation.camera import SimulatedCamera
 from bandrig.simulation.emulators import FAULT_KINDS, Fault, FW102CEmulator, KL2500Emulator, serve
 from support import run
 
@@ -147,6 +149,14 @@ def test_a_drivers_own_setting_must_match_the_references(tmp_path):
         rehearsed(rig, references=references)
         with pytest.raises(InputError, match="light's level_percent was 100 and is now 80"):
             rehearsed(rig.changed(light={"level_percent": 80}), references=references)
+
+
+@pytest.mark.parametrize("exposure", [{}, {"exposure_ms": 50}])
+def test_twelve_bits_that_pass_for_sixteen_are_refused_when_they_clip(exposure, monkeypatch):
+    state = SimulatedCamera.state
+    monkeypatch.setattr(SimulatedCamera, "state", lambda self: replace(state(self), bit_depth=16, full_scale=65535))
+    with pytest.raises(DeviceError, match=r"stop at 4095. Set `camera.bit_depth: 12`"):
+        capture(small_rig("stereoscope", bands=[SLOTS[0] | exposure]))
 
 
 def camera_alone(camera, **changes):
