@@ -78,10 +78,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
         _check_keys(root, path)
         data: dict[str, Any] = loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        number = error.problem_mark.line if error.problem_mark else 0
+        typed = b"".join(content.splitlines()[number : number + 1]).decode(errors="replace")[:60]
         raise InputError(
-            f"{path}{line}: this is not valid YAML ({error.problem}). Indent with spaces, and quote text that holds "
-            "a colon, a # or a bracket."
+            f"{path}, line {number + 1}: {typed!r} is not valid YAML here ({error.problem}). Indent with spaces, and "
+            "quote text that holds a colon, a # or a bracket."
         ) from error
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from error

@@ -15,6 +15,10 @@ from bandrig.analysis.signature import Signature
 FORMAT_VERSION = 1
 
 
+class _Version(Strict):
+    format_version: PositiveInt
+
+
 class StoredBands(Strict):
     """The kind of cube that a model is for, and the numbers, from 1, of the bands that it uses."""
 
@@ -56,10 +60,11 @@ def read_stored(path: Path, kind: str, model: type[Model]) -> Model:
     """Read what `write_stored` wrote, or a user typed. Another kind and a newer version are refused."""
     content = read_yaml(path)
     version, found = content.pop("format_version", FORMAT_VERSION), content.pop("kind", kind)
-    if not isinstance(version, int) or not 1 <= version <= FORMAT_VERSION:
+    version = validate(_Version, {"format_version": version}, path).format_version
+    if version > FORMAT_VERSION:
         raise InputError(
             f"{path} has format_version {version}, but this bandrig reads up to {FORMAT_VERSION}. Upgrade bandrig."
         )
-    if found != kind:
-        raise InputError(f"{path} is a {found} file, but a {kind} file is needed here.")
+    if str(found or kind).lower() != kind:
+        raise InputError(f"{path} is a {found} file by its `kind:` line, but a {kind} file is needed here.")
     return validate(model, content, path, other_keys=("format_version", "kind"))

@@ -54,7 +54,7 @@ def rig_with(tmp_path):
         ("460", "460,5", "Write decimals with a point"),
         ("460", "0.46", "bands[1].centre_nm is 0.46, but it should be greater than or equal to 200."),
         ("illumination", "lamp", "filters_in is 'lamp', but it should be 'illumination' or 'camera'."),
-        ("    slot: 2", "\tslot: 2", "line 8: this is not valid YAML"),
+        ("    slot: 2", "\tslot: 2", r"line 8: '\tslot: 2' is not valid YAML"),
         ("name: glass", "name: blue", "bands[2] (blue) has the name of an earlier band. Give each its own."),
         ("slot: 2", "slot: 1", "bands[2] (glass) has the slot or channel of blue, but another curve."),
         ("filters.csv", "lost.csv", "bands[2].transmittance: "),
