@@ -26,7 +26,7 @@ POOL = (
 
 
 def stock_rig(data, folder):
-    """Six Gaussians under D65, with the paper's noise. Cutting the sensor's curve lets nothing pass outside the grid."""
+    """Six Gaussians under D65, with the paper's noise. The sensor is cut, so nothing passes outside the grid."""
     sensor = bandrig.read_spectra(data / "sensors/onsemi_mt9v024_mono_qe.csv").resample(GRID_NM)
     bandrig.save_spectra(sensor, folder / "sensor.csv")
     return bandrig.load_rig(

@@ -11,6 +11,7 @@ from bandrig.analysis.reflectance.lighting import Lighting, surface_terms
 from bandrig.analysis.spectra import gaussian
 
 _WIDTHS_NM = (10.0, 25.0, 50.0, 100.0)
+_FLARE_ROUNDS = 2
 _SHIFTS_NM = (-10.0, -5.0, 0.0, 5.0, 10.0)
 
 
@@ -41,16 +42,18 @@ def unexplained_share(readings: NDArray[Any], expected: NDArray[np.float64]) -> 
 
 @dataclass(frozen=True, eq=False)
 class BandFit:
-    """reading = light × `weights` · spectrum + offset.
+    """reading = light × (`weights` · spectrum + `black` - offset) + offset.
 
     Attributes:
         weights: (band, wavelength), with the gain in them.
+        black: (band,), what a perfect black would read at the chart's middle.
         lighting: The light and the offset.
         misfit: (band,), the variance of what the model leaves unexplained.
         misfit_terms: (3, band), the same as coefficients of `BandNoise`: half constant, half growing with the reading.
     """
 
     weights: NDArray[np.float64]
+    black: NDArray[np.float64]
     lighting: Lighting
     misfit: NDArray[np.float64]
     misfit_terms: NDArray[np.float64]
@@ -64,24 +67,39 @@ def fit_bands(
     box: NDArray[np.float64],
     terms: int,
 ) -> BandFit:
-    """Fit each band of (patch, band) readings with the best of its `responses` and a surface of this many terms."""
-    count, bands = readings.shape
-    surface = np.column_stack([np.ones(count), surface_terms(positions, box, terms)])
-    weights, slopes, offset, misfit = [], np.zeros((bands, terms)), np.zeros(bands), np.zeros(bands)
+    """Fit each band of (patch, band) readings with the best of its `responses` and a surface of this many terms.
+
+    A black's reading is either a dark level, which is the same everywhere, or gloss and flare, which follow the light.
+    """
+    (count, bands), surface = readings.shape, surface_terms(positions, box, terms)
+    weights, slopes, (black, offset, misfit) = [], np.zeros((bands, terms)), np.zeros((3, bands))
     for band, (values, options) in enumerate(zip(readings.T, responses, strict=True)):
-        design = np.concatenate(
-            [(options @ spectra.T)[:, :, None] * surface, np.ones((len(options), count, 1))], axis=2
-        )
         # Errors grow with the reading. Unweighted, the bright patches would set the offset that the dark ones need.
         trust = 1 / (values - values.min() + 0.2 * np.ptp(values) + np.finfo(float).eps)
-        weighted = design.transpose(0, 2, 1) * (trust / trust.sum())
-        fitted = np.linalg.solve(weighted @ design + 1e-12 * np.eye(terms + 2), weighted @ values[:, None])
-        residuals = np.square((design @ fitted)[..., 0] - values)
-        best = int((residuals @ trust).argmin())
-        gain, *tilts, offset[band] = fitted[best, :, 0]
-        weights.append(gain * options[best])
+        expected = options @ spectra.T
+        fitted, squares = _least_squares(values, trust, expected, expected, surface)
+        if terms:
+            flared = fitted
+            for _ in range(_FLARE_ROUNDS):
+                lit = expected + flared[:, 1:2] / np.where(flared[:, :1] > 0, flared[:, :1], np.inf)
+                flared, flared_squares = _least_squares(values, trust, expected, lit, surface)
+            fitted, squares = np.vstack([fitted, flared]), np.vstack([squares, flared_squares])
+        best = int((squares @ trust).argmin())
+        gain, black[band], *tilts = fitted[best]
+        weights.append(gain * options[best % len(options)])
+        offset[band] = black[band] if best < len(options) else 0
         slopes[band] = np.array(tilts) / gain if gain > 0 else 0
-        misfit[band] = residuals[best].sum() / max(count - terms - 2, 1)
+        misfit[band] = squares[best].sum() / max(count - terms - 2, 1)
     power = np.maximum(np.square(readings).mean(axis=0), np.finfo(np.float32).tiny)
     terms_of_noise = np.array([misfit / 2, np.zeros(bands), misfit / 2 / power])
-    return BandFit(np.array(weights), Lighting(box, slopes, offset), misfit, terms_of_noise)
+    return BandFit(np.array(weights), black, Lighting(box, slopes, offset), misfit, terms_of_noise)
+
+
+def _least_squares(
+    values: NDArray[Any], trust: NDArray[Any], expected: NDArray[Any], lit: NDArray[Any], surface: NDArray[Any]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """For each row of `expected`: the gain, the black and the tilts that multiply `lit`; and the squared residuals."""
+    design = np.dstack([expected, np.ones_like(expected), lit[:, :, None] * surface])
+    weighted = design.transpose(0, 2, 1) * (trust / trust.sum())
+    fitted = np.linalg.solve(weighted @ design + 1e-12 * np.eye(design.shape[2]), weighted @ values[:, None])
+    return fitted[..., 0], np.square((design @ fitted)[..., 0] - values)

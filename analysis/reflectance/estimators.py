@@ -16,27 +16,39 @@ PAPER_COPIES = 50
 KERNEL_CENTRES = 96
 KERNEL_WIDTHS = (1.0, 1.8)
 KERNEL_DAMPINGS = (1.0, 0.1, 0.01)
-_KERNEL_ROWS = 8000
+_KERNEL_ROWS = 6000
+_USUAL_BRIGHTNESS, _TOE = 0.3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """Gaussian bumps of one `width` at (band, centre) `centres` in `space`."""
+    """Gaussian bumps of one `width` at (band, centre) `centres` in `space`, for readings less the (band,) `black`."""
 
     space: Space
     centres: NDArray[np.float64]
     width: float
+    black: NDArray[np.float64]
 
     def at(self, coordinates: NDArray[Any]) -> NDArray[Any]:
-        """(centre, pixel) heights at (band, pixel) coordinates."""
+        """(centre, pixel) bumps at (band, pixel) coordinates."""
         exponents = squared_distances(self.centres.astype(coordinates.dtype), coordinates, -0.5 / self.width**2)
         # Smaller heights would be denormal in single precision, which is very slow.
         return np.asarray(np.exp(exponents.clip(-40, 0, out=exponents), out=exponents))
 
+    def features(self, readings: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For (band, pixel) readings: the (centre, pixel) bumps, and the (pixel,) brightness that multiplies them.
+
+        A correction that did not shrink with the brightness would swamp the colour of a dark pixel.
+        """
+        signal = readings - self.black[:, None].astype(readings.dtype)
+        per_band = 1 / (_USUAL_BRIGHTNESS * len(signal) * self.space.scale)
+        brightness = np.sqrt(np.maximum(per_band.astype(readings.dtype) @ signal, 0) + _TOE**2) - _TOE
+        return self.at(self.space.coordinates(signal)), brightness
+
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """spectrum = `matrix` · readings + `offset` + `kernel_matrix` · the kernel's heights.
+    """spectrum = `matrix` · readings + `offset` + `kernel_matrix` · the kernel's bumps × the brightness.
 
     Attributes:
         name: "pinv", "wiener" or "kernel".
@@ -67,7 +79,9 @@ class Estimator:
         spectra = self.matrix.astype(dtype) @ readings
         spectra += self.offset[:, None].astype(dtype)
         if self.kernel is not None and self.kernel_matrix is not None:
-            spectra += self.kernel_matrix.astype(dtype) @ self.kernel.at(self.kernel.space.coordinates(readings))
+            bumps, brightness = self.kernel.features(readings)
+            correction = self.kernel_matrix.astype(dtype) @ bumps
+            spectra += np.multiply(correction, brightness, out=correction)
         return np.asarray(spectra)
 
     def __call__(self, readings: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -115,24 +129,24 @@ def kernel_estimators(samples: Samples, seed: int = 0, quick: bool = False) -> l
     """
     count, bands = int(np.clip(_KERNEL_ROWS // len(samples), 1, PAPER_COPIES)), samples.readings.shape[1]
     rows = samples.noise.copies(samples.readings, count, np.random.default_rng([seed, 1])).reshape(-1, bands)
-    space = Space.of(rows)
-    points, coordinates = space.coordinates(samples.readings.T), space.coordinates(rows.T)
+    black = np.zeros(bands) if samples.black is None else samples.black
+    space, estimators = Space.of(rows - black), []
+    points = space.coordinates((samples.readings - black).T)
     centres = points[:, spread_out(points, KERNEL_CENTRES)]
-    estimators = []
+    features = np.empty((bands + centres.shape[1], len(rows)))
+    features[:bands] = (rows - black).T
     for width in KERNEL_WIDTHS[: 1 if quick else None]:
-        kernel = Kernel(space, centres, width)
-        features = np.vstack([rows.T, np.ones(len(rows)), kernel.at(coordinates)])
+        kernel = Kernel(space, centres, width, black)
+        np.multiply(*kernel.features(rows.T), out=features[bands:])
         moments = features @ features.T / count
         products = features.reshape(len(features), count, -1).mean(axis=1) @ samples.spectra.values
         roughness = np.zeros_like(moments)
         # The small ridge keeps the weights of overlapping bumps small enough for single precision.
-        roughness[bands + 1 :, bands + 1 :] = kernel.at(centres) + 1e-5 * np.eye(centres.shape[1])
+        roughness[bands:, bands:] = kernel.at(centres) + 1e-5 * np.eye(centres.shape[1])
         for damping in KERNEL_DAMPINGS[1:2] if quick else KERNEL_DAMPINGS:
-            weights = _solve(moments + damping * roughness, products).T
-            linear, offset, bumps = weights[:, :bands], weights[:, bands], weights[:, bands + 1 :]
-            estimators.append(
-                Estimator("kernel", linear, offset, kernel, bumps, f"width {width:g}, damping {damping:g}")
-            )
+            linear, bumps = np.hsplit(_solve(moments + damping * roughness, products).T, [bands])
+            setting = f"width {width:g}, damping {damping:g}"
+            estimators.append(Estimator("kernel", linear, -linear @ black, kernel, bumps, setting))
     return estimators
 
 

@@ -28,7 +28,7 @@ class Lighting:
     Attributes:
         box: (2, 2), the least and the greatest x and y of the patches' centres.
         slopes: (band, term), where light = 1 + slopes · terms.
-        offset: (band,), stray light and dark level.
+        offset: (band,), the part of a reading that does not follow the light.
     """
 
     box: NDArray[np.float64]

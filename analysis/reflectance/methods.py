@@ -66,10 +66,11 @@ class Methods:
         names, samples, methods = names_for(self.estimator), self.samples.take(indices), []
         modelled = tuple(name for name in names if name != "pinv") if len(self.library) else ()
         for surface in ["even", self.uneven_light.surface] if self.uneven_light else ["even"]:
-            bands = self._fit_bands(indices, surface) if modelled or SURFACES[surface] else None
-            lighting = bands.lighting if bands and SURFACES[surface] else None
-            estimators = fit_estimators(evenly_lit(samples, lighting), names, self.seed)
-            if bands and modelled:
+            bands = self._fit_bands(indices, surface)
+            lighting = bands.lighting if SURFACES[surface] else None
+            lit = replace(evenly_lit(samples, lighting), black=bands.black)
+            estimators = fit_estimators(lit, names, self.seed)
+            if modelled:
                 supported = fit_estimators(self._with_library(indices, bands), modelled, self.seed)
                 estimators += [replace(each, with_library=True) for each in supported]
             methods += [Method(estimator, lighting) for estimator in estimators]
@@ -85,8 +86,8 @@ class Methods:
         """Library and samples as the fitted bands would read them. What the fit leaves unexplained counts as noise."""
         known = Spectra(self.reference.wavelength_nm, np.vstack([self.library, self.reference.values[indices]]))
         noise = BandNoise(self.samples.noise.coefficients + bands.misfit_terms, self.samples.noise.ceiling)
-        readings = known.values @ bands.weights.T + bands.lighting.offset
-        return Samples(known.resample(self.samples.spectra.wavelength_nm), readings, noise)
+        readings = known.values @ bands.weights.T + bands.black
+        return Samples(known.resample(self.samples.spectra.wavelength_nm), readings, noise, black=bands.black)
 
 
 def _f_ratio(fits: dict[str, BandFit], simple: str, fuller: str, count: int) -> float:

@@ -81,12 +81,14 @@ class Samples:
         readings: (sample, band), without noise: computed, or a patch's mean.
         noise: That of one pixel.
         positions: (sample, 2), each patch's x and y in the image, where they lie on one chart.
+        black: (band,), what a perfect black would read, where that is not zero.
     """
 
     spectra: Spectra
     readings: NDArray[np.float64]
     noise: BandNoise
     positions: NDArray[np.float64] | None = None
+    black: NDArray[np.float64] | None = None
 
     def __len__(self) -> int:
         return len(self.readings)
@@ -94,7 +96,7 @@ class Samples:
     def take(self, indices: NDArray[np.intp]) -> "Samples":
         """The samples at these positions."""
         positions = None if self.positions is None else self.positions[indices]
-        return Samples(self.spectra.take(indices), self.readings[indices], self.noise, positions)
+        return Samples(self.spectra.take(indices), self.readings[indices], self.noise, positions, self.black)
 
 
 def simulate(optics: Optics, library: Spectra, grid: NDArray[np.float64], noise: BandNoise) -> Samples:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,8 @@ DEFAULT_CALIBRATION = ("colorchecker", "cie224")
 DEFAULT_VERIFY = ("colorchecker", "pmc")
 RANDOM_PATCHES = 20
 POOLED = "all together"
-_SERIES_ROWS = 2500
+_ROWS, _SERIES_ROWS = 25_000, 2500
+_FITTED_ROWS = 1200
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ class Row:
     Attributes:
         name: What it was calibrated on.
         patches: How many spectra that has.
-        estimators: The fitted estimator, or one for each random draw.
+        estimators: The fitted estimator, or one for each draw of patches and noise.
         errors: By verification set.
         overlap: By verification set, how many of its spectra the fit saw.
     """
@@ -171,6 +173,8 @@ class _Judge:
         """The row of a set, fitted as `calibrate` would fit it."""
         used = spectra.take(sample_of(len(spectra), FITTED_SPECTRA))
         samples, reference = simulate(self.optics, used, self.grid, self.noise), pool(used)
+        if estimator == "pinv":
+            return self.of_parts(name, samples, [np.arange(len(samples))], _ROWS, len(spectra))
         support = replace(
             reference, names=(), values=np.vstack([reference.values, supporting_library(library, reference)])
         )
@@ -180,13 +184,21 @@ class _Judge:
         errors = {key: errors_on(best, each, self.seed) for key, each in self.verified.items()}
         return Row(name, len(spectra), [best], errors, self._overlap(seen))
 
-    def of_parts(self, name: str, source: Samples, parts: list[NDArray[np.intp]]) -> Row:
-        """The mean row of these parts of a pool. Their choice saw all of it, so all of it counts as overlap."""
-        estimators, errors = [pseudo_inverse(source.take(part), self.seed) for part in parts], {}
+    def of_parts(
+        self, name: str, source: Samples, parts: list[NDArray[np.intp]], rows: int = _SERIES_ROWS, patches: int = 0
+    ) -> Row:
+        """The mean row of the pseudo-inverse from these parts of a pool, all of which counts as overlap.
+
+        The luck of one fit's noisy copies moves the colour error by some percent, so many fits are averaged.
+        """
+        fits = RANDOM_DRAWS if len(parts) > 1 else int(np.clip(_FITTED_ROWS // len(parts[0]), 1, RANDOM_DRAWS))
+        seeds = range(self.seed * fits, (self.seed + 1) * fits)
+        estimators, errors = [pseudo_inverse(source.take(part), seed) for part, seed in zip(cycle(parts), seeds)], {}
         for key, each in self.verified.items():
-            found = [errors_on(fit, each, self.seed, _SERIES_ROWS // len(parts)) for fit in estimators]
+            used = list(zip(estimators, seeds, strict=True))[: max(1, 4 * rows // len(each))]
+            found = [errors_on(fit, each, seed, rows // len(used)) for fit, seed in used]
             errors[key] = Errors(*np.mean([(one.rms_percent, one.delta_e00) for one in found], axis=0))
-        return Row(name, len(parts[0]), estimators, errors, self._overlap(source.spectra.values))
+        return Row(name, patches or len(parts[0]), estimators, errors, self._overlap(source.spectra.values))
 
     def _overlap(self, seen: NDArray[np.float64]) -> dict[str, int]:
         return {key: int((first_twin(each.spectra.values, seen) >= 0).sum()) for key, each in self.verified.items()}
