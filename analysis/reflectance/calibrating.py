@@ -1,7 +1,9 @@
 """Fitting a calibration: from a chart in one cube, from one cube a patch, or from the rig's model alone."""
 
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.cubes import CubeLike, usable_cube
+from bandrig.analysis.formats.cubes import CubeLike, open_cube, usable_cube
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
@@ -73,6 +75,7 @@ def calibrate(
     library: Sets = None,
     estimator: EstimatorName = "auto",
     range_nm: tuple[float, float] | None = None,
+    reading: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> Calibrated:
     """Fit the step from bands to spectra, and judge it on patches that were left out.
@@ -87,6 +90,7 @@ def calibrate(
         library: More spectra, used where they help. By default the built-in `general`; "none" for none.
         estimator: One estimator, or "auto" for the best by cross-validation.
         range_nm: What to estimate. By default 380-750 nm, as far as `reference` covers it.
+        reading: Keywords for `open_cube`, for cubes that are given as paths.
     """
     names_for(estimator)
     listed: list[Any] = [] if cubes is None else list(cubes) if isinstance(cubes, list | tuple) else [cubes]
@@ -95,7 +99,7 @@ def calibrate(
     model, spectra = None if rig is None else RigModel.of(rig), pool(reference)
     chart, tested, frame = None, None, None
     if listed:
-        with usable_cube(listed[0]) as cube:
+        with _opened(listed[0], reading) as cube:
             signature, optics, frame = Signature.of(cube), _optics_of(cube, model), np.array(cube.shape[1:])
             centre_nm = cube.wavelength_nm if optics is None else optics.centre_nm
             estimated_nm = output_grid(spectra.wavelength_nm, centre_nm, range_nm)
@@ -104,7 +108,7 @@ def calibrate(
             if len(listed) == 1:
                 chart = read_chart(cube, expected, possible_layouts(spectra, grid, layout), corners, progress)
             else:
-                chart = pair_captures(*_read_captures(listed, signature, progress), spectra, expected)
+                chart = pair_captures(*_read_captures(listed, reading, signature, progress), spectra, expected)
             chart = replace(chart, cube=replace(cube, on_close=None))
         warnings = chart.warnings(spectra.names)
         spectra, samples = chart.samples(spectra, estimated_nm)
@@ -140,6 +144,14 @@ def calibrate(
     return Calibrated(calibration, validation, samples, chart, methods.uneven_light, tuple(warnings))
 
 
+@contextmanager
+def _opened(cube: CubeLike, reading: Mapping[str, Any] | None) -> Iterator[Cube]:
+    """Files are opened one at a time, since there may be one for each of many patches."""
+    source = open_cube(cube, **reading or {}) if isinstance(cube, str | os.PathLike) else nullcontext(cube)
+    with source as opened, usable_cube(opened) as usable:
+        yield usable
+
+
 def _optics_of(cube: Cube, model: RigModel | None) -> Optics | None:
     """The best curves that are known of the cube's bands."""
     if cube.quantity == "spectral_reflectance":
@@ -155,11 +167,11 @@ def _optics_of(cube: Cube, model: RigModel | None) -> Optics | None:
 
 
 def _read_captures(
-    cubes: list[CubeLike], signature: Signature, progress: Progress
+    cubes: list[CubeLike], reading: Mapping[str, Any] | None, signature: Signature, progress: Progress
 ) -> tuple[list[Patch | None], list[str]]:
     patches, sources = [], []
     for each in cubes:
-        with usable_cube(each) as cube:
+        with _opened(each, reading) as cube:
             signature.require_match(cube, "the first patch's capture")
             patches.append(read_whole_frame(cube))
             sources.append(cube.source)

@@ -1,6 +1,5 @@
 """`bandrig calibrate`."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -48,9 +47,9 @@ def command(
 
     report = report_beside(output, force, ".h5")
     rows, columns = map(int, numbers(grid, "--grid", "4x6", 2)) if grid else (0, 0)
-    with ExitStack() as stack, progress_bar() as progress:
+    with progress_bar() as progress:
         result = calibrate(
-            [stack.enter_context(reading.open(path)) for path in cubes],
+            cubes,
             [spectra_reading.read(source) for source in reference],
             rig=load_rig(rig) if rig else None,
             grid=(rows, columns) if grid else None,
@@ -59,6 +58,7 @@ def command(
             library=library_of(library, spectra_reading),
             estimator=estimator,
             range_nm=wavelength_range(range_nm),
+            reading=reading.keywords(),
             progress=progress,
         )
     with new_file(output, force) as staged:

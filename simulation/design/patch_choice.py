@@ -16,6 +16,8 @@ from bandrig.analysis.reflectance.readings import Samples
 REFERENCE_ERROR = 0.005
 """How well a patch's spectrum is taken to be known. It favours targets that stay sound when that is a little off."""
 MAX_PASSES = 6
+STARTS = 5
+_FEW_BANDS = 16
 _SHORTLIST = 12
 
 
@@ -37,25 +39,37 @@ class PatchChooser:
 
     def choose(self, count: int, forced: Sequence[int] = (), progress: Progress = silent) -> NDArray[np.intp]:
         """The pool's indices of `count` patches, the forced ones first."""
-        chosen = [int(np.flatnonzero(self._allowed == index)[0]) for index in forced]
+        fixed = np.searchsorted(self._allowed, forced).tolist()
+        rng, free = np.random.default_rng(0), np.setdiff1d(np.arange(len(self._allowed)), fixed)
+        # With few patches to a band, each matters so much that exchange can stall short of the best.
+        starts = STARTS if count <= 2 * len(self._whitening) <= 2 * _FEW_BANDS else 1
+        results = []
+        for start in range(starts):
+            drawn = rng.choice(free, count - len(fixed), replace=False).tolist() if start else []
+            results.append(self._improved(fixed + drawn, len(fixed), count, progress))
+        return self._allowed[min(results)[1]]
+
+    def _improved(self, chosen: list[int], fixed: int, count: int, progress: Progress) -> tuple[float, list[int]]:
+        """Fill up greedily, then exchange all but the first `fixed`. Returns the excess error too."""
+        cost = 0.0
         while len(chosen) < count:
-            chosen.append(self._best_addition(chosen))
+            chosen.append(self._best_addition(chosen)[1])
             progress("Choosing patches", len(chosen), count)
         for number in range(MAX_PASSES):
             before = list(chosen)
-            for place in range(len(forced), count):
-                chosen[place] = self._best_addition(chosen[:place] + chosen[place + 1 :], chosen[place])
+            for place in range(fixed, count):
+                cost, chosen[place] = self._best_addition(chosen[:place] + chosen[place + 1 :], chosen[place])
             progress("Exchanging patches", MAX_PASSES if chosen == before else number + 1, MAX_PASSES)
             if chosen == before:
                 break
-        return self._allowed[chosen]
+        return cost, chosen
 
     def _noise_terms(self, variance: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any]]:
         """What (..., band) variances add to the normal equations: to the readings' moments, and to the residuals'."""
         scaled = variance[..., :, None] * self._whitening.T
         return self._whitening @ scaled, -self._best @ scaled
 
-    def _best_addition(self, chosen: list[int], holder: int | None = None) -> int:
+    def _best_addition(self, chosen: list[int], holder: int | None = None) -> tuple[float, int]:
         x, residuals = self._readings, self._residuals
         moments, products = x[chosen].T @ x[chosen], residuals[chosen].T @ x[chosen]
         variance = self._variance[chosen].sum(axis=0)
@@ -76,7 +90,8 @@ class PatchChooser:
         noise_moments, noise_products = self._noise_terms(variance + self._variance[short])
         inverses = np.linalg.inv(moments + noise_moments + x[short, :, None] * x[short, None])
         offsets = (products + noise_products + residuals[short, :, None] * x[short, None]) @ inverses
-        return int(short[np.argmin(np.square(offsets).sum(axis=(1, 2)) + self._fragility * inverses.trace(0, 1, 2))])
+        costs = np.square(offsets).sum(axis=(1, 2)) + self._fragility * inverses.trace(0, 1, 2)
+        return float(costs.min()), int(short[costs.argmin()])
 
 
 def _dots(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:

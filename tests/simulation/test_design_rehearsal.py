@@ -1,0 +1,87 @@
+"""From a design to its rig file, through capture, calibration and reconstruction."""
+
+import h5py
+import numpy as np
+import pytest
+import yaml
+
+from bandrig import Spectra, calibrate, capture, design_target, evaluate_design, load_rig, reconstruct, save_spectra
+from bandrig.analysis.builtin import reflectance_set
+from bandrig.analysis.reflectance.rig_model import RigModel
+from bandrig.analysis.spectra import gaussian
+from support import run
+
+FINE_NM = np.arange(350.0, 1051.0, 2.0)
+
+
+def base_rig(folder, **changes):
+    rig = load_rig("wideband", camera={"width": 96, "height": 64}, **changes)
+    (folder / "base.yaml").write_text(rig.text)
+    return folder / "base.yaml"
+
+
+def designed(base, *words):
+    output = base.parent / "new" / "rig.yaml"
+    return run("design", "filters", *words, "--rig", base, "--library", "colorchecker", "-o", output, "--json").json
+
+
+def rehearsed_rms(rig, calibration, folder):
+    """The mean RMS error of the pixels of a captured ColorChecker."""
+    cube = capture(rig.changed(simulation={"scene": {"chart": "colorchecker"}, "seed": 7})).cube
+    reconstruct(cube, calibration, folder / "out.h5", force=True)
+    with h5py.File(folder / "out.h5") as file:
+        pixels = file["cube"][:36].reshape(36, 4, 16, 6, 16)[:, :, 4:12, :, 4:12]
+    truth = reflectance_set("colorchecker").values.T.reshape(36, 4, 1, 6, 1)
+    return 100 * np.sqrt(np.square(pixels - truth).mean(axis=0)).mean()
+
+
+@pytest.mark.parametrize(
+    ("noise", "words"),
+    [("paper", ["bandpasses", "--widths", "40"]), ("sensor", ["leds", "--exposure-ms", "1"])],
+)
+def test_a_rehearsal_gives_the_predicted_error(tmp_path, noise, words):
+    rig = load_rig(designed(base_rig(tmp_path, simulation={"noise": noise}), *words)["output"])
+    design_target("cie224", rig, 24).save(target := tmp_path / "target.csv")
+    predicted = evaluate_design(rig, target, "colorchecker", estimator="wiener").rows[0].cells()[0]["rms_percent"]
+    chart = capture(rig.changed(simulation={"scene": {"chart": target}})).cube
+    for cubes in (chart, None):
+        calibration = calibrate(cubes, target, rig=None if cubes else rig, estimator="wiener").calibration
+        assert rehearsed_rms(rig, calibration, tmp_path) == pytest.approx(predicted, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"frames": 4}, {"frames": 2, "references": {"frames": 16}, "metering": {"highlight": 3}}]
+)
+@pytest.mark.parametrize("noise", ["sensor", "paper"])
+def test_the_models_noise_is_a_captures(tmp_path, noise, changes):
+    save_spectra(Spectra(FINE_NM, np.full(FINE_NM.size, 0.6)), tmp_path / "grey.csv")
+    rig = load_rig(base_rig(tmp_path, simulation={"noise": noise, "scene": {"chart": "grey.csv"}}, **changes))
+    spread = np.asarray(capture(rig).cube.data)[:, 8:-8, 8:-8].std(axis=(1, 2))
+    np.testing.assert_allclose(spread, np.sqrt(RigModel.of(rig).noise.variance(np.full(6, 0.6))), rtol=0.1)
+
+
+def test_a_real_rig_gives_a_simulated_one_with_the_same_curves_and_the_kept_filter_in_its_slot(tmp_path):
+    save_spectra(Spectra(FINE_NM, 0.8 * gaussian(FINE_NM, 500, 600)), tmp_path / "qe.csv")
+    catalogue = [0.7 * gaussian(FINE_NM, centre, 50) for centre in (430, 470, 600, 660)]
+    save_spectra(Spectra(FINE_NM, catalogue, ("=a", "<i>", "600", "d#1")), tmp_path / "parts.csv")
+    base = base_rig(tmp_path, simulation={"noise": "sensor"})
+    settings = yaml.safe_load(base.read_text())
+    settings["camera"] = {"driver": "genicam", "cti": "none.cti", "sensitivity": "qe.csv"}
+    settings["wheel"] = {"driver": "thorlabs-fw102c", "port": "loop://"}
+    settings["light"]["driver"] = "manual"
+    base.write_text(yaml.safe_dump(settings))
+
+    result = designed(base, tmp_path / "parts.csv", "--count", 5, "--keep", "orange")
+    rig = load_rig(result["output"])
+    assert {rig.spec.camera.driver, rig.spec.wheel.driver, rig.spec.light.driver} == {"simulated"}
+    assert {band.name: band.slot for band in rig.spec.bands} == {"=a": 1, "<i>": 2, "600": 3, "orange": 5, "d#1": 4}
+    model = RigModel.of(rig)
+    for key, values in (
+        ("centre_nm", rig.optics.centre_nm),
+        ("exposure_ms", model.exposure_ms),
+        ("frames", model.frames),
+    ):
+        np.testing.assert_allclose([part[key] for part in result["parts"]], values, rtol=1e-3)
+    assert "'=a" in (tmp_path / "new/rig.parts.csv").read_text()
+    assert "<i>" not in (tmp_path / "new/rig.html").read_text()
+    assert "the design starts from" in run("design", "filters", "--rig", base, "-o", base, "--force", status=2).err
