@@ -84,6 +84,7 @@ def _check_device(
             progress("Taking frames", 0, 1)
             with closing(device.frames(2)) as frames:
                 diagnosis.note(kind, "pass", f"it sent {sum(1 for _ in frames)} whole frames")
+            progress("Taking frames", 1, 1)
         elif isinstance(device, FilterWheel) and not device.manual:
             diagnosis.note(kind, "pass", _turn(device, file, partial(progress, "Turning the wheel")))
     except DeviceError as error:
@@ -115,7 +116,6 @@ def _turn(wheel: FilterWheel, file: RigFile, progress: Callable[[int, int], obje
 
 
 def _check_bands(diagnosis: Diagnosis, rig: Rig, progress: Progress) -> None:
-    progress("Taking frames", 1, 1)
     if rig.attended:
         rig.place("white")
     bands, full_scale = rig.file.spec.bands, rig.camera_state().full_scale
