@@ -1,0 +1,84 @@
+"""Capture on Micro-Manager's demo camera, beside pymmcore-plus. The times are what each adds to the exposures."""
+
+import tempfile
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from harness import race
+from pymmcore_plus import CMMCorePlus, configure_logging
+from useq import MDAEvent
+
+from bandrig.acquire.averaged import take_average
+from bandrig.acquire.capture import capture
+from bandrig.acquire.events import ignore
+from bandrig.acquire.rig import open_rig
+from bandrig.acquire.rigfile import load_rig
+
+BANDS, FRAMES, EXPOSURE_MS = 6, 16, 10.0
+EXPOSURES_S = BANDS * FRAMES * EXPOSURE_MS / 1000
+PEER = "pymmcore-plus sequenced run and `np.mean`, nothing saved"
+
+
+def peer_run(properties):
+    """One hardware sequence a band, averaged as each band ends."""
+    core = CMMCorePlus()
+    core.loadSystemConfiguration("MMConfig_demo.cfg")
+    core.setAutoShutter(False)
+    for name, value in properties.items():
+        core.setProperty("Camera", name, value)
+    core.mda.engine.use_hardware_sequencing = True
+    events = [
+        MDAEvent(exposure=EXPOSURE_MS, properties=[("Emission", "State", band)])
+        for band in range(BANDS)
+        for _ in range(FRAMES)
+    ]
+    frames, means = [], []
+
+    def keep(frame):
+        frames.append(frame)
+        if len(frames) == FRAMES:
+            means.append(np.mean(frames, axis=0, dtype=np.float32))
+            frames.clear()
+
+    core.mda.events.frameReady.connect(keep)
+
+    def run():
+        means.clear()
+        core.mda.run(events)
+        assert len(means) == BANDS
+
+    return run
+
+
+def overhead(row):
+    return replace(row, ours_s=row.ours_s - EXPOSURES_S, peer_s=row.peer_s - EXPOSURES_S)
+
+
+def rows_at(side, goal):
+    properties = {"OnCameraCCDXSize": side, "OnCameraCCDYSize": side, "BitDepth": 12, "FastImage": 1}
+    bands = [{"name": str(slot), "slot": slot, "exposure_ms": EXPOSURE_MS} for slot in range(1, BANDS + 1)]
+    camera = {"properties": {"Mode": None} | properties}
+    file = load_rig("examples/micromanager-demo", camera=camera, light=None, frames=FRAMES, bands=bands)
+    peer, numbers = peer_run(properties), count()
+    with open_rig(file) as rig, tempfile.TemporaryDirectory() as folder:
+
+        def averages():
+            for band in file.spec.bands:
+                rig.select(band)
+                take_average(rig, FRAMES, ignore)
+
+        def whole_capture():
+            capture(rig, Path(folder) / f"{next(numbers)}.h5", references="none")
+
+        rig.camera.set_exposure_ms(EXPOSURE_MS)
+        job = f"Micro-Manager demo camera, 6 × 16 × {side}², time over the exposures"
+        yield overhead(race(f"{job}: mean, variance and clip flags", PEER, averages, peer, goal, repeats=5))
+        yield overhead(race(f"{job}: the whole capture, judged and saved", PEER, whole_capture, peer, goal, repeats=5))
+
+
+def rows():
+    configure_logging(stderr_level="ERROR", file=None)
+    yield from rows_at(512, goal=1)
+    yield from rows_at(2048, goal=2)
