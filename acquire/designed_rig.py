@@ -9,10 +9,10 @@ import numpy as np
 from bandrig.acquire.rigfile import SIMULATED, RigFile
 from bandrig.acquire.rigspec import CameraSection, LightSection
 from bandrig.acquire.rigwriter import relocated, save_rig
-from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
+from bandrig.analysis.reflectance.reconstruction import refuse_replacing
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design import FilterDesign
 from bandrig.simulation.design.trial_rigs import LED_LEVEL_PERCENT
@@ -53,10 +53,7 @@ def parts_list(design: FilterDesign, base: RigFile) -> list[list[object]]:
 def check_designed_rig(path: PathLike, base: RigFile, force: bool) -> Path:
     """Refuse, before any work is done, outputs that exist or that would replace the rig that the design starts from."""
     path = Path(path)
-    if path.is_file() and Path(base.source).is_file() and path.samefile(base.source):
-        raise InputError(
-            f"{path} is the rig that the design starts from, and describes its present parts. Choose another name."
-        )
+    refuse_replacing(path, [base.source])
     for each in (path, path.with_suffix(CURVES_SUFFIX), path.with_suffix(PARTS_SUFFIX)):
         check_output(each, force)
     return path

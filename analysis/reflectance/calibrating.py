@@ -27,6 +27,7 @@ from bandrig.analysis.reflectance.methods import Methods, evenly_lit
 from bandrig.analysis.reflectance.patches import Patch
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks, with_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.threads import one_blas_thread
 from bandrig.analysis.reflectance.uncertainty import Landmarks
 from bandrig.analysis.reflectance.validation import Validation
 from bandrig.analysis.signature import Signature
@@ -64,6 +65,7 @@ class Calibrated:
         return figures["delta_e00"] < FADGI_MEAN and figures["delta_e00_p90"] < FADGI_P90
 
 
+@one_blas_thread()
 def calibrate(
     cubes: CubeLike | Sequence[CubeLike] | None,
     reference: Sets,

@@ -15,6 +15,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.native import create_hdf5, open_hdf5, plain_attributes
 from bandrig.analysis.formats.output import PathLike, new_file
+from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.reflectance.estimators import Estimator, Kernel
 from bandrig.analysis.reflectance.lighting import Lighting
 from bandrig.analysis.reflectance.readings import BandNoise
@@ -126,11 +127,16 @@ class Calibration:
     def srgb(self, bands: ArrayLike, illuminant: str = "D65") -> NDArray[np.uint8]:
         """The (..., 3) picture of (band, ...) values, with no spectra kept and no correction of the light."""
         planes, to_srgb = self._planes(bands), Colorimeter(self.wavelength_nm, illuminant).to_linear_srgb
-        if self.estimator.kernel is None:
-            picture = srgb_of(planes, to_srgb @ self.estimator.matrix, to_srgb @ self.estimator.offset)
-        else:
-            tiles = np.array_split(planes, -(-planes.shape[1] // TILE_PIXELS), axis=1)
-            picture = np.vstack([srgb_of(self.estimator.planes(tile.astype(np.float32)), to_srgb) for tile in tiles])
+        folded = self.estimator.followed_by(to_srgb)
+        if folded.kernel is None:
+            return srgb_of(planes, folded.matrix, folded.offset).reshape(*np.shape(bands)[1:], 3)
+
+        def shown(part: NDArray[Any]) -> NDArray[np.uint8]:
+            tiles = np.array_split(part.astype(np.float32), -(-part.shape[1] // TILE_PIXELS), axis=1)
+            return srgb_of(np.hstack([folded.planes(tile) for tile in tiles]), np.eye(3))
+
+        parts = np.array_split(planes, -(-planes.shape[1] // (32 * TILE_PIXELS)), axis=1)
+        picture = np.vstack(list(in_order(shown, parts, folded.kernel.centres.shape[1] * planes.shape[1])))
         return picture.reshape(*np.shape(bands)[1:], 3)
 
     def _planes(self, bands: ArrayLike) -> NDArray[Any]:

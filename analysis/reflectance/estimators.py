@@ -1,6 +1,6 @@
 """The steps from band readings to a spectrum. Each is one matrix, applied to features of the readings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -83,6 +83,11 @@ class Estimator:
             correction = self.kernel_matrix.astype(dtype) @ bumps
             spectra += np.multiply(correction, brightness, out=correction)
         return np.asarray(spectra)
+
+    def followed_by(self, matrix: NDArray[np.float64]) -> "Estimator":
+        """The estimator of `matrix` · spectrum, such as a colour, which never works out the spectrum itself."""
+        bumps = None if self.kernel_matrix is None else matrix @ self.kernel_matrix
+        return replace(self, matrix=matrix @ self.matrix, offset=matrix @ self.offset, kernel_matrix=bumps)
 
     def __call__(self, readings: NDArray[np.float64]) -> NDArray[np.float64]:
         """(..., wavelength) spectra from (..., band) readings."""

@@ -1,6 +1,8 @@
 """A cube of spectra, with colour and uncertainty, from a cube of bands."""
 
 import logging
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
-from bandrig.analysis.colorimetry import Colorimeter, lab_of, spans_visible, srgb_of
+from bandrig.analysis.colorimetry import Colorimeter, spans_visible
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
@@ -17,12 +19,13 @@ from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.formats.native import create_hdf5, write_description
 from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.progress import Progress, silent
-from bandrig.analysis.reflectance.calibration import TILE_PIXELS, Calibration, load_calibration
+from bandrig.analysis.reflectance.calibration import Calibration, load_calibration
+from bandrig.analysis.reflectance.strips import Strip, strips_of
+from bandrig.analysis.reflectance.threads import one_blas_thread
 
 log = logging.getLogger(__name__)
 
 NOTABLE_UNFAMILIAR_SHARE = 0.01
-_STRIP_PIXELS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Reconstruction:
     lighting_corrected: bool
 
 
+@one_blas_thread()
 def reconstruct(
     cube: CubeLike,
     calibration: Calibration | PathLike,
@@ -72,6 +76,7 @@ def reconstruct(
     path = Path(output)
     if path.suffix != ".h5":
         raise InputError(f"{path} must end in .h5. `bandrig convert` turns that into other formats.")
+    refuse_replacing(path, [cube.source if isinstance(cube, Cube) else cube, calibration])
     calibration = calibration if isinstance(calibration, Calibration) else load_calibration(calibration)
     grid = calibration.wavelength_nm
     meter = Colorimeter(grid, illuminant) if spans_visible(grid) else None
@@ -79,7 +84,7 @@ def reconstruct(
     with usable_cube(cube) as source, new_file(path, force) as staged, create_hdf5(staged, "cube") as file:
         calibration.require_match(source)
         corrected = _corrects_light(calibration, source, same_light)
-        totals = _write_layers(file, source, calibration, meter, corrected, progress)
+        totals = _write_layers(file, strips_of(source, calibration, meter, corrected), source.shape[1], progress)
         file.attrs.update(illuminant=illuminant, estimator=calibration.estimator.name)
         kept = {key: getattr(source, key) for key in ("pixel_size_um", "verdict", "simulated")}
         write_description(file, Cube(file["cube"], grid, quantity="spectral_reflectance", **kept))
@@ -95,6 +100,13 @@ def reconstruct(
         )
     noise, estimation = 100 * totals[:2] / max(totals[2], 1)
     return Reconstruction(path, picture, grid, illuminant, noise, estimation, unfamiliar, corrected)
+
+
+def refuse_replacing(output: Path, inputs: Iterable[object]) -> None:
+    """Refuse an output that is one of the files among `inputs`, even with `force`: a capture may be past retaking."""
+    for each in inputs:
+        if isinstance(each, str | os.PathLike) and output.is_file() and Path(each).is_file() and output.samefile(each):
+            raise InputError(f"{output} is an input of this command, so it cannot be the output. Choose another name.")
 
 
 def _corrects_light(calibration: Calibration, cube: Cube, same_light: bool | None) -> bool:
@@ -117,80 +129,27 @@ def _corrects_light(calibration: Calibration, cube: Cube, same_light: bool | Non
     return same_light
 
 
-def _write_layers(
-    file: h5py.File,
-    cube: Cube,
-    calibration: Calibration,
-    meter: Colorimeter | None,
-    corrected: bool,
-    progress: Progress,
-) -> NDArray[np.float64]:
+def _write_layers(file: h5py.File, strips: Iterable[Strip], rows: int, progress: Progress) -> NDArray[np.float64]:
     """Fill the datasets. Returns the sums of both uncertainties, the pixels in those sums, and the unfamiliar ones."""
-    (bands, rows, columns), wavelengths = cube.shape, calibration.wavelength_nm.size
-    strips = list(cube.row_tiles(_STRIP_PIXELS * bands))
-    file.create_dataset("cube", (wavelengths, rows, columns), np.float32)
-    # Strips with no flags are never written, and so take no space.
-    file.create_dataset(
-        "flags",
-        file["cube"].shape,
-        np.uint8,
-        chunks=(1, strips[0].stop, columns),
-        compression="gzip",
-        compression_opts=1,
-    )
-    for name in ("noise_rms", "estimation_rms"):
-        file.create_dataset(name, (rows, columns), np.float32)
-    if meter:
-        file.create_dataset("lab", (3, rows, columns), np.float32)
-        file.create_dataset("srgb", (rows, columns, 3), np.uint8)
     totals = np.zeros(4)
-    for strip in strips:
-        positions = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)[strip]), -1) if corrected else None
-        noise = None if cube.noise is None else cube.noise[:, strip]
-        planes, variance = calibration.prepare(cube.data[:, strip], noise, positions)
-        spectra, uncertainty, unfamiliar = _estimate_strip(calibration, planes, variance)
-        spectra = spectra.reshape(wavelengths, -1, columns)
-        file["cube"][:, strip] = spectra
-        file["noise_rms"][strip], file["estimation_rms"][strip] = uncertainty.reshape(2, -1, columns)
-        flags = _inherited_flags(cube, strip, planes) | (unfamiliar * np.uint8(Flag.UNFAMILIAR))
+    for part, layers, flags in strips:
+        for name, values in layers.items():
+            axis = 0 if name == "srgb" else values.ndim - 2
+            if name not in file:
+                file.create_dataset(name, (*values.shape[:axis], rows, *values.shape[axis + 1 :]), values.dtype)
+            file[name][(*[slice(None)] * axis, part)] = values
+        if "flags" not in file:
+            # Strips with no flags are never written, and so take no space.
+            packing = {"chunks": (1, *flags.shape), "compression": "gzip", "compression_opts": 1}
+            file.create_dataset("flags", file["cube"].shape, np.uint8, **packing)
         if flags.any():
-            _write_flags(file["flags"], strip.start, flags.reshape(-1, columns))
-        if meter:
-            xyz, rgb = np.split(np.tensordot(_colour_matrix(meter), spectra, 1), 2)
-            file["lab"][:, strip], file["srgb"][strip] = lab_of(xyz), srgb_of(rgb, np.eye(3))
-        finite = np.isfinite(uncertainty).all(axis=0)
-        totals += [*uncertainty.sum(axis=1, where=finite, dtype=np.float64), finite.sum(), unfamiliar.sum()]
-        progress("Reconstructing", strip.stop, rows)
+            _write_flags(file["flags"], part.start, flags)
+        noise, estimation = layers["noise_rms"], layers["estimation_rms"]
+        finite = np.isfinite(noise + estimation)
+        sums = [each.sum(where=finite, dtype=np.float64) for each in (noise, estimation)]
+        totals += [*sums, finite.sum(), np.count_nonzero(flags & np.uint8(Flag.UNFAMILIAR))]
+        progress("Reconstructing", part.stop, rows)
     return totals
-
-
-def _colour_matrix(meter: Colorimeter) -> NDArray[np.float32]:
-    return np.vstack([meter.to_relative_xyz, meter.to_linear_srgb]).astype(np.float32)
-
-
-def _estimate_strip(
-    calibration: Calibration, planes: NDArray[np.float32], variance: NDArray[np.float32]
-) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_]]:
-    """As `Calibration.apply`, but with each uncertainty as its RMS over wavelength, which costs far less."""
-    landmarks, pixels = calibration.landmarks, planes.shape[1]
-    sensitivity = landmarks.sensitivity.mean(axis=2).T.astype(np.float32)
-    estimation = np.sqrt(np.square(landmarks.estimation).mean(axis=1))
-    spectra = np.empty((calibration.wavelength_nm.size, pixels), np.float32)
-    uncertainty, unfamiliar = np.empty((2, pixels), np.float32), np.empty(pixels, bool)
-    for start in range(0, pixels, TILE_PIXELS):
-        tile = slice(start, start + TILE_PIXELS)
-        spectra[:, tile] = calibration.estimator.planes(planes[:, tile])
-        nearest, factor, unfamiliar[tile] = landmarks.locate(planes[:, tile])
-        uncertainty[0, tile] = np.sqrt((sensitivity.take(nearest, axis=1) * variance[:, tile]).sum(axis=0))
-        uncertainty[1, tile] = estimation[nearest] * factor
-    return spectra, uncertainty, unfamiliar
-
-
-def _inherited_flags(cube: Cube, strip: slice, planes: NDArray[np.float32]) -> NDArray[np.uint8]:
-    """(pixel,), the flags of all bands together, since every band goes into every wavelength."""
-    if cube.flags is None:
-        return np.zeros(planes.shape[1], np.uint8)
-    return np.asarray(np.bitwise_or.reduce(np.asarray(cube.flags[:, strip], np.uint8), axis=0).ravel())
 
 
 def _write_flags(dataset: h5py.Dataset, first_row: int, flags: NDArray[np.uint8]) -> None:

@@ -45,7 +45,7 @@ def command(
     from bandrig.acquire.rigfile import load_rig
     from bandrig.report.calibration import calibration_page, verdict
 
-    report = report_beside(output, force, ".h5")
+    report = report_beside(output, force, [".h5"], cubes)
     rows, columns = map(int, numbers(grid, "--grid", "4x6", 2)) if grid else (0, 0)
     with progress_bar() as progress:
         result = calibrate(

@@ -23,6 +23,7 @@ from bandrig.simulation.design.evaluation import Row
 from bandrig.simulation.design.objectives import Goal
 from bandrig.simulation.design.patch_curve import TargetMethod
 from bandrig.simulation.design.search import Search
+from bandrig.simulation.design.target import check_target_output
 
 DEFAULT_RIG = "wideband"
 Seed = Annotated[int, Parameter(help="Of the noise and the random draws.", validator=validators.Number(gte=0))]
@@ -59,7 +60,8 @@ def target(
     """
     from bandrig.report.design_target import target_page, target_summary
 
-    report = report_beside(output, force, ".csv", ".cgats", ".txt")
+    report = report_beside(output, force, [".csv", ".cgats", ".txt"], [*spectra, *verify])
+    check_target_output(output, force)
     with progress_bar() as progress:
         result = design.design_target(
             [reading.read(source) for source in spectra],
@@ -170,7 +172,7 @@ def filters(
 
     base = load_rig(rig)
     check_designed_rig(output, base, force)
-    report = report_beside(output, force, ".yaml", ".yml")
+    report = report_beside(output, force, [".yaml", ".yml"])
     with progress_bar() as progress:
         result = design.design_filters(
             parts.build(catalogue, reading),
@@ -232,7 +234,7 @@ def evaluate(
     from bandrig.report.design_evaluation import evaluation_page, evaluation_text
 
     unused = (Path(f"evaluation{f'-{number}' * (number > 1)}.html") for number in numbers_from(1))
-    report = report_beside(output or next(path for path in unused if force or not path.exists()), force, ".html")
+    report = report_beside(output or next(path for path in unused if force or not path.exists()), force, [".html"])
     with progress_bar() as progress:
         result = design.evaluate_design(
             load_rig(rig),

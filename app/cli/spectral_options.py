@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import check_output
 from bandrig.analysis.reflectance.library import NO_LIBRARY, Sets
+from bandrig.analysis.reflectance.reconstruction import refuse_replacing
 from bandrig.cli.inputs import SpectraOptions
 
 Several = Annotated[Sequence[str], Parameter(consume_multiple=True)]
@@ -43,9 +44,10 @@ def library_of(sources: Sequence[str], reading: SpectraOptions) -> Sets:
     return NO_LIBRARY if list(sources) == [NO_LIBRARY] else [reading.read(source) for source in sources]
 
 
-def report_beside(output: Path, force: bool, *suffixes: str) -> Path:
+def report_beside(output: Path, force: bool, suffixes: Sequence[str], inputs: Sequence[object] = ()) -> Path:
     """Where the report of `output` goes. Both are checked before any work is done."""
     if output.suffix.lower() not in suffixes:
         raise InputError(f"{output} must end in {' or '.join(suffixes)}.")
+    refuse_replacing(output, inputs)
     check_output(output, force)
     return check_output(output.with_suffix(".html"), force)

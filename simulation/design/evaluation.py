@@ -31,6 +31,7 @@ from bandrig.analysis.reflectance.library import (
 from bandrig.analysis.reflectance.methods import Methods
 from bandrig.analysis.reflectance.readings import BandNoise, Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.threads import one_blas_thread
 from bandrig.analysis.reflectance.validation import Errors
 from bandrig.analysis.reflectance.validation import verify as errors_on
 from bandrig.analysis.spectra import Spectra
@@ -99,6 +100,7 @@ class Evaluation:
     warnings: tuple[str, ...]
 
 
+@one_blas_thread()
 def evaluate_design(
     rig: Rig,
     calibration: Sets = None,

@@ -15,6 +15,7 @@ from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.library import STEP_NM, Sets, output_grid, pool, read_sets
 from bandrig.analysis.reflectance.readings import warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.threads import one_blas_thread
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.catalogue import Catalogue, Part, bandpasses, measured
 from bandrig.simulation.design.objectives import Goal, Objective, Separation, SquaredError
@@ -87,6 +88,7 @@ class FilterDesign:
         return self.optics.share_outside(low - STEP_NM / 2, high + STEP_NM / 2)
 
 
+@one_blas_thread()
 def design_filters(
     catalogue: Catalogue | Sets,
     rig: Rig,

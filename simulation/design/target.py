@@ -17,6 +17,7 @@ from bandrig.analysis.reflectance.layouts import LAYOUT_SUFFIX, Layout, in_readi
 from bandrig.analysis.reflectance.library import Sets, common_grid, first_twin, output_grid, pool, sample_of
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.threads import one_blas_thread
 from bandrig.analysis.reflectance.validation import twin_groups
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.chart import default_grid
@@ -67,8 +68,7 @@ class TargetDesign:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the spectra, and beside them the layout and the curve."""
-        for suffix in (LAYOUT_SUFFIX, CURVE_SUFFIX):
-            check_output(Path(path).with_suffix(suffix), force)
+        check_target_output(path, force)
         with new_file(path, force) as staged:
             save_spectra(self.spectra, staged)
             write_layout(staged.with_suffix(LAYOUT_SUFFIX), self.layout, self.spectra.names)
@@ -76,6 +76,13 @@ class TargetDesign:
             write_table(staged.with_suffix(CURVE_SUFFIX), header, map(astuple, self.curve))
 
 
+def check_target_output(path: PathLike, force: bool) -> None:
+    """Refuse, before any work is done, files that `TargetDesign.save` could not write."""
+    for each in (path, Path(path).with_suffix(LAYOUT_SUFFIX), Path(path).with_suffix(CURVE_SUFFIX)):
+        check_output(each, force)
+
+
+@one_blas_thread()
 def design_target(
     spectra: Sets,
     rig: Rig,

@@ -192,6 +192,7 @@ def test_the_commands_write_their_files_and_keep_names_as_text(chart, tmp_path):
     assert "FADGI" in page and "&lt;b&gt;$x^$" in page and "<b>" not in page
     assert "already exists" in run(*words, status=2).err
     words = ["reconstruct", cube, "--calibration", tmp_path / "cal.h5", "-o", tmp_path / "out.h5", "--illuminant"]
+    assert "is an input" in run(*words[:5], cube, "--force", status=2).err
     assert "no lamp named" in run(*words, "D66", status=2).err
     assert run(*words, "A", "--json").json["unfamiliar_share"] == 0
 

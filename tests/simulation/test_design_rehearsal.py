@@ -84,4 +84,4 @@ def test_a_real_rig_gives_a_simulated_one_with_the_same_curves_and_the_kept_filt
         np.testing.assert_allclose([part[key] for part in result["parts"]], values, rtol=1e-3)
     assert "'=a" in (tmp_path / "new/rig.parts.csv").read_text()
     assert "<i>" not in (tmp_path / "new/rig.html").read_text()
-    assert "the design starts from" in run("design", "filters", "--rig", base, "-o", base, "--force", status=2).err
+    assert "is an input" in run("design", "filters", "--rig", base, "-o", base, "--force", status=2).err
