@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bandrig.acquire.exposure import set_exposure
 from bandrig.acquire.rig import Rig, open_rig
 from bandrig.acquire.rigfile import RigFile, RigLike, load_rig
-from bandrig.acquire.sweep import Stack, Sweep, take_sweep
+from bandrig.acquire.sweep import Stack, Sweep, White, take_sweep
 from bandrig.acquire.twin import BandThroughput, Characterisation, save_twin
 from bandrig.analysis import photon_transfer
 from bandrig.analysis.errors import InputError
@@ -66,7 +66,7 @@ def _check_twin_path(file: RigFile, output: PathLike, force: bool) -> None:
 
 
 def _analyse(rig: Rig, sweep: Sweep) -> Characterisation:
-    state, reach = rig.camera.state(), sweep.reach
+    state, reach, middle_ms = rig.camera.state(), sweep.reach, sweep.middle_ms
     # Left-aligned counts come in steps of more than one. Every figure is in the converter's own counts.
     step = 1 << max(state.full_scale.bit_length() - state.bit_depth, 0)
     full_scale = state.full_scale // step
@@ -74,7 +74,6 @@ def _analyse(rig: Rig, sweep: Sweep) -> Characterisation:
     def counts(stack: Stack) -> Stack:
         return stack // step
 
-    middle_ms = min(sweep.flats, key=lambda exposure_ms: abs(exposure_ms - reach.top_ms / 2))
     flat, dark = counts(sweep.flats[middle_ms]), counts(sweep.darks[middle_ms])
     # A warm sensor can fill in a long dark.
     unfilled = [ms for ms, stack in sweep.darks.items() if ms <= middle_ms or stack.mean() < reach.top_counts / 2]
@@ -88,23 +87,21 @@ def _analyse(rig: Rig, sweep: Sweep) -> Characterisation:
     darks = {exposure_ms: level(stack, exposure_ms) for exposure_ms, stack in sweep.darks.items()}
     flats = [level(stack, ms) for ms, stack in sweep.flats.items() if not _clips(stack, sound, reach.top_counts)]
     paired = [darks[each.exposure_ms] for each in flats]
-    span_counts = float(np.mean((flat.mean(axis=0) - dark.mean(axis=0))[sound])) * reach.top_ms / middle_ms
+    middle = level(sweep.flats[middle_ms], middle_ms)
+    middle_counts = middle.mean - darks[middle_ms].mean
+    span_counts = middle_counts * reach.top_ms / middle_ms
     gain, gain_error = photon_transfer.fit_gain(flats, paired, span_counts)
     linearity = photon_transfer.fit_linearity(flats, paired, span_counts, full_scale)
 
-    bands = []
-    for band, white in zip(rig.file.spec.bands, sweep.whites, strict=True):
+    def throughput(name: str, white: White) -> BandThroughput:
         lit, capped = level(white.lit, white.exposure_ms), darks[white.exposure_ms]
         room = 0.0 if white.unlit is None else level(white.unlit, white.exposure_ms).mean - capped.mean
         signal = linearity.straightened(lit.mean - capped.mean, full_scale) - room
         if signal < 1:
-            raise DeviceError(
-                f"Band {band.name} gives no signal in {white.exposure_ms:g} ms. Check its slot, channel and level."
-            )
+            raise DeviceError(f"Band {name} gives no signal in {white.exposure_ms:g} ms. Check its slot and its light.")
         snr = (lit.mean - capped.mean - room) / math.sqrt(max(lit.variance, photon_transfer.ROUNDING_VARIANCE))
         room_share = None if white.unlit is None else max(room / signal, 0.0)
-        rate = signal * gain / white.exposure_ms
-        bands.append(BandThroughput(band.name, white.exposure_ms, signal, rate, snr, room_share))
+        return BandThroughput(name, white.exposure_ms, signal, signal * gain / white.exposure_ms, snr, room_share)
 
     result = Characterisation(
         rig=rig.file,
@@ -117,10 +114,12 @@ def _analyse(rig: Rig, sweep: Sweep) -> Characterisation:
         full_scale=full_scale,
         saturation_counts=int(reach.top_counts) // step if reach.saturates else None,
         linearity=linearity,
-        flicker=photon_transfer.flicker_share(flats, paired),
+        flicker=photon_transfer.flicker_share(
+            sweep.frame_means, step * middle_counts, step**2 * middle.variance / sound.size
+        ),
         nonuniformity=measure_nonuniformity(flat, dark, sound, sample(squared_radius(state.rows, state.columns))),
         hot_pixels=sweep.hot_pixels,
-        bands=tuple(bands),
+        bands=tuple(map(throughput, rig.file.optics.names, sweep.whites)),
         flats=tuple(flats),
         darks=tuple(darks.values()),
     )

@@ -1,6 +1,7 @@
 """The frames that characterise a rig: flats from dark to saturation, each band's white, and capped darks."""
 
 import math
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,10 @@ LONG_DARK_MS = 1000.0
 VALUES_PER_STACK = 1 << 17
 LEAST_FRAMES, MOST_FRAMES = 4, 64
 LEAST_SPAN_SHARE = 0.1
+STEADY_SHARE = 0.001
+"""Flicker under this is small beside one pixel's shot noise, so a rough figure serves."""
+FLICKER_FRAMES = (32, 1000)
+FLICKER_LIMIT_S = 30.0
 
 
 @dataclass(frozen=True)
@@ -57,11 +62,18 @@ class White:
 
 @dataclass(frozen=True)
 class Sweep:
-    """Everything that was taken. Flats and darks are by their exposure in ms, and each flat and white has its dark."""
+    """Everything that was taken. Flats and darks are by their exposure in ms, and each flat and white has its dark.
+
+    Attributes:
+        middle_ms: The exposure of the flat at half of saturation.
+        frame_means: Of a run of frames at that exposure.
+    """
 
     reach: Reach
     flats: dict[float, Stack]
     darks: dict[float, Stack]
+    middle_ms: float
+    frame_means: list[float]
     whites: list[White]
     hot_pixels: int
     lamp_settled: bool
@@ -78,6 +90,8 @@ def take_sweep(rig: Rig, progress: Progress) -> Sweep:
         # Up and then down, so that a drifting lamp is not taken for a bent response.
         wanted_ms = reach.top_ms * np.r_[SHARES, SHARES[::-1]]
         flats = _stacks(rig, wanted_ms.tolist(), "Flats", progress)
+        middle_ms = min(flats, key=lambda exposure_ms: abs(exposure_ms - reach.top_ms / 2))
+        frame_means = _watch_lamp(rig, middle_ms, progress)
     share = WHITE_SHARE * (min(reach.top_counts / rig.camera_state().full_scale, 1) if reach.saturates else 1)
     whites = [_white(rig, band, share, progress) for band in rig.file.spec.bands]
 
@@ -92,7 +106,8 @@ def take_sweep(rig: Rig, progress: Progress) -> Sweep:
     finally:
         rig.operator.tell(Step("uncap", "Take the cap off the lens."))
     hot = reference_flags(dark, dark, rig.camera_state().full_scale) & Flag.MENDED.value
-    return Sweep(reach, flats, darks, whites, int(np.count_nonzero(hot)), settling is None or settling.settled)
+    settled = settling is None or settling.settled
+    return Sweep(reach, flats, darks, middle_ms, frame_means, whites, int(np.count_nonzero(hot)), settled)
 
 
 def _tick(progress: Progress, task: str) -> Tick:
@@ -116,6 +131,22 @@ def _stacks(rig: Rig, exposures_ms: list[float], task: str, progress: Progress) 
             frames.append(sample(frame).astype(np.uint16))
             progress(task, index * count + number, len(exposures_ms) * count)
     return {exposure_ms: np.stack(taken.pop(exposure_ms)) for exposure_ms in sorted(taken)}
+
+
+def _watch_lamp(rig: Rig, exposure_ms: float, progress: Progress) -> list[float]:
+    """Each frame's mean. A frame is one sample of the flicker, so an unsteady lamp is watched for longer."""
+    set_exposure(rig, exposure_ms)
+    (least, most), end_s = FLICKER_FRAMES, rig.clock.now_s() + FLICKER_LIMIT_S
+    means: list[float] = []
+    with closing(settled_frames(rig, most)) as frames:
+        for frame in frames:
+            means.append(float(sample(frame).mean(dtype=np.float64)))
+            progress("Flicker", len(means), most)
+            steady = len(means) == least and np.std(means) < STEADY_SHARE * np.mean(means)
+            if steady or (len(means) >= least and rig.clock.now_s() > end_s):
+                progress("Flicker", most, most)
+                break
+    return means
 
 
 def _white(rig: Rig, band: Band, share: float, progress: Progress) -> White:

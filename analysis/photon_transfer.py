@@ -33,7 +33,6 @@ class Level:
 
     Attributes:
         variance: Of one pixel from frame to frame, without what the whole frame does together.
-        flicker_variance: Of the whole frame's level, from one frame to the next.
         values: How many differences between two frames `variance` rests on.
         floored: The share of values that read zero. `mean` and `variance` are what they would be without that floor.
     """
@@ -41,7 +40,6 @@ class Level:
     exposure_ms: float
     mean: float
     variance: float
-    flicker_variance: float
     values: int
     floored: float = 0.0
 
@@ -62,20 +60,17 @@ def measure_level(stack: NDArray[Any], exposure_ms: float, sound: NDArray[np.boo
     fitted and taken out. The median over the pairs drops one that holds a cosmic ray or a damaged frame.
     """
     pixels = stack.reshape(len(stack), -1).compress(sound.ravel(), axis=1)
-    means, variances, jumps = [], [], []
+    means, variances = [], []
     for first, second in zip(pixels[::2], pixels[1::2], strict=True):
         change, picture = np.subtract(first, second, dtype=np.float64), np.add(first, second, dtype=np.float64)
         means.append(picture.mean() / 2)
-        jumps.append(change.mean())
-        change -= jumps[-1]
+        change -= change.mean()
         picture -= 2 * means[-1]
         copied = np.einsum("p,p", change, picture) ** 2 / (np.einsum("p,p", picture, picture) or 1)
         variances.append((np.einsum("p,p", change, change) - copied) / (2 * (change.size - 2)))
-    variance = float(np.median(variances))
-    flicker_variance = float(np.mean(np.square(jumps))) / 2 - variance / pixels.shape[1]
     floored = 1 - np.count_nonzero(pixels) / pixels.size
-    mean, variance = _without_floor(float(np.mean(means)), variance, float(floored))
-    return Level(exposure_ms, mean, variance, flicker_variance, pixels.size // 2, float(floored))
+    mean, variance = _without_floor(float(np.mean(means)), float(np.median(variances)), float(floored))
+    return Level(exposure_ms, mean, variance, pixels.size // 2, float(floored))
 
 
 def _without_floor(mean: float, variance: float, floored: float) -> tuple[float, float]:
@@ -208,9 +203,12 @@ def fit_linearity(flats: Sequence[Level], darks: Sequence[Level], span_counts: f
     return Linearity(signal, 100 * (signal / line - 1), loss if significant else 0.0, error)
 
 
-def flicker_share(flats: Sequence[Level], darks: Sequence[Level]) -> float:
-    """The standard deviation of the lamp from frame to frame, as a share of its light. It is 0 unless significant."""
-    mean, variance, flicker, values = _columns(flats, "mean", "variance", "flicker_variance", "values")
-    squared = np.square(mean - _columns(darks, "mean")[0])
-    share = math.sqrt(max(flicker.sum(), 0) / squared.sum())
-    return share if share > 1e-4 and flicker.sum() > 2 * SIGNIFICANT_SIGMAS * (variance / values).sum() else 0.0
+def flicker_share(frame_means: Sequence[float], signal_counts: float, noise_variance: float) -> float:
+    """The lamp's standard deviation about its trend, as a share of its light. It is 0 unless significant.
+
+    `noise_variance` is what the camera's noise alone gives the mean of a frame.
+    """
+    order = np.arange(len(frame_means))
+    variance = float(np.var(frame_means - np.polyval(np.polyfit(order, frame_means, 1), order), ddof=2))
+    share = math.sqrt(max(variance - noise_variance, 0)) / signal_counts
+    return share if share > 1e-4 and variance > 3 * noise_variance else 0.0

@@ -9,7 +9,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from characterise_support import by_emva1288, hidden, random_rig, record_frames, white_snr
+from characterise_support import PATTERNS, ROUGH, by_emva1288, hidden, random_rig, record_frames, white_snr
 
 from bandrig import characterise
 
@@ -38,10 +38,10 @@ def main(cameras):
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         twin = Path(folder) / "twin.yaml"
-        found = np.array([[errors(random_rig(seed, flawed), twin) for seed in range(cameras)] for flawed in (0, 1)])
-    print("| Error in | Clean, median | Clean, worst | Flawed, median | Flawed, worst |\n|---|--:|--:|--:|--:|")
-    for name, row in zip(ROWS, found.transpose(2, 0, 1), strict=True):
-        print(f"| {name} | " + " | ".join(f"{np.median(each):.1%} | {each.max():.1%}" for each in row) + " |")
+        found = [[errors(random_rig(seed, flaws), twin) for seed in range(cameras)] for flaws in ({}, PATTERNS, ROUGH)]
+    print("| Median and worst error | No flaws | Patterns | Patterns and flicker |\n|---|--:|--:|--:|")
+    for name, row in zip(ROWS, np.transpose(found, (2, 0, 1)), strict=True):
+        print(f"| {name} | " + " | ".join(f"{np.median(each):.1%}, {each.max():.1%}" for each in row) + " |")
 
 
 if __name__ == "__main__":

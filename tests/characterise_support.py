@@ -1,6 +1,7 @@
 """Rigs whose true camera is hidden from the code that measures it, and the outside judges of the result."""
 
 import logging
+from collections import deque
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,8 @@ from bandrig import open_rig
 from bandrig.acquire.rigfile import merged
 
 NOISE_KEYS = ("electrons_per_count", "read_noise_e", "offset_counts", "dark_current_e_per_s")
-ROUGH = {"vignetting": 0.4, "gain_pattern": 0.02, "offset_pattern_counts": 4, "hot_pixels": 30, "flicker": 0.02}
+PATTERNS = {"vignetting": 0.5, "gain_pattern": 0.03, "offset_pattern_counts": 5.0, "hot_pixels": 30}
+ROUGH = PATTERNS | {"flicker": 0.02}
 
 
 def true_rig(camera=None, flaws=None, simulation=None, **changes):
@@ -22,12 +24,12 @@ def true_rig(camera=None, flaws=None, simulation=None, **changes):
     return small_rig(camera={"width": 128, "height": 96} | noise | (camera or {}), simulation=simulation, **changes)
 
 
-def random_rig(seed, flawed):
-    rng = np.random.default_rng([seed, flawed])
+def random_rig(seed, most_flaws):
+    rng = np.random.default_rng([seed, len(most_flaws)])
     bits = int(rng.choice([12, 14, 16]))
     gain = rng.uniform(5_000, 40_000) / 2**bits
     values = gain, max(rng.uniform(2, 20), gain), 2**bits * rng.uniform(0.015, 0.04), rng.uniform(5, 500)
-    flaws = {key: type(most)(most * rng.uniform(0, 1.5)) for key, most in ROUGH.items()} if flawed else {}
+    flaws = {key: type(most)(most * rng.uniform(0, 1)) for key, most in most_flaws.items()}
     return true_rig(dict(zip(NOISE_KEYS, values, strict=True)) | {"bit_depth": bits}, flaws, {"seed": seed})
 
 
@@ -49,8 +51,9 @@ def white_snr(file, exposures_ms):
             rig.select(band)
             rig.camera.set_exposure_ms(exposure_ms)
             with rig.lighting.lit(band):
-                lit = grab(rig, 200 if rig.file.spec.simulation.flaws.flicker else 16)
-            signal = np.median(lit.mean(axis=0) - grab(rig, 4).mean(axis=0))
+                count = 2000 if rig.file.spec.simulation.flaws.flicker else 64
+                lit = np.array([frame[1::4, 1::4].astype(float) for frame in rig.camera.frames(count)])
+            signal = np.median(lit.mean(axis=0) - grab(rig, 8).mean(axis=0)[1::4, 1::4])
             rows.append((signal, signal / np.sqrt(np.median(lit.var(axis=0, ddof=1)))))
     return np.array(rows)
 
@@ -61,10 +64,12 @@ def record_frames(rig):
 
     def recording(count):
         capped = rig.operator.steps[-1].action == "cap"
-        taken = list(frames(count))
+        last = deque(maxlen=8)
         if capped or rig.lighting.is_lit:
-            kept[rig.camera.state().exposure_ms, capped] = taken[-8:]
-        yield from taken
+            kept[rig.camera.state().exposure_ms, capped] = last
+        for frame in frames(count):
+            last.append(frame)
+            yield frame
 
     rig.camera.frames = recording
     return kept
@@ -75,6 +80,8 @@ def by_emva1288(kept, exposures_ms):
     from emva1288.process import routines
     from emva1288.process.data import Data1288
     from emva1288.process.results import Results1288
+
+    kept = {key: list(frames) for key, frames in kept.items()}
 
     def pair(frames):
         # One tall image for each half of the frames, since the standard takes two images a level.

@@ -3,7 +3,17 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from characterise_support import NOISE_KEYS, ROUGH, by_emva1288, hidden, random_rig, record_frames, true_rig, white_snr
+from characterise_support import (
+    NOISE_KEYS,
+    PATTERNS,
+    ROUGH,
+    by_emva1288,
+    hidden,
+    random_rig,
+    record_frames,
+    true_rig,
+    white_snr,
+)
 
 from bandrig import DeviceError, InputError, characterise, load_rig, open_rig
 from bandrig.acquire.rigwriter import save_rig
@@ -21,7 +31,7 @@ def figures(source):
     return [getattr(source, key) for key in NOISE_KEYS]
 
 
-@pytest.mark.parametrize("flawed", [False, True])
+@pytest.mark.parametrize("flawed", [{}, ROUGH])
 @pytest.mark.parametrize("seed", range(2))
 def test_a_hidden_camera_is_recovered(seed, flawed):
     file = random_rig(seed, flawed)
@@ -47,7 +57,7 @@ def test_flaws_are_measured_and_leave_the_figures_alone(flaws, warning):
     file = true_rig(flaws=flaws)
     result = measured(file)
     assert figures(result) == pytest.approx(figures(file.spec.camera), rel=0.02)
-    assert result.flaws == pytest.approx({key: flaws.get(key, 0) for key in result.flaws}, rel=0.12)
+    assert result.flaws == pytest.approx({key: flaws.get(key, 0) for key in result.flaws}, rel=0.06)
     rates = [band.electrons_per_ms / result.nonuniformity.mean_share for band in result.bands]
     assert rates == pytest.approx(file.optics.response.sum(axis=1), rel=0.01 + flaws.get("flicker", 0))
     assert [warning in each for each in result.warnings] == ([True] if warning else [])
@@ -77,7 +87,7 @@ def test_a_dim_rig_gives_all_but_its_full_scale():
     assert "not measured" in result.warnings[0]
 
 
-@pytest.mark.parametrize("flaws", [{}, {"vignetting": 0.2, "gain_pattern": 0.02, "offset_pattern_counts": 4}])
+@pytest.mark.parametrize("flaws", [{}, PATTERNS])
 def test_it_agrees_with_emva1288_on_the_same_frames(flaws):
     with hidden(true_rig({"dark_current_e_per_s": 5000}, flaws)) as rig:
         kept = record_frames(rig)
@@ -137,7 +147,7 @@ LEDS = [
     "settings",
     [
         {"bands": DIMMED},
-        {"bands": DIMMED, "flaws": ROUGH | {"flicker": 0.005}, "references": {"white": 0.8}},
+        {"bands": DIMMED, "flaws": ROUGH, "references": {"white": 0.8}},
         {"bands": DIMMED, "light": None},
         {"bands": LEDS},
     ],
@@ -149,7 +159,7 @@ def test_the_twin_has_the_signal_and_noise_of_the_original(tmp_path, settings):
         exposures_ms = [share * band.exposure_ms for band in result.bands]
         lit_file = file.changed(light={"driver": "simulated"})
         original, twin = (white_snr(each, exposures_ms) for each in (lit_file, tmp_path / "twin.yaml"))
-        np.testing.assert_allclose(twin, original, rtol=0.04)
+        np.testing.assert_allclose(twin, original, rtol=0.08 if "flaws" in settings else 0.02)
 
 
 def test_the_twin_of_a_real_rig_file_is_all_simulated_and_finds_its_curves(tmp_path):
