@@ -104,7 +104,7 @@ def main(pairs):
     for name, (make, size, fine) in SCENES.items():
         if make is cave and not CAVE.exists():
             continue
-        rng, shape = np.random.default_rng(1), (size, size)
+        rng, shape = np.random.default_rng(2), (size, size)
         moved = [trial(make, size, fine, rng, True) for _ in range(pairs)]
         found = [(planted.error_px(got, truth, shape), got.uncertainty_px) for got, truth, _ in moved if got]
         errors, bounds = np.reshape(found, (-1, 2)).T

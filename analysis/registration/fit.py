@@ -155,7 +155,7 @@ def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...]) -
         caution * equations.bound(count, corners) + FLOOR_PX + moved_px * (3 if attempt == MOST_STEPS - 1 else 1)
     )
     # A loose fit may also have settled on the wrong side of a thin line, which its scatter does not show.
-    uncertainty *= 1 + (uncertainty / 0.6) ** 2
+    uncertainty *= 1 + (uncertainty / 0.42) ** 3
     blur_bound = equations.bound(count, np.eye(ALL)[None, :1]) + BLUR_FLOOR_PX2 + abs(step[BLUR])
     # A hard edge that moves from between two pixels to the middle of one looks softer, with no change of focus.
     phase = (design[:, :2] @ values) % 1
