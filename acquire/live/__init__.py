@@ -1,0 +1,1 @@
+"""A sitting at the rig: live view, references and captures on one device thread. `session.LiveSession` is its face."""

@@ -1,0 +1,51 @@
+"""The operator, asked through a front end that runs on another thread."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from bandrig.acquire.live.state import Board
+from bandrig.drivers.errors import Cancelled
+from bandrig.drivers.operator import Operator, Step
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.05
+
+
+class Prompts(Operator):
+    """Puts each step on the board and waits until it is confirmed, or the session is stopped.
+
+    Attributes:
+        stage_unsure: Whether the stage may hold something else than the rig believes.
+    """
+
+    def __init__(self, board: Board, while_waiting: Callable[[], object]) -> None:
+        self._board, self._while_waiting = board, while_waiting
+        self._confirmed = threading.Event()
+        self.stage_unsure = False
+
+    def request(self, step: Step) -> None:
+        board, places = self._board, step.action in ("white", "object", "target")
+        # A prompt that is cancelled may have been carried out all the same.
+        self.stage_unsure |= places
+        with board.lock:
+            self._confirmed.clear()
+            board.update(prompt=step)
+        try:
+            while not (board.stopped or self._confirmed.wait(POLL_S)):
+                self._while_waiting()
+        finally:
+            board.update(prompt=None)
+        if not self._confirmed.is_set():
+            raise Cancelled(f'Stopped at: "{step.text}"')
+        self.stage_unsure &= not places
+
+    def tell(self, step: Step) -> None:
+        log.warning("%s", step.text)
+
+    def confirm(self, step: Step) -> None:
+        """Say that this step is done. It never confirms a later one, which the operator has not seen."""
+        with self._board.lock:
+            if self._board.state.prompt is step:
+                self._confirmed.set()

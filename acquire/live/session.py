@@ -1,0 +1,254 @@
+"""A sitting at the rig, for a front end that must never wait for a device."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from traceback import format_exception_only
+from typing import Any, Self
+
+from bandrig.acquire.lighting import STILL_ON
+from bandrig.acquire.live import jobs
+from bandrig.acquire.live.state import Board, Correction, LiveState
+from bandrig.acquire.live.station import Station
+from bandrig.acquire.live.viewfinder import Viewfinder
+from bandrig.acquire.rig import Rig, Shown
+from bandrig.acquire.rigfile import RigLike, load_rig
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.output import PathLike
+from bandrig.drivers.errors import Cancelled, DeviceError
+from bandrig.drivers.operator import Step
+
+IDLE_S = 60.0
+REST_S = 0.2
+
+
+class LiveSession:
+    """Owns the rig on a thread of its own, for the length of a `with` block.
+
+    Every method but `close` returns at once, and `state` tells what came of it. While `state.busy`, only `confirm`,
+    `stop` and `close` have any effect.
+
+    Args:
+        rig: A rig file, its path or a shipped rig's name. A path is read again on each `reconnect`.
+        folder: Where cubes and references are written, each under a new name.
+        references: Stored references to start with.
+        idle_s: For how long live view stays lit without being used.
+        rehearse: Talk to emulators and a simulated camera, whatever devices the file names.
+        report: Called on the device thread with the path of each complete cube.
+    """
+
+    def __init__(
+        self,
+        rig: RigLike,
+        folder: PathLike = ".",
+        *,
+        references: PathLike | None = None,
+        idle_s: float = IDLE_S,
+        rehearse: bool = False,
+        report: Callable[[Path], object] | None = None,
+    ) -> None:
+        if not 0 < idle_s < math.inf:
+            raise InputError(f"The idle time must be a positive number of seconds, not {idle_s:g}.")
+        self.folder = Path(folder).absolute()
+        self._source, self._idle_s, self._report = rig, idle_s, report
+        self._board = Board(LiveState(load_rig(rig), job="Connecting"))
+        self._station = Station(self._board, rehearse)
+        self._viewfinder = Viewfinder(self._station, idle_s)
+        self._job: Callable[[], object] | None = self._connect
+        self._darken_at_s = 0.0
+        self._thread = threading.Thread(target=self._run, name="bandrig-devices")
+        if references is not None:
+            jobs.load_references(self._station, Path(references))
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def state(self) -> LiveState:
+        """How things stand now."""
+        # The lamp and its time must be right even while the device thread waits for a long exposure or a wheel.
+        self._station.publish(unless_within_s=REST_S)
+        return self._board.state
+
+    @property
+    def rig(self) -> Rig:
+        """The open rig. Its devices belong to the session's thread."""
+        return self._station.rig
+
+    def view(self, shown: Shown | None = "object") -> None:
+        """Start live view of the object or the white tile, or with None end it."""
+        self._ask(viewing=shown, error=None, notice="")
+
+    def select_band(self, band: int) -> None:
+        """Choose live view's band by its index."""
+        bands = self.state.rig.spec.bands
+        self._ask(band=band % len(bands), exposure_ms=self._viewfinder.chosen_ms.get(bands[band % len(bands)].name))
+
+    def set_exposure(self, exposure_ms: float | None) -> None:
+        """Choose an exposure for live view alone, in this band. None has it metered on what the camera sees."""
+        with self._board.lock:
+            self._viewfinder.chosen_ms[self.state.rig.spec.bands[self.state.band].name] = exposure_ms
+            self._ask(exposure_ms=exposure_ms)
+
+    def match_exposure(self) -> None:
+        """Give live view the exposure that a capture would use."""
+        self._viewfinder.chosen_ms.pop(self.state.rig.spec.bands[self.state.band].name, None)
+        self._ask(exposure_ms=None)
+
+    def stay_lit(self) -> None:
+        """Say that live view is being used, so that its idle time starts again."""
+        self._viewfinder.stay_lit()
+
+    def set_correction(self, correction: Correction) -> None:
+        """Choose which references the next capture gets."""
+        self._ask(correction=correction)
+
+    def take_references(self) -> None:
+        """Take and store references for the objects to come. The operator is asked for the white tile."""
+        self._start("Taking references", self._take_references)
+
+    def load_references(self, path: PathLike) -> None:
+        """Use stored references for the objects to come."""
+        self._start("Loading references", partial(jobs.load_references, self._station, Path(path)))
+
+    def capture(self, object_id: str = "", operator: str = "", notes: str = "") -> None:
+        """Capture the present object into a new file, which is named after it."""
+        job = partial(jobs.capture_anew, self._station, self.folder, object_id, operator, notes)
+        self._start("Capturing", partial(self._capture, job))
+
+    def resume(self, retake: Sequence[str] = ()) -> None:
+        """Finish the present object's capture, and take the bands named in `retake` again."""
+        self._start("Capturing", partial(self._capture, partial(jobs.capture_more, self._station, retake)))
+
+    def next_object(self) -> None:
+        """Leave the present object's file as it is, and count the lit time from nothing."""
+        self._start("Changing the object", self._next_object)
+
+    def reconnect(self) -> None:
+        """Read the rig file and open its devices again. The object, its capture and its lit time stay."""
+        self._start("Connecting", self._reconnect)
+
+    def confirm(self, step: Step) -> None:
+        """Say that the prompt `step` has been carried out."""
+        self._station.prompts.confirm(step)
+
+    def stop(self) -> None:
+        """Cancel the prompt, the job and live view, and take the light off."""
+        with self._board.lock:
+            self._board.update(viewing=None)
+            self._board.cancel.set()
+        self._board.wake.set()
+
+    def close(self) -> None:
+        """Stop, and wait until the light is off and the devices are closed. No prompt is waited for."""
+        self._board.closing.set()
+        self.stop()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _ask(self, **changes: Any) -> None:
+        with self._board.lock:
+            if not self.state.busy:
+                self._board.update(**changes)
+            self.stay_lit()
+            self._board.wake.set()
+
+    def _start(self, name: str, job: Callable[[], object]) -> None:
+        with self._board.lock:
+            if not self.state.busy:
+                self._job = job
+                self._board.cancel.clear()
+                self._ask(job=name, viewing=None, error=None, notice="")
+
+    def _run(self) -> None:
+        board = self._board
+        try:
+            while not board.closing.is_set():
+                with board.lock:
+                    job, self._job = self._job, None
+                    board.wake.clear()
+                    if job is None:
+                        board.cancel.clear()
+                if job or self.state.viewing:
+                    self._work(job)
+                else:
+                    self._attempt(self._rest)
+        finally:
+            self._disconnect()
+
+    def _work(self, job: Callable[[], object] | None) -> None:
+        self._attempt(job or self._viewfinder.run)
+        self._attempt(partial(self._station.darken, by_hand=False))
+        self._darken_at_s = 0.0
+        if self.state.viewing != "white":
+            self._station.doubt_stage()
+        self._board.update(off_in_s=None, **({"job": "", "progress": None} if job else {}))
+
+    def _attempt(self, work: Callable[[], object]) -> None:
+        """Whatever stops the work ends live view, and never the session."""
+        try:
+            work()
+        except Cancelled as stop:
+            self._board.update(viewing=None)
+            if notes := getattr(stop, "__notes__", ()):
+                self._board.update(notice=" ".join(["Stopped.", *notes]))
+        except Exception as error:
+            # A further failure to take the light off must not hide what went wrong first.
+            repeated = all(STILL_ON in "".join(format_exception_only(each)) for each in (self.state.error, error))
+            self._board.update(viewing=None, **({} if repeated else {"error": error}))
+
+    def _rest(self) -> None:
+        # A lamp that the operator has left on, or that would not go off, is tried again after the idle time.
+        if time.monotonic() >= self._darken_at_s:
+            try:
+                self._station.darken(by_hand=True)
+            finally:
+                self._darken_at_s = time.monotonic() + self._idle_s
+        if not self._board.wake.wait(REST_S):
+            self._station.pass_time()
+
+    def _connect(self) -> None:
+        self._station.connect()
+        if references := self.state.references:
+            jobs.hold_references(self._station, references)
+
+    def _disconnect(self) -> None:
+        # A light that cannot be confirmed off has been logged, and shows in the state.
+        with suppress(DeviceError):
+            self._station.disconnect()
+
+    def _reconnect(self) -> None:
+        file = load_rig(self._source)
+        self._disconnect()
+        band = min(self.state.band, len(file.spec.bands) - 1)
+        self._board.update(rig=file, band=band, misfit="The rig is not connected.")
+        self._connect()
+
+    def _take_references(self) -> None:
+        jobs.take_references(self._station, self.folder)
+        self._viewfinder.chosen_ms.clear()
+        self._board.update(exposure_ms=None)
+
+    def _capture(self, job: Callable[[], object]) -> None:
+        job()
+        made = self.state.capture
+        assert made is not None
+        try:
+            self._station.darken(by_hand=True)
+        finally:
+            if self._report:
+                self._board.update(progress=("Writing the report", 0, 0))
+                self._report(made.path)
+
+    def _next_object(self) -> None:
+        self._station.new_object()
+        self._viewfinder.chosen_ms.clear()
+        self._board.update(capture=None, picture=None, exposure_ms=None, lit_s=0.0)

@@ -1,0 +1,127 @@
+"""A live session's rig, which may be lost and opened again while the object and its lit time stay."""
+
+import time
+from contextlib import ExitStack
+
+from bandrig.acquire.live.prompts import Prompts
+from bandrig.acquire.live.state import Board, Lamp
+from bandrig.acquire.live.timing import Pace, WatchedCamera
+from bandrig.acquire.rig import Rig, Shown, open_rig
+from bandrig.drivers.clock import Clock
+from bandrig.drivers.errors import Cancelled, DeviceError
+from bandrig.drivers.interfaces import Device, LightSource
+from bandrig.drivers.operator import Step
+from bandrig.drivers.registry import Kind
+
+
+class Station:
+    """Only the device thread uses it, but for `publish`."""
+
+    def __init__(self, board: Board, rehearse: bool) -> None:
+        self.board, self._rehearse = board, rehearse
+        self.prompts = Prompts(board, self.pass_time)
+        self.pace = Pace(Clock())
+        self.opened: Rig | None = None
+        self._devices = ExitStack()
+        self._stuck = False
+        self._lit_elsewhere_s = self._published_s = 0.0
+        self._left_lit_at_s: float | None = None
+
+    @property
+    def rig(self) -> Rig:
+        """The open rig."""
+        if self.opened is None:
+            raise DeviceError("The rig is not connected. Check its cables and power, and reconnect.")
+        return self.opened
+
+    def connect(self) -> None:
+        """Open the devices of the board's rig file."""
+        opening = open_rig(self.board.state.rig, operator=self.prompts, rehearse=self._rehearse, on_open=self._opened)
+        rig = self._devices.enter_context(opening)
+        rig.camera = WatchedCamera(rig.camera, self._after_frame)
+        self._stop_counting()
+        self.opened, self.pace = rig, Pace(rig.clock)
+        self.board.update(camera=rig.camera_state(), simulated=rig.simulated)
+        self.publish()
+
+    def disconnect(self) -> None:
+        """Darken and close the devices. It raises if the light cannot be confirmed off, but closes them even so."""
+        rig = self.opened
+        try:
+            self._devices.close()
+        finally:
+            if rig:
+                with self.board.lock:
+                    self._lit_elsewhere_s, self.opened = self.lit_s, None
+                    lit = rig.lighting.is_lit
+                    self._left_lit_at_s = time.monotonic() if lit and rig.shown == "object" else None
+                    self.board.update(camera=None, lamp="off" if self._lamp(rig) == "off" else "unsure")
+
+    @property
+    def lit_s(self) -> float:
+        """The present object's lit time. A light that could not be confirmed off counts as on."""
+        if self.opened:
+            return self._lit_elsewhere_s + self.opened.object_lit_s
+        return self._lit_elsewhere_s + (time.monotonic() - self._left_lit_at_s if self._left_lit_at_s else 0.0)
+
+    def new_object(self) -> None:
+        """Count the lit time from nothing."""
+        self._lit_elsewhere_s -= self.lit_s
+
+    def stage(self, shown: Shown) -> None:
+        """Have this on the stage. The operator is asked unless it is known to be there."""
+        if self.prompts.stage_unsure and self.rig.shown == shown:
+            name = "white tile" if shown == "white" else shown
+            self.rig.operator.request(Step(shown, f"Make sure that the {name} is on the stage."))
+        self.rig.place(shown)
+
+    def doubt_stage(self) -> None:
+        """Call this when the operator's hands are free: a tile or target left on the stage is then soon taken away."""
+        self.prompts.stage_unsure |= self.opened is not None and self.opened.shown != "object"
+
+    def darken(self, by_hand: bool) -> None:
+        """Take the light off. A manual lamp takes a prompt, and so is left as it is unless `by_hand`."""
+        rig = self.opened
+        if rig is None or rig.light is None:
+            return
+        try:
+            if rig.light.manual and by_hand:
+                rig.lighting.off()
+            elif rig.lighting.automatic and rig.lighting.is_lit:
+                rig.lighting.make_safe()
+        finally:
+            self._stuck = rig.lighting.automatic and rig.lighting.is_lit
+            self.publish()
+
+    def pass_time(self) -> None:
+        """Call this while nothing else moves the rig's clock."""
+        self.pace.catch_up()
+        self.publish()
+
+    def publish(self, unless_within_s: float = 0.0) -> None:
+        """Put the lamp and the times on the board, unless that has just been done. It talks to no device."""
+        with self.board.lock:
+            if time.monotonic() - self._published_s >= unless_within_s:
+                rig, self._published_s = self.opened, time.monotonic()
+                self.board.update(lit_s=self.lit_s, **({"lamp": self._lamp(rig), "now_s": rig.now_s()} if rig else {}))
+
+    def _opened(self, kind: Kind, outcome: Device | DeviceError) -> None:
+        # A light is dark once it is open, whatever becomes of the other devices.
+        if isinstance(outcome, LightSource) and not outcome.manual:
+            self._stop_counting()
+            self.board.update(lamp="off")
+
+    def _stop_counting(self) -> None:
+        self._lit_elsewhere_s, self._left_lit_at_s, self._stuck = self.lit_s, None, False
+
+    def _lamp(self, rig: Rig) -> Lamp:
+        if rig.light is None:
+            return "uncontrolled"
+        if rig.lighting.is_lit:
+            return "unsure" if self._stuck else "on"
+        return "unsure" if rig.light.manual and rig.light.is_on() else "off"
+
+    def _after_frame(self) -> None:
+        if self.board.stopped:
+            raise Cancelled("Stopped.")
+        self.publish()

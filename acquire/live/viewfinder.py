@@ -1,0 +1,101 @@
+"""Live view: frames for as long as someone is using them and the object can afford the light."""
+
+import math
+import time
+from contextlib import closing
+
+from bandrig.acquire.exposure import LATE_FRAMES, meter, set_exposure, settled_frames
+from bandrig.acquire.live.state import Picture
+from bandrig.acquire.live.station import Station
+from bandrig.drivers.errors import Cancelled
+from bandrig.drivers.interfaces import Frame
+
+BURST_FRAMES = 10_000
+SIMULATED_FRAME_S = 1 / 30
+"""A simulated camera has no read-out time, and would take all of a processor."""
+
+
+class Viewfinder:
+    """Streams the band that the board names. Its exposures are its own: no capture ever uses them.
+
+    Attributes:
+        chosen_ms: By band name, the exposure that was set by hand or metered, or None for one to be metered.
+    """
+
+    def __init__(self, station: Station, idle_s: float) -> None:
+        self._station, self._board, self._idle_s = station, station.board, idle_s
+        self.chosen_ms: dict[str, float | None] = {}
+        self.stay_lit()
+
+    def stay_lit(self) -> None:
+        """Start the idle time again."""
+        self._dark_at_s = time.monotonic() + self._idle_s
+
+    def run(self) -> None:
+        """Stream until another band or anything else is asked for. An automatic light is off afterwards."""
+        station, board, rig = self._station, self._board, self._station.rig
+        asked = board.state
+        if asked.viewing is None:
+            return
+        band, full_scale = asked.rig.spec.bands[asked.band], rig.camera_state().full_scale
+
+        def unchanged() -> bool:
+            board.wake.clear()
+            return (board.state.viewing, board.state.band) == (asked.viewing, asked.band) and not board.stopped
+
+        def show(done: int, total: int, frame: Frame | None) -> None:
+            board.wake.wait(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0))
+            station.pace.catch_up()
+            if frame is not None:
+                board.update(picture=Picture(frame, band.name, full_scale))
+            self._count_down()
+
+        station.stage(asked.viewing)
+        self.stay_lit()
+        self._count_down()
+        # The light is still off here, since a turning wheel may pass any filter, or none.
+        rig.select(band)
+        if not unchanged():
+            return
+        with rig.lighting.lit(band):
+            station.publish()
+            station.pace.restart()
+            self.stay_lit()
+            while unchanged():
+                wanted_ms = self.chosen_ms.get(band.name, board.state.capture_exposure_ms(asked.band))
+                if wanted_ms is None:
+                    wanted_ms = self._keep_metered(band.name, meter(rig, band, show))
+                read_back_ms = set_exposure(rig, wanted_ms)
+                with board.lock:
+                    # A newer request's exposure is on the board already.
+                    if not board.wake.is_set():
+                        board.update(exposure_ms=read_back_ms)
+                with closing(settled_frames(rig, BURST_FRAMES, trusted=LATE_FRAMES)) as frames:
+                    for frame in frames:
+                        show(0, 0, frame)
+                        if board.wake.is_set():
+                            break
+
+    def _keep_metered(self, band: str, metered_ms: float | None) -> float | None:
+        """An exposure that was typed during the metering wins."""
+        with self._board.lock:
+            self.chosen_ms[band] = self.chosen_ms.get(band) or metered_ms
+            return self.chosen_ms[band]
+
+    def _count_down(self) -> None:
+        """Publish the time that is left, and stop once there is none."""
+        station, state = self._station, self._board.state
+        if station.rig.light is None:
+            return
+        idle_s = self._dark_at_s - time.monotonic()
+        allowed_s = state.viewing_allowance_s - station.lit_s if station.rig.shown == "object" else math.inf
+        self._board.update(off_in_s=min(idle_s, allowed_s))
+        if allowed_s <= (state.exposure_ms or 0) / 1000:
+            budget = f"The object has had {station.lit_s:.3g} s of its {state.rig.spec.light_budget_s:g} s of light"
+            kept = "" if state.capture and state.capture.result else ", and the rest is kept for its capture"
+            self._board.update(notice=f"{budget}{kept}. For more live view, raise `light_budget_s` and reconnect.")
+        elif idle_s <= 0:
+            self._board.update(notice=f"Live view stopped after {self._idle_s:g} s without use, to spare the object.")
+        else:
+            return
+        raise Cancelled
