@@ -1,0 +1,91 @@
+"""Small widgets and layouts that the operator's panels share."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
+
+from bandrig.window.colours import ACCENT, BACKGROUND, MUTED, RAISED, TEXT, WARNING
+from bandrig.window.theme import new_action
+
+BUTTON_STYLE = f"""
+Button[leading="true"]:enabled {{
+    background: {ACCENT}; color: {BACKGROUND}; font-weight: bold; border: 0; border-radius: 3px; padding: 5px 10px;
+}}
+Button:checked {{
+    background: {WARNING}; color: {BACKGROUND}; font-weight: bold; border: 0; border-radius: 3px; padding: 5px 10px;
+}}
+QProgressBar {{ border: 0; background: {RAISED}; }}
+QProgressBar::chunk {{ background: {ACCENT}; }}
+"""
+
+
+class Button(QPushButton):
+    """A button that a key also presses. It never takes the focus, so that no stray space bar lights the object."""
+
+    def __init__(self, text: str, slot: Callable[[], object], key: str = "", tip: str = "") -> None:
+        super().__init__(text)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.clicked.connect(lambda: slot())
+        action = new_action(self, text, self.click, key, tip)
+        action.setAutoRepeat(False)
+        self.setToolTip(action.toolTip())
+        self.setMinimumHeight(self.fontMetrics().height() + 12)
+
+    def lead(self, leading: bool) -> None:
+        """Make it stand out as the next step, or not."""
+        if bool(self.property("leading")) != leading:
+            self.setProperty("leading", leading)
+            self.style().polish(self)
+            self.updateGeometry()
+
+
+class Note(QLabel):
+    """Plain text in a colour, which wraps and never widens its panel."""
+
+    def __init__(self, text: str = "", colour: str = TEXT, size: float = 1.0, bold: bool = False) -> None:
+        super().__init__(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * size)
+        font.setBold(bold)
+        self.setFont(font)
+        policy = self.sizePolicy()
+        policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
+        self.setSizePolicy(policy)
+        self._colour = ""
+        self.say(text, colour)
+
+    def say(self, text: str, colour: str = TEXT) -> None:
+        """Change the text."""
+        self.setText(text)
+        if colour != self._colour:
+            self._colour = colour
+            self.setStyleSheet(f"color: {colour}")
+
+
+def heading(text: str) -> Note:
+    """The title of a group of controls."""
+    note = Note(text.upper(), MUTED, 0.9, bold=True)
+    note.setContentsMargins(0, 8, 0, 0)
+    return note
+
+
+def beside(*widgets: QWidget, growing: QWidget | None = None) -> QHBoxLayout:
+    """Widgets in a row. They share its width equally, unless one is `growing`."""
+    layout = QHBoxLayout()
+    for widget in widgets:
+        layout.addWidget(widget, int(growing in (widget, None)))
+    return layout
+
+
+def fill_panel(panel: QWidget, letters: int, *parts: QWidget | QLayout, growing: tuple[QWidget, ...] = ()) -> None:
+    """Fill a side panel from the top down. Its width follows the font."""
+    panel.setFixedWidth(letters * panel.fontMetrics().horizontalAdvance("0"))
+    layout = QVBoxLayout(panel)
+    layout.setContentsMargins(10, 4, 10, 6)
+    layout.setSpacing(5)
+    for part in parts:
+        if isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part, int(part in growing))
