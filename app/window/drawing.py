@@ -64,6 +64,11 @@ class DrawingBox(pg.ViewBox):  # type: ignore[misc]
         self.tool = tool
         self.setCursor(Qt.CursorShape.OpenHandCursor if tool == "pan" else Qt.CursorShape.CrossCursor)
 
+    @property
+    def in_stroke(self) -> bool:
+        """Whether an outline is being drawn."""
+        return bool(self._stroke)
+
     def mouseClickEvent(self, event: Any) -> None:
         if event.button() != Qt.MouseButton.LeftButton:
             return
@@ -92,6 +97,7 @@ class DrawingBox(pg.ViewBox):  # type: ignore[misc]
         outline = np.array([(point.x(), point.y()) for point in points])
         self._outline.trace([] if event.isFinish() else [outline])
         if event.isFinish():
+            self._stroke = []
             self.drawn.emit(outline, self._modifiers)
         elif moved and len(points) >= 3:
             self.drawing.emit(outline, self._modifiers)

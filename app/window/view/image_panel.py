@@ -179,6 +179,8 @@ class ImagePanel(QWidget):
         self._region.setVisible(self.overlay.isChecked())
 
     def _point(self, pixel: tuple[int, int] | None) -> None:
+        if self.pane.box.in_stroke:
+            return
         for excerpt in (self.detail.excerpt, self.preview.excerpt):
             if pixel and excerpt and (index := excerpt.index_of(*pixel)):
                 self.session.pointed.emit(excerpt, index)

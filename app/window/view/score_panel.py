@@ -40,6 +40,7 @@ class ScoreView(QWidget):
         super().__init__()
         self.session, self.axes, self._panel = panel.session, axes, panel
         self.cloud: Cloud | None = None
+        self._painted: tuple[Cloud, bool] | None = None
         self.box = DrawingBox()
         self.plot = new_plot("", "", self.box)
         self.plot.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
@@ -100,12 +101,15 @@ class ScoreView(QWidget):
 
     def _paint(self, lights: Bytes | None, table: Bytes | None) -> None:
         if self.cloud is None:
+            self._painted = None
             self._density.clear()
             self._lights.clear()
             return
         extent, (rows, columns) = self._extent(self.cloud), self.cloud.picture.shape
         place = (extent.width() / columns, extent.height() / rows), (extent.left(), extent.top())
-        self._density.show_values(self.cloud.picture, None, _density_table(lights is not None), *place)
+        if self._painted != (self.cloud, lights is not None):
+            self._density.show_values(self.cloud.picture, None, _density_table(lights is not None), *place)
+        self._painted = self.cloud, lights is not None
         self._lights.show_values(lights, None, table, *place)
 
     @staticmethod
