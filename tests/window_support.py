@@ -3,6 +3,9 @@
 So take Qt's own names from here, since an import of PySide6 would be sorted above this one.
 """
 
+from contextlib import contextmanager
+from pathlib import Path
+
 import pytest
 
 from bandrig.window.start import qt_problem
@@ -10,10 +13,10 @@ from bandrig.window.start import qt_problem
 if problem := qt_problem():
     pytest.skip(problem, allow_module_level=True)
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QPushButton
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -72,3 +75,31 @@ def colour_at(box, x, y):
     """The (red, green, blue) that is painted at a point of the view."""
     viewport, point = on_screen(box, x, y)
     return viewport.grab().toImage().pixelColor(point).getRgb()[:3]
+
+
+@contextmanager
+def answering(*answers):
+    """Answer the dialogs that the block opens, in turn: each with a button's text, or with a path to type."""
+    left, unexpected, timer = list(answers), [], QTimer(interval=5)
+
+    def answer():
+        if (dialog := QApplication.activeModalWidget()) is None:
+            return
+        buttons = {button.text().replace("&", ""): button for button in dialog.findChildren(QPushButton)}
+        given = left.pop(0) if left else None
+        if isinstance(given, Path) and isinstance(dialog, QFileDialog):
+            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(given))
+            dialog.accept()
+        elif given in buttons:
+            QTest.mouseClick(buttons[given], LEFT)
+        else:
+            unexpected.append((dialog.windowTitle(), list(buttons), given))
+            dialog.reject()
+
+    timer.timeout.connect(answer)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.stop()
+    assert not left and not unexpected

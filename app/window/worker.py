@@ -62,6 +62,10 @@ class Worker(QObject):
         """Whether any job has yet to report back."""
         return bool(self._jobs)
 
+    def has_job(self, key: str) -> bool:
+        """Whether a job of this key is waiting or running."""
+        return any(job.key == key and not job.cancelled.is_set() for job in self._jobs)
+
     def submit(
         self,
         work: Callable[[Progress], T],

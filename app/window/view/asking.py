@@ -28,6 +28,12 @@ def new_name(owner: QWidget, title: str, suggested: Path, kinds: str) -> Path | 
     return path
 
 
+def may_stop_export(owner: QWidget) -> bool:
+    """Whether to give up an export that is still running."""
+    question = "The masks are still being written.\nClose without them?"
+    return QMessageBox.question(owner, "Export running", question, defaultButton=_BUTTON.No) == _BUTTON.Yes
+
+
 def about_unsaved(owner: QWidget) -> Literal["save", "discard", "cancel"]:
     """What to do with classes that no recipe holds."""
     answer = QMessageBox.question(

@@ -9,12 +9,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from bandrig.analysis.excerpt import Excerpt
+from bandrig.analysis.multivariate import Pca
 from bandrig.analysis.probing import Probe, probe_pixel
-from bandrig.window.banner import plain_label
 from bandrig.window.colours import ACCENT, MUTED, SERIES, TEXT, rgba
 from bandrig.window.theme import label_axes, new_plot
+from bandrig.window.view.document import Fit
 from bandrig.window.view.findings import painted
-from bandrig.window.view.parts import column, row
+from bandrig.window.view.parts import column, muted_label, row
 from bandrig.window.view.pictures import flag_names
 from bandrig.window.view.session import Session
 from bandrig.window.view.work import REGION_COLOUR, SELECTION_COLOUR
@@ -51,6 +52,7 @@ class Trace:
     def show(self, x: NDArray[Any], probe: Probe | None, colour: str) -> None:
         """Draw a spectrum, or with None nothing."""
         self.span = None
+        probe = probe if probe is not None and np.isfinite(probe.mean).any() else None
         for item in (self.line, self._band):
             item.setVisible(probe is not None)
         if probe is None:
@@ -66,7 +68,7 @@ class Trace:
         self._ends[0].setData(x[finite], low)
         self._ends[1].setData(x[finite], high)
         self._band.setBrush(rgba(colour, 0.2))
-        self.span = (float(low.min()), float(high.max())) if finite.any() else None
+        self.span = float(low.min()), float(high.max())
 
 
 class SpectrumPanel(QWidget):
@@ -79,9 +81,7 @@ class SpectrumPanel(QWidget):
         self.plot.showGrid(y=True, alpha=0.12)
         self.plot.setMinimumHeight(130)
         self.cursor_trace, self.traces = Trace(self.plot, 10), list[Trace]()
-        self.caption = plain_label()
-        self.caption.setStyleSheet(f"color: {MUTED}")
-        self.caption.setMinimumWidth(1)
+        self.caption = muted_label()
         column(self, row(self.caption), self.plot, growing=self.plot)
         self._pointed: tuple[Excerpt | None, tuple[int, int]] = None, (0, 0)
         session.opened.connect(lambda: self._point(None, (0, 0)))
@@ -140,10 +140,10 @@ class LoadingsPanel(QWidget):
         self.loadings, self.scree = new_plot("", ""), new_plot("Component", "Standard deviation of the scores")
         add_legend(self.loadings)
         self.loadings.showGrid(y=True, alpha=0.12)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
+        self.caption, layout = muted_label(), QHBoxLayout()
         layout.addWidget(self.loadings, 3)
         layout.addWidget(self.scree, 2)
+        column(self, row(self.caption), layout, growing=layout)
         self._shown: object = None
         session.found.connect(self._show)
 
@@ -155,8 +155,11 @@ class LoadingsPanel(QWidget):
         self._shown = model, numbers
         self.loadings.clear()
         self.scree.clear()
+        self.caption.clear()
         if model is None or document is None:
             return
+        source = str(model.pixels) if isinstance(model, Pca) else "from the recipe"
+        self.caption.setText(f"{'Z-scaled' if Fit.of(model).scale else 'Centred'} · {source}")
         x, label = document.band_axis()
         x = x[list(model.bands)]
         order = np.argsort(x)

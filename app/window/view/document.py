@@ -13,6 +13,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.excerpt import Excerpt, read_excerpt
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.multivariate import PcaModel, Recipe, load_recipe, pca
+from bandrig.analysis.multivariate.selection import Bands
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.calibration import Calibration, load_calibration
 from bandrig.report.pictures import preview_step, stretch_limits
@@ -32,7 +33,14 @@ class Fit:
     """How to fit the principal components: z-scaled or not, and to which bands."""
 
     scale: bool = False
-    bands: str | None = None
+    bands: Bands = None
+
+    @classmethod
+    def of(cls, model: PcaModel | None) -> Self:
+        """How a model was fitted."""
+        if model is None:
+            return cls()
+        return cls(bool((model.scale != 1).any()), None if model.names == model.signature.names else model.names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +77,7 @@ class Document:
         cube = self.cube
         parts = ["{} bands × {} × {}".format(*cube.shape), cube.quantity.replace("_", " ").replace("unknown", "")]
         parts += [f"simulated {', '.join(cube.simulated)}"] if cube.simulated else []
+        parts += ["failed its capture checks"] if cube.verdict == "fail" else []
         parts += [f"1 pixel in {self.preview.step**2} brushed"] if self.thinned else []
         return " · ".join(filter(None, parts))
 

@@ -4,10 +4,9 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.output import new_file, new_folder
+from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.multivariate import Recipe, segment
 from bandrig.analysis.progress import Progress, silent
@@ -16,11 +15,12 @@ from bandrig.window.view.findings import Findings
 
 
 def export_masks(document: Document, recipe: Recipe, folder: Path, progress: Progress = silent) -> None:
-    """Every class's mask at the cube's full size, with the recipe."""
-    with new_folder(folder) as staging:
-        found = segment(document.cube, recipe, progress=progress)
-        for number, name in enumerate(found.classes, 1):
-            Image.fromarray(found.mask(name)).save(staging / f"mask-{number}.png")
+    """What `bandrig segment` writes, from every pixel of the cube, into a new folder."""
+    from bandrig.report.multivariate.segment import write_segmentation
+
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists. Choose another name.")
+    write_segmentation(folder, document.cube, segment(document.cube, recipe, progress=progress), progress=progress)
 
 
 def export_spectra(document: Document, findings: Findings, path: Path) -> None:

@@ -41,6 +41,7 @@ class Files:
         self.model = new_action(owner, "Regression model…", self._export_model)
         session.opened.connect(self._forget)
         session.changed.connect(self._enable)
+        session.files.busy_changed.connect(lambda: self._enable())
         self._enable()
 
     def may_lose_classes(self) -> bool:
@@ -54,6 +55,12 @@ class Files:
             session.history.mark_saved()
             return True
         return answer == "discard" or (answer == "save" and self.save_recipe())
+
+    def may_close(self) -> bool:
+        """Whether the cube may be closed: no export is cut short and no class is lost, unless the user agrees."""
+        if self.session.files.has_job("export") and not ending() and not asking.may_stop_export(self._owner):
+            return False
+        return self.may_lose_classes()
 
     def save_recipe(self, ask: bool = False) -> bool:
         """Save the classes, asking where if need be. Returns whether they are saved."""
@@ -85,8 +92,9 @@ class Files:
         drawn = bool(work.classes) or work.selection is not None
         for action in (self.load, self.calibrate, self.pictures):
             action.setEnabled(document is not None)
-        for action in (self.save, self.save_as, self.masks):
+        for action in (self.save, self.save_as):
             action.setEnabled(drawn)
+        self.masks.setEnabled(drawn and not session.files.has_job("export"))
         self.spectra.setEnabled(drawn or session.region is not None)
         self.uncalibrate.setEnabled(document is not None and document.calibration is not None)
         self.model.setEnabled(session.predictor is not None)
@@ -132,7 +140,9 @@ class Files:
             session.files.submit(
                 lambda progress: export_masks(document, recipe, folder, progress),
                 lambda _: session.said.emit(f"Wrote {folder}."),
+                key="export",
             )
+            self._enable()
 
     def _export_spectra(self) -> None:
         session, document = self.session, self.session.document

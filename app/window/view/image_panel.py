@@ -105,6 +105,10 @@ class ImagePanel(QWidget):
         self.detail.start(None)
         self.key.describe(None)
         self.kind.setCurrentIndex(0)
+        if document is not None and document.cube.status != "complete":
+            # One missing band makes every colour picture black.
+            self.kind.setCurrentText(pictures.BAND)
+            self._choices[pictures.BAND] = (0,)
         self.pane.image_shape = document.cube.shape[1:] if document else None
         self.pane.set_pixel_size(document.cube.pixel_size_um if document else None)
         self.pane.set_notice("" if document else "No cube is open. Open one with Ctrl+O, or drop it here.")

@@ -5,13 +5,22 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QAction, QColor, QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QBoxLayout, QComboBox, QHBoxLayout, QLayout, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QComboBox, QHBoxLayout, QLabel, QLayout, QToolButton, QVBoxLayout, QWidget
 
+from bandrig.window.banner import plain_label
 from bandrig.window.colours import MUTED, TEXT
 from bandrig.window.theme import colour_table
 from bandrig.window.view.pictures import Legend
 
 Part = QWidget | QLayout | QAction | None
+
+
+def muted_label() -> QLabel:
+    """A caption, whose text never widens the window."""
+    label = plain_label()
+    label.setStyleSheet(f"color: {MUTED}")
+    label.setMinimumWidth(1)
+    return label
 
 
 def button_for(action: QAction) -> QToolButton:

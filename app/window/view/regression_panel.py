@@ -15,7 +15,8 @@ from bandrig.window.drawing import DrawingBox
 from bandrig.window.image_pane import Layer
 from bandrig.window.theme import label_axes, new_action, new_plot
 from bandrig.window.view.curves import LEGEND_ROOM, add_legend, curve_style, whole_ticks
-from bandrig.window.view.parts import Key, column, new_choice, row
+from bandrig.window.view.document import Fit
+from bandrig.window.view.parts import Key, column, muted_label, new_choice, row
 from bandrig.window.view.pictures import Legend, Predictor
 from bandrig.window.view.session import Session
 from bandrig.window.view.work import Mask
@@ -27,12 +28,13 @@ _SNAP_PX = 7
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """The regression of the class `name`, whose mask was `y`."""
+    """The regression of the class `name`, whose mask was `y`, calibrated on the image or the region."""
 
     regression: Regression
     shading: Shading
     name: str
     y: Mask
+    where: str
 
 
 class RegressionPanel(QWidget):
@@ -57,10 +59,9 @@ class RegressionPanel(QWidget):
         self.slider.setPageStep(1)
         self.slider.setTickPosition(QSlider.TickPosition.TicksBelow)
         self.slider.setToolTip("The rank or the ridge constant: simpler models are to the left")
-        self.verdict, self.caption, self.key = plain_label(), plain_label(), Key()
+        self.verdict, self.caption, self.key = plain_label(), muted_label(), Key()
         self.verdict.setMinimumWidth(self.fontMetrics().horizontalAdvance("map -0.0001234, -0.0001234: RMSECV 0.0123"))
-        self.caption.setStyleSheet(f"color: {MUTED}")
-        self.caption.setMinimumWidth(1)
+        self.key.setMinimumWidth(self.fontMetrics().horizontalAdvance("".join(name for name, _ in ZONES.values())) + 96)
         self.box = DrawingBox()
         self.box.setCursor(Qt.CursorShape.PointingHandCursor)
         self.map = new_plot("", "", self.box)
@@ -79,23 +80,29 @@ class RegressionPanel(QWidget):
         grid.setColumnStretch(0, 5)
         grid.setColumnStretch(1, 4)
         bar = row(self.method, self.slider, self.verdict, self.best, growing=self.slider)
-        column(self, bar, grid, row(self.key, self.caption, growing=self.key), growing=grid)
+        column(self, bar, grid, row(self.key, self.caption, growing=self.caption), growing=grid)
         self.key.describe(Legend("", swatches=tuple(ZONES.values())))
 
         self.slider.valueChanged.connect(self._slid)
         self.box.clicked.connect(self._clicked)
         self.box.double_clicked.connect(self._fit_map)
         session.opened.connect(self._forget)
-        session.found.connect(self._enable)
+        session.found.connect(self._describe)
         self._forget()
 
     def _forget(self) -> None:
         self.fitted = None
-        self._enable()
+        self._describe()
 
-    def _enable(self) -> None:
+    def _describe(self) -> None:
         findings = self.session.findings
         self.run.setEnabled(findings.of(findings.work.current) is not None)
+        if (fitted := self.fitted) is not None:
+            pixels = fitted.regression.pixels
+            fresh = any(each and each.mask is fitted.y for each in [findings.selection, *findings.classes.values()])
+            note = f"{pixels.used:,} pixels of the {fitted.where}" if fresh else "⚠ changed since: R fits again"
+            self.caption.setText(f"y: {fitted.name} · {note}")
+            self.caption.setToolTip(str(pixels))
 
     def _regress(self) -> None:
         session = self.session
@@ -103,20 +110,18 @@ class RegressionPanel(QWidget):
         if document is None or work.model is None or (found := session.findings.of(work.current)) is None:
             return
         name = work.current or "the selection"
-        bands = [band + 1 for band in work.model.bands] if len(work.model.bands) < document.cube.shape[0] else None
+        bands, where = Fit.of(work.model).bands, "image" if region is None else "region"
 
         def fit(progress: Progress) -> Fitted:
             y = found.mask.view(np.uint8)
             regression = regress(document.preview.cube, y, mask=region, bands=bands, progress=progress)
-            return Fitted(regression, regression.map.shading(200), name, found.mask)
+            return Fitted(regression, regression.map.shading(200), name, found.mask, where)
 
-        where = "image" if region is None else "region"
-        session.sums.submit(fit, lambda fitted: self._show(fitted, where), key="regression")
+        session.sums.submit(fit, self._show, key="regression")
 
-    def _show(self, fitted: Fitted, where: str) -> None:
+    def _show(self, fitted: Fitted) -> None:
         self.fitted, chart, shading = fitted, fitted.regression.map, fitted.shading
-        self.caption.setText(f"y: {fitted.name} · {fitted.regression.pixels.used:,} pixels of the {where}")
-        self.caption.setToolTip(str(fitted.regression.pixels))
+        self._describe()
         self.map.clear()
         label_axes(
             self.map, *(f"Model map, axis {n} ({share:.3g}%)" for n, share in enumerate(chart.explained_percent, 1))
@@ -128,6 +133,9 @@ class RegressionPanel(QWidget):
             points = chart.points[np.array(chart.methods) == method]
             self.map.plot(*points.T, name=name, **curve_style(colour, len(points), symbol) | {"symbolSize": 8})
         self.map.addItem(self._rings[0])
+        for item in self.map.listDataItems():
+            # A symbol keeps a click to itself, so the view would never hear of it.
+            item.scatter.mouseClickEvent = self.box.mouseClickEvent
         self._fit_map()
         self._method_chosen()
         self.fitted_anew.emit()

@@ -70,7 +70,8 @@ class ScoreView(QWidget):
     def fit(self) -> None:
         """Show the whole cloud."""
         if self.cloud is not None:
-            self.box.setRange(self._extent(self.cloud), padding=0)
+            # Pure materials lie at the cloud's corners, and a lasso needs room to pass round them.
+            self.box.setRange(self._extent(self.cloud), padding=0.04)
 
     def show_findings(self) -> None:
         """Paint the cloud, with the classes' places and outlines."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Qt, Signal
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.multivariate import PcaModel, Recipe, segment
+from bandrig.analysis.multivariate import Recipe, segment
 from bandrig.window.view.document import Document, Fit
 from bandrig.window.view.findings import Finder, Findings
 from bandrig.window.view.history import History
@@ -57,7 +57,7 @@ class Session(QObject):
         for worker in self._workers:
             worker.failed.connect(self.failed)
         self.document: Document | None = None
-        self.history, self.findings, self.how = History(), Findings(), Fit()
+        self.history, self.findings = History(), Findings()
         self.region: Mask | None = None
         self.region_outlines: list[NDArray[np.float64]] = []
         self.predictor: Predictor | None = None
@@ -69,6 +69,11 @@ class Session(QObject):
     def work(self) -> Work:
         """What is drawn now."""
         return self.history.work
+
+    @property
+    def how(self) -> Fit:
+        """How the present components were fitted."""
+        return Fit.of(self.work.model)
 
     @property
     def busy(self) -> bool:
@@ -84,12 +89,17 @@ class Session(QObject):
         how: Fit | None = None,
     ) -> None:
         """Show a cube, then fit its components or load a recipe's. If it cannot be opened, the open cube stays."""
+        given_up = self.work.classes
 
         def fit_instead(message: str) -> None:
             self.failed.emit(message)
             self.fit(how or Fit())
 
         def show(document: Document) -> None:
+            if self.history.unsaved and self.work.classes != given_up:
+                document.cube.close()
+                self.failed.emit(f"{path.name} was not opened, since the classes changed meanwhile. Open it again.")
+                return
             self._set_document(document)
             if document.warning:
                 self.warned.emit(document.warning)
@@ -116,7 +126,6 @@ class Session(QObject):
             self.files.submit(lambda progress: old.cube.close())
         self.document, self._finder = document, Finder(document) if document else None
         self.history, self.findings, self.region, self.predictor = History(), Findings(), None, None
-        self.how = Fit()
         self.opened.emit()
         self.found.emit()
         self._refresh()
@@ -131,12 +140,7 @@ class Session(QObject):
     def fit(self, how: Fit, to_region: bool = False) -> None:
         """Fit new components. The classes belong to the old ones and go, until undone."""
         region = self.region if to_region else None
-
-        def adopt(model: PcaModel) -> None:
-            self.how = how
-            self._start_from(Work(model))
-
-        self._on_document(lambda document, progress: document.fit(how, region, progress), adopt)
+        self._on_document(lambda document, progress: Work(document.fit(how, region, progress)), self._start_from)
 
     def load_recipe(self, path: Path, failed: Callable[[str], object] | None = None) -> None:
         """Replace the model and the classes with a recipe's."""

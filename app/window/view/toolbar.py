@@ -129,7 +129,9 @@ class Toolbar(QToolBar):
 
     def _choose_bands(self) -> None:
         how, question = self._session.how, "Names, wavelengths or numbers, as 1-3,6 or 450-700nm. Empty for all."
-        text, agreed = QInputDialog.getText(self, "Bands of the components", question, text=how.bands or "")
+        text, agreed = QInputDialog.getText(
+            self, "Bands of the components", question, text=", ".join(map(str, how.bands or ()))
+        )
         if agreed:
             self._fit(replace(how, bands=text.strip() or None))
 

@@ -108,7 +108,7 @@ class CubeView(QWidget):
 
     def release(self) -> bool:
         """Close the cube, so that its file can be written, and wait for that. Returns False if the user stays."""
-        if agreed := self.files.may_lose_classes():
+        if agreed := self.files.may_close():
             self.session.release()
         return agreed
 
@@ -160,7 +160,7 @@ class CubeView(QWidget):
             self.open(path)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        event.setAccepted(self.files.may_lose_classes())
+        event.setAccepted(self.files.may_close())
         if event.isAccepted():
             self.session.close()
 
