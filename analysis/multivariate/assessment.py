@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.formats.images.lazy import LazyArray
+from bandrig.analysis.multivariate.blocks import boxes_around
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.prediction import RegressionModel
 from bandrig.analysis.multivariate.projection import merged_flags
-from bandrig.analysis.multivariate.regression import Regression, boxes_around
+from bandrig.analysis.multivariate.regression import Regression
 from bandrig.analysis.multivariate.selection import read_tile, split_rows
 from bandrig.analysis.progress import Progress, silent
 

@@ -10,6 +10,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.components import PcaModel
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.recipe import PixelClass, Recipe
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 
 MAX_AUTOMATIC = 10
 MAX_ASKED = 40
@@ -47,6 +48,7 @@ def signal_components(model: PcaModel) -> int:
     return min(max(needed, 2), MAX_COMPONENTS, int(np.count_nonzero(model.variance)))
 
 
+@one_blas_thread()
 def cluster(model: PcaModel, scores: Floats, classes: int | None = None) -> Recipe:
     """A recipe of centres, the largest class first, from (pixel, component) scores. The same input gives the same.
 

@@ -15,6 +15,7 @@ from bandrig.analysis.multivariate.moments import Floats, Moments, gather, requi
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.projection import Derived, Formula, labelled_as, linear
 from bandrig.analysis.multivariate.selection import Bands, PixelCounts, Region, Selection
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.signature import Signature
 
@@ -143,6 +144,7 @@ class Pca(PcaModel):
         return self.moments.correlation
 
 
+@one_blas_thread()
 def principal_axes(scatter: Floats) -> tuple[Floats, Floats]:
     """Falling eigenvalues and (component, variable) eigenvectors, of one symmetric matrix or a stack of them."""
     values, vectors = np.linalg.eigh(scatter)

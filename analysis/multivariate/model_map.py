@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.components import with_fixed_signs
 from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.multivariate.validation import (
     TOLERANCE,
     Family,
@@ -126,6 +127,7 @@ def _grid(low: Floats, high: Floats, side: int) -> Floats:
     return np.column_stack([x.ravel(), y.ravel()])
 
 
+@one_blas_thread()
 def judge_search(validation: Validation, constants: Sequence[float] = ()) -> dict[str, float]:
     """The error of the map's best vector on blocks that neither the fits nor the search saw, beside its rivals'.
 

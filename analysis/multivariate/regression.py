@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import get_args
 
 import numpy as np
@@ -14,12 +13,13 @@ from numpy.typing import ArrayLike
 from bandrig.analysis.cube import Sliceable
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
+from bandrig.analysis.multivariate.blocks import boxes_around, by_pixels, by_variation, is_lopsided
 from bandrig.analysis.multivariate.components import warn_of_constant_bands
 from bandrig.analysis.multivariate.model_map import ModelMap, judge_search
 from bandrig.analysis.multivariate.moments import Floats, Moments, gather, require_fit
 from bandrig.analysis.multivariate.planes import ImageLike, read_image
 from bandrig.analysis.multivariate.prediction import RegressionModel
-from bandrig.analysis.multivariate.selection import Bands, Box, PixelCounts, Region, Selection, area, split_rows
+from bandrig.analysis.multivariate.selection import Bands, Box, PixelCounts, Region, Selection
 from bandrig.analysis.multivariate.targets import Kind, Target
 from bandrig.analysis.multivariate.validation import Family, Method, Validation, about_mean_of, squared_errors
 from bandrig.analysis.progress import Progress, silent
@@ -183,10 +183,8 @@ def regress(
         if ranks is not None and not 1 <= ranks <= count:
             raise InputError(f"{count} bands give 1 to {count} components, not {ranks}. Choose a rank among those.")
         target = Target.of(read_image(y), selection, kind)
-        found, pixels = gather(selection, _blocks(selection, folds), target.read, progress, "Calibrating")
-        blocks = [block for block in found if block.count]
-        validation = Validation(blocks or found, count, scale and bool(blocks), ranks or min(count, DEFAULT_RANKS))
-        require_fit(selection, validation.total, pixels)
+        blocks, pixels = _calibration_blocks(selection, target, folds, progress)
+        validation = Validation(blocks, count, scale, ranks or min(count, DEFAULT_RANKS))
         _require_variation(validation, target, pixels)
         warn_of_constant_bands(selection, validation.total)
         test = None
@@ -204,6 +202,20 @@ def regress(
             validation,
             test if test and test.count else None,
         )
+
+
+def _calibration_blocks(
+    selection: Selection, target: Target, folds: int, progress: Progress
+) -> tuple[list[Moments], PixelCounts]:
+    blocks, pixels = gather(selection, by_pixels(selection, folds), target.read, progress, "Calibrating")
+    total = sum(blocks[1:], blocks[0])
+    require_fit(selection, total, pixels)
+    if is_lopsided(blocks, total, len(selection.bands)):
+        boxes = by_variation(selection, folds, target, total)
+        again = gather(selection, boxes, target.read, progress, "Calibrating on balanced blocks")[0]
+        if sum(block.count > 0 for block in again) > 1:
+            blocks = again
+    return [block for block in blocks if block.count], pixels
 
 
 def _checked_constants(constants: Sequence[float]) -> tuple[float, ...]:
@@ -224,36 +236,3 @@ def _require_variation(validation: Validation, target: Target, pixels: PixelCoun
     if target.kind == "classes" and (absent := np.array(target.levels)[means == 0]).size:
         listed = ", ".join(f"{level:g}" for level in absent)
         log.warning("No calibration pixel has the label %s, so the models cannot recognise it.", listed)
-
-
-def _blocks(selection: Selection, folds: int) -> list[Box]:
-    """Contiguous blocks with about equal numbers of unmasked pixels: neighbours are too alike to test each other."""
-    rows, columns = selection.box
-    height, width = rows.stop - rows.start, columns.stop - columns.start
-    by_row, by_column = np.full(height, width), np.full(width, height)
-    if selection.mask is not None:
-        by_column[:] = 0
-        for part in split_rows(selection.box, 4):
-            wanted = np.asarray(selection.mask[part]) > 0
-            by_row[part[0].start - rows.start : part[0].stop - rows.start] = wanted.sum(axis=1)
-            by_column += wanted.sum(axis=0)
-    # Whole rows are read fastest, so only a flat strip is cut the other way.
-    used_rows, used_columns = np.count_nonzero(by_row), np.count_nonzero(by_column)
-    upright = used_columns > used_rows and (used_columns > 4 * used_rows or used_rows < folds)
-    running = np.cumsum(by_column if upright else by_row)
-    cuts = np.searchsorted(running, running[-1] * np.arange(1, folds) / folds, side="right")
-    start = (columns if upright else rows).start
-    runs = [slice(start + a, start + b) for a, b in pairwise(sorted({0, *cuts.tolist(), len(running)}))]
-    return [(rows, run) if upright else (run, columns) for run in runs]
-
-
-def boxes_around(inner: Box, outer: Box) -> list[Box]:
-    """Boxes that cover `outer` but for `inner`."""
-    (rows, columns), (all_rows, all_columns) = inner, outer
-    boxes = [
-        (slice(all_rows.start, rows.start), all_columns),
-        (rows, slice(all_columns.start, columns.start)),
-        (rows, slice(columns.stop, all_columns.stop)),
-        (slice(rows.stop, all_rows.stop), all_columns),
-    ]
-    return [box for box in boxes if area(box)]

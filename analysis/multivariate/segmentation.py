@@ -1,6 +1,7 @@
 """Segmentation in feature space, projected to the image (Geladi, Swerts and Lindgren 1994, section 6)."""
 
 import logging
+import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,7 +39,7 @@ class FoundClass:
         flagged: How many of them are flagged in a band of the model. They count in `spectrum` too.
         area_mm2: None where the cube has no pixel size.
         spectrum: The mean, deviation and range of its pixels in every band of the cube.
-        bits: Its mask, packed along the rows by `np.packbits`.
+        strips: Its mask, strip by strip, as compressed bits. Many classes of a large image then take little memory.
     """
 
     name: str
@@ -46,7 +47,7 @@ class FoundClass:
     flagged: int
     area_mm2: float | None
     spectrum: BandStatistics
-    bits: NDArray[np.uint8]
+    strips: tuple[bytes, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +74,20 @@ class Segmentation:
         """(row, column), true in the class."""
         if name not in self.classes:
             raise InputError(f"There is no class {name!r}. {suggest(name, self.classes)}")
-        return np.unpackbits(self.classes[name].bits[rows], axis=1, count=self.shape[1]).view(bool)
+        return np.unpackbits(self._bits(name)[rows], axis=1, count=self.shape[1]).view(bool)
+
+    def _bits(self, name: str) -> NDArray[np.uint8]:
+        packed = b"".join(map(zlib.decompress, self.classes[name].strips))
+        return np.frombuffer(packed, np.uint8).reshape(self.shape[0], -1)
 
     def labels(self, rows: slice = slice(None)) -> NDArray[np.uint8]:
         """(row, column): the number, from 1, of the last class that holds each pixel, or 0."""
         labels = np.zeros((len(range(self.shape[0])[rows]), self.shape[1]), np.uint8)
-        for number, found in enumerate(self.classes.values(), 1):
+        for number, name in enumerate(self.classes, 1):
+            bits = self._bits(name)[rows]
             for top in range(0, len(labels), _LABEL_ROWS):
                 part = slice(top, top + _LABEL_ROWS)
-                inside = np.unpackbits(found.bits[rows][part], axis=1, count=self.shape[1])
+                inside = np.unpackbits(bits[part], axis=1, count=self.shape[1])
                 np.maximum(labels[part], inside * np.uint8(number), out=labels[part])
         return labels
 
@@ -160,9 +166,8 @@ def _replay(selection: Selection, recipe: Recipe, model: PcaModel, progress: Pro
     bands, height, width = cube.shape
     reach = _AXIS_SIGMAS * np.sqrt(np.where(model.variance > 0, model.variance, 1))
     limits = {number: (-float(reach[number - 1]), float(reach[number - 1])) for number in recipe.components}
-    bits = np.zeros((len(recipe.classes), height, -(-width // 8)), np.uint8)
 
-    def work(tile: Tile) -> tuple[Box, list[Floats], list[int]]:
+    def work(tile: Tile) -> tuple[Box, list[tuple[Floats, bytes]], list[int]]:
         shape = (tile.box[0].stop - tile.box[0].start, columns.stop - columns.start)
         part = replace(cube, data=tile.values.reshape(bands, *shape), flags=None, noise=None)
         masks = FeatureSpace(model, part, limits).masks(recipe)
@@ -171,28 +176,30 @@ def _replay(selection: Selection, recipe: Recipe, model: PcaModel, progress: Pro
         memberships, line = np.zeros(len(wanted), np.uint8), np.zeros((shape[0], width), bool)
         sums = []
         tallies: list[NDArray[Any]] = []
-        for index, found in enumerate(masks.values()):
+        for found in masks.values():
             found = found.reshape(-1) & wanted
             memberships += found
             line[:, columns] = found.reshape(shape)
-            bits[index, tile.box[0]] = np.packbits(line, axis=1)
-            sums.append(describe_tile(replace(tile, wanted=found)))
+            strip = zlib.compress(np.packbits(line, axis=1).data, 1)
+            sums.append((describe_tile(replace(tile, wanted=found)), strip))
             tallies += [found, found & flagged]
         tallies += [wanted, memberships, memberships > 1]
         return tile.box, sums, [int(np.count_nonzero(tally)) for tally in tallies]
 
-    spectra, totals = [], np.zeros(2 * len(bits) + 3, np.int64)
+    by_tile, totals = [], np.zeros(2 * len(recipe.classes) + 3, np.int64)
     for box, sums, tallies in in_order(work, selection.tiles(), selection.size):
-        spectra.append(sums)
+        by_tile.append(sums)
         totals += tallies
         progress("Segmenting", box[0].stop - rows.start, rows.stop - rows.start)
     *by_class, wanted, classified, overlapping = totals.tolist()
     if not wanted:
         raise InputError(f"The mask is empty: it keeps no pixel of {cube.source}. Use one that is above 0 somewhere.")
+    above, below = (zlib.compress(bytes(n * -(-width // 8)), 1) for n in (rows.start, height - rows.stop))
     found = {}
     for index, each in enumerate(recipe.classes):
         pixels, flagged = by_class[2 * index : 2 * index + 2]
         area_mm2 = cube.pixel_size_um and pixels * (cube.pixel_size_um / 1000) ** 2
-        spectrum = merged_statistics(cube.names, [sums[index] for sums in spectra])
-        found[each.name] = FoundClass(each.name, pixels, flagged, area_mm2, spectrum, bits[index])
+        described, strips = zip(*(sums[index] for sums in by_tile), strict=True)
+        spectrum = merged_statistics(cube.names, described)
+        found[each.name] = FoundClass(each.name, pixels, flagged, area_mm2, spectrum, (above, *strips, below))
     return Segmentation(recipe, model, (height, width), found, wanted - classified, overlapping)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.components import Pca, fit_pca
 from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 
 MAX_EXHAUSTIVE = 200_000
 MAX_SIZE = 30
@@ -44,6 +45,7 @@ def reduce_to(full: Pca, names: Sequence[str]) -> Reduction:
     return _reduction(full, [full.names.index(name) for name in names], False)
 
 
+@one_blas_thread()
 def best_subset(full: Pca, size: int) -> Reduction:
     """The `size` bands that recover most of all the bands.
 

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -35,14 +36,20 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads gain little on our thin or small matrices, and on a busy machine they wait for each other."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
+
+
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], values: int) -> Iterator[Result]:
     """`map` for a job of `values` numbers. The items are drawn on the calling thread, so files need no lock."""
     threads = min(MAX_THREADS, os.cpu_count() or 1)
     if values <= THREADED_VALUES or threads == 1:
         yield from map(work, items)
         return
-    # BLAS's own threads gain little on such thin matrices, and would fight with ours.
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))

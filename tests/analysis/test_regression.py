@@ -121,6 +121,17 @@ def test_constant_and_repeated_bands_change_no_prediction(scale):
     assert np.isfinite(list(result.search_errors.values())).all()
 
 
+@pytest.mark.parametrize("spot", [np.s_[20:26, 30:36], np.s_[21:22, 10:70]])
+def test_a_small_spot_is_shared_among_the_blocks_so_that_its_rank_is_found(spot):
+    data, _, _ = patch_cube(noise=0.001)
+    y = np.zeros(data.shape[1:], bool)
+    y[spot] = True
+    data[2][y] += 0.03
+    result = regress(data, y)
+    assert result.pls.suggested == 4
+    assert np.array_equal(predict(data, result.model()).labels, y)
+
+
 def test_one_band_and_a_class_within_one_block():
     data = mixed_cube(1)
     y = np.zeros((40, 50), bool)

@@ -143,7 +143,7 @@ def test_classes_are_judged_outside_the_region_and_predicted_on_the_next_cube(tm
     Image.fromarray(y).save("y.png")
     run("regress", "cube.h5", "--y", "y.png", "--region", "0:21,:", "-o", "out")
     last = table("out/confusion.csv")[-1]
-    assert (last["y = 1"], last["y = 10"]) == ("50", "780")
+    assert (last["y=1"], last["y=10"]) == ("50", "780")
     assert float(last["Intersection over union"]) == pytest.approx(780 / 830)
     other, expected = patch_cube(seed=1)[0], 3 * labels + 1
     other[2, 0, :4], expected[0, :4] = np.nan, 255

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from bandrig.analysis.multivariate import Histograms, Pca
 from bandrig.report.multivariate.folder import Results
 from bandrig.report.multivariate.images import composite, stretched
-from bandrig.report.multivariate.plots import MAX_NAMED, axes_of, label_of, side_legend
+from bandrig.report.multivariate.plots import MAX_NAMED, axes_of, band_label, label_of, side_legend
 from bandrig.report.pictures import PALETTE, stretch_limits
 from bandrig.report.plots import plot_png
 
@@ -55,7 +55,7 @@ def _correlations(model: Pca) -> bytes:
     axes = axes_of("", "", (440, 340), right_px=90)
     image = axes.imshow(model.correlation, colormaps["cividis"], aspect="auto", interpolation="nearest")
     ticks = np.unique(np.linspace(0, len(model.names) - 1, 6).round().astype(int))
-    labels = [label_of(model.names[tick].removesuffix(" nm"), 8) for tick in ticks]
+    labels = [band_label(model.names[tick]) for tick in ticks]
     axes.set_xticks(ticks, labels, fontsize="small", rotation=30)
     axes.set_yticks(ticks, labels, fontsize="small")
     axes.figure.colorbar(image, axes.inset_axes((1.04, 0, 0.05, 1)))

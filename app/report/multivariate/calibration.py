@@ -40,7 +40,7 @@ def _shares(family: Family) -> bytes:
     for values, label in [(family.ssx_percent, "%SSX"), (family.ssy_percent, "%SSY"), (100 * family.xval, "100 XVAL")]:
         axes.plot(family.parameters, np.asarray(values), "o-", ms=4, label=label)
     axes.set_ylim(0, 105 * min(max(family.xval.max(), 1), 2))
-    axes.legend(fontsize="small", loc="lower right")
+    axes.legend(fontsize="small", loc="best")
     return plot_png(axes)
 
 
@@ -52,8 +52,8 @@ def _rank_errors(result: Regression) -> bytes:
         axes.plot(family.suggested, family.rmsecv[family.suggested_index], "o", ms=11, color=colour, fillstyle="none")
         if result.test:
             axes.plot(family.parameters, result.rmsep(family), ":", color=colour, label=f"{name} RMSEP")
-    axes.set_ylim(bottom=0)
-    axes.legend(fontsize="small", loc="lower left")
+    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+    axes.legend(fontsize="small", loc="best")
     return plot_png(axes)
 
 
@@ -64,8 +64,8 @@ def _ridge_errors(result: Regression) -> bytes:
     axes.plot(x[path.suggested_index], path.rmsecv[path.suggested_index], "o", ms=11, color=colour, fillstyle="none")
     if result.test:
         axes.plot(x, result.rmsep(path), ":", color=colour, label="RMSEP")
-    axes.set_ylim(bottom=0)
-    axes.legend(fontsize="small", loc="lower right")
+    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+    axes.legend(fontsize="small", loc="best")
     return plot_png(axes)
 
 
@@ -88,7 +88,7 @@ def _add_weights(folder: Results, result: Regression) -> None:
     header = ["Band", *(f"w{rank:g}" for rank in pls.parameters)]
     folder.table("weights.csv", header, zip(result.names, *pls.weights, strict=True), show=False)
     # The loadings of y are in y's own units, which would put them far off the plot or at its origin.
-    share = np.sqrt(np.maximum(np.diff(pls.ssy_percent, prepend=0), 0) / 100)[:, None]
+    share = np.abs(pls.weights[:3]).max() * np.sqrt(np.maximum(np.diff(pls.ssy_percent, prepend=0), 0) / 100)[:, None]
     length = np.linalg.norm(pls.y_loadings, axis=1, keepdims=True)
     of_y, model, pngs = share * pls.y_loadings / np.where(length > 0, length, 1), result.model(), {}
     for up in range(1, min(3, len(pls.weights))):
@@ -97,10 +97,10 @@ def _add_weights(folder: Results, result: Regression) -> None:
         for name, x, y in zip(model.outputs, of_y[0], of_y[up], strict=True):
             axes.text(x, y, f"  {name.removeprefix('class ')}", color=PALETTE[1], fontsize="small")
         pngs[f"PLS weights, w{up + 1} against w1"] = plot_png(axes)
-    page.text("In the weight plots, y is placed at the square root of the share of it that each component explains.")
+    page.text("In the weight plots, y lies further out along a component the more of it that component explains.")
     page.pictures(pngs)
     curves = dict(zip(model.outputs, model.coefficients, strict=True))
     if result.y_kind != "classes":
-        curves = {each.label: each.coefficients[0] for each in map(result.model, get_args(Method))}
+        curves = {each.label: each.coefficients[0] for each in map(result.model, get_args(Method)[::-1])}
     title = f"Coefficients of {model.label}" if result.y_kind == "classes" else "Coefficients of the suggested models"
     page.pictures({title: plot_png(band_curves(result.signature, result.bands, "Coefficient", curves))})

@@ -16,15 +16,16 @@ from bandrig.analysis.formats.output import PathLike, new_folder
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.multivariate import thinned_cube
 from bandrig.analysis.multivariate.selection import size_text
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
-from bandrig.report.multivariate.images import Palette, png_of
+from bandrig.report.multivariate.images import Palette, png_of, write_png
 from bandrig.report.page import Page
 from bandrig.report.pictures import PREVIEW_PX
 
 REPORT = "report.html"
 SHOWN_PX = 360
 
-_PREVIEW_VALUES = 1 << 25
+_PREVIEW_BYTES = 80 << 20
 
 
 class Results:
@@ -38,7 +39,9 @@ class Results:
     def __init__(self, path: Path, title: str, cube: Cube, pool: ThreadPoolExecutor, progress: Progress) -> None:
         self.path, self.cube, self.progress, self._pool = path, cube, progress, pool
         bands, rows, columns = cube.shape
-        self.step = math.ceil(math.sqrt(rows * columns / min(PREVIEW_PX**2, _PREVIEW_VALUES / bands)))
+        self.step = math.ceil(
+            math.sqrt(rows * columns / min(PREVIEW_PX**2, _PREVIEW_BYTES / bands / cube.data.dtype.itemsize))
+        )
         self.preview = thinned_cube(cube, self.step)
         about = [f"{bands} bands of {size_text((rows, columns))} pixels"]
         if cube.quantity != "unknown":
@@ -71,20 +74,19 @@ class Results:
     def picture(self, name: str, image: NDArray[np.uint8], palette: Palette | None = None) -> None:
         """Write a PNG while other work goes on. One at a time, so that large pictures do not pile up."""
         self.finish_picture()
-        path = self.file(name)
-        self._saving = self._pool.submit(lambda: path.write_bytes(png_of(image, palette)))
+        self._saving = self._pool.submit(write_png, self.file(name), image, palette)
 
     def finish_picture(self) -> None:
         """Wait for the last picture, and raise what went wrong with it."""
         if self._saving is not None:
             self._saving.result()
 
-    def show(self, images: dict[str, NDArray[np.uint8]], palette: Palette | None = None) -> None:
+    def show(self, images: dict[str, NDArray[np.uint8]]) -> None:
         """Put images of the preview's size on the page. Small ones are enlarged without smoothing."""
         rows, columns = self.preview.shape[1:]
         side_px = SHOWN_PX if len(images) > 2 else 540
         zoom = math.ceil(side_px / max(rows, columns))
-        pngs = {text: png_of(image.repeat(zoom, 0).repeat(zoom, 1), palette) for text, image in images.items()}
+        pngs = {text: png_of(image.repeat(zoom, 0).repeat(zoom, 1)) for text, image in images.items()}
         self.page.pictures(pngs, round(side_px * min(max(columns / rows, 0.3), 1 if columns < 3 * rows else 3)))
 
 
@@ -94,7 +96,7 @@ def results(path: PathLike, command: str, title: str, cube: Cube, force: bool, p
     listing = Path(path) / f".{command}-files"
     with new_folder(path, force) as staging:
         earlier = set(listing.read_text(encoding="utf-8").splitlines()) if listing.exists() else set()
-        with ThreadPoolExecutor(1) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(1) as pool:
             folder = Results(staging, title, cube, pool, progress)
             yield folder
             folder.finish_picture()

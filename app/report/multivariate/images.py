@@ -3,6 +3,7 @@
 import io
 import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,17 @@ DIVERGING = np.column_stack(
 """Blue, white and red."""
 
 
-def png_of(image: NDArray[np.uint8], palette: Palette | None = None) -> bytes:
-    """A PNG, indexed if it has a palette. Searching noise for more than runs would take longer and save nothing."""
-    picture, buffer = Image.fromarray(image), io.BytesIO()
+def write_png(file: Path | io.BytesIO, image: NDArray[np.uint8], palette: Palette | None = None) -> None:
+    """Write a PNG, indexed if it has a palette. Searching noise for more than runs would save nothing."""
+    picture = Image.fromarray(image)
     if palette is not None:
         picture.putpalette(palette.tobytes())
-    picture.save(buffer, "png", compress_level=1, compress_type=zlib.Z_RLE)
+    picture.save(file, "png", compress_level=1, compress_type=zlib.Z_RLE)
+
+
+def png_of(image: NDArray[np.uint8]) -> bytes:
+    """The same, for a page."""
+    write_png(buffer := io.BytesIO(), image)
     return buffer.getvalue()
 
 

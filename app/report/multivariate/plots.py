@@ -1,5 +1,6 @@
 """The plots that the multivariate reports share. Call them within `plot_style`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ def axes_of(x_label: str, y_label: str, size_px: tuple[int, int] = WIDE_PX, righ
     figure.set_layout_engine(None)
     axes.set_position((70 / width, 48 / height, 1 - (70 + right_px) / width, 1 - 68 / height))
     axes.locator_params(nbins=6 if width > 400 else 5)
-    axes.ticklabel_format(scilimits=(-2, 4))
+    axes.ticklabel_format(scilimits=(-3, 5))
     return axes
 
 
@@ -40,6 +41,12 @@ def counted_axes(x_label: str, y_label: str, size_px: tuple[int, int] = WIDE_PX)
 def label_of(name: str, letters: int = 16) -> str:
     """A user's name, short enough for a legend. The space keeps matplotlib from hiding one that starts with _."""
     return f" {name if len(name) <= letters else name[: letters - 1] + '…'}"
+
+
+def band_label(name: str) -> str:
+    """A band's name within a plot, where a wavelength needs neither decimals nor its unit."""
+    found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) nm", name)
+    return label_of(f"{float(found[1]):.0f}" if found else name, 8)
 
 
 def side_legend(axes: Axes) -> None:
@@ -77,9 +84,13 @@ def band_scatter(names: Sequence[str], x: Any, y: Any, x_label: str, y_label: st
     axes.axhline(0, color="#cccccc", linewidth=0.8)
     axes.axvline(0, color="#cccccc", linewidth=0.8)
     axes.plot(x, y, "o-", linewidth=0.7, ms=4 if len(names) <= 40 else 1.5)
-    for index in np.unique(np.linspace(0, len(names) - 1, 8).round().astype(int)):
-        name = label_of(names[index].removesuffix(" nm"), 10)
-        axes.annotate(name, (x[index], y[index]), (1, 3), textcoords="offset points", fontsize="small")
+    points, named = np.column_stack([x, y]), list[int]()
+    gap = np.ptp([*points, (0, 0)], axis=0) * (0.16, 0.06)
+    for index in np.unique(np.linspace(0, len(names) - 1, MAX_NAMED).round().astype(int)).tolist():
+        if (np.abs(points[named] - points[index]) > gap).any(axis=1).all():
+            named.append(index)
+            name = band_label(names[index])
+            axes.annotate(name, (x[index], y[index]), (1, 3), textcoords="offset points", fontsize="small")
     axes.margins(0.16)
     return axes
 

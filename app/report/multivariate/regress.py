@@ -112,7 +112,7 @@ def _add_residual(folder: Results, result: Regression, model: RegressionModel, i
 def _add_confusion(folder: Results, result: Regression, model: RegressionModel, images: Cube) -> None:
     if found := confusion(result, model, images.data, folder.progress):
         folder.page.text("Outside the calibration region, the pixels of each true class are predicted as follows.")
-        names = [f"y = {level:g}" for level in found.levels]
+        names = [f"y={level:g}" for level in found.levels]
         rows = ([name, iou, *row] for name, iou, row in zip(names, found.iou, found.counts.tolist(), strict=True))
         folder.table("confusion.csv", ["True class", "Intersection over union", *names], rows)
 
