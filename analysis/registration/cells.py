@@ -128,7 +128,8 @@ def compare(
     """
     first, first_raw = _sample(level.reference, level.valid, centres, 1.0, max(blur, 0))
     second, second_raw = _sample(level.band, level.valid, moved, scale, max(-blur, 0))
-    terms = (np.stack([first, second], axis=1).reshape(2 * len(centres), -1) @ _STENCILS).reshape(len(centres), 8, -1)
+    # A small product for each cell. One large product would wait for BLAS's threads while a capture has the cores.
+    terms = (np.stack([first, second], axis=1) @ _STENCILS).reshape(len(centres), 8, -1)
     gram = (terms @ terms.transpose(0, 2, 1)).astype(np.float64)
     energy = gram[:, [0, 4], [0, 4]]
     gain = energy**-0.5
