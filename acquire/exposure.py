@@ -135,6 +135,11 @@ def meter(rig: Rig, band: Band, tick: Tick = ignore, reflectance: float = 1.0) -
     return set_exposure(rig, best[1])
 
 
+def expose_for(rig: Rig, band: Band, tick: Tick, reflectance: float) -> float | None:
+    """Set the band's own exposure, or else `meter` one. Returns it as read back."""
+    return meter(rig, band, tick, reflectance) if band.exposure_ms is None else set_exposure(rig, band.exposure_ms)
+
+
 def frames_for_snr(target: float, frame_snr: float, most: int, white_frames: int | None = None) -> int:
     """How many frames give a white this signal-to-noise ratio, once divided by a white of `white_frames` frames."""
     # A little over the target, since the noise that it is worked out from is itself measured.

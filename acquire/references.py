@@ -11,17 +11,18 @@ from bandrig.acquire.checks.grading import worst
 from bandrig.acquire.checks.references import reference_checks, unevenness
 from bandrig.acquire.curves import beyond_range
 from bandrig.acquire.events import Listener, ignore, ticker
-from bandrig.acquire.exposure import frames_for_snr, meter, probe, set_exposure
+from bandrig.acquire.exposure import expose_for, frames_for_snr, probe, set_exposure
 from bandrig.acquire.rig import Rig, open_rig
 from bandrig.acquire.rigfile import RigFile, RigLike
 from bandrig.acquire.rigspec import Band
 from bandrig.acquire.run.conditions import present_conditions
 from bandrig.acquire.run.lamp_tests import mean_level, measure_nonlinearity, wait_for_lamp
+from bandrig.acquire.run.target import place_on_target
 from bandrig.acquire.steadiness import Upset
 from bandrig.acquire.store.layout import require_space
 from bandrig.acquire.store.records import BandReference, Check, ReferenceSet, Settling
 from bandrig.acquire.store.references import BYTES_PER_PIXEL, ReferenceStore
-from bandrig.analysis.correction import reference_flags, to_reflectance
+from bandrig.analysis.correction import reference_flags
 from bandrig.analysis.cube import Verdict
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.native import create_hdf5
@@ -83,9 +84,10 @@ class _White:
 
 
 def take_references(rig: Rig, store: ReferenceStore, listener: Listener) -> ReferenceSet:
-    """Fill a store. The white goes on the stage before any light, and the lamp settles on it."""
+    """Fill a store. The object leaves the stage before any light, and the lamp settles on the white."""
     spec, conditions = rig.file.spec, present_conditions(rig)
     reflectances = white_reflectances(rig.file)
+    on_target = place_on_target(rig, listener)
     rig.place("white")
     whites: list[_White] = []
     bands: list[BandReference] = []
@@ -115,8 +117,7 @@ def take_references(rig: Rig, store: ReferenceStore, listener: Listener) -> Refe
         bands = _take_darks_by_hand(rig, store, whites, listener)
     if spec.references.cap and rig.light:
         bands = _measure_room_light(rig, store, bands, listener)
-    if spec.setup.registration == "target":
-        bands = _align_on_target(rig, store, bands, listener)
+    bands = [band.model_copy(update=placed) for band, placed in zip(bands, on_target, strict=True)]
     record = ReferenceSet(
         conditions=conditions, time_s=bands[0].time_s, bands=tuple(bands), settling=settling, nonlinearity=nonlinearity
     )
@@ -124,22 +125,15 @@ def take_references(rig: Rig, store: ReferenceStore, listener: Listener) -> Refe
     return record
 
 
-def expose_for(rig: Rig, band: Band, reflectance: float, listener: Listener) -> float | None:
-    """Set the band's own exposure, or meter one on the lit stage. Returns it as read back."""
-    if band.exposure_ms is None:
-        return meter(rig, band, ticker(listener, "metering", band.name), reflectance)
-    return set_exposure(rig, band.exposure_ms)
-
-
 def _settle(rig: Rig, band: Band, reflectance: float, listener: Listener) -> Settling | None:
     # With headroom, since a lamp that is warming up may still grow brighter.
-    expose_for(rig, band, reflectance / 2, listener)
+    expose_for(rig, band, ticker(listener, "metering", band.name), reflectance / 2)
     return wait_for_lamp(rig, ticker(listener, "settling", band.name))
 
 
 def _plan_white(rig: Rig, band: Band, reflectance: float, listener: Listener) -> _White:
     spec = rig.file.spec
-    exposure_ms = expose_for(rig, band, reflectance, listener)
+    exposure_ms = expose_for(rig, band, ticker(listener, "metering", band.name), reflectance)
     frames = spec.references.frames or band.frames or spec.frames
     if spec.metering.target_snr and not spec.references.frames:
         # The white and the object share the noise that is allowed equally.
@@ -198,6 +192,7 @@ def _take_dark(rig: Rig, store: ReferenceStore, index: int, white: _White, liste
         upset=white.upset or taken.upset,
         clipped_share=np.count_nonzero(flags & Flag.CLIPPED.value) / flags.size,
         starved_share=np.count_nonzero(flags & Flag.STARVED.value) / flags.size,
+        black_share=float(np.mean(sample(dark) == 0)),
         hot_pixels=int(np.count_nonzero(flags & Flag.MENDED.value)),
         uneven_share=unevenness(signal),
     )
@@ -238,27 +233,3 @@ def _measure_room_light(
         measured.append(reference.model_copy(update={"room_light_share": share}))
     _cap(rig, False)
     return measured
-
-
-def _align_on_target(
-    rig: Rig, store: ReferenceStore, bands: list[BandReference], listener: Listener
-) -> list[BandReference]:
-    from bandrig.analysis.registration import measure_alignment
-
-    rig.place("target")
-    first, aligned = None, []
-    for index, (band, reference) in enumerate(zip(rig.file.spec.bands, bands, strict=True)):
-        rig.select(band)
-        set_exposure(rig, reference.exposure_ms)
-        with rig.lighting.lit(band):
-            taken = take_average(rig, reference.dark_frames, ticker(listener, "target", band.name))
-        image, _ = to_reflectance(taken.average.mean, *store.images(index))
-        first = image if first is None else first
-        if found := measure_alignment(first, image):
-            placement = (*found.alignment.shift_px, found.alignment.scale) if index else (0.0, 0.0, 1.0)
-            error_px = max(found.uncertainty_px, found.residual_px)
-            reference = reference.model_copy(update={"placement": placement, "placement_error_px": error_px})
-        else:
-            log.warning("Band %s shows no usable registration target, so it will be aligned on each object.", band.name)
-        aligned.append(reference)
-    return aligned

@@ -111,7 +111,7 @@ class Setup(Strict):
 
     name: str = ""
     pixel_size_um: PositiveFloat | None = None
-    registration: Literal["scene", "target", "none"] = "scene"
+    registration: Literal["scene", "target", "none"] | None = None
     max_blur_px: PositiveFloat = 0.5
 
 
@@ -219,3 +219,8 @@ class RigSpec(Strict):
     drift: Drift = Drift()
     light_budget_s: PositiveFloat | None = None
     simulation: Simulation = Simulation()
+
+    @property
+    def registration(self) -> Literal["scene", "target", "none"]:
+        """How bands are aligned. A target is the better evidence, but only a simulated bench is sure to have one."""
+        return self.setup.registration or ("target" if self.camera.driver == "simulated" else "scene")

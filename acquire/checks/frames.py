@@ -53,8 +53,8 @@ def _too_bright(band: Evidence) -> Check:
         return unchecked("glare", "a white that is not clipped")
     return graded(
         "glare",
-        share,
-        (0.001, 0.05),
+        share - band.reference.clipped_share,
+        (0.0001, 0.05),
         f"{share:.2%} of the pixels are clipped or far brighter than the white, and flagged.",
         "Tilt the object or the light, or cross two polarisers. To measure highlights, raise `metering.highlight`.",
     )

@@ -12,7 +12,7 @@ from bandrig.acquire.checks.slots import slot_checks
 from bandrig.acquire.store.records import BandResult, ReferenceSet, Session
 from bandrig.analysis.optics import Optics
 
-_OF_REFERENCES = ("starved", "white", "hot pixels", "warm-up", "linearity", "glare")
+_OF_REFERENCES = ("starved", "white", "hot pixels", "black level", "warm-up", "linearity", "glare")
 
 
 def judge(

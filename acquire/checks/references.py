@@ -62,8 +62,17 @@ def reference_checks(references: ReferenceSet, index: int) -> Iterator[Check]:
     share = band.hot_pixels / math.prod(references.conditions.size_px)
     detail = f"{band.hot_pixels} hot pixels are mended and flagged."
     yield graded("hot pixels", share, (0.01, 0.1), detail, "Cool the sensor, or use more light and a shorter exposure.")
+    yield _black_level(band.black_share)
     yield _warm_up(references)
     yield _linearity(references)
+
+
+def _black_level(share: float) -> Check:
+    if share > 0.99:
+        # An ideal sensor reads the same as one whose black is cut off altogether.
+        return unchecked("black level", "a dark above zero")
+    detail = f"The dark is cut off at zero in {share:.1%} of the pixels."
+    return graded("black level", share, (0.01, math.inf), detail, "Raise the camera's black level or offset.")
 
 
 def _warm_up(references: ReferenceSet) -> Check:

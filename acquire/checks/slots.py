@@ -38,11 +38,12 @@ def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | No
         )
         if (one.position, one.channel) == (other.position, other.channel) or apart_nm < NEIGHBOURS_NM:
             continue
-        modelled = None if optics is None else optics.response[list(pair)].sum(axis=1)
-        alike_by_design = modelled is not None and math.isclose(modelled[0], modelled[1], rel_tol=0.01)
-        if _twins(bands[pair[0]], bands[pair[1]], session, colourful, alike_by_design):
+        if _twins(bands[pair[0]], bands[pair[1]], session, colourful):
+            # Where the rig's curves give both bands the same light, an object that is alike in both would do this too.
+            modelled = None if optics is None else optics.response[list(pair)].sum(axis=1)
+            sure = colourful and not (modelled is not None and math.isclose(*modelled, rel_tol=0.01))
             detail = f"Bands {one.name} and {other.name} show the same light, as if taken through one filter."
-            checks[pair[0]] = checks[pair[1]] = (failed if colourful else warned)("slot", detail, _REMEDY)
+            checks[pair[0]] = checks[pair[1]] = (failed if sure else warned)("slot", detail, _REMEDY)
     levels = [band.in_patch for band in bands if band.in_patch is not None and math.isfinite(band.in_patch)]
     for index, band in enumerate(bands):
         if band.too_bright_share > EMPTY_SLOT_SHARE and band.reference and band.reference.clipped_share < 0.001:
@@ -54,7 +55,7 @@ def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | No
     return checks
 
 
-def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool, alike_by_design: bool) -> bool:
+def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool) -> bool:
     assert one.reference and other.reference
     gain, left = mismatch(one.unflagged, other.unflagged)
     whites = [max(each.signal_counts, 1) / (each.exposure_ms or 1) for each in (one.reference, other.reference)]
@@ -68,7 +69,6 @@ def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool, al
     flicker = 3 * math.hypot(*(each.flicker_share(session.conditions.full_scale) for each in (one, other)))
     if colourful:
         # The pattern is strong evidence, so the lamp may have drifted a little.
-        same = objects_apart < min(0.003 + 0.1 * whites_apart, 0.02) + min(flicker, 0.02)
-        return same and not (alike_by_design and whites_apart < 0.01)
+        return objects_apart < min(0.003 + 0.1 * whites_apart, 0.02) + min(flicker, 0.02)
     # A grey object gives all bands one pattern. That leaves levels that are equal although the whites' were not.
     return whites_apart > 0.01 and objects_apart < 3e-4

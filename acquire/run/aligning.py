@@ -13,6 +13,9 @@ from bandrig.analysis.sampling import contrast, thumbnail
 NEGLIGIBLE_PX = 0.05
 """Resampling smooths a band a little, which is not worth it for less."""
 GOOD_PX = 0.1
+MOVED_PX = 0.15
+OWN_FRINGES_PX = 2.0
+"""A photograph has the colour fringes of the lens that took it, which are part of it as an object."""
 STRUCTURED = 0.1
 UNRELATED = 0.3
 
@@ -55,7 +58,7 @@ class Aligner:
         self, image: Image, flags: Flags, noise: Image | None, on_target: Alignment | None
     ) -> tuple[Image, Flags, Image | None, Placed]:
         """The next band's values, flags and noise on the first band's grid."""
-        placed = self._place(image, _valid(flags), on_target or Alignment())
+        placed = self._place(image, _valid(flags), on_target)
         if placed.applied != Alignment():
             image, outside = align(image, placed.applied)
             flags = align_flags(flags, placed.applied)
@@ -65,8 +68,8 @@ class Aligner:
         self._earlier[1:] = [_Earlier(image, _valid(flags), placed)]
         return image, flags, noise, placed
 
-    def _place(self, image: Image, valid: NDArray[np.bool_] | None, expected: Alignment) -> Placed:
-        shape = image.shape
+    def _place(self, image: Image, valid: NDArray[np.bool_] | None, on_target: Alignment | None) -> Placed:
+        shape, expected = image.shape, on_target or Alignment()
         applied = expected if self._correcting and expected.worst_px(shape) > NEGLIGIBLE_PX else Alignment()
         best: tuple[Measurement, _Earlier] | None = None
         for earlier in self._earlier:
@@ -80,10 +83,15 @@ class Aligner:
             unrelated = bool(self._earlier) and all(_unrelated(image, each.image) for each in self._earlier)
             return Placed(applied, unrelated=unrelated)
         found, earlier = best
-        off_px = replace(found, alignment=expected.inverse().then(found.alignment)).least_displacement_px(shape)
-        if self._correcting and off_px > NEGLIGIBLE_PX:
+        off = expected.inverse().then(found.alignment)
+        if on_target and off.worst_px(shape) < OWN_FRINGES_PX:
+            # The target has measured the optics. An object can only move as a whole, which changes no scale.
+            off = Alignment(off.shift_px)
+        off_px = replace(found, alignment=off).least_displacement_px(shape)
+        if self._correcting and off_px > (MOVED_PX if on_target else NEGLIGIBLE_PX):
             applied = found.alignment
-        blur_px2 = (earlier.placed.blur_px2 or 0.0) + found.least_blur_px * abs(found.least_blur_px)
+        blur_px = found.blur_px if found.blur_px and found.least_blur_px else 0.0
+        blur_px2 = (earlier.placed.blur_px2 or 0.0) + blur_px * abs(blur_px)
         return Placed(applied, found, off_px, None if found.blur_px is None else blur_px2)
 
 

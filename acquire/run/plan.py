@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from bandrig.acquire.events import Listener
-from bandrig.acquire.exposure import frames_for_snr
-from bandrig.acquire.references import expose_for, white_reflectances
+from bandrig.acquire.events import Listener, ticker
+from bandrig.acquire.exposure import frames_for_snr, meter
+from bandrig.acquire.references import white_reflectances
 from bandrig.acquire.rig import Rig
 from bandrig.acquire.rigspec import Band, RigSpec
 from bandrig.acquire.store.capture_file import CaptureFile
@@ -72,4 +72,5 @@ def meter_on_white(rig: Rig, file: CaptureFile, listener: Listener) -> None:
     for index, band in wanted:
         rig.select(band)
         with rig.lighting.lit(band):
-            file.write_exposure(index, expose_for(rig, band, reflectances[index], listener))
+            tick = ticker(listener, "metering", band.name)
+            file.write_exposure(index, meter(rig, band, tick, reflectances[index]))

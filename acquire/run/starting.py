@@ -48,7 +48,7 @@ def new_session(rig: Rig, references: str, object_id: str, operator: str, notes:
         conditions=conditions,
         devices=rig.describe(),
         references=references,
-        registration=spec.setup.registration,
+        registration=spec.registration,
         white_patch=patch,
         max_blur_px=spec.setup.max_blur_px,
         frames=tuple(band.frames or spec.frames for band in spec.bands),

@@ -63,6 +63,7 @@ class BandReference(Record):
     upset: Upset | None
     clipped_share: float
     starved_share: float
+    black_share: float
     hot_pixels: int
     uneven_share: float
     room_light_share: float | None = None

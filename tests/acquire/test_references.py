@@ -1,0 +1,86 @@
+"""Stored references, and redoing a correction."""
+
+import numpy as np
+import pytest
+from capture_support import captured, check, plain_scene, rms, small_rig, stored
+
+import bandrig
+from bandrig import InputError
+
+COOLED = {"camera": {"temperature_c": -10}}
+
+
+@pytest.fixture(scope="module")
+def references(tmp_path_factory):
+    return bandrig.capture_references(small_rig(**COOLED), tmp_path_factory.mktemp("references") / "refs.h5").path
+
+
+def test_stored_references_serve_a_series_without_the_white(references):
+    for seed in (5, 6):
+        with bandrig.open_rig(small_rig(simulation={"seed": seed}, **COOLED)) as rig:
+            result = bandrig.capture(rig, references=references)
+            assert result.verdict == "pass" and rms(result, rig.truth()) < 0.005 and not rig.operator.steps
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"camera": {"width": 64}}, "image size"),
+        ({"camera": {"gain_db": 6}}, "gain"),
+        ({"camera": {"temperature_c": 5}}, "temperature"),
+        ({"setup": {"name": "zoom 2"}}, "set-up"),
+        ({"setup": {"pixel_size_um": 7}}, "pixel size"),
+        ({"bands": [band | {"exposure_ms": 1} for band in small_rig().settings["bands"]]}, "blue's exposure"),
+        ({"bands": small_rig().settings["bands"][:2]}, "bands were"),
+    ],
+)
+def test_references_that_do_not_fit_are_refused_before_any_light(references, tmp_path, changes, named):
+    with bandrig.open_rig(small_rig(**COOLED).changed(**changes)) as rig:
+        with pytest.raises(InputError, match=named):
+            bandrig.capture(rig, tmp_path / "cube.h5", references=references)
+        assert rig.lighting.lit_s == 0 and not list(tmp_path.iterdir())
+
+
+def test_old_references_are_refused(references):
+    with bandrig.open_rig(small_rig(**COOLED)) as rig:
+        rig.clock.sleep(9 * 3600)
+        with pytest.raises(InputError, match="h old"):
+            bandrig.capture(rig, references=references)
+
+
+def test_room_light_that_came_on_after_the_references_is_subtracted(references):
+    result, truth, _ = captured(small_rig({"room_light": 0.04}, **COOLED), references=references)
+    assert rms(result, truth) < 0.005 and "subtracted" in check(result, "red", "room light").detail
+
+
+def test_the_tiles_certified_curve_is_used(tmp_path):
+    (tmp_path / "tile.csv").write_text("nm,tile\n300,0.5\n700,0.9\n1200,0.9\n")
+    rig = small_rig(noise="none", scene=plain_scene(tmp_path, 0.4), references={"white": tmp_path / "tile.csv"})
+    result, *_ = captured(rig, tmp_path / "cube.h5")
+    np.testing.assert_allclose(result.cube.data, 0.4, atol=5e-4)
+    as_perfect = bandrig.correct(result.path, tmp_path / "perfect.h5", white_reflectance=1)
+    np.testing.assert_allclose(as_perfect.cube.data[:, 0, 0], 0.4 / np.array([0.66, 0.74, 0.83]), atol=1e-3)
+    again = bandrig.correct(as_perfect.path, tmp_path / "again.h5", white_reflectance=tmp_path / "tile.csv")
+    np.testing.assert_allclose(again.cube.data, result.cube.data, rtol=1e-6)
+
+
+def test_correct_gives_the_same_cube_from_the_raw_data(tmp_path):
+    flaws = {"drift": 0.01, "shift_px": {"red": [1, 0.5]}, "hot_pixels": 5, "room_light": 0.02}
+    first, *_ = captured(small_rig(flaws, side_px=128), tmp_path / "cube.h5")
+    again = bandrig.correct(first.path, tmp_path / "again.h5")
+    assert again.bands == first.bands and again.lit_s == first.lit_s
+    for name in ("cube", "flags", "noise", "raw/mean"):
+        assert np.array_equal(stored(again.path, name), stored(first.path, name))
+    assert bandrig.correct(first.path, first.path, registration="none", force=True).bands[2].placement == (0, 0, 1)
+
+
+def test_counts_are_corrected_by_references_of_the_same_exposures(tmp_path):
+    rig = small_rig(bands=[band | {"exposure_ms": 3} for band in small_rig().settings["bands"]])
+    counts, truth, _ = captured(rig, tmp_path / "counts.h5", references="none")
+    with pytest.raises(InputError, match="--references"):
+        bandrig.correct(counts.path, tmp_path / "out.h5")
+    with pytest.raises(InputError, match="exposure"):
+        metered = bandrig.capture_references(small_rig(), tmp_path / "metered.h5")
+        bandrig.correct(counts.path, tmp_path / "out.h5", references=metered.path)
+    same = bandrig.capture_references(rig, tmp_path / "same.h5")
+    assert rms(bandrig.correct(counts.path, tmp_path / "out.h5", references=same.path), truth) < 0.01

@@ -1,0 +1,145 @@
+"""Each flaw is corrected, or named. benchmarks/flaw_sweep.py does the same over many seeds and scenes."""
+
+import numpy as np
+import pytest
+from capture_support import NAMES, captured, check, plain_scene, raised, rms, small_rig
+from scipy.ndimage import morphological_gradient
+
+import bandrig
+from bandrig import Flag
+
+PATCH = {"white_patch": {"x": 2, "y": 76, "width": 16, "height": 16}}
+SHIFTS = {"shift_px": {"green": [0.3, -0.3], "red": [-1.4, 0.8]}, "scale": {"green": 1.002}}
+
+
+@pytest.mark.parametrize(
+    ("flaws", "changes"),
+    [
+        ({"vignetting": 0.4, "gain_pattern": 0.02, "offset_pattern_counts": 8}, {}),
+        ({"warm_up": 0.1}, {}),
+        ({"drift": -0.03, "flicker": 0.03}, {"drift": PATCH}),
+        ({"room_light": 0.05}, {}),
+        ({"room_light": 0.05}, {"filters_in": "camera"}),
+        ({"late_exposure_frames": 5}, {}),
+        ({"tile_texture": 0.01}, {"references": {"white_positions": 9}}),
+    ],
+)
+def test_a_flaw_that_can_be_corrected_passes(flaws, changes):
+    result, truth, _ = captured(small_rig(flaws, **changes))
+    assert raised(result) == {} and rms(result, truth) < 0.005
+
+
+@pytest.mark.parametrize(
+    ("flaws", "name", "bands", "level"),
+    [
+        ({"flicker": 0.03}, "flicker", NAMES, "warn"),
+        ({"nonlinearity": 0.09}, "linearity", NAMES, "warn"),
+        ({"offset_pattern_counts": 150}, "black level", NAMES, "warn"),
+        ({"glare": 0.002}, "glare", NAMES, "warn"),
+        ({"room_light": 0.5}, "room light", ["blue"], "warn"),
+        ({"defocus_px": {"green": 1}}, "focus", ["green"], "warn"),
+        ({"defocus_px": {"blue": 1}}, "focus", ["blue"], "warn"),
+        ({"corrupt_frames": {"band": "red", "size_px": 8}}, "frames", ["red"], "fail"),
+        ({"lamp_failure": {"band": "red", "frame": 4}}, "light", ["red"], "fail"),
+        ({"wrong_slot": {"band": "red", "slot": 1}}, "slot", ["red"], "fail"),
+        ({"wrong_slot": {"band": "red", "slot": 2, "when": "always"}}, "slot", ["red"], "fail"),
+        ({"wrong_slot": {"band": "red", "slot": 6}}, "slot", ["red"], "fail"),
+    ],
+)
+def test_a_flaw_that_cannot_be_corrected_is_named(flaws, name, bands, level):
+    result, _, bench = captured(small_rig(flaws, side_px=128))
+    for band in bands:
+        assert check(result, band, name).result == level and check(result, band, name).remedy
+    assert all(bench.fired[key] for key in flaws.keys() & {"corrupt_frames", "lamp_failure", "wrong_slot"})
+
+
+def test_drift_between_two_whites_is_corrected_and_reported():
+    result, truth, _ = captured(small_rig({"drift": -0.03}))
+    assert rms(result, truth) < 0.005 and set(raised(result)) == {(name, "drift") for name in NAMES}
+    blind, *_ = captured(small_rig({"drift": -0.03}, drift={"white_after": False}))
+    assert rms(blind, truth) > 0.015 and check(blind, "red", "drift").result == "not checked"
+
+
+def test_a_lamp_that_never_settles_is_named():
+    result, *_ = captured(small_rig({"warm_up": 0.2, "warm_up_s": 600}, references={"settle_limit_s": 20}))
+    assert check(result, "blue", "warm-up").result == "warn"
+
+
+def test_hot_pixels_are_mended_and_flagged(tmp_path):
+    result, truth, _ = captured(small_rig({"hot_pixels": 30}, scene=plain_scene(tmp_path, 0.5)))
+    assert (result.cube.flags == Flag.MENDED).sum(axis=(1, 2)).tolist() == [30] * 3
+    assert result.verdict == "pass" and np.abs(result.cube.data - truth).max() < 0.02
+
+
+@pytest.mark.parametrize("registration", ["scene", "target"])
+def test_vignetting_drift_hot_pixels_and_shifts_together(registration):
+    flaws = SHIFTS | {"vignetting": 0.3, "drift": -0.03, "hot_pixels": 20}
+    rig = small_rig(flaws, side_px=256, frames=16, drift=PATCH, setup={"registration": registration})
+    result, truth, _ = captured(rig)
+    for band in result.bands:
+        shift_px, scale = SHIFTS["shift_px"].get(band.name, [0, 0]), SHIFTS["scale"].get(band.name, 1)
+        assert np.hypot(*np.subtract(band.placement[:2], shift_px)) + abs(band.placement[2] - scale) * 180 < 0.1
+    smooth = morphological_gradient(truth, (1, 7, 7)).max(axis=0) < 0.05
+    smooth &= ~(result.cube.flags & Flag.EDGE).any(axis=0)
+    assert np.sqrt(np.mean((result.cube.data - truth)[:, smooth] ** 2)) < 0.005
+    assert result.verdict == "pass" and (result.cube.flags[2, 0] & Flag.EDGE).all()
+
+
+def test_a_target_aligns_bands_that_the_scene_cannot(tmp_path):
+    rig = small_rig(SHIFTS, side_px=128, scene=plain_scene(tmp_path, 0.5))
+    assert check(captured(rig.changed(setup={"registration": "scene"}))[0], "red", "alignment").result == "not checked"
+    result, *_ = captured(rig)
+    assert result.bands[2].placement == pytest.approx((-1.4, 0.8, 1), abs=0.05)
+
+
+def test_bands_that_are_left_unaligned_are_named():
+    result, *_ = captured(small_rig(SHIFTS, side_px=128, setup={"registration": "none"}))
+    assert check(result, "red", "alignment").result == "warn" and result.bands[2].placement == (0, 0, 1)
+
+
+def test_a_bump_in_mid_band_is_taken_again_and_aligned():
+    result, _, bench = captured(small_rig({"bump": {"band": "green", "frame": 4, "shift_px": [0, 3]}}, side_px=128))
+    assert bench.fired["bump"] and "taken again" in check(result, "green", "movement").detail
+    assert [band.placement[1] for band in result.bands] == pytest.approx([0, 3, 3], abs=0.1)
+
+
+@pytest.mark.parametrize("late", [1, 5, 7])
+def test_a_late_exposure_with_stored_references_gives_the_right_level(tmp_path, late):
+    bandrig.capture_references(small_rig(), tmp_path / "refs.h5")
+    result, truth, bench = captured(small_rig({"late_exposure_frames": late}), references=tmp_path / "refs.h5")
+    assert bench.fired["late_exposure_frames"] and rms(result, truth) < 0.005
+
+
+def test_an_object_left_in_place_of_the_white_is_noticed():
+    with bandrig.open_rig(small_rig(side_px=128, setup={"registration": "scene"})) as rig:
+        rig.shown = "white"  # as if the operator had said so, and done nothing
+        assert check(bandrig.capture(rig), "blue", "white").result == "warn"
+
+
+def test_a_capped_lens_is_starved():
+    with bandrig.open_rig(small_rig()) as rig:
+        rig.bench.cap(True)
+        result = bandrig.capture(rig)
+    assert check(result, "blue", "starved").result == "fail" and (result.cube.flags == Flag.STARVED).all()
+
+
+def test_with_a_manual_lamp_a_capped_dark_tells_room_light():
+    rig = small_rig({"room_light": 0.02}, light={"driver": "manual"})
+    for cap, expected in ((False, "not checked"), (True, "warn")):
+        with bandrig.open_rig(rig.changed(references={"cap": cap}), rehearse=True) as opened:
+            assert check(bandrig.capture(opened), "blue", "room light").result == expected
+        assert not opened.bench.lit
+
+
+def test_without_a_light_the_darks_are_asked_for():
+    with bandrig.open_rig(small_rig(light=None)) as rig:
+        result = bandrig.capture(rig)
+        assert [step.action for step in rig.operator.steps] == ["target", "white", "cap", "uncap", "object", "white"]
+        assert rms(result, rig.truth()) < 0.005
+
+
+@pytest.mark.parametrize("reflectance", [0.02, 0.5, 1.0])
+def test_a_featureless_object_passes_and_says_what_was_not_checked(tmp_path, reflectance):
+    result, *_ = captured(small_rig(scene=plain_scene(tmp_path, reflectance)))
+    assert result.verdict == "pass"
+    assert {each.name for each in result.bands[1].checks if each.result == "not checked"} == {"slot", "focus"}
