@@ -1,4 +1,4 @@
-"""The simulated rig file and the parts list of a designed filter set."""
+"""The simulated rig files that rehearse a design, and the parts list of a filter set."""
 
 from itertools import count
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bandrig.acquire.rigfile import SIMULATED, RigFile
-from bandrig.acquire.rigspec import CameraSection, LightSection
+from bandrig.acquire.rigspec import CameraSection, LightSection, RigSpec
 from bandrig.acquire.rigwriter import relocated, save_rig
 from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.formats.spectra_files import save_spectra
@@ -18,6 +18,7 @@ from bandrig.simulation.design import FilterDesign
 from bandrig.simulation.design.trial_rigs import LED_LEVEL_PERCENT
 
 CURVES_SUFFIX, PARTS_SUFFIX = ".curves.csv", ".parts.csv"
+CHART_RIG_SUFFIX = ".rig.yaml"
 PARTS_HEADER = ("slot", "part", "owned", "centre_nm", "fwhm_nm", "exposure_ms", "frames", "outside_range_percent")
 
 _CAMERA_KEYS = {*CameraSection.model_fields, "width", "height", "bit_depth", "gain_db"}
@@ -62,7 +63,7 @@ def check_designed_rig(path: PathLike, base: RigFile, force: bool) -> Path:
 def save_designed_rig(design: FilterDesign, base: RigFile, path: PathLike, *, force: bool = False) -> None:
     """Write the rig file, and beside it the parts list and any measured curves that it needs."""
     path = check_designed_rig(path, base, force)
-    settings, curves_file = _simulated(base, path), path.with_suffix(CURVES_SUFFIX).name
+    settings, curves_file = _as_designed(_simulated(base, path)), path.with_suffix(CURVES_SUFFIX).name
     settings["bands"], curves, channels = [], {}, {}
     grid, rig, first = design.optics.wavelength_nm, design.rig, base.spec.bands[0]
     for index, (part, slot) in enumerate(zip(design.parts, slots_of(design, base), strict=True)):
@@ -80,7 +81,7 @@ def save_designed_rig(design: FilterDesign, base: RigFile, path: PathLike, *, fo
             band = {"slot": slot} | ({"transmittance": curve} if "file" in curve else curve)
             band |= first.model_dump(include={"channel", "level_percent"}, exclude_none=True)
         if rig.white_share[index] < 1:
-            band["exposure_ms"] = rig.exposure_ms[index]
+            band["exposure_ms"] = float(f"{rig.exposure_ms[index]:.4g}")
         if np.ptp(rig.frames):
             band["frames"] = rig.frames[index]
         settings["bands"].append({"name": part.name} | band)
@@ -91,7 +92,7 @@ def save_designed_rig(design: FilterDesign, base: RigFile, path: PathLike, *, fo
         del settings["wheel"]
         settings.update(filters_in="illumination", light={"driver": SIMULATED, "channels": channels})
     with new_file(path, force) as staged:
-        save_rig(settings, staged, _COMMENT + _PAPER_COMMENT * paper)
+        save_rig(_in_order(settings), staged, _COMMENT + _PAPER_COMMENT * paper)
         write_table(staged.with_suffix(PARTS_SUFFIX), PARTS_HEADER, parts_list(design, base))
         if curves:
             save_spectra(
@@ -99,23 +100,38 @@ def save_designed_rig(design: FilterDesign, base: RigFile, path: PathLike, *, fo
             )
 
 
+def save_chart_rig(base: RigFile, chart: PathLike, *, force: bool = False) -> Path:
+    """Write, beside a target's spectra, a simulated copy of the rig that has the target under it."""
+    path = Path(chart).with_suffix(CHART_RIG_SUFFIX)
+    settings = _simulated(base, path)
+    settings.setdefault("simulation", {})["scene"] = {"chart": Path(chart).name, "unit": "fraction"}
+    save_rig(
+        _in_order(settings),
+        path,
+        "From `bandrig design target`: a simulated copy of the rig, looking at the target.",
+        force,
+    )
+    return path
+
+
 def _simulated(base: RigFile, path: Path) -> dict[str, Any]:
-    """The base rig's optics, set-up and scene, without its devices or anything that the design did not allow for."""
-    old, driver = relocated(base, path.parent), {"driver": SIMULATED}
+    """The rig's settings for a file at `path`, with simulated devices and no white patch in the frame."""
+    settings: dict[str, Any] = relocated(base, path.parent) | {"name": path.stem}
+    for kind, keys in (("camera", _CAMERA_KEYS), ("wheel", set()), ("light", set(LightSection.model_fields))):
+        if kind != "wheel" or base.spec.wheel:
+            own = {key: value for key, value in (settings.get(kind) or {}).items() if key in keys - {"driver"}}
+            settings[kind] = {"driver": SIMULATED} | own
+    settings.pop("drift", None)
+    return settings
 
-    def kept(section: str, keys: Any) -> dict[str, Any]:
-        return {key: value for key, value in (old.get(section) or {}).items() if key in keys}
 
-    settings = {
-        "name": path.stem,
-        "filters_in": base.spec.filters_in,
-        "camera": kept("camera", _CAMERA_KEYS) | driver,
-        "wheel": dict(driver),
-        "light": kept("light", LightSection.model_fields) | driver,
-        "common_filters": old.get("common_filters"),
-        "frames": base.spec.frames,
-        "setup": old.get("setup"),
-        "references": kept("references", {"white"}),
-        "simulation": kept("simulation", {"scene", "noise", "seed", "brightness_e_per_ms"}),
-    }
-    return {key: value for key, value in settings.items() if value}
+def _in_order(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: settings[key] for key in RigSpec.model_fields if key in settings}
+
+
+def _as_designed(settings: dict[str, Any]) -> dict[str, Any]:
+    """Without the settings that belong to the old bands, or that the design did not allow for."""
+    for section, keys in (("references", ["frames", "white_positions"]), ("simulation", ["flaws"])):
+        settings[section] = {key: value for key, value in (settings.get(section) or {}).items() if key not in keys}
+    settings["wheel"] = {"driver": SIMULATED}
+    return {key: value for key, value in settings.items() if value and key not in ("metering", "light_budget_s")}

@@ -11,10 +11,13 @@ from pathlib import Path
 import numpy as np
 
 import bandrig
+from bandrig.acquire.designed_rig import save_designed_rig
 from bandrig.analysis.reflectance.library import pool
+from bandrig.simulation.chart import default_grid
 from bandrig.simulation.design import bandpasses
 
 GRID_NM = np.arange(380.0, 731.0, 10.0)
+CELL_PX = 20
 POOL = (
     "rit_ngt",
     "rit_artist_paint_target",
@@ -76,6 +79,42 @@ def held_out_rows(data, rig):
         yield name, *(errors(rig, each, joined(data, [name]))[0] for each in calibrations)
 
 
+def rehearsed_rms(rig, calibration, spectra, folder):
+    """The mean RMS error of single pixels, once these spectra have been captured as a chart and reconstructed."""
+    rows, columns = default_grid(len(spectra))
+    bandrig.reconstruct(captured(rig, spectra, folder, seed=2), calibration, folder / "out.h5", force=True)
+    with bandrig.open_cube(folder / "out.h5") as cube:
+        cells = cube.data[()].reshape(-1, rows, CELL_PX, columns, CELL_PX)[:, :, 4:-4, :, 4:-4]
+    pixels = cells.transpose(2, 4, 1, 3, 0).reshape(-1, rows * columns, len(cells))[:, : len(spectra)]
+    return 100 * np.sqrt(np.square(pixels - spectra.values).mean(axis=-1)).mean()
+
+
+def captured(rig, spectra, folder, seed):
+    bandrig.save_spectra(spectra, folder / "chart.csv", force=True)
+    height, width = CELL_PX * np.array(default_grid(len(spectra)))
+    scene = {"scene": {"chart": folder / "chart.csv"}, "seed": seed}
+    return bandrig.capture(rig.changed(camera={"width": width, "height": height}, simulation=scene)).cube
+
+
+def rehearsal_rows(data, rig, folder):
+    """(design, verification, predicted RMS, rehearsed RMS), with the default estimator."""
+    whole, judged = joined(data, POOL), joined(data, ["gamblin_conservation_43"])
+    for noise, leds in (("paper", False), ("sensor", False), ("sensor", True)):
+        base = rig.changed(simulation={"noise": noise})
+        design = bandrig.design_filters(bandpasses(leds=leds), base, 6, library=whole, search="exchange")
+        save_designed_rig(design, base, folder / "designed.yaml", force=True)
+        designed = bandrig.load_rig(folder / "designed.yaml")
+        patches = target(whole, designed, 24)
+        chart = captured(designed, patches, folder, seed=1)
+        calibration = bandrig.calibrate(chart, patches, grid=default_grid(24)).calibration
+        for name, spectra in (("Gamblin", judged), ("the target itself", patches)):
+            figures = (
+                errors(designed, patches, spectra, "auto")[0],
+                rehearsed_rms(designed, calibration, spectra, folder),
+            )
+            yield f"{'LEDs' if leds else 'bandpasses'}, {noise} noise", name, *figures
+
+
 def print_table(header, rows):
     print("|", " | ".join(header), "|\n|" + "---|" * len(header))
     for row in rows:
@@ -90,6 +129,7 @@ def main():
         rig = stock_rig(data.resolve(), Path(folder))
         print_table(["Filters", "Calibration", "Estimator", "RMS %", "CIEDE2000"], study_rows(data, rig))
         print_table(["Held out", "Rest of the pool", "Default 24", "Clustered 24"], held_out_rows(data, rig))
+        print_table(["Design", "Judged on", "Predicted", "Rehearsed"], rehearsal_rows(data, rig, Path(folder)))
 
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ def calibrate(
     else:
         raise InputError("There is nothing to calibrate from. Give a cube of a chart, or --rig to use the rig's model.")
 
-    methods = Methods(samples, spectra, responses, supporting_library(library, spectra), estimator)
+    methods = Methods(samples, spectra, responses, supporting_library(library, spectra, estimated_nm), estimator)
     validation = methods.validate(tested, progress)
     (chosen, lighting), figures = validation.method, validation.errors.summary()
     warnings += _cautions(methods, validation)

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,7 @@ LOOKALIKE_RMS = 0.02
 """Spectra closer than this may be one patch, from another copy of the chart or another instrument."""
 FITTED_SPECTRA = 4000
 NO_LIBRARY = "none"
+_OVERLAP_SHARE = 0.01
 
 
 def read_sets(sets: Sets) -> list[Spectra]:
@@ -46,7 +48,7 @@ def short_name(spectra: Spectra) -> str:
     return Path(file).stem + mark + sample
 
 
-def common_grid(sets: Sequence[Spectra]) -> NDArray[np.float64]:
+def common_grid(sets: Sequence[Spectra], quiet: bool = False) -> NDArray[np.float64]:
     """The multiples of 10 nm that every set covers, or misses by less than half a step. Any loss is reported."""
     for each in sets:
         if each.values.max() > MAX_REFLECTANCE or each.values.min() < -0.5:
@@ -62,6 +64,8 @@ def common_grid(sets: Sequence[Spectra]) -> NDArray[np.float64]:
     )
     if high - low < 2 * STEP_NM:
         raise InputError(f"{ranges}, which leaves too little to work with. Use spectra that share a range, in nm.")
+    if quiet:
+        return np.arange(low, high + 1, STEP_NM)
     if late.range_nm[0] > low or early.range_nm[1] < high:
         log.info("%s. End values are held for the few nm to %g-%g nm.", ranges, low, high)
     lost_blue = any(max(each.range_nm[0], USUAL_RANGE_NM[0]) <= low - STEP_NM for each in sets)
@@ -76,12 +80,12 @@ def on_grid(spectra: Spectra, grid: NDArray[np.float64]) -> Spectra:
     return Spectra(grid, values, spectra.names, spectra.source)
 
 
-def pool(sets: Sets) -> Spectra:
+def pool(sets: Sets, quiet: bool = False) -> Spectra:
     """All the sets as one, by 10 nm. A name that several share becomes `set/name`, and one that repeats is numbered."""
     parts = read_sets(sets)
     if (count := sum(map(len, parts))) > MAX_SPECTRA:
         raise InputError(f"There are {count:,} spectra, but at most {MAX_SPECTRA:,} can be used. Take a sample.")
-    grid = common_grid(parts)
+    grid = common_grid(parts, quiet)
     owners = Counter(name for each in parts for name in set(each.names))
     names = [f"{short_name(each)}/{name}" if owners[name] > 1 else name for each in parts for name in each.names]
     values = np.vstack([on_grid(each, grid).values for each in parts])
@@ -99,20 +103,25 @@ def thinned(spectra: Spectra, count: int = FITTED_SPECTRA) -> Spectra:
     return spectra if len(spectra) <= count else spectra.take(sample_of(len(spectra), count))
 
 
-def supporting_library(sets: Sets, reference: Spectra) -> NDArray[np.float64]:
-    """(sample, wavelength) spectra on the grid of `reference`, to fit beside it. "none" gives none.
+def supporting_library(sets: Sets, reference: Spectra, grid: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(sample, wavelength) spectra on the grid of `reference`, to fit beside it over `grid`. "none" gives none.
 
     Lookalikes of `reference` are dropped: a library that held the chart would give away each patch that is left out.
     """
-    grid = reference.wavelength_nm
-    nothing = np.empty((0, grid.size))
+    nothing = np.empty((0, reference.wavelength_nm.size))
     if isinstance(sets, str) and sets == NO_LIBRARY:
         return nothing
     library = thinned(pool(sets))
-    if not sets and (library.range_nm[0] > grid[0] or library.range_nm[1] < grid[-1]):
+    low, high = library.range_nm
+    if low > grid[0] or high < grid[-1]:
+        if sets:
+            raise InputError(
+                f"The library {library.source} covers {low:g}-{high:g} nm, but {grid[0]:g}-{grid[-1]:g} nm is to be "
+                "estimated. Give a --range inside it, or use another library."
+            )
         return nothing
-    values = library.resample(grid).values
-    return np.asarray(values[first_twin(values, reference.values, LOOKALIKE_RMS) < 0])
+    lookalike = first_twin(on_grid(library, grid).values, on_grid(reference, grid).values, LOOKALIKE_RMS) >= 0
+    return np.asarray(on_grid(library, reference.wavelength_nm).values[~lookalike])
 
 
 def numbered(names: Sequence[str]) -> tuple[str, ...]:
@@ -143,7 +152,13 @@ def output_grid(
     return kept
 
 
-def first_twin(values: NDArray[np.float64], others: NDArray[np.float64], rms: float = TWIN_RMS) -> NDArray[np.intp]:
+def overlap(values: NDArray[np.float64], others: NDArray[np.float64]) -> int:
+    """How many of (sample, wavelength) `values` are among `others`. Dark ones must be closer: all blacks are near."""
+    levels = np.sqrt(np.square(values).mean(axis=1, keepdims=True))
+    return int((first_twin(values, others, (_OVERLAP_SHARE * levels).clip(1e-5, TWIN_RMS)) >= 0).sum())
+
+
+def first_twin(values: NDArray[np.float64], others: NDArray[np.float64], rms: Any = TWIN_RMS) -> NDArray[np.intp]:
     """For each of (sample, wavelength) `values`, the first row of `others` within this RMS of it, or -1."""
     limit = rms**2 * values.shape[1]
     # |a - b|² < limit, as one product: [a, 1] · [2b, -|b|²] > |a|² - limit.

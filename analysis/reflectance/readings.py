@@ -131,7 +131,9 @@ def with_leaks(samples: Samples, optics: Optics, known_nm: tuple[float, float], 
 def warn_of_leaks(optics: Optics, known_nm: tuple[float, float]) -> str | None:
     """Tell the user of bands that take a material part of their signal from outside `known_nm`."""
     shares = optics.share_outside(known_nm[0] - STEP_NM / 2, known_nm[1] + STEP_NM / 2)
-    leaks = [f"{name} {share:.0%}" for name, share in zip(optics.names, shares, strict=True) if share >= MATERIAL_SHARE]
+    leaks = [
+        f"{name} ({share:.0%})" for name, share in zip(optics.names, shares, strict=True) if share >= MATERIAL_SHARE
+    ]
     if not leaks:
         return None
     message = (

@@ -1,22 +1,29 @@
 """`bandrig design`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from itertools import count as numbers_from
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from bandrig.acquire.designed_rig import PARTS_HEADER, check_designed_rig, parts_list, save_designed_rig
+from bandrig.acquire.designed_rig import (
+    CHART_RIG_SUFFIX,
+    PARTS_HEADER,
+    check_designed_rig,
+    parts_list,
+    save_chart_rig,
+    save_designed_rig,
+)
 from bandrig.acquire.rigfile import load_rig
-from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.output import new_file
-from bandrig.analysis.formats.wavelengths import parse_wavelengths
+from bandrig.analysis.formats.output import check_output, new_file
 from bandrig.analysis.reflectance.estimators import EstimatorName
+from bandrig.analysis.reflectance.reconstruction import refuse_replacing
 from bandrig.cli.common import Force, Json, Output, RigName, progress_bar, show
+from bandrig.cli.design_catalogue import AS_CATALOGUED, CatalogueOptions
 from bandrig.cli.inputs import AS_LISTED, SpectraOptions
-from bandrig.cli.spectral_options import Range, Several, library_of, numbers, report_beside, wavelength_range
+from bandrig.cli.spectral_options import Range, Several, library_of, report_beside, wavelength_range
 from bandrig.simulation import design
 from bandrig.simulation.design.clusters import Linkage
 from bandrig.simulation.design.evaluation import Row
@@ -56,16 +63,18 @@ def target(
         linkage: For `cluster`.
         include: The names of patches that must be among them.
         verify: Spectra to judge on. By default each quarter of the pool is held out in turn.
-        output: The patches' spectra. Their layout, the error curve and the report are written beside it.
+        output: The patches' spectra. Beside it go their layout, the error curve, a rig to rehearse on and the report.
     """
     from bandrig.report.design_target import target_page, target_summary
 
     report = report_beside(output, force, [".csv", ".cgats", ".txt"], [*spectra, *verify])
     check_target_output(output, force)
+    base, chart_rig = load_rig(rig), check_output(output.with_suffix(CHART_RIG_SUFFIX), force)
+    refuse_replacing(chart_rig, [rig])
     with progress_bar() as progress:
         result = design.design_target(
             [reading.read(source) for source in spectra],
-            load_rig(rig),
+            base,
             patches,
             method=method,
             linkage=linkage,
@@ -76,6 +85,7 @@ def target(
             progress=progress,
         )
     result.save(output, force=force)
+    save_chart_rig(base, output, force=force)
     target_page(result).save(report)
     data = (asdict(result.expected) if result.expected else {}) | {
         "patches": result.spectra.names,
@@ -84,54 +94,8 @@ def target(
         "cophenetic": result.cophenetic,
         "warnings": result.warnings,
     }
-    text = f"{', '.join(result.spectra.names)}\n{target_summary(result)}\nWrote {output} and {report}."
-    show(as_json, data | {"output": output, "report": report}, text)
-
-
-@Parameter(name="*", group="The catalogue")
-@dataclass(frozen=True, kw_only=True)
-class CatalogueOptions:
-    """How to make parts of a catalogue.
-
-    Attributes:
-        centres: For `bandpasses` and `leds`, in nm, as 450,500 or 400-720:10, which is the default.
-        widths: Their widths (FWHM) in nm. By default 12,40,70, or 25 for LEDs.
-        leds: The files hold the emission of LEDs, which take the lamp's place.
-        glass_data: The files hold the internal transmittance of glasses, and this table has the name, the reference
-            thickness in mm and the reflection factor of each.
-        thickness_mm: The thicknesses of glass to try. By default 1,2,3.
-        stack: Try every stack of two as well.
-    """
-
-    centres: str | None = None
-    widths: str | None = None
-    leds: bool = False
-    glass_data: Path | None = None
-    thickness_mm: str | None = None
-    stack: bool = False
-
-    def build(self, sources: tuple[str, ...], reading: SpectraOptions) -> design.Catalogue:
-        """The parts of these files and built-in names together."""
-        sources = sources or ("bandpasses",)
-        ideal = [source for source in sources if source in ("bandpasses", "leds")]
-        if ((self.centres or self.widths) and not ideal) or (self.thickness_mm and not self.glass_data):
-            raise InputError(
-                "--centres and --widths need `bandpasses` or `leds`, and --thickness-mm needs --glass-data."
-            )
-        found = []
-        for source in sources:
-            if source in ideal:
-                centres = parse_wavelengths(self.centres) if self.centres else None
-                widths = numbers(self.widths, "--widths", "12,40,70") if self.widths else None
-                found.append(design.bandpasses(centres, widths, self.leds or source == "leds"))
-            elif self.glass_data:
-                thickness_mm = numbers(self.thickness_mm or "1,2,3", "--thickness-mm", "1,2,3")
-                found.append(design.glasses(reading.read(source), self.glass_data, thickness_mm))
-            else:
-                curves = (replace(reading, unit="relative") if self.leds else reading).read(source)
-                found.append(design.measured(curves, self.leds))
-        catalogue = sum(found[1:], found[0])
-        return design.stacked(catalogue) if self.stack else catalogue
+    text = f"{', '.join(result.spectra.names)}\n{target_summary(result)}\nWrote {output}, {chart_rig} and {report}."
+    show(as_json, data | {"output": output, "rig": chart_rig, "report": report}, text)
 
 
 @command.command
@@ -149,7 +113,7 @@ def filters(
     output: Output = Path("designed.yaml"),
     range_nm: Range = None,
     seed: Seed = 0,
-    parts: CatalogueOptions = CatalogueOptions(),
+    parts: CatalogueOptions = AS_CATALOGUED,
     reading: SpectraOptions = AS_LISTED,
     force: Force = False,
     as_json: Json = False,

@@ -55,7 +55,8 @@ def evaluation_page(result: Evaluation) -> Page:
             header,
             ([row.name, row.patches, row.estimators[0].label, *each] for row, each in zip(rows, cells, strict=True)),
         )
-        page.text(_OVERLAP)
+        if any(any(row.overlap.values()) for row in rows):
+            page.text(_OVERLAP)
     if result.clusters:
         page.heading("Error against the size of a clustered target")
         known = {key: label for key, label in _MEASURES.items() if np.isfinite(rows[0].cells()[0][key])}
@@ -64,12 +65,12 @@ def evaluation_page(result: Evaluation) -> Page:
     page.heading("Single spectra")
     compared = [*_own_rows(result), *(row for row in result.clusters if row.patches == 24)]
     names = [result.verified[name].spectra.names[index] for name, index in result.examples]
-    header = ["Calibration", *(f"{name}: {measure}" for name in names for measure in ("RMS %", "CIEDE2000"))]
-    figures = [
-        [getattr(row.errors[name], key)[index].round(2) for name, index in result.examples for key in _MEASURES]
+    figures = (
+        [name, row.name, row.patches, *(getattr(row.errors[verified], key)[index].round(2) for key in _MEASURES)]
+        for name, (verified, index) in zip(names, result.examples, strict=True)
         for row in compared
-    ]
-    page.table(header, ([f"{row.name} ({row.patches})", *each] for row, each in zip(compared, figures, strict=True)))
+    )
+    page.table(["Spectrum", "Calibration", "Patches", "RMS, %", "CIEDE2000"], figures)
     page.pictures({name: _example_png(result, compared, *at) for name, at in zip(names, result.examples, strict=True)})
     page.heading("The bands, and the four most different spectra")
     four = {"The patches when clustering may choose only four": spectra_png(result.four)} if result.four else {}

@@ -33,10 +33,16 @@ def filters_summary(result: FilterDesign) -> list[str]:
         if result.proven
         else f"Of {sets} sets, the best were sought by exchange, which proves nothing"
     )
-    rank = [each.names for each in result.finalists].index(result.optics.names) + 1
+    rank = result.rank + 1
     outcome = "This one came first." if rank == 1 else f"This one came in at number {rank}, but did best in simulation."
     present = [f"With the rig's present bands: {_in_words(result.present)}."] if result.present else []
-    return [f"With this set: {_in_words(result.figures)}.", *present, f"{search}. {outcome}"]
+    own = f"With this set: {_in_words(result.figures)}."
+    if result.warnings and result.goal != "separation":
+        own += (
+            " That is for spectra that stay level outside the library's range. Where they wander, expect "
+            f"{result.finalists[result.rank].simulated:.2f} ({_LABELS[result.goal]})."
+        )
+    return [own, *present, f"{search}. {outcome}"]
 
 
 def filters_page(result: FilterDesign, base: RigFile) -> Page:

@@ -59,7 +59,7 @@ def target_page(result: TargetDesign) -> Page:
             ["Linkage", "Cophenetic coefficient"], ([key, round(value, 2)] for key, value in result.cophenetic.items())
         )
         if flat := len(result.clustering.values) - len(result.clustering.leaves):
-            page.text(f"Flat spectra have no correlation, so they form a group outside the tree. There are {flat}.")
+            page.text(f"Flat spectra have no correlation, so they form a group outside the tree. The pool has {flat}.")
         caption = f"The dendrogram, down to at most {_MAX_LEAVES} branches. The dashed line is the cut."
         page.pictures({caption: _dendrogram_png(result.clustering, len(spectra) - bool(flat))})
     return page

@@ -66,7 +66,12 @@ def responses_png(optics: Optics) -> bytes:
     seen = optics.wavelength_nm[(shape > 0.002 * shape.max(axis=1, keepdims=True)).any(axis=0)]
     axes.set(xlim=(seen[0] - 10, seen[-1] + 10), ylim=(0, 1.04))
     if len(shape) <= len(PALETTE):
-        axes.legend(fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+        axes.legend(
+            fontsize="small",
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=3 if max(map(len, optics.names)) < 16 else 2,
+        )
     return plot_png(axes)
 
 

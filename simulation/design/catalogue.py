@@ -1,5 +1,6 @@
 """The parts that a filter set is chosen from."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
@@ -15,6 +16,8 @@ from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.reading import read_text, refusing_damage
 from bandrig.analysis.reflectance.library import numbered
 from bandrig.analysis.spectra import Spectra, gaussian
+
+log = logging.getLogger(__name__)
 
 MAX_PARTS = 40_000
 USUAL_CENTRES_NM = tuple(range(400, 721, 10))
@@ -118,6 +121,9 @@ def glasses(
         if name not in known:
             raise InputError(f"The glass data has no row for {name!r}. {suggest(name, known)}")
         reference_mm, factor = known[name]
+        if factor == 0:
+            log.warning("The glass %r is left out, since its reflection factor is given as 0.", name)
+            continue
         if not (reference_mm > 0 and 0 < factor <= 1):
             raise InputError(
                 f"The glass {name!r} has a reference thickness of {reference_mm:g} mm and a reflection factor of "

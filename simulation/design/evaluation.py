@@ -17,10 +17,10 @@ from bandrig.analysis.reflectance.library import (
     FITTED_SPECTRA,
     Sets,
     common_grid,
-    first_twin,
     numbered,
     on_grid,
     output_grid,
+    overlap,
     pool,
     read_sets,
     sample_of,
@@ -137,7 +137,7 @@ def evaluate_design(
     verified = {name: simulate(optics, each, grid, noise) for name, each in zip(names, tested, strict=True)}
     judge = _Judge(optics, noise, grid, verified, seed)
 
-    together = pool(fitted)
+    together = pool(fitted, quiet=True)
     sets = dict(zip(numbered([*map(short_name, fitted), POOLED]), [*fitted, together], strict=True))
     rows = []
     for name, each in list(sets.items())[: len(fitted) + (len(fitted) > 1)]:
@@ -174,11 +174,11 @@ class _Judge:
     def calibrated(self, name: str, spectra: Spectra, estimator: str, library: Sets) -> Row:
         """The row of a set, fitted as `calibrate` would fit it."""
         used = spectra.take(sample_of(len(spectra), FITTED_SPECTRA))
-        samples, reference = simulate(self.optics, used, self.grid, self.noise), pool(used)
+        samples, reference = simulate(self.optics, used, self.grid, self.noise), pool(used, quiet=True)
         if estimator == "pinv":
             return self.of_parts(name, samples, [np.arange(len(samples))], _ROWS, len(spectra))
         support = replace(
-            reference, names=(), values=np.vstack([reference.values, supporting_library(library, reference)])
+            reference, names=(), values=np.vstack([reference.values, supporting_library(library, reference, self.grid)])
         )
         responses = self.optics.weights(reference.wavelength_nm)[:, None]
         best = Methods(samples, reference, responses, support.values[len(used) :], estimator, self.seed).best()
@@ -203,7 +203,7 @@ class _Judge:
         return Row(name, patches or len(parts[0]), estimators, errors, self._overlap(source.spectra.values))
 
     def _overlap(self, seen: NDArray[np.float64]) -> dict[str, int]:
-        return {key: int((first_twin(each.spectra.values, seen) >= 0).sum()) for key, each in self.verified.items()}
+        return {key: overlap(each.spectra.values, seen) for key, each in self.verified.items()}
 
 
 def _examples(names: Sequence[str], verified: dict[str, Samples], row: Row) -> list[tuple[str, int]]:

@@ -82,6 +82,11 @@ class FilterDesign:
         return self.rig.optics
 
     @property
+    def rank(self) -> int:
+        """The position of this set among the finalists."""
+        return [each.names for each in self.finalists].index(self.optics.names)
+
+    @property
     def leak_shares(self) -> NDArray[np.float64]:
         """(band,), the share of a white's signal that comes from outside the library's range."""
         low, high = self.library.range_nm

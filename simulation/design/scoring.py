@@ -57,7 +57,7 @@ class Scorer:
         library = thinned(self.library)
         samples = simulate(rig.optics, library, self.grid, rig.design_noise())
         responses = rig.optics.weights(library.wavelength_nm)[:, None]
-        methods = Methods(samples, library, responses, supporting_library(None, library), seed=self.seed)
+        methods = Methods(samples, library, responses, supporting_library(None, library, self.grid), seed=self.seed)
         return methods.validate().errors.summary()
 
     def quick(self, rig: RigModel) -> float:

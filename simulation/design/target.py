@@ -14,7 +14,7 @@ from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.layouts import LAYOUT_SUFFIX, Layout, in_reading_order, write_layout
-from bandrig.analysis.reflectance.library import Sets, common_grid, first_twin, output_grid, pool, sample_of
+from bandrig.analysis.reflectance.library import Sets, common_grid, output_grid, overlap, pool, sample_of
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
 from bandrig.analysis.reflectance.threads import one_blas_thread
@@ -137,7 +137,7 @@ def design_target(
     else:
         tested = simulate(model.optics, others, grid, noise).take(sample_of(len(others), CURVE_SPECTRA))
         splits, judged_on = [(some, tested)], others.source
-        if shared := int((first_twin(tested.spectra.values, samples.spectra.values) >= 0).sum()):
+        if shared := overlap(tested.spectra.values, samples.spectra.values):
             warnings.append(f"{shared} spectra of {others.source} are in the pool too, so its errors flatter.")
     for warning in warnings:
         log.warning("%s", warning)

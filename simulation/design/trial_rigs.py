@@ -72,7 +72,8 @@ class Fitting:
 
     def usable(self, parts: Sequence[Part]) -> NDArray[np.bool_]:
         """Which parts pass enough light to make a band of."""
-        return np.concatenate([rig.white_share >= LEAST_WHITE_SHARE for rig in map(self._with, _groups(parts))])
+        shares = [self._with(group).white_share for group in _groups(parts)]
+        return np.concatenate([np.empty(0), *shares]) >= LEAST_WHITE_SHARE
 
     def responses(self, parts: Sequence[Part], library: Spectra) -> Responses:
         """How each of these usable parts would read the library."""

@@ -49,8 +49,8 @@ def test_the_error_is_that_of_leaving_each_patch_out_even_where_patches_repeat(c
 
 
 def test_the_library_holds_no_copy_of_the_chart(chart):
-    assert len(supporting_library([chart, "cie224"], chart)) < 99
-    assert len(supporting_library("none", chart)) == 0
+    assert len(supporting_library([chart, "cie224"], chart, chart.wavelength_nm)) < 99
+    assert len(supporting_library("none", chart, chart.wavelength_nm)) == 0
 
 
 def test_the_default_is_the_best_of_those_tried_and_a_clean_chart_meets_fadgi(chart):

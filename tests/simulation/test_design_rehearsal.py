@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from bandrig import Spectra, calibrate, capture, design_target, evaluate_design, load_rig, reconstruct, save_spectra
+from bandrig.acquire.designed_rig import save_chart_rig
 from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.spectra import gaussian
@@ -43,7 +44,7 @@ def test_a_rehearsal_gives_the_predicted_error(tmp_path, noise, words):
     rig = load_rig(designed(base_rig(tmp_path, simulation={"noise": noise}), *words)["output"])
     design_target("cie224", rig, 24).save(target := tmp_path / "target.csv")
     predicted = evaluate_design(rig, target, "colorchecker", estimator="wiener").rows[0].cells()[0]["rms_percent"]
-    chart = capture(rig.changed(simulation={"scene": {"chart": target}})).cube
+    chart = capture(save_chart_rig(rig, target)).cube
     for cubes in (chart, None):
         calibration = calibrate(cubes, target, rig=None if cubes else rig, estimator="wiener").calibration
         assert rehearsed_rms(rig, calibration, tmp_path) == pytest.approx(predicted, rel=0.1)

@@ -110,7 +110,13 @@ def test_the_command_writes_spectra_layout_curve_and_report(tmp_path, method, pa
     written, chart = read_spectra(tmp_path / "t.csv"), reflectance_set("colorchecker")
     assert list(written.names) == ran.json["patches"] and written.names[0] == "cyan" and len(written) == patches
     np.testing.assert_allclose(written.values, chart.values[[chart.index(name) for name in written.names]])
-    assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "t.layout.yaml", "t.curve.csv", "t.html"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "t.csv",
+        "t.layout.yaml",
+        "t.curve.csv",
+        "t.rig.yaml",
+        "t.html",
+    }
     assert ("fewer than the rig's 6 bands" in ran.err) == (patches == 4)
     assert ("dendrogram" in (tmp_path / "t.html").read_text()) == (method == "cluster")
 
@@ -124,7 +130,7 @@ def test_evaluate_is_seeded_marks_overlap_and_never_replaces_its_report(tmp_path
     assert [(each["calibration"], each["overlap"]) for each in first["results"]] == [("five", 5), ("colorchecker", 24)]
     assert first["results"][0]["rms_percent"] > first["results"][1]["rms_percent"]
     assert (first["report"], second["report"]) == ("evaluation.html", "evaluation-2.html")
-    assert "cyan: RMS %" in (tmp_path / "evaluation.html").read_text()
+    assert "<figcaption>cyan<" in (tmp_path / "evaluation.html").read_text()
 
 
 def test_the_reference_study(tmp_path):
