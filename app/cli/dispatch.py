@@ -1,6 +1,7 @@
 """Parse a command's arguments, run it, and turn what it raises into one message and an exit status."""
 
 import logging
+import os
 import signal
 import sys
 import threading
@@ -33,6 +34,10 @@ def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
         return _report(f"{error} See `bandrig {name} --help`.", error, BAD_INPUT)
     except (InputError, SettingError) as error:
         return _report(str(error), error, BAD_INPUT)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again on flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
     except (DeviceError, OSError) as error:
         return _report(str(error), error, FAILED)
     except MemoryError as error:
