@@ -1,6 +1,8 @@
 """Signals, arranged so that every way of stopping the process unwinds, and so that the unwinding finishes."""
 
+import _thread
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,8 +26,30 @@ def _handled(signals: list[signal.Signals], handler: Any) -> Iterator[None]:
 @contextmanager
 def endings_as_interrupts() -> Iterator[None]:
     """Turn SIGTERM and a closed terminal into KeyboardInterrupt, unless the program handles them itself."""
-    with _handled([each for each in _ENDINGS if signal.getsignal(each) == signal.SIG_DFL], signal.default_int_handler):
+    endings = [each for each in _ENDINGS if signal.getsignal(each) == signal.SIG_DFL]
+    with _handled(endings, signal.default_int_handler), _no_lost_interrupts():
         yield
+
+
+@contextmanager
+def _no_lost_interrupts() -> Iterator[None]:
+    """Python drops an interrupt that lands in a finaliser, and h5py runs many. Raise it again a moment later."""
+    previous = sys.unraisablehook
+
+    def hook(lost: Any) -> None:
+        if lost.exc_type is not KeyboardInterrupt:
+            previous(lost)
+            return
+        number = signal.SIGINT if callable(signal.getsignal(signal.SIGINT)) else signal.SIGTERM
+        threading.Timer(0.01, _thread.interrupt_main, [number]).start()
+
+    if threading.current_thread() is threading.main_thread():
+        sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        if sys.unraisablehook is hook:
+            sys.unraisablehook = previous
 
 
 @contextmanager

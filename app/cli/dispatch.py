@@ -2,20 +2,17 @@
 
 import logging
 import os
-import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
+from bandrig.acquire.interrupts import endings_as_interrupts
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.cli.common import BAD_INPUT, FAILED, INTERRUPTED
 from bandrig.drivers.errors import Cancelled, DeviceError, SettingError
-
-__all__ = ["BAD_INPUT", "FAILED", "dispatch"]
 
 
 def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
@@ -23,7 +20,7 @@ def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
     try:
         if name not in names:
             raise InputError(f"There is no command {name!r}. {suggest(name, names)}")
-        with _warnings_on_stderr(), _termination_as_interrupt():
+        with _warnings_on_stderr(), endings_as_interrupts():
             app = App(
                 name="bandrig", version_flags=[], default_parameter=Parameter(negative=()), help_format="markdown"
             )
@@ -71,16 +68,3 @@ def _warnings_on_stderr() -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
-
-
-@contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """Let SIGTERM unwind like Ctrl-C, so that half-written outputs are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

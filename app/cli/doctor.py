@@ -5,8 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bandrig.analysis.errors import InputError
-from bandrig.cli.common import Force, Json, progress_bar, show
-from bandrig.cli.dispatch import BAD_INPUT, FAILED
+from bandrig.cli.common import BAD_INPUT, FAILED, Force, Json, progress_bar, show
 
 
 def command(

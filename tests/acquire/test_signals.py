@@ -2,9 +2,12 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+
+from bandrig.acquire.interrupts import endings_as_interrupts
 
 KILLS = Path(__file__).parents[2] / "benchmarks" / "kills.py"
 
@@ -14,3 +17,14 @@ KILLS = Path(__file__).parents[2] / "benchmarks" / "kills.py"
 def test_a_signal_loses_no_band_and_the_capture_resumes(name):
     ran = subprocess.run([sys.executable, KILLS, "3", name], capture_output=True, text=True, timeout=200)
     assert ran.returncode == 0 and "All 3 resumed" in ran.stdout, ran.stderr
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_is_not_lost():
+    class Finalised:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), endings_as_interrupts():
+        Finalised()
+        for _ in range(1000):
+            time.sleep(0.01)
