@@ -81,7 +81,7 @@ class DrawingBox(pg.ViewBox):  # type: ignore[misc]
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
         event.accept()
-        if self.tool == "pan" or axis is not None or event.button() != Qt.MouseButton.LeftButton:
+        if self.tool == "pan" or event.button() != Qt.MouseButton.LeftButton:
             shift = self.mapSceneToView(event.lastScenePos()) - self.mapSceneToView(event.scenePos())
             self.translateBy(x=None if axis == 1 else shift.x(), y=None if axis == 0 else shift.y())
             return

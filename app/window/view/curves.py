@@ -22,6 +22,8 @@ from bandrig.window.view.work import REGION_COLOUR, SELECTION_COLOUR
 
 MARKED_POINTS = 24
 """With no more bands than this each is marked, so that the lines between them are not taken for measurements."""
+SHADED_CLASSES = 4
+"""With more, the bands of uncertainty would hide each other, so only the current class keeps its own."""
 LEGEND_ROOM = 0.14
 """The share of a plot's height that is left free above its curves."""
 _SYMBOLS = "ostd"
@@ -49,12 +51,12 @@ class Trace:
         self.line.setZValue(height)
         self.span: tuple[float, float] | None = None
 
-    def show(self, x: NDArray[Any], probe: Probe | None, colour: str) -> None:
+    def show(self, x: NDArray[Any], probe: Probe | None, colour: str, shaded: bool = True) -> None:
         """Draw a spectrum, or with None nothing."""
         self.span = None
         probe = probe if probe is not None and np.isfinite(probe.mean).any() else None
-        for item in (self.line, self._band):
-            item.setVisible(probe is not None)
+        self.line.setVisible(probe is not None)
+        self._band.setVisible(probe is not None and shaded)
         if probe is None:
             return
         order = np.argsort(x)
@@ -86,10 +88,12 @@ class SpectrumPanel(QWidget):
         self._pointed: tuple[Excerpt | None, tuple[int, int]] = None, (0, 0)
         session.opened.connect(lambda: self._point(None, (0, 0)))
         session.changed.connect(self._label)
+        self._label()
         session.found.connect(self._show_findings)
         session.pointed.connect(self._point)
 
     def _label(self) -> None:
+        self.plot.getPlotItem().setVisible(self.session.document is not None)
         if (document := self.session.document) is not None:
             x, *labels = document.spectrum_axes()
             label_axes(self.plot, *labels)
@@ -100,10 +104,12 @@ class SpectrumPanel(QWidget):
         work, x = findings.work, document.spectrum_axes()[0] if document else np.empty(0)
         shown = [(findings.classes.get(name), work.colour_of(name)) for name in painted(work)]
         shown += [(findings.selection, SELECTION_COLOUR), (findings.region, REGION_COLOUR)]
+        few = len(painted(work)) <= SHADED_CLASSES
         self.traces += [Trace(self.plot) for _ in range(len(shown) - len(self.traces))]
         shown += [(None, TEXT)] * (len(self.traces) - len(shown))
         for trace, (found, colour) in zip(self.traces, shown, strict=True):
-            trace.show(x, found.spectrum if found else None, colour)
+            shaded = few or found is findings.of(work.current) or found is findings.region
+            trace.show(x, found.spectrum if found else None, colour, shaded)
         self._point(*self._pointed)
 
     def _point(self, excerpt: Excerpt | None, pixel: tuple[int, int]) -> None:

@@ -20,20 +20,27 @@ SKETCH_PIXELS = 300_000
 FAINTEST = 0.3
 """The strength of a bin that holds a single pixel, so that a rare class still shows."""
 
+_FEW_PIXELS = 20_000
+
 Bytes = NDArray[np.uint8]
 
 
-def shades(density: Density, faintest: float = FAINTEST) -> Bytes:
-    """Counts on a logarithmic scale up to 255, and 0 for nothing."""
+def shades(density: Density, dot: int, faintest: float = FAINTEST) -> Bytes:
+    """Counts on a logarithmic scale up to 255, and 0 for nothing. A lone pixel is `dot` bins wide."""
     filled = density.counts > 0
     logarithms = np.log(density.counts[filled], dtype=np.float32)
     image = np.zeros(filled.shape, np.uint8)
     image[filled] = 255 * (faintest + (1 - faintest) * logarithms / (logarithms.max(initial=0) or 1))
     # A bin can be smaller than a screen pixel, so each also shows in its empty neighbours.
     grown = image.copy()
-    for lines in (grown, grown.T):
-        np.maximum(lines[1:], lines[:-1], out=lines[1:])
+    for turn in range(dot - 1):
+        for lines in (grown, grown.T) if turn % 2 else (grown[::-1], grown.T[::-1]):
+            np.maximum(lines[1:], lines[:-1], out=lines[1:])
     return np.where(filled, image, grown)
+
+
+def _dot(plot: ScorePlot) -> int:
+    return 2 if plot.x.size > _FEW_PIXELS else 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +54,7 @@ class Cloud:
 
     def glimpse(self, mask: Mask) -> Bytes:
         """Where a mask's pixels lie, quickly enough to follow the mouse."""
-        return shades(self.sketch.locate(mask[:: self.step, :: self.step]))
+        return shades(self.sketch.locate(mask[:: self.step, :: self.step]), _dot(self.plot))
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,14 +165,14 @@ def _cloud(space: FeatureSpace, axes: Axes) -> Cloud:
     plot = sketch = ScorePlot(scores[0], scores[1], limits)
     if (step := excerpt_step(1, scores[0].size, SKETCH_PIXELS)) > 1:
         sketch = ScorePlot(scores[0][::step, ::step], scores[1][::step, ::step], limits)
-    return Cloud(plot, shades(plot.density, 0.2), sketch, step)
+    return Cloud(plot, shades(plot.density, _dot(plot), 0.2), sketch, step)
 
 
 def _lights(cloud: Cloud, lit: Sequence[tuple[Found, str]]) -> Bytes | None:
     image = None
     for found, colour in lit:
         if cloud not in found.places:
-            found.places[cloud] = shades(cloud.plot.locate(found.mask))
+            found.places[cloud] = shades(cloud.plot.locate(found.mask), _dot(cloud.plot))
         place = found.places[cloud]
         image = np.zeros((*place.shape, 4), np.uint8) if image is None else image
         image[place > 0] = light_table(colour)[place[place > 0]]

@@ -44,7 +44,8 @@ class ImagePanel(QWidget):
         self.settling.timeout.connect(self._read_detail)
 
         self.kind = new_choice("What to show (keys 1 to 9, and 0)", self._refresh, KINDS)
-        self.options = [new_choice("Step with [ and ]", self._options_chosen, letters=7) for _ in range(3)]
+        self.kind.setMinimumWidth(self.kind.sizeHint().width())
+        self.options = [new_choice("Step with [ and ]", self._options_chosen) for _ in range(3)]
         self.opacity = QSlider(Qt.Orientation.Horizontal)
         self.opacity.setMaximum(100)
         self.opacity.setValue(85)
@@ -73,6 +74,7 @@ class ImagePanel(QWidget):
         self.pane.box.drawn.connect(partial(session.stroke_in_image, done=True))
         self.pane.box.sigRangeChanged.connect(self._unsettle)
         session.opened.connect(self._start)
+        session.files.busy_changed.connect(self._notify)
         session.changed.connect(self._refresh)
         session.found.connect(self._show_findings)
         session.brushed.connect(self._show_stroke)
@@ -111,7 +113,7 @@ class ImagePanel(QWidget):
             self._choices[pictures.BAND] = (0,)
         self.pane.image_shape = document.cube.shape[1:] if document else None
         self.pane.set_pixel_size(document.cube.pixel_size_um if document else None)
-        self.pane.set_notice("" if document else "No cube is open. Open one with Ctrl+O, or drop it here.")
+        self._notify()
         self.pane.fit()
         for box in self.options:
             box.hide()
@@ -119,6 +121,10 @@ class ImagePanel(QWidget):
             # True colour first waits a second or two for the colour library, so a band stands in for it.
             band = sources.options(pictures.BAND)[1]
             self.session.paints.submit(lambda progress: render(sources, pictures.BAND, band), self.preview.show_picture)
+
+    def _notify(self) -> None:
+        empty = "Opening…" if self.session.files.busy else "No cube is open. Open one with Ctrl+O, or drop it here."
+        self.pane.set_notice("" if self.session.document else empty)
 
     def _options_chosen(self) -> None:
         shown = (box.currentIndex() for box in self.options if box.isVisibleTo(self))
@@ -142,7 +148,6 @@ class ImagePanel(QWidget):
             box.setVisible(place < len(chosen))
             if place < len(chosen):
                 refill(box, names, chosen[place])
-                box.setMinimumContentsLength(min(max(map(len, names)), 7 if len(chosen) > 1 else 20))
         if (asked := (kind, chosen, sources.needed_for(kind))) != self._asked:
             self._asked = asked
             self.session.paints.submit(

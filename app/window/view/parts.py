@@ -62,13 +62,14 @@ def column(owner: QWidget, *parts: Part, growing: Part = None) -> QVBoxLayout:
 
 
 def new_choice(tip: str, chosen: Callable[[], object], items: Sequence[str] = (), letters: int = 0) -> QComboBox:
-    """A drop-down list that calls `chosen` on the user's choices alone. With `letters`, long items do not widen it."""
+    """A drop-down list that calls `chosen` on the user's choices alone. It asks room for `letters` at least."""
     box = QComboBox()
     box.setToolTip(tip)
     box.addItems(list(items))
-    policy = QComboBox.SizeAdjustPolicy
-    box.setSizeAdjustPolicy(policy.AdjustToMinimumContentsLengthWithIcon if letters else policy.AdjustToContents)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
     box.setMinimumContentsLength(letters)
+    # Long names give way, so that they never widen the window.
+    box.setMinimumWidth(48)
     # With the focus it would take the letters that are shortcuts.
     box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     box.activated.connect(lambda: chosen())

@@ -155,13 +155,14 @@ def _true_colour(document: Document, cube: Cube, limits: Limits) -> Picture:
     bands = np.asarray(cube.data)
     if document.calibration is not None:
         return Picture(document.calibration.srgb(bands), Legend("sRGB under D65, calibrated"))
-    label = "sRGB under D65, approximate: no calibration"
+    label, white = "sRGB under D65, approximate: no calibration", np.ones(len(bands), np.float32)
     if cube.quantity not in _REFLECTANCE:
         limits = limits or tuple(map(_limits, bands))
-        bands = bands / np.array([high or 1 for _, high in limits], np.float32)[:, None, None]
+        white[:] = [high or 1 for _, high in limits]
         label = "Rough colour: the brightest of each band is taken as white"
-    image = preview_srgb(bands, cube.wavelength_nm)
-    assert image is not None
+    image = np.empty((*cube.shape[1:], 3), np.uint8)
+    for rows in cube.row_tiles():
+        image[rows] = preview_srgb(bands[:, rows] / white[:, None, None], cube.wavelength_nm)
     return Picture(image, Legend(label, limits))
 
 

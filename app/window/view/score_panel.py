@@ -28,7 +28,7 @@ _DEFAULT_AXES = [(1, 2), (2, 3), (1, 3), (3, 4)]
 def _density_table(lit: bool) -> Bytes:
     """Viridis, or a dim slate while some points are lit in colour. An empty bin is clear."""
     table = np.full((256, 4), 255, np.uint8)
-    table[:, :3] = np.linspace((38, 42, 62), (84, 92, 130), 256) if lit else colour_table("sequential")
+    table[:, :3] = np.linspace((46, 50, 74), (88, 96, 134), 256) if lit else colour_table("sequential")
     table[0] = 0
     return table
 
@@ -65,7 +65,9 @@ class ScoreView(QWidget):
             self.axes = (2, 1) if len(names) == 2 else (1, 3)
         for box, number in zip((self.across, self.up), self.axes, strict=True):
             refill(box, names, number - 1)
-        label_axes(self.plot, *(f"Score T{n} ({model.explained_percent[n - 1]:.3g}% of variance)" for n in self.axes))
+        across, up = (f"Score T{n} ({model.explained_percent[n - 1]:.3g}% of variance)" for n in self.axes)
+        # Two rows of plots leave a small screen no height for the whole label.
+        label_axes(self.plot, across, up.replace(" of variance", "") if len(self._panel.views) > 2 else up)
 
     def fit(self) -> None:
         """Show the whole cloud."""

@@ -112,6 +112,12 @@ class Session(QObject):
 
         self.files.submit(lambda progress: Document.open(path, reading, progress), show, key="open")
 
+    def stop(self) -> None:
+        """Give up the long work: opening, fitting, regressing and exporting."""
+        self.files.cancel()
+        self.sums.cancel("regression")
+        self.said.emit("Stopped.")
+
     def release(self) -> None:
         """Stop reading, and return once the file is closed."""
         self.files.cancel()

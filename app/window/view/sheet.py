@@ -10,7 +10,7 @@ from bandrig.window.theme import colour_table
 from bandrig.window.view.pictures import Picture
 from bandrig.window.view.work import Mask, Work
 
-_SHADOW = (0, 0, 0, 170)
+_SHADOW = (0, 0, 0, 150)
 
 
 def coloured(picture: Picture) -> NDArray[np.uint8]:
@@ -38,18 +38,22 @@ class Sheet:
 
     def show_classes(self, labels: NDArray[np.uint8] | None, work: Work) -> None:
         """Paint each class in its colour."""
-        self._classes.show_labels(labels, [rgba(work.colour_of(name)) for name in work.names], *self._place())
+        self._paint(self._classes, labels, [work.colour_of(name) for name in work.names])
 
-    def show_spotlight(self, mask: Mask | None, colour: str | None = None) -> None:
-        """Darken all but the mask, which then stands out whatever the object's colours, and paint it if wanted."""
-        table = np.zeros((256, 4), np.uint8)
-        table[:2] = _SHADOW, rgba(colour) if colour else (0, 0, 0, 0)
-        self._spotlight.show_values(None if mask is None else mask.view(np.uint8), None, table, *self._place())
+    def show_spotlight(self, mask: Mask | None, colour: str) -> None:
+        """Paint a mask over the classes."""
+        self._paint(self._spotlight, None if mask is None else mask.view(np.uint8), [colour])
 
     def set_opacity(self, opacity: float) -> None:
         """How strongly the classes and the spotlight cover the picture."""
         self._classes.setOpacity(opacity)
         self._spotlight.setOpacity(opacity)
+
+    def _paint(self, layer: Layer, labels: NDArray[np.uint8] | None, colours: list[str]) -> None:
+        # All else is darkened, so that paint stands out by its brightness and is never taken for the object's colour.
+        table = np.zeros((256, 4), np.uint8)
+        table[: len(colours) + 1] = [_SHADOW, *map(rgba, colours)]
+        layer.show_values(labels, None, table, *self._place())
 
     def _place(self) -> tuple[int, tuple[int, int]]:
         return (self.excerpt.step, (self.excerpt.left, self.excerpt.top)) if self.excerpt else (1, (0, 0))

@@ -23,16 +23,17 @@ class Status(QWidget):
         self.bar.setFixedSize(260, self.fontMetrics().height() + 4)
         self.stop.setText("Stop")
         self.stop.setStyleSheet("padding: 0 6px")
-        self.stop.clicked.connect(lambda: session.files.cancel())
+        self.stop.clicked.connect(session.stop)
         self.setLayout(row(self.text, self.bar, self.stop, self.summary, growing=self.text))
         self.setFixedHeight(self.fontMetrics().height() + 12)
         self._patience = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._patience.timeout.connect(lambda: self._show_bar(True))
-        session.files.busy_changed.connect(self._busy)
+        for worker in (session.files, session.sums):
+            worker.busy_changed.connect(self._busy)
         session.files.progressed.connect(self._progress)
         session.said.connect(self.text.setText)
         session.changed.connect(self._hint)
-        self._show_bar(False)
+        self._busy()
 
     def _hint(self) -> None:
         work, document = self.session.work, self.session.document
@@ -46,13 +47,14 @@ class Status(QWidget):
         else:
             self.text.setText("Draw around points in a score plot, or around a part of the image.")
 
-    def _busy(self, busy: bool) -> None:
-        if busy:
+    def _busy(self) -> None:
+        if not self.session.files.busy:
             self.bar.setRange(0, 0)
-            self._patience.start()
-        else:
+        if not (self.session.files.busy or self.session.sums.busy):
             self._patience.stop()
             self._show_bar(False)
+        elif not self._patience.isActive():
+            self._patience.start()
 
     def _progress(self, task: str, done: int, total: int) -> None:
         self.bar.setRange(0, 1000)

@@ -18,7 +18,14 @@ Mask = NDArray[np.bool_]
 AnyShape = TypeVar("AnyShape", bound=Shape)
 
 SELECTION_COLOUR, REGION_COLOUR = "#f0e442", "#ffffff"
-CLASS_COLOURS = (*(colour for colour in SERIES[:-1] if colour != SELECTION_COLOUR), "#aa4499", "#999933", "#44aa99")
+CLASS_COLOURS = (
+    *(colour for colour in SERIES[:-1] if colour != SELECTION_COLOUR),
+    "#aa4499",
+    "#999933",
+    "#44aa99",
+    "#8877dd",
+    "#a0522d",
+)
 SIGNS: dict[Operation, str] = {"intersection": "∩", "union": "∪", "difference": "−"}
 MAX_NAME = 100
 
