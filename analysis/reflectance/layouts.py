@@ -103,4 +103,5 @@ def orientations(layout: Layout) -> Iterator[tuple[str, Layout]]:
     turns = ("", "turned a quarter anticlockwise", "upside down", "turned a quarter clockwise")
     for mirror, seen in (("", layout), ("mirrored", layout[:, ::-1])):
         for quarters, turn in enumerate(turns):
-            yield " and ".join(filter(None, [mirror, turn])), np.rot90(seen, quarters)
+            listed = ", or its spectra are listed column by column" if mirror and quarters == 1 else ""
+            yield " and ".join(filter(None, [mirror, turn])) + listed, np.rot90(seen, quarters)

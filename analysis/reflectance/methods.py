@@ -65,6 +65,10 @@ class Methods:
         """Each estimator, with and without the library and the light's correction, from these samples alone."""
         names, samples, methods = names_for(self.estimator), self.samples.take(indices), []
         modelled = tuple(name for name in names if name != "pinv") if len(self.library) else ()
+        if len(self.samples) < len(self.library):
+            # A chart is mixed from a few pigments. A kernel fitted to it alone learns those, so it wins
+            # cross-validation on the chart and then does far worse on any other material.
+            names = tuple(name for name in names if name != "kernel")
         for surface in ["even", self.uneven_light.surface] if self.uneven_light else ["even"]:
             bands = self._fit_bands(indices, surface)
             lighting = bands.lighting if SURFACES[surface] else None
