@@ -155,6 +155,10 @@ class ImagePanel(QWidget):
             )
 
     def _show_picture(self, picture: Picture) -> None:
+        before = self.picture.legend.colour_map if self.picture else None
+        if picture.legend.colour_map not in (before, None, "grey"):
+            # Under the overlay its colours would not match their key.
+            self.overlay.setChecked(False)
         self.picture = picture
         self.preview.show_picture(picture)
         self.key.describe(picture.legend)

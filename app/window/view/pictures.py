@@ -162,7 +162,9 @@ def _true_colour(document: Document, cube: Cube, limits: Limits) -> Picture:
         label = "Rough colour: the brightest of each band is taken as white"
     image = np.empty((*cube.shape[1:], 3), np.uint8)
     for rows in cube.row_tiles():
-        image[rows] = preview_srgb(bands[:, rows] / white[:, None, None], cube.wavelength_nm)
+        strip = preview_srgb(bands[:, rows] / white[:, None, None], cube.wavelength_nm)
+        assert strip is not None
+        image[rows] = strip
     return Picture(image, Legend(label, limits))
 
 
