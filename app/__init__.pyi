@@ -2,6 +2,7 @@ from .acquire.capture import capture as capture
 from .acquire.characterise import characterise as characterise
 from .acquire.correct import correct as correct
 from .acquire.correct import correct_imported as correct_imported
+from .acquire.doctor import doctor as doctor
 from .acquire.references import capture_references as capture_references
 from .acquire.result import read_capture as read_capture
 from .acquire.rig import open_rig as open_rig

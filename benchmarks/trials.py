@@ -87,7 +87,8 @@ def _bump(times, names, rng):
 
 def _slot(when):
     def make(times, names, rng):
-        band, other = rng.choice(len(names), 2, replace=False)
+        band = rng.integers(len(names))
+        other = rng.choice([slot for slot in range(len(names) + 1) if slot != band])  # the last is empty
         return {"wrong_slot": {"band": names[band], "slot": other + 1, "when": when}}
 
     return make

@@ -45,6 +45,9 @@ def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | No
             detail = f"Bands {one.name} and {other.name} show the same light, as if taken through one filter."
             checks[pair[0]] = checks[pair[1]] = (failed if sure else warned)("slot", detail, _REMEDY)
     levels = [band.in_patch for band in bands if band.in_patch is not None and math.isfinite(band.in_patch)]
+    for index, times in _too_bright_whites(bands, session, optics).items():
+        detail = f"Beside the other bands, the white is {times:.0f} times as bright as the rig's curves predict."
+        checks[index] = warned("slot", detail, "Check that the slot holds its filter, and that it does not leak.")
     for index, band in enumerate(bands):
         if band.too_bright_share > EMPTY_SLOT_SHARE and band.reference and band.reference.clipped_share < 0.001:
             detail = "Much of the object is brighter than the white, as if the wrong filter or none was in the beam."
@@ -55,10 +58,26 @@ def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | No
     return checks
 
 
+def _too_bright_whites(bands: Sequence[Evidence], session: Session, optics: Optics | None) -> dict[int, float]:
+    """A slot that is empty for the white too is metered like any other, but needs far too short an exposure."""
+    if optics is None or len({band.channel for band in session.conditions.bands}) > 1:
+        return {}
+    measured = np.array([_white_rate(band) for band in bands]) / np.maximum(optics.response.sum(axis=1), 1e-9)
+    times = measured / np.sort(measured)[(len(bands) - 1) // 2]
+    # A flat lamp is one that the rig file does not describe, so its real shape is unknown.
+    limit = 3.0 if np.ptp(optics.lamp[0]) else 20.0
+    return {int(index): float(times[index]) for index in np.flatnonzero(times > limit)}
+
+
+def _white_rate(band: Evidence) -> float:
+    assert band.reference is not None
+    return max(band.reference.signal_counts, 1) / (band.reference.exposure_ms or 1)
+
+
 def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool) -> bool:
     assert one.reference and other.reference
     gain, left = mismatch(one.unflagged, other.unflagged)
-    whites = [max(each.signal_counts, 1) / (each.exposure_ms or 1) for each in (one.reference, other.reference)]
+    whites = _white_rate(one), _white_rate(other)
     undone = other.lamp_level / one.lamp_level * one.reference.white_reflectance / other.reference.white_reflectance
     whites_apart = abs(math.log(whites[1] / whites[0]))
     # A thumbnail's cell averages 64 pixels. A single frame's noise is not known, so it is taken as high.

@@ -44,6 +44,7 @@ def test_a_flaw_that_can_be_corrected_passes(flaws, changes):
         ({"wrong_slot": {"band": "red", "slot": 1}}, "slot", ["red"], "fail"),
         ({"wrong_slot": {"band": "red", "slot": 2, "when": "always"}}, "slot", ["red"], "fail"),
         ({"wrong_slot": {"band": "red", "slot": 6}}, "slot", ["red"], "fail"),
+        ({"wrong_slot": {"band": "red", "slot": 6, "when": "always"}}, "slot", ["red"], "warn"),
     ],
 )
 def test_a_flaw_that_cannot_be_corrected_is_named(flaws, name, bands, level):
