@@ -12,7 +12,7 @@ MOST_SAMPLES = 1 << 17
 def sharpness(image: NDArray[Any]) -> float:
     """The RMS change over two pixels, in percent of the mean level. Only figures of one scene can be compared.
 
-    This is the gradient of Brenner et al. (1976), but each difference is multiplied by that of the neighbouring line
+    This is Brenner's focus measure, but each difference is multiplied by that of the neighbouring line
     instead of by itself. Noise and hot pixels differ between lines, so they average out and do not pass for detail.
     A large image is measured on evenly spread pairs of lines, at its full resolution along them.
     """

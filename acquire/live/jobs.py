@@ -77,6 +77,9 @@ def capture_more(station: Station, retake: Sequence[str]) -> None:
     earlier = station.board.state.capture
     if earlier is None:
         raise InputError("This object has no capture to continue.")
+    if Destination(earlier.path).latest is None:
+        station.board.update(capture=None)
+        raise InputError(f"{earlier.path} has been moved or deleted. Capture the object again.")
     station.stage("object")
     try:
         listener = _listener(station)
@@ -92,8 +95,6 @@ def _look_at(station: Station, path: Path) -> None:
             taken = tuple(file.cube.names[index] for index in file.bands if file.take(index))
             result = result_of(file) if latest == path and file.cube.status == "complete" else None
         station.board.update(capture=ObjectCapture(path, taken, result))
-    elif (earlier := station.board.state.capture) and earlier.path == path:
-        station.board.update(capture=None)
 
 
 def _listener(station: Station) -> Listener:

@@ -24,6 +24,7 @@ from bandrig.drivers.operator import Step
 
 IDLE_S = 60.0
 REST_S = 0.2
+LEAST_CARRIED_S = 0.1
 
 
 class LiveSession:
@@ -59,7 +60,7 @@ class LiveSession:
         self._station = Station(self._board, rehearse)
         self._viewfinder = Viewfinder(self._station, idle_s)
         self._job: Callable[[], object] | None = self._connect
-        self._darken_at_s = 0.0
+        self._darken_at_s = self._lit_when_captured_s = 0.0
         self._thread = threading.Thread(target=self._run, name="bandrig-devices")
         if references is not None:
             jobs.load_references(self._station, Path(references))
@@ -129,7 +130,7 @@ class LiveSession:
         self._start("Capturing", partial(self._capture, partial(jobs.capture_more, self._station, retake)))
 
     def next_object(self) -> None:
-        """Leave the present object's file as it is, and count the lit time from nothing."""
+        """Leave the present object's file as it is, and count the lit time anew."""
         self._start("Changing the object", self._next_object)
 
     def reconnect(self) -> None:
@@ -235,7 +236,7 @@ class LiveSession:
     def _take_references(self) -> None:
         jobs.take_references(self._station, self.folder)
         self._viewfinder.chosen_ms.clear()
-        self._board.update(exposure_ms=None)
+        self._board.update(exposure_ms=None, picture=None)
 
     def _capture(self, job: Callable[[], object]) -> None:
         job()
@@ -244,11 +245,19 @@ class LiveSession:
         try:
             self._station.darken(by_hand=True)
         finally:
+            self._lit_when_captured_s = self._station.lit_s
             if self._report:
                 self._board.update(progress=("Writing the report", 0, 0))
                 self._report(made.path)
 
     def _next_object(self) -> None:
-        self._station.new_object()
+        # A cube that passed needs no second look, so live view since then was most likely of the next object.
+        passed = (made := self.state.capture) and made.result and made.result.verdict == "pass"
+        since_s = self._station.lit_s - self._lit_when_captured_s if passed else 0.0
+        if self._station.opened is None or self.rig.light is None or since_s < LEAST_CARRIED_S:
+            since_s = 0.0
+        else:
+            self._board.update(notice=f"The {since_s:.1f} s of light since the last capture count for this object.")
+        self._station.new_object(since_s)
         self._viewfinder.chosen_ms.clear()
-        self._board.update(capture=None, picture=None, exposure_ms=None, lit_s=0.0)
+        self._board.update(capture=None, picture=None, exposure_ms=None)

@@ -64,9 +64,10 @@ class Station:
             return self._lit_elsewhere_s + self.opened.object_lit_s
         return self._lit_elsewhere_s + (time.monotonic() - self._left_lit_at_s if self._left_lit_at_s else 0.0)
 
-    def new_object(self) -> None:
-        """Count the lit time from nothing."""
-        self._lit_elsewhere_s -= self.lit_s
+    def new_object(self, lit_s: float) -> None:
+        """Count the lit time from this figure."""
+        self._lit_elsewhere_s += lit_s - self.lit_s
+        self.publish()
 
     def stage(self, shown: Shown) -> None:
         """Have this on the stage. The operator is asked unless it is known to be there."""

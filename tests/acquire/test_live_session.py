@@ -86,6 +86,17 @@ def test_light_while_focusing_is_stored_but_light_on_the_white_is_not(start):
     assert result.lit_s + 0.2 < read_capture(result.path).lit_s == pytest.approx(session.state.lit_s)
 
 
+def test_an_object_that_was_focused_before_it_was_announced_keeps_its_light(start):
+    session = start()
+    first = captured(session)
+    session.view()
+    until(session, lambda state: state.lit_s > first.lit_s + 0.3)
+    session.next_object()
+    finish(session)
+    assert session.state.lit_s > 0.3
+    assert f"The {session.state.lit_s:.1f} s of light" in session.state.notice
+
+
 def test_live_view_leaves_the_capture_its_share_of_the_budget(start):
     session = start({"light_budget_s": 2, "frames": 48, "camera": {"min_exposure_ms": 0.5}})
     assert 0 < session.state.viewing_allowance_s < 1.7
@@ -168,6 +179,14 @@ def test_a_lost_frame_keeps_the_bands_and_a_reconnect_resumes(start):
     result = session.state.capture.result
     assert (result.verdict, result.path.name) == ("pass", "cup.h5")
     assert result.lit_s > stopped.lit_s
+
+
+def test_a_cube_that_has_been_taken_away_is_not_begun_again_in_silence(start):
+    session = start()
+    captured(session).path.unlink()
+    session.resume(["red"])
+    assert finish(session) == []
+    assert ("moved or deleted" in str(session.state.error), session.state.capture) == (True, None)
 
 
 def test_a_light_that_will_not_go_off_is_shown_counted_and_darkened_by_a_reconnect(start, monkeypatch):

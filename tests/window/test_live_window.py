@@ -9,7 +9,7 @@ import pytest
 from live_support import set_flaws, write_rig
 from window_support import LEFT, PATIENCE_MS, Qt, colour_at, scroll
 
-from bandrig import read_capture
+from bandrig import capture_references, read_capture
 from bandrig.acquire.live.session import LiveSession
 from bandrig.drivers.errors import DeviceError
 from bandrig.simulation.camera import SimulatedCamera
@@ -210,6 +210,17 @@ def test_an_unplugged_camera_gives_a_message_and_the_capture_resumes(start, monk
     assert (window.banner.text, panel.capture.text()) == ("", "Resume")
     hand.do(panel.capture)
     assert hand.verdicts() == ["pass"] * 3
+
+
+def test_an_unreadable_file_gives_a_message_and_the_next_one_loads(start, tmp_path, monkeypatch):
+    hand = start()
+    (tmp_path / "bad.h5").write_bytes(bytes(100))
+    chosen = [capture_references(hand.session.state.rig, tmp_path / "good.h5").path, tmp_path / "bad.h5"]
+    monkeypatch.setattr("PySide6.QtWidgets.QFileDialog.getOpenFileName", lambda *anything: (str(chosen.pop()), ""))
+    hand.do(hand.panel.load)
+    assert ("bad.h5" in hand.window.banner.text, hand.panel.capture.isEnabled()) == (True, False)
+    hand.do(hand.panel.load)
+    assert (hand.window.banner.text, hand.panel.capture.isEnabled()) == ("", True)
 
 
 def test_devices_run_off_the_gui_thread_and_stop_cancels_a_capture(start, monkeypatch):

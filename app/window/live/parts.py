@@ -89,3 +89,4 @@ def fill_panel(panel: QWidget, letters: int, *parts: QWidget | QLayout, growing:
             layout.addLayout(part)
         else:
             layout.addWidget(part, int(part in growing))
+    layout.addStretch()

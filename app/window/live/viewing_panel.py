@@ -72,7 +72,7 @@ class ViewingPanel(QWidget):
             *(heading("Band"), self.band),
             *(heading("Exposure"), self.exposure, beside(self.meter, self.match), self.exposure_note),
             *(self.histogram, self.marks),
-            *(heading("Focus"), self.focus, beside(self.reset_peak, self.fit, self.actual), QWidget()),
+            *(heading("Focus"), self.focus, beside(self.reset_peak, self.fit, self.actual)),
             growing=(self.histogram,),
         )
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 POLL_MS = 8
+_DEVICE_LOGGERS = [logging.getLogger(f"bandrig.{name}") for name in ("acquire", "drivers")]
 
 
 class _Warnings(logging.Handler):
@@ -78,7 +79,8 @@ class LiveWindow(QWidget):
         for field in (self.capturing.object_id, self.capturing.operator, self.capturing.notes):
             field.returnPressed.connect(self.picture.setFocus)
         self._warnings = _Warnings()
-        logging.getLogger("bandrig").addHandler(self._warnings)
+        for logger in _DEVICE_LOGGERS:
+            logger.addHandler(self._warnings)
         self._poll = QTimer(self, interval=POLL_MS, timerType=Qt.TimerType.PreciseTimer)
         self._poll.timeout.connect(self.refresh)
         self._poll.start()
@@ -114,7 +116,8 @@ class LiveWindow(QWidget):
         self.reconnect.setEnabled(not state.busy)
         self.reconnect.lead(state.camera is None or isinstance(state.error, DeviceError))
         self.simulated.setText(f"Simulated: {', '.join(state.simulated)}" if state.simulated else "")
-        self.status.setText(words.rig_line(state, self.session.folder))
+        line = words.rig_line(state, self.session.folder)
+        self.status.setText(self.fontMetrics().elidedText(line, Qt.TextElideMode.ElideMiddle, self.status.width()))
         self.setWindowTitle(f"{state.rig.name} – bandrig live")
         if state.busy and not before.busy:
             self.picture.setFocus()
@@ -174,7 +177,8 @@ class LiveWindow(QWidget):
         self._poll.stop()
         self.session.close()
         self.showing.worker.close()
-        logging.getLogger("bandrig").removeHandler(self._warnings)
+        for logger in _DEVICE_LOGGERS:
+            logger.removeHandler(self._warnings)
         state = self.session.state
         if state.capture and not state.capture.result:
             log.warning("%s is unfinished. `bandrig acquire --resume` finishes it.", state.capture.path)
