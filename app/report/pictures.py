@@ -30,7 +30,7 @@ def stretch_limits(image: NDArray[Any]) -> tuple[float, float]:
     """The values to show as black and white. The extremes are left out, so that glare does not set them."""
     finite = image[np.isfinite(image)]
     low, high = np.percentile(finite.astype(np.float64), [0.5, 99.5]) if finite.size else (0.0, 1.0)
-    return float(low), float(high if high > low else low + 1)
+    return float(low), float(high if high > low else low + max(1, abs(low)))
 
 
 def to_bytes(image: NDArray[Any], limits: tuple[float, float] | None = None) -> NDArray[np.uint8]:
