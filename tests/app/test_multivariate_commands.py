@@ -15,9 +15,12 @@ from multivariate_support import (
 )
 from PIL import Image
 
-from bandrig import Cube, open_cube, pca, predict, read_spectra, save_cube
+from bandrig import Cube, open_cube, pca, predict, read_spectra, regress, save_cube, segment
 from bandrig.analysis.multivariate import load_model, selection
 from bandrig.report.multivariate import folder, images
+from bandrig.report.multivariate.pca import write_pca
+from bandrig.report.multivariate.regress import write_regression
+from bandrig.report.multivariate.segment import write_segmentation
 from support import run
 
 
@@ -198,3 +201,24 @@ def test_bad_input_is_named_and_leaves_nothing(arguments, message, tmp_path):
         Image.fromarray(image > 0).save(f"{name}.png")
     assert message in run(*arguments, "cube.h5", "-o", "out", status=2).err
     assert not (tmp_path / "out").exists()
+
+
+class Watched:
+    """An array that remembers the most values that it gave out at once."""
+
+    def __init__(self, values):
+        self.values, self.shape, self.dtype, self.most = values, values.shape, values.dtype, 0
+
+    def __getitem__(self, key):
+        self.most = max(self.most, self.values[key].size)
+        return self.values[key]
+
+
+def test_no_step_reads_more_than_a_tile(as_if_large):
+    data, labels, _ = patch_cube(rows=120, columns=90)
+    cube, y = Cube(Watched(data), flags=Watched(np.zeros(data.shape, np.uint8))), labels == 1
+    write_pca("pca", cube, pca(cube))
+    write_segmentation("segment", cube, segment(cube, classes=2))
+    write_regression("regress", cube, regress(cube, y, region=":,10:40"))
+    assert 0 < cube.data.most <= selection.TILE_VALUES
+    assert 0 < cube.flags.most <= selection.TILE_VALUES

@@ -45,6 +45,11 @@ def png_of(image: NDArray[np.uint8]) -> bytes:
     return buffer.getvalue()
 
 
+def picture_step(shape: tuple[int, ...]) -> int:
+    """Every how-manyth pixel goes into a picture."""
+    return preview_step(shape, PICTURE_PX)
+
+
 def stretched(
     layer: Sliceable, images: Sequence[int], limits: Sequence[Limits], nan: float | None = None
 ) -> NDArray[np.uint8]:
@@ -52,12 +57,14 @@ def stretched(
 
     NaN is black, or is shown as the value `nan`.
     """
-    step, (_, rows, columns) = preview_step(layer.shape, PICTURE_PX), layer.shape
+    step, (_, rows, columns) = picture_step(layer.shape), layer.shape
     picture = np.empty((-(-rows // step), -(-columns // step), len(images)), np.uint8)
     for part, _ in split_rows((slice(0, len(picture)), slice(0, columns)), 16 * step):
         for channel, (image, ends) in enumerate(zip(images, limits, strict=True)):
             values = np.asarray(layer[image, part.start * step : min(part.stop * step, rows)])[::step, ::step]
-            picture[part, :, channel] = to_bytes(values if nan is None else np.nan_to_num(values, nan=nan), ends)
+            picture[part, :, channel] = to_bytes(
+                values if nan is None else np.where(np.isnan(values), nan, values), ends
+            )
     return picture[..., 0] if len(images) == 1 else picture
 
 

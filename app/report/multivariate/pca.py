@@ -114,6 +114,8 @@ def _add_score_plots(folder: Results, space: FeatureSpace, count: int, images: C
         return
     limits = {number: space.limits(number) for plot in plots for number in plot}
     labels = [(score_label(model, x), score_label(model, y)) for x, y in plots]
+    # The score composite is the largest picture, and the tiles of these plots take the most memory.
+    folder.finish_picture()
     found = densities(images.data, plots, limits, progress=folder.progress)
     page.heading("Score plots")
     page.text(

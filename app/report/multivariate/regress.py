@@ -87,7 +87,7 @@ def _add_residual(folder: Results, result: Regression, model: RegressionModel, i
     # Where y is unknown there is no residual to show, so those pixels take the colour of zero.
     picture = stretched(images.data, [images.shape[0] - 1], [limits], nan=0)
     folder.picture("residual.png", picture, None if classes else DIVERGING)
-    small = to_bytes(np.nan_to_num(residual), limits)
+    small = to_bytes(np.where(np.isnan(residual), 0, residual), limits)
     y = np.full(preview.shape[1:], np.nan, np.float32)
     known = tuple(slice(-part.start % step, None, step) for part in target.box)
     y[in_box(target.box, y.shape, step)] = np.asarray(target.image[known]).ravel()
@@ -106,7 +106,9 @@ def _add_residual(folder: Results, result: Regression, model: RegressionModel, i
     if result.y_kind == "continuous":
         title = "Outside the calibration region" if result.test else "The calibration pixels"
         used = ~in_box(result.box, y.shape, step) if result.test else calibrated
-        folder.page.pictures({title: _agreement(y[used], (y - residual)[used], "y", f"Predicted by {model.label}")})
+        folder.page.pictures(
+            {title: _agreement(y[used], model.layer(preview).compute()[0][used], "y", f"Predicted by {model.label}")}
+        )
 
 
 def _add_confusion(folder: Results, result: Regression, model: RegressionModel, images: Cube) -> None:

@@ -12,9 +12,9 @@ from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate import FeatureSpace, Segmentation, Shape
 from bandrig.analysis.progress import Progress, silent
 from bandrig.report.multivariate.folder import REPORT, Results, results
-from bandrig.report.multivariate.images import PICTURE_PX, Palette, class_palette, composite, overlay, stretched
+from bandrig.report.multivariate.images import Palette, class_palette, composite, overlay, picture_step, stretched
 from bandrig.report.multivariate.plots import MAX_NAMED, add_located, band_curves, density_plot, score_label
-from bandrig.report.pictures import preview_step, stretch_limits, to_bytes
+from bandrig.report.pictures import stretch_limits, to_bytes
 from bandrig.report.plots import plot_png, plot_style
 
 MAX_PLOTS = 6
@@ -62,7 +62,7 @@ def _write_pictures(folder: Results, result: Segmentation, palette: Palette, lim
         folder.progress("Masks", done, len(result.classes))
     folder.finish_picture()
     folder.picture("labels.png", labels := result.labels(), palette)
-    step = preview_step(result.shape, PICTURE_PX)
+    step = picture_step(result.shape)
     labels = labels[::step, ::step].copy()
     grey = stretched(result.model.score_layer(folder.cube, 1), [0], [limits])
     folder.finish_picture()
