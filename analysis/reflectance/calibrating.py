@@ -35,7 +35,7 @@ from bandrig.analysis.signature import Signature
 log = logging.getLogger(__name__)
 
 FADGI_MEAN, FADGI_P90 = 2.0, 4.0
-"""The CIEDE2000 under which FADGI's top grade wants the mean and the 90th percentile."""
+"""The CIEDE2000 under which FADGI's colour thresholds want the mean and the 90th percentile."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +143,7 @@ def calibrate(
         lighting,
         frame if lighting else None,
     )
+    calibration = replace(calibration, under_d65=calibration.colour_matrix())
     return Calibrated(calibration, validation, samples, chart, methods.uneven_light, tuple(warnings))
 
 
@@ -189,6 +190,8 @@ def _cautions(methods: Methods, validation: Validation) -> list[str]:
             f"There are {patches} patches for {bands} bands, too few to settle the step from bands to spectra by "
             "themselves. Use more patches."
         )
+    if (constant := np.flatnonzero(np.ptp(samples.readings, axis=0) == 0)).size:
+        cautions.append(f"Band {', '.join(map(str, constant + 1))} reads the same on every patch, so it tells nothing.")
     if (light := methods.uneven_light) and samples.positions is not None:
         levels = light.light(samples.positions)
         falls = 1 - levels.min(axis=0) / levels.max(axis=0)

@@ -60,6 +60,7 @@ class Calibration:
         weights: (band, wavelength), the rig's response on the grid, where its curves were known.
         lighting: The uneven light that was taken out of the chart, if any.
         frame: The rows and columns of the image that `lighting` belongs to.
+        under_d65: `colour_matrix` for D65, kept because working it out takes longer than a small reconstruction.
     """
 
     signature: Signature
@@ -72,6 +73,14 @@ class Calibration:
     weights: NDArray[np.float64] | None = None
     lighting: Lighting | None = None
     frame: NDArray[np.int64] | None = None
+    under_d65: NDArray[np.float64] | None = None
+
+    def colour_matrix(self, illuminant: str = "D65") -> NDArray[np.float64]:
+        """The (6, wavelength) matrix that gives a spectrum's X, Y and Z as shares of the white's, then linear sRGB."""
+        if illuminant == "D65" and self.under_d65 is not None:
+            return self.under_d65
+        meter = Colorimeter(self.wavelength_nm, illuminant)
+        return np.vstack([meter.to_relative_xyz, meter.to_linear_srgb])
 
     def require_match(self, cube: Cube) -> None:
         """Refuse a cube with other bands or another quantity."""
@@ -126,7 +135,7 @@ class Calibration:
 
     def srgb(self, bands: ArrayLike, illuminant: str = "D65") -> NDArray[np.uint8]:
         """The (..., 3) picture of (band, ...) values, with no spectra kept and no correction of the light."""
-        planes, to_srgb = self._planes(bands), Colorimeter(self.wavelength_nm, illuminant).to_linear_srgb
+        planes, to_srgb = self._planes(bands), self.colour_matrix(illuminant)[3:]
         folded = self.estimator.followed_by(to_srgb)
         if folded.kernel is None:
             return srgb_of(planes, folded.matrix, folded.offset).reshape(*np.shape(bands)[1:], 3)

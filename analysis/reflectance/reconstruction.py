@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
-from bandrig.analysis.colorimetry import Colorimeter, spans_visible
+from bandrig.analysis.colorimetry import spans_visible
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
@@ -79,12 +79,12 @@ def reconstruct(
     refuse_replacing(path, [cube.source if isinstance(cube, Cube) else cube, calibration])
     calibration = calibration if isinstance(calibration, Calibration) else load_calibration(calibration)
     grid = calibration.wavelength_nm
-    meter = Colorimeter(grid, illuminant) if spans_visible(grid) else None
-    picture = check_output(path.with_suffix(".png"), force) if meter else None
+    to_colour = calibration.colour_matrix(illuminant).astype(np.float32) if spans_visible(grid) else None
+    picture = check_output(path.with_suffix(".png"), force) if to_colour is not None else None
     with usable_cube(cube) as source, new_file(path, force) as staged, create_hdf5(staged, "cube") as file:
         calibration.require_match(source)
         corrected = _corrects_light(calibration, source, same_light)
-        totals = _write_layers(file, strips_of(source, calibration, meter, corrected), source.shape[1], progress)
+        totals = _write_layers(file, strips_of(source, calibration, to_colour, corrected), source.shape[1], progress)
         file.attrs.update(illuminant=illuminant, estimator=calibration.estimator.name)
         kept = {key: getattr(source, key) for key in ("pixel_size_um", "verdict", "simulated")}
         write_description(file, Cube(file["cube"], grid, quantity="spectral_reflectance", **kept))

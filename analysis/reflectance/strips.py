@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import Colorimeter, lab_of, srgb_of
+from bandrig.analysis.colorimetry import lab_of, srgb_of
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.reflectance.calibration import TILE_PIXELS, Calibration
 
-_STRIP_PIXELS = 1 << 16
+_STRIP_PIXELS, _STRIP_VALUES = 1 << 16, 1 << 20
 
 
 class Strip(NamedTuple):
@@ -24,16 +24,15 @@ class Strip(NamedTuple):
     flags: NDArray[np.uint8]
 
 
-def strips_of(cube: Cube, calibration: Calibration, meter: Colorimeter | None, corrected: bool) -> Iterator[Strip]:
+def strips_of(cube: Cube, calibration: Calibration, to_colour: NDArray[Any] | None, corrected: bool) -> Iterator[Strip]:
     """Every strip of the cube, from the top. All but the last have the same height."""
     bands, rows, columns = cube.shape
-    to_colour = np.vstack([meter.to_relative_xyz, meter.to_linear_srgb]).astype(np.float32) if meter else None
     read = (
         (
             part,
             *(None if layer is None else np.asarray(layer[:, part]) for layer in (cube.data, cube.noise, cube.flags)),
         )
-        for part in cube.row_tiles(_STRIP_PIXELS * bands)
+        for part in cube.row_tiles(min(_STRIP_PIXELS * bands, _STRIP_VALUES))
     )
     values = calibration.wavelength_nm.size * rows * columns
     return in_order(partial(_strip, calibration, to_colour, corrected), read, values)

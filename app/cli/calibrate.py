@@ -1,5 +1,6 @@
 """`bandrig calibrate`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -70,7 +71,10 @@ def command(
         "RMS %      mean {rms_percent:.2f}, 90th percentile {rms_percent_p90:.2f}, worst {rms_percent_worst:.2f}",
         "CIEDE2000  mean {delta_e00:.2f}, 90th percentile {delta_e00_p90:.2f}, worst {delta_e00_worst:.2f}",
     ]
-    text = "\n".join(lines).format(**figures) + f"\n{verdict(result)}\nWrote {output} and {report}."
+    text = (
+        "\n".join(lines[: 2 if math.isnan(figures["delta_e00"]) else 3]).format(**figures)
+        + f"\n{verdict(result)}\nWrote {output} and {report}."
+    )
     show(as_json, figures | _details(result) | {"output": output, "report": report}, text)
 
 

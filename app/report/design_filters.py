@@ -42,6 +42,11 @@ def filters_summary(result: FilterDesign) -> list[str]:
             " That is for spectra that stay level outside the library's range. Where they wander, expect "
             f"{result.finalists[result.rank].simulated:.2f} ({_LABELS[result.goal]})."
         )
+    if "own_rms_percent" in result.figures:
+        own += (
+            " A rehearsal that calibrates on the library and reconstructs the same spectra will show "
+            "{own_rms_percent:.2f}% and {own_delta_e00:.2f}, which flatters."
+        ).format(**result.figures)
     return [own, *present, f"{search}. {outcome}"]
 
 

@@ -18,7 +18,7 @@ def target_summary(result: TargetDesign) -> str:
         return "The pool is too small to hold spectra out for judging a target of this size. Give --verify."
     return (
         f"Expected error of the pseudo-inverse: {point.rms_percent:.2f}% RMS and {point.delta_e00:.2f} CIEDE2000, "
-        f"judged on {result.judged_on}."
+        f"judged on {result.judged_on}. `bandrig design evaluate` predicts that of the other estimators."
     )
 
 

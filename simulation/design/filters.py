@@ -51,7 +51,7 @@ class FilterDesign:
         rig: The rig with these parts, with each band's exposure and frames.
         goal: What was optimised.
         library: What it was optimised for.
-        figures: What a rehearsal would give, per pixel.
+        figures: Per pixel, from `Scorer.figures`.
         present: The same for the rig's present bands, at the same total exposure. None if they have no curves.
         finalists: The search's best, in its order.
         candidates: How many parts there were to choose from.

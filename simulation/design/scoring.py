@@ -51,14 +51,19 @@ class Scorer:
     seed: int
 
     def figures(self, rig: RigModel) -> dict[str, float]:
-        """What a rehearsal would give: the cross-validated errors of the default estimator, or the separation."""
+        """The cross-validated errors of the default estimator, or the separation.
+
+        Those that start with `own_` are on the library that was fitted, which is what a rehearsal on it shows.
+        """
         if self.goal == "separation":
             return {MEASURES[self.goal]: self._separation(rig)}
         library = thinned(self.library)
         samples = simulate(rig.optics, library, self.grid, rig.design_noise())
         responses = rig.optics.weights(library.wavelength_nm)[:, None]
         methods = Methods(samples, library, responses, supporting_library(None, library, self.grid), seed=self.seed)
-        return methods.validate().errors.summary()
+        validation = methods.validate()
+        own = verify(validation.method.estimator, samples, self.seed).summary()
+        return validation.errors.summary() | {f"own_{key}": own[key] for key in ("rms_percent", "delta_e00")}
 
     def quick(self, rig: RigModel) -> float:
         """The goal's measure with leaks counted, from two of the estimators that `figures` tries."""

@@ -123,8 +123,8 @@ def design_target(
     warnings = []
     if patches < len(model.optics.names):
         warnings.append(
-            f"{patches} patches are fewer than the rig's {len(model.optics.names)} bands, so they cannot settle a "
-            "calibration by themselves. Choose more."
+            f"The target has fewer patches than the rig's {len(model.optics.names)} bands, so it cannot settle a "
+            "calibration by itself. Choose more."
         )
     others = None if verify is None else pool(verify)
     if others is not None:

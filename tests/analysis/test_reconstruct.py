@@ -48,6 +48,17 @@ def test_the_file_holds_what_apply_gives_across_strips(calibration, tmp_path):
         assert np.abs(file["srgb"][()].astype(int) - calibration.srgb(data)).max() <= 1
 
 
+def test_another_illuminant_changes_the_colours_as_the_spectra_say(calibration):
+    bands = band_values(reflectance_set("colorchecker")).T
+    expected = Colorimeter(calibration.wavelength_nm, "A").srgb(calibration.apply(bands).reflectance.T).astype(int)
+    assert (
+        np.abs(calibration.srgb(bands, "A") - expected).max()
+        <= 1
+        < 20
+        < np.abs(calibration.srgb(bands) - expected).max()
+    )
+
+
 def test_noise_is_the_spread_of_repeats_and_estimation_error_is_the_bias(calibration):
     chart = reflectance_set("colorchecker")
     clean = band_values(chart).T

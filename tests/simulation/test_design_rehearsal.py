@@ -50,6 +50,14 @@ def test_a_rehearsal_gives_the_predicted_error(tmp_path, noise, words):
         assert rehearsed_rms(rig, calibration, tmp_path) == pytest.approx(predicted, rel=0.1)
 
 
+def test_the_filter_designs_own_figures_are_those_of_a_rehearsal_on_its_library(tmp_path):
+    result = designed(base_rig(tmp_path, simulation={"scene": {"chart": "colorchecker"}}), "--widths", "70")
+    rig = load_rig(result["output"])
+    calibration = calibrate(capture(rig).cube, "colorchecker").calibration
+    assert calibration.rms_percent == pytest.approx(result["rms_percent"], rel=0.1)
+    assert rehearsed_rms(rig, calibration, tmp_path) == pytest.approx(result["own_rms_percent"], rel=0.1)
+
+
 @pytest.mark.parametrize(
     "changes", [{"frames": 4}, {"frames": 2, "references": {"frames": 16}, "metering": {"highlight": 3}}]
 )

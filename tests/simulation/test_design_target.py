@@ -117,7 +117,7 @@ def test_the_command_writes_spectra_layout_curve_and_report(tmp_path, method, pa
         "t.rig.yaml",
         "t.html",
     }
-    assert ("fewer than the rig's 6 bands" in ran.err) == (patches == 4)
+    assert ("fewer patches than the rig's 6 bands" in ran.err) == (patches == 4)
     assert ("dendrogram" in (tmp_path / "t.html").read_text()) == (method == "cluster")
 
 
