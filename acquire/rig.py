@@ -49,6 +49,7 @@ class Rig:
         bench: The simulated optics, for tests. The capture run never looks at it.
         notes: What the user should know about the rig's curves and scene.
         shown: What the operator last placed. It starts as the object, the one thing that light can harm.
+        shown_unsure: Whether something else may be there, as after a cancelled prompt. The next `place` then asks.
         unsettled_frames: How many more frames may still have the exposure before the last change.
         exposure_lags: Whether the camera has been seen to apply an exposure late.
     """
@@ -65,6 +66,7 @@ class Rig:
     bench: Bench | None = None
     notes: list[str] = field(default_factory=list)
     shown: Shown = "object"
+    shown_unsure: bool = False
     unsettled_frames: int = 0
     exposure_lags: bool = False
 
@@ -96,13 +98,14 @@ class Rig:
             self.operator.request(
                 Step(shown, f"Shift or turn the white tile a little (position {position}).", position)
             )
-        elif shown != self.shown:
+        elif shown != self.shown or self.shown_unsure:
+            self.shown_unsure = True
             self.operator.request(Step(shown, _PLACE[shown]))
         if self.shown == "object":
             self._lit_at_swap_s = self.lighting.lit_s
         elif shown == "object":
             self._lit_elsewhere_s += self.lighting.lit_s - self._lit_at_swap_s
-        self.shown = shown
+        self.shown, self.shown_unsure = shown, False
 
     def select(self, band: Band) -> None:
         """Put a band's filter in the beam."""

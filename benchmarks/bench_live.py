@@ -73,7 +73,7 @@ def rows(camera_hz=CAMERA_HZ):
                 seconds_a_frame(window, 0.1)
             views = {
                 "whole frame": window.picture.fit,
-                "1.9 pixels a point": lambda: window.picture.zoom(window.picture.pixels_per_point() / 1.9),
+                "the costliest zoom": lambda: window.picture.zoom(window.picture.pixels_per_point() / 1.49),
                 "1:1": window.picture.actual_size,
             }
             for name, choose in views.items():

@@ -18,7 +18,7 @@ RIG = {
         {"name": name, "slot": slot, "centre_nm": centre_nm, "fwhm_nm": 20}
         for slot, (name, centre_nm) in enumerate({"blue": 460, "green": 540, "red": 630}.items(), 1)
     ],
-    "setup": {"pixel_size_um": 14},
+    "setup": {"pixel_size_um": 14, "registration": "scene"},
     "simulation": {"seed": 1},
 }
 

@@ -22,7 +22,6 @@ from bandrig.drivers.errors import Cancelled
 
 def take_references(station: Station, folder: Path) -> None:
     """Store new references in the folder, and hold them."""
-    station.stage("white")
     path = free_path(folder, f"references-{datetime.now():%Y%m%d-%H%M}")
     taken = capture_references(station.rig, path, listener=_listener(station))
     station.board.update(references=taken, misfit="", correction="stored")
@@ -55,7 +54,6 @@ def capture_anew(station: Station, folder: Path, object_id: str, operator: str, 
         raise InputError(state.obstacle)
     stored = state.references.path if state.references else None
     references = {"stored": stored, "own": None, "none": "none"}[state.correction]
-    station.stage("white" if state.correction == "own" else "object")
     path = free_path(folder, object_id)
     try:
         capture(
@@ -80,7 +78,6 @@ def capture_more(station: Station, retake: Sequence[str]) -> None:
     if Destination(earlier.path).latest is None:
         station.board.update(capture=None)
         raise InputError(f"{earlier.path} has been moved or deleted. Capture the object again.")
-    station.stage("object")
     try:
         listener = _listener(station)
         capture(station.rig, earlier.path, resume=True, retake=retake, lit_before_s=station.lit_s, listener=listener)

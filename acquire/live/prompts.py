@@ -14,21 +14,14 @@ POLL_S = 0.05
 
 
 class Prompts(Operator):
-    """Puts each step on the board and waits until it is confirmed, or the session is stopped.
-
-    Attributes:
-        stage_unsure: Whether the stage may hold something else than the rig believes.
-    """
+    """Puts each step on the board and waits until it is confirmed, or the session is stopped."""
 
     def __init__(self, board: Board, while_waiting: Callable[[], object]) -> None:
         self._board, self._while_waiting = board, while_waiting
         self._confirmed = threading.Event()
-        self.stage_unsure = False
 
     def request(self, step: Step) -> None:
-        board, places = self._board, step.action in ("white", "object", "target")
-        # A prompt that is cancelled may have been carried out all the same.
-        self.stage_unsure |= places
+        board = self._board
         with board.lock:
             self._confirmed.clear()
             board.update(prompt=step)
@@ -39,7 +32,6 @@ class Prompts(Operator):
             board.update(prompt=None)
         if not self._confirmed.is_set():
             raise Cancelled(f'Stopped at: "{step.text}"')
-        self.stage_unsure &= not places
 
     def tell(self, step: Step) -> None:
         log.warning("%s", step.text)

@@ -113,7 +113,7 @@ class LiveSession:
         self._ask(correction=correction)
 
     def take_references(self) -> None:
-        """Take and store references for the objects to come. The operator is asked for the white tile."""
+        """Take and store references for the objects to come. The operator is asked for what they need."""
         self._start("Taking references", self._take_references)
 
     def load_references(self, path: PathLike) -> None:

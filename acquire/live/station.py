@@ -6,11 +6,10 @@ from contextlib import ExitStack
 from bandrig.acquire.live.prompts import Prompts
 from bandrig.acquire.live.state import Board, Lamp
 from bandrig.acquire.live.timing import Pace, WatchedCamera
-from bandrig.acquire.rig import Rig, Shown, open_rig
+from bandrig.acquire.rig import Rig, open_rig
 from bandrig.drivers.clock import Clock
 from bandrig.drivers.errors import Cancelled, DeviceError
 from bandrig.drivers.interfaces import Device, LightSource
-from bandrig.drivers.operator import Step
 from bandrig.drivers.registry import Kind
 
 
@@ -23,7 +22,7 @@ class Station:
         self.pace = Pace(Clock())
         self.opened: Rig | None = None
         self._devices = ExitStack()
-        self._stuck = False
+        self._stuck = self._stage_unsure = False
         self._lit_elsewhere_s = self._published_s = 0.0
         self._left_lit_at_s: float | None = None
 
@@ -39,6 +38,7 @@ class Station:
         opening = open_rig(self.board.state.rig, operator=self.prompts, rehearse=self._rehearse, on_open=self._opened)
         rig = self._devices.enter_context(opening)
         rig.camera = WatchedCamera(rig.camera, self._after_frame)
+        rig.shown_unsure = self._stage_unsure
         self._stop_counting()
         self.opened, self.pace = rig, Pace(rig.clock)
         self.board.update(camera=rig.camera_state(), simulated=rig.simulated)
@@ -69,16 +69,10 @@ class Station:
         self._lit_elsewhere_s += lit_s - self.lit_s
         self.publish()
 
-    def stage(self, shown: Shown) -> None:
-        """Have this on the stage. The operator is asked unless it is known to be there."""
-        if self.prompts.stage_unsure and self.rig.shown == shown:
-            name = "white tile" if shown == "white" else shown
-            self.rig.operator.request(Step(shown, f"Make sure that the {name} is on the stage."))
-        self.rig.place(shown)
-
     def doubt_stage(self) -> None:
         """Call this when the operator's hands are free: a tile or target left on the stage is then soon taken away."""
-        self.prompts.stage_unsure |= self.opened is not None and self.opened.shown != "object"
+        if rig := self.opened:
+            self._stage_unsure = rig.shown_unsure = rig.shown_unsure or rig.shown != "object"
 
     def darken(self, by_hand: bool) -> None:
         """Take the light off. A manual lamp takes a prompt, and so is left as it is unless `by_hand`."""

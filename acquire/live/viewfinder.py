@@ -50,7 +50,7 @@ class Viewfinder:
                 board.update(picture=Picture(frame, band.name, full_scale))
             self._count_down()
 
-        station.stage(asked.viewing)
+        rig.place(asked.viewing)
         self.stay_lit()
         self._count_down()
         # The light is still off here, since a turning wheel may pass any filter, or none.

@@ -268,10 +268,11 @@ def test_the_white_is_never_taken_for_the_object(start, upset):
     assert finish(session) == ["object"]
 
 
-def test_the_object_is_never_taken_for_the_white(start):
-    session = start()
+@pytest.mark.parametrize(("registration", "asked"), [("scene", ["white"]), ("target", ["target", "white"])])
+def test_the_object_is_never_taken_for_the_white(start, registration, asked):
+    session = start({"setup": {"registration": registration}})
     session.take_references()
-    assert finish(session) == ["white"]
+    assert finish(session) == asked
 
 
 def test_a_confirmation_is_for_its_own_prompt_only(start):

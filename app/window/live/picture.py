@@ -1,4 +1,4 @@
-"""The picture. Only what is in sight is converted, and no finer than the screen shows it."""
+"""The picture. Only what is in sight is converted, and about as finely as the screen shows it."""
 
 import math
 
@@ -89,7 +89,7 @@ class LivePicture(ImagePane):
             self.picture.show_values(image, None, table if image is not None and image.ndim == 2 else None, step)
             return
         picture, levels = self._frame
-        step = max(int(self.pixels_per_point() / self.devicePixelRatioF()), 1)
+        step = max(round(self.pixels_per_point() / self.devicePixelRatioF()), 1)
         rows, columns = sight = self._sight(step)
         clipped = levels.clipped[sight] if self._marks and levels.clipped is not None else None
         shown = display_bytes(picture.frame[sight], picture.full_scale, step, clipped)

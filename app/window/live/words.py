@@ -66,7 +66,7 @@ def exposure_note(state: LiveState) -> tuple[str, bool]:
 def references(state: LiveState) -> tuple[str, str]:
     """Which references the next capture gets, and the colour for that."""
     if state.correction == "own":
-        return "Each capture first asks for the white tile.", MUTED
+        return "Each capture takes its own darks and whites first.", MUTED
     if state.correction == "none":
         return "⚠ The cube will hold counts, not reflectance.", WARNING
     if state.references is None:
