@@ -34,7 +34,14 @@ def srgb_rows(rig):
 
     assert np.abs(linear.srgb(cube).astype(int) - peer()).max() <= 2
     yield race("Cube to 8-bit sRGB, 4.2 Mpx", "scikit-image", lambda: linear.srgb(cube), peer, 3)
-    yield race("The same by the kernel estimator", "scikit-image, linear", lambda: kernel.srgb(cube), peer, 0, 3)
+    yield race(
+        "The same by the non-linear estimator, which no one matrix describes",
+        "scikit-image, linear",
+        lambda: kernel.srgb(cube),
+        peer,
+        3,
+        repeats=3,
+    )
 
 
 def batched_inverses(problem, subsets):

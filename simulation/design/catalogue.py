@@ -145,7 +145,7 @@ def _read_glass_data(path: Path) -> dict[str, tuple[float, float]]:
         if len(row) >= 3 and np.isfinite([row[1][1], row[2][1]]).all():
             known[row[0][0]] = (row[1][1], row[2][1])
     if not known:
-        raise InputError(f"{path} has no row of a glass's name, reference thickness in mm and reflection factor.")
+        raise InputError(f"{path} has no row of a glass's name, thickness in mm and reflection factor, in that order.")
     return known
 
 

@@ -17,6 +17,7 @@ REFERENCE_ERROR = 0.005
 """How well a patch's spectrum is taken to be known. It favours targets that stay sound when that is a little off."""
 MAX_PASSES = 6
 STARTS = 5
+ANCHORED_FROM_PATCHES_PER_BAND = 3
 _FEW_BANDS = 16
 _SHORTLIST = 12
 
@@ -35,11 +36,15 @@ class PatchChooser:
         self._squares = np.square(self._residuals).sum(axis=1)
         self._variance = variance[allowed] + 1e-12
         self._usual_variance = self._variance.mean(axis=0)
+        self._anchors = [int(readings[allowed].min(axis=1).argmax()), int(readings[allowed].max(axis=1).argmin())]
         self._fragility = spectra.shape[1] * REFERENCE_ERROR**2
 
     def choose(self, count: int, forced: Sequence[int] = (), progress: Progress = silent) -> NDArray[np.intp]:
         """The pool's indices of `count` patches, the forced ones first."""
         fixed = np.searchsorted(self._allowed, forced).tolist()
+        if count - len(fixed) >= ANCHORED_FROM_PATCHES_PER_BAND * len(self._whitening):
+            # The error has levelled off by now, and a calibration needs a white and a black for its gain and its range.
+            fixed = list(dict.fromkeys(fixed + self._anchors))
         rng, free = np.random.default_rng(0), np.setdiff1d(np.arange(len(self._allowed)), fixed)
         # With few patches to a band, each matters so much that exchange can stall short of the best.
         starts = STARTS if count <= 2 * len(self._whitening) <= 2 * _FEW_BANDS else 1

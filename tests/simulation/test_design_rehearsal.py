@@ -1,5 +1,8 @@
 """From a design to its rig file, through capture, calibration and reconstruction."""
 
+import re
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pytest
@@ -94,3 +97,12 @@ def test_a_real_rig_gives_a_simulated_one_with_the_same_curves_and_the_kept_filt
     assert "'=a" in (tmp_path / "new/rig.parts.csv").read_text()
     assert "<i>" not in (tmp_path / "new/rig.html").read_text()
     assert "is an input" in run("design", "filters", "--rig", base, "-o", base, "--force", status=2).err
+
+
+def test_the_manuals_day_runs_on_a_smaller_camera(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "design.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    for line in re.findall(r"^    bandrig (.*)", manual, re.MULTILINE):
+        last = run(*line.replace("wideband", base_rig(tmp_path).name).split(), "--json").json
+    assert last["unfamiliar_share"] < 0.05
+    assert all(Path(name).exists() for name in ("six.html", "six.parts.csv", "errors.html", "cal.html", "spectra.png"))
