@@ -21,6 +21,7 @@ SYSTEM_LIBRARIES = (
 DISPLAY_REMEDY = "Run this on a desktop, or connect with `ssh -X`. The other commands need no display."
 _ENDINGS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 _SIGNAL_POLL_MS = 100
+_SWITCH_INTERVAL_S = 0.0005
 
 _ending = threading.Event()
 
@@ -100,6 +101,10 @@ def run_window(make: Callable[[], "QWidget"]) -> None:
     # A Qt object that the cycle collector frees on a worker thread crashes the program, so collect on this one.
     collector = GarbageCollector()
     previous = {each: signal.signal(each, end) for each in _ENDINGS if signal.getsignal(each) != signal.SIG_IGN}
+    # One repaint hands the interpreter's lock back and forth dozens of times. At the default interval, a worker that is
+    # busy in Python would keep it for 5 ms each time.
+    interval_s = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     window = None
     try:
         window = make()
@@ -114,6 +119,7 @@ def run_window(make: Callable[[], "QWidget"]) -> None:
         poll.stop()
         collector.timer.stop()
         gc.enable()
+        sys.setswitchinterval(interval_s)
         for each, handler in previous.items():
             signal.signal(each, handler)
     if interrupted:
