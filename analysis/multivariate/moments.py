@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.selection import Box, PixelCounts, Selection, Tile, area
-from bandrig.analysis.multivariate.tiles import in_order, run_length
+from bandrig.analysis.multivariate.tiles import in_order, run_buffer, run_length
 from bandrig.analysis.progress import Progress, silent
 
 Floats = NDArray[np.float64]
@@ -73,7 +73,7 @@ def moments_of(parts: Sequence[NDArray[Any]], keep: NDArray[np.bool_] | None = N
             origin[place, 0] = part[:, first] if moved else 0
 
     step = run_length(variables, variables + 1)
-    buffer = np.ones((variables + 1, min(step, pixels)))
+    buffer = run_buffer(variables + 1, min(step, pixels))
     total, count = np.zeros((variables, variables + 1)), 0
     with np.errstate(invalid="ignore", over="ignore"):
         for start in range(0, pixels, step):

@@ -13,7 +13,7 @@ from bandrig.analysis.formats.cubes import CubeLike
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.selection import Box, area, read_tile, region_box, split_rows
-from bandrig.analysis.multivariate.tiles import in_order, run_length
+from bandrig.analysis.multivariate.tiles import in_order, run_buffer, run_length
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.signature import Signature
 
@@ -34,7 +34,7 @@ def evaluate(formula: Formula, values: NDArray[Any], out: NDArray[Any]) -> None:
     """
     bands, pixels = values.shape
     step = run_length(len(out), bands + 1)
-    buffer = np.ones((bands + 1, min(step, pixels)))
+    buffer = run_buffer(bands + 1, min(step, pixels))
     with np.errstate(invalid="ignore", over="ignore"):
         for start in range(0, pixels, step):
             run = buffer[:, : pixels - start]

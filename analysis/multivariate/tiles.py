@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -19,6 +22,7 @@ THREADED_VALUES = 1 << 22
 
 _SMALL_PRODUCT = 1_000_000
 _CACHED_VALUES = 1 << 16
+_LINE_VALUES = 8
 
 
 def run_length(rows: int, columns: int) -> int:
@@ -27,6 +31,14 @@ def run_length(rows: int, columns: int) -> int:
     The run stays in the processor's cache and, for few bands, within OpenBLAS's fast kernel for small matrices.
     """
     return max(1024, min(_CACHED_VALUES // max(rows, columns), _SMALL_PRODUCT // (rows * columns)) // 64 * 64)
+
+
+def run_buffer(rows: int, pixels: int) -> NDArray[np.float64]:
+    """Ones, with each row starting on a cache line, and one line apart so that rows do not share cache sets."""
+    stride = (pixels // _LINE_VALUES + 1) * _LINE_VALUES
+    flat = np.ones(rows * stride + _LINE_VALUES)
+    start = -(flat.ctypes.data // flat.itemsize) % _LINE_VALUES
+    return flat[start : start + rows * stride].reshape(rows, stride)[:, :pixels]
 
 
 @cache
