@@ -45,7 +45,7 @@ class FrameSums:
         # result is exact whenever it fits, even if its two terms do not.
         ceiling = ceiling or full_scale
         dtype = np.uint64 if frames * ceiling >= 1 << 17 else np.uint32
-        self._shape, self._full_scale = shape, full_scale
+        self._shape, self._frames, self._full_scale = shape, frames, full_scale
         self._sum, self._squares = (_aligned_zeros(shape[0] * shape[1], dtype) for _ in range(2))
         # A batch is summed in the narrowest types that hold it, since time goes with the bytes that are touched.
         self._scratch = [_aligned_zeros(BLOCK, np.min_scalar_type(BATCH * ceiling**power)) for power in (1, 2, 2)]
@@ -58,7 +58,8 @@ class FrameSums:
         """Take in a frame of unsigned counts. It must not be changed afterwards."""
         self._waiting.append(frame.ravel())
         self._count += 1
-        if len(self._waiting) == BATCH:
+        # The next band waits for what is left once the last frame has come, so that is one frame alone.
+        if len(self._waiting) == BATCH or self._count == self._frames - 1:
             self._sum_waiting()
 
     def _sum_waiting(self) -> None:
