@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bandrig.acquire.rigfile import SIMULATED, RigFile
+from bandrig.acquire.rigfile import SIMULATED, RigFile, RigLike, load_rig
 from bandrig.acquire.rigspec import CameraSection, LightSection, RigSpec
 from bandrig.acquire.rigwriter import relocated, save_rig
-from bandrig.analysis.formats.output import PathLike, check_output, new_file
+from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
-from bandrig.analysis.reflectance.reconstruction import refuse_replacing
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design import FilterDesign
 from bandrig.simulation.design.trial_rigs import LED_LEVEL_PERCENT
@@ -60,8 +59,9 @@ def check_designed_rig(path: PathLike, base: RigFile, force: bool) -> Path:
     return path
 
 
-def save_designed_rig(design: FilterDesign, base: RigFile, path: PathLike, *, force: bool = False) -> None:
+def save_designed_rig(design: FilterDesign, base: RigLike, path: PathLike, *, force: bool = False) -> None:
     """Write the rig file, and beside it the parts list and any measured curves that it needs."""
+    base = load_rig(base)
     path = check_designed_rig(path, base, force)
     settings, curves_file = _as_designed(_simulated(base, path)), path.with_suffix(CURVES_SUFFIX).name
     settings["bands"], curves, channels = [], {}, {}

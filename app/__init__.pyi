@@ -21,11 +21,11 @@ from .analysis.multivariate import predict as predict
 from .analysis.multivariate import regress as regress
 from .analysis.multivariate import segment as segment
 from .analysis.optics import Optics as Optics
-from .analysis.reflectance import calibrate as calibrate
 from .analysis.reflectance import reconstruct as reconstruct
 from .analysis.spectra import Spectra as Spectra
 from .drivers.errors import Cancelled as Cancelled
 from .drivers.errors import DeviceError as DeviceError
-from .simulation.design import design_filters as design_filters
-from .simulation.design import design_target as design_target
-from .simulation.design import evaluate_design as evaluate_design
+from .with_rigs import calibrate as calibrate
+from .with_rigs import design_filters as design_filters
+from .with_rigs import design_target as design_target
+from .with_rigs import evaluate_design as evaluate_design

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,6 +26,13 @@ def check_output(path: PathLike, force: bool, folder: bool = False) -> Path:
         reason = "part of that path is a file" if isinstance(error, FileExistsError) else error.strerror
         raise InputError(f"{path} cannot be written ({reason}). Choose a folder that you can write to.") from error
     return path
+
+
+def refuse_replacing(output: Path, inputs: Iterable[object]) -> None:
+    """Refuse an output that is one of the files among `inputs`, even with `force`: a capture may be past retaking."""
+    for each in inputs:
+        if isinstance(each, str | os.PathLike) and output.is_file() and Path(each).is_file() and output.samefile(each):
+            raise InputError(f"{output} is an input of this command, so it cannot be the output. Choose another name.")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike, open_cube, usable_cube
 from bandrig.analysis.formats.output import PathLike
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.band_fit import possible_responses
@@ -27,7 +28,6 @@ from bandrig.analysis.reflectance.methods import Methods, evenly_lit
 from bandrig.analysis.reflectance.patches import Patch
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks, with_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
-from bandrig.analysis.reflectance.threads import one_blas_thread
 from bandrig.analysis.reflectance.uncertainty import Landmarks
 from bandrig.analysis.reflectance.validation import Validation
 from bandrig.analysis.signature import Signature
@@ -85,7 +85,7 @@ def calibrate(
     Args:
         cubes: One cube of a chart, a list with one for each patch, or None to use the rig's model alone.
         reference: The spectra of the patches or, without cubes, of materials like the object's.
-        rig: From `load_rig`. With cubes, its curves take the place of those in the cube.
+        rig: A rig file, a shipped rig's name or a loaded rig. Its curves take the place of a cube's own.
         grid: The chart's rows and columns. By default they are found.
         corners: (4, 2), x and y of the corner patches' centres. By default the chart fills the frame.
         layout: A file that names the patch in each cell. By default that beside `reference`, if there is one.

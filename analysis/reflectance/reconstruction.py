@@ -1,7 +1,6 @@
 """A cube of spectra, with colour and uncertainty, from a cube of bands."""
 
 import logging
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +16,11 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.formats.native import create_hdf5, write_description
-from bandrig.analysis.formats.output import PathLike, check_output, new_file
+from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.calibration import Calibration, load_calibration
 from bandrig.analysis.reflectance.strips import Strip, strips_of
-from bandrig.analysis.reflectance.threads import one_blas_thread
 
 log = logging.getLogger(__name__)
 
@@ -100,13 +99,6 @@ def reconstruct(
         )
     noise, estimation = 100 * totals[:2] / max(totals[2], 1)
     return Reconstruction(path, picture, grid, illuminant, noise, estimation, unfamiliar, corrected)
-
-
-def refuse_replacing(output: Path, inputs: Iterable[object]) -> None:
-    """Refuse an output that is one of the files among `inputs`, even with `force`: a capture may be past retaking."""
-    for each in inputs:
-        if isinstance(each, str | os.PathLike) and output.is_file() and Path(each).is_file() and output.samefile(each):
-            raise InputError(f"{output} is an input of this command, so it cannot be the output. Choose another name.")
 
 
 def _corrects_light(calibration: Calibration, cube: Cube, same_light: bool | None) -> bool:

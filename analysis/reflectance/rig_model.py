@@ -1,12 +1,14 @@
 """What calibration and design need to know of a rig: its curves, and how long it looks through each."""
 
+import os
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.reflectance.readings import BandNoise
 from bandrig.analysis.signature import Signature
@@ -53,12 +55,12 @@ class RigModel:
     signature: Signature | None
 
     @classmethod
-    def of(cls, rig: "Self | Optics | LoadedRig") -> "RigModel":
+    def of(cls, rig: "Rig") -> "RigModel":
         """The model of a loaded rig, or of bare optics, whose bands are taken to be metered."""
         if isinstance(rig, RigModel):
             return rig
-        if not isinstance(rig, Optics) and not hasattr(rig, "spec"):
-            raise InputError(f"{rig!r} is no rig. Give the result of bandrig.load_rig, or its optics.")
+        if isinstance(rig, str | os.PathLike) or not (isinstance(rig, Optics) or hasattr(rig, "spec")):
+            raise InputError(f"{rig!r} is no rig that can be used here. Give the result of bandrig.load_rig.")
         optics = rig if isinstance(rig, Optics) else rig.optics
         metered_ms = metered_exposure_ms(optics)
         if (dark := np.flatnonzero(np.isinf(metered_ms))).size:
@@ -107,4 +109,5 @@ class RigModel:
         return BandNoise.of_paper(self.optics.noise, len(self.frames)) if paper else self.noise
 
 
-Rig = RigModel | Optics | LoadedRig
+Rig = RigModel | Optics | LoadedRig | PathLike
+"""A path or a name serves in `bandrig.calibrate` and the other public functions, which load it first."""

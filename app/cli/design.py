@@ -17,9 +17,8 @@ from bandrig.acquire.designed_rig import (
     save_designed_rig,
 )
 from bandrig.acquire.rigfile import load_rig
-from bandrig.analysis.formats.output import check_output, new_file
+from bandrig.analysis.formats.output import check_output, new_file, refuse_replacing
 from bandrig.analysis.reflectance.estimators import EstimatorName
-from bandrig.analysis.reflectance.reconstruction import refuse_replacing
 from bandrig.cli.common import Force, Json, Output, RigName, progress_bar, show
 from bandrig.cli.design_catalogue import AS_CATALOGUED, CatalogueOptions
 from bandrig.cli.inputs import AS_LISTED, SpectraOptions

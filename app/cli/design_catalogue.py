@@ -10,6 +10,7 @@ from bandrig.analysis.formats.wavelengths import parse_wavelengths
 from bandrig.cli.inputs import SpectraOptions
 from bandrig.cli.spectral_options import numbers
 from bandrig.simulation import design
+from bandrig.simulation.design.catalogue import IDEAL_PARTS
 
 
 @Parameter(name="*", group="The catalogue")
@@ -37,7 +38,7 @@ class CatalogueOptions:
     def build(self, sources: tuple[str, ...], reading: SpectraOptions) -> design.Catalogue:
         """The parts of these files and built-in names together."""
         sources = sources or ("bandpasses",)
-        ideal = [source for source in sources if source in ("bandpasses", "leds")]
+        ideal = [source for source in sources if source in IDEAL_PARTS]
         if ((self.centres or self.widths) and not ideal) or (self.thickness_mm and not self.glass_data):
             raise InputError(
                 "--centres and --widths need `bandpasses` or `leds`, and --thickness-mm needs --glass-data."

@@ -8,9 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.output import check_output
+from bandrig.analysis.formats.output import check_output, refuse_replacing
 from bandrig.analysis.reflectance.library import NO_LIBRARY, Sets
-from bandrig.analysis.reflectance.reconstruction import refuse_replacing
 from bandrig.cli.inputs import SpectraOptions
 
 Several = Annotated[Sequence[str], Parameter(consume_multiple=True)]

@@ -29,7 +29,7 @@ def filters_summary(result: FilterDesign) -> list[str]:
     """The figures and the search, a sentence each."""
     sets = f"{result.subsets:,}" if result.subsets < 1e12 else f"about 10^{len(str(result.subsets)) - 1}"
     search = (
-        f"All {sets} sets were tried"
+        f"All {sets} sets were tried or ruled out"
         if result.proven
         else f"Of {sets} sets, the best were sought by exchange, which proves nothing"
     )

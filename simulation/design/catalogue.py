@@ -20,6 +20,7 @@ from bandrig.analysis.spectra import Spectra, gaussian
 log = logging.getLogger(__name__)
 
 MAX_PARTS = 40_000
+IDEAL_PARTS = ("bandpasses", "leds")
 USUAL_CENTRES_NM = tuple(range(400, 721, 10))
 USUAL_WIDTHS_NM = (12, 40, 70)
 USUAL_LED_WIDTHS_NM = (25,)

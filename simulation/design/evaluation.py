@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.estimators import Estimator, EstimatorName, names_for, pseudo_inverse
@@ -31,7 +32,6 @@ from bandrig.analysis.reflectance.library import (
 from bandrig.analysis.reflectance.methods import Methods
 from bandrig.analysis.reflectance.readings import BandNoise, Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
-from bandrig.analysis.reflectance.threads import one_blas_thread
 from bandrig.analysis.reflectance.validation import Errors
 from bandrig.analysis.reflectance.validation import verify as errors_on
 from bandrig.analysis.spectra import Spectra
@@ -117,7 +117,7 @@ def evaluate_design(
     """Predict what `calibrate` on each calibration set, and `reconstruct` of each verification set, would give.
 
     Args:
-        rig: From `load_rig`, or its optics.
+        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
         estimator: As for `calibrate`. `pinv` is the paper's.
         library: As for `calibrate`.
         examples: The names of verification spectra to show in detail. By default the two hardest.

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.library import STEP_NM, Sets, output_grid, pool, read_sets
 from bandrig.analysis.reflectance.readings import warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
-from bandrig.analysis.reflectance.threads import one_blas_thread
 from bandrig.analysis.spectra import Spectra
-from bandrig.simulation.design.catalogue import Catalogue, Part, bandpasses, measured
+from bandrig.simulation.design.catalogue import IDEAL_PARTS, Catalogue, Part, bandpasses, measured
 from bandrig.simulation.design.objectives import Goal, Objective, Separation, SquaredError
 from bandrig.simulation.design.scoring import Scorer, Tolerance
 from bandrig.simulation.design.search import AUTO_WORK, Search, exchange, exhaustive, exhaustive_work
@@ -113,8 +113,8 @@ def design_filters(
     """Choose `count` parts for this rig's lamp, common filters and sensor.
 
     Args:
-        catalogue: A `Catalogue`, or measured transmittance curves. None is the usual `bandpasses`.
-        rig: From `load_rig`, or its optics.
+        catalogue: A `Catalogue`, measured transmittance curves, "leds", or "bandpasses", which None gives too.
+        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
         library: Spectra like the objects', or the materials to tell apart. None is the built-in `general`.
         goal: The least spectral error, the least colour error, or the widest gap between the closest two materials.
         keep: The names of parts, or of the rig's bands, that must be among the `count`.
@@ -183,6 +183,8 @@ def _check(
 def _as_catalogue(catalogue: Catalogue | Sets) -> Catalogue:
     if catalogue is None or isinstance(catalogue, Catalogue):
         return catalogue or bandpasses()
+    if isinstance(catalogue, str) and catalogue in IDEAL_PARTS:
+        return bandpasses(leds=catalogue == "leds")
     return sum(map(measured, read_sets(catalogue)), Catalogue(()))
 
 

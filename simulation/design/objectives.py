@@ -17,6 +17,7 @@ Goal = Literal["spectral", "colour", "separation"]
 
 MAX_MATERIALS = 40
 _LEAST_VARIANCE = 1e-9
+_BOUNDED_AXES = 12
 # Rows: L*, a* and b* from the cube roots of X, Y and Z. CIEDE2000 counts a usual colour's a* and b* about half.
 _OPPONENTS = np.array([[0, 116, 0], [250, -250, 0], [0, 100, -100]])
 
@@ -105,10 +106,29 @@ class SquaredError:
 
     def costs(self, subsets: NDArray[np.intp]) -> NDArray[np.float64]:
         """The cost of each row of bands."""
+        told = self.effects[subsets] @ self.wanted.T
+        return np.asarray(self.total - (np.linalg.solve(self._covariances(subsets), told) * told).sum(axis=(1, 2)))
+
+    def floors(self, subsets: NDArray[np.intp], rest: NDArray[np.intp], more: int) -> NDArray[np.float64]:
+        """For each row of bands, a cost that no `more` bands of `rest` can take it below.
+
+        All of `rest` together would lower the error's covariance by some matrix. So few bands lower it along at most
+        `more` directions, and so miss at least that matrix's smaller eigenvalues. Those of its leading block are less.
+        """
+        axes = np.linalg.svd(self.wanted, full_matrices=False)[0][:, :_BOUNDED_AXES]
+        full = self.given(rest.tolist(), slice(None))
+        before, after = (each._left(subsets, axes) for each in (self, full))
+        return np.asarray(full.costs(subsets) + np.linalg.eigvalsh(before - after)[:, :-more].sum(axis=1))
+
+    def _left(self, subsets: NDArray[np.intp], axes: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(subset, axis, axis), the covariance of the error along these (quantity, axis) directions."""
+        wanted = axes.T @ self.wanted
+        told = (self.effects @ wanted.T)[subsets]
+        return np.asarray(wanted @ wanted.T - told.swapaxes(1, 2) @ np.linalg.solve(self._covariances(subsets), told))
+
+    def _covariances(self, subsets: NDArray[np.intp]) -> NDArray[np.float64]:
         effects = self.effects[subsets]
-        covariance = effects @ effects.transpose(0, 2, 1) + self.variance[subsets, None] * np.eye(subsets.shape[1])
-        told = effects @ self.wanted.T
-        return np.asarray(self.total - (np.linalg.solve(covariance, told) * told).sum(axis=(1, 2)))
+        return np.asarray(effects @ effects.swapaxes(1, 2) + self.variance[subsets, None] * np.eye(subsets.shape[1]))
 
     def costs_with(self, chosen: list[int]) -> NDArray[np.float64]:
         """The cost of `chosen` with each other band added."""

@@ -20,6 +20,9 @@ AUTO_WORK = 1.5e9
 """The most `exhaustive_work` that is done unasked: some seconds."""
 _TAIL = 3
 _CACHED_VALUES = 24_000
+_BOUNDED_FROM_SUBSETS, _BOUNDED_FROM_TAILS = 20_000_000, 3000
+"""A smaller search, or a prefix with fewer tails, is tried sooner than its bounds are worked out."""
+_PREFIXES_AT_A_TIME = 4096
 
 
 def exhaustive_work(objective: Objective, count: int) -> float:
@@ -32,7 +35,7 @@ def exhaustive_work(objective: Objective, count: int) -> float:
 
 
 def exhaustive(objective: Objective, count: int, keep: int, progress: Progress = silent) -> Subsets:
-    """The `keep` best of all subsets of `count`, the best first."""
+    """The `keep` best of all subsets of `count`, the best first. Each is tried, or ruled out by a bound."""
     best, total, done = _Best(keep, count), comb(objective.size, count), 0
     if isinstance(objective, SquaredError) and count > _TAIL:
         batches = _by_shared_prefixes(objective, count, best)
@@ -152,26 +155,39 @@ class _State:
 
 def _by_shared_prefixes(objective: SquaredError, count: int, best: _Best) -> Iterator[int]:
     """Prefixes that end in the same member have the same candidates left, so they go through their tails together."""
-    size, (covariance, yields) = objective.size, objective.matrices()
+    size, matrices = objective.size, objective.matrices()
+    if bounded := comb(size, count) >= _BOUNDED_FROM_SUBSETS:
+        # The bound rules out most when the cost to beat is low from the start.
+        found = exchange(objective, count, best.keep)
+        best.offer(objective.costs(found), found)
     for last in range(count - _TAIL - 1, size - _TAIL):
         rest = np.arange(last + 1, size)
-        for heads in _batches(
-            last, count - _TAIL - 1, max(8, 2 * _CACHED_VALUES // comb(len(rest) + count - _TAIL, 2))
-        ):
+        tails, rows = comb(len(rest), _TAIL), max(8, 2 * _CACHED_VALUES // comb(len(rest) + count - _TAIL, 2))
+        for heads in _batches(last, count - _TAIL - 1, _PREFIXES_AT_A_TIME):
             prefixes = np.column_stack([heads, np.full(len(heads), last)])
-            members = np.vstack([prefixes.T, rest[:, None].repeat(len(heads), axis=1)])
-            first, second = _pairs(len(members))
-            own, cross = members * (size + 1), members[first] * size + members[second]
-            start = np.full(len(heads), objective.total)
-            state = _State(start, covariance.take(own), covariance.take(cross), yields.take(own), yields.take(cross))
-            for _ in range(count - _TAIL):
-                state = state.given(0)
-            for member in range(len(rest) - 2):
-                pairs = state.given(member)
-                gains = pairs.pair_gains()
-                if gains.max() > pairs.cost.min() - best.bar and (hits := gains > pairs.cost - best.bar).any():
-                    pair, prefix = np.nonzero(hits)
-                    tails = [rest[member + 1 + side[pair]] for side in _pairs(len(pairs.variance))]
-                    subsets = np.column_stack([prefixes[prefix], np.full(len(pair), rest[member]), *tails])
-                    best.offer(pairs.cost[prefix] - gains[hits], subsets)
-            yield len(heads) * comb(len(rest), _TAIL)
+            if bounded and tails >= _BOUNDED_FROM_TAILS:
+                prefixes = prefixes[objective.floors(prefixes, rest, _TAIL) < best.bar]
+            for start in range(0, len(prefixes), rows):
+                _try_tails(objective.total, *matrices, prefixes[start : start + rows], rest, best)
+            yield len(heads) * tails
+
+
+def _try_tails(
+    total: float, covariance: NDArray[Any], yields: NDArray[Any], prefixes: Subsets, rest: NDArray[np.intp], best: _Best
+) -> None:
+    """Offer each prefix with every three of `rest`."""
+    size, members = len(covariance), np.vstack([prefixes.T, rest[:, None].repeat(len(prefixes), axis=1)])
+    first, second = _pairs(len(members))
+    own, cross = members * (size + 1), members[first] * size + members[second]
+    start = np.full(len(prefixes), total)
+    state = _State(start, covariance.take(own), covariance.take(cross), yields.take(own), yields.take(cross))
+    for _ in range(prefixes.shape[1]):
+        state = state.given(0)
+    for member in range(len(rest) - 2):
+        pairs = state.given(member)
+        gains = pairs.pair_gains()
+        if gains.max() > pairs.cost.min() - best.bar and (hits := gains > pairs.cost - best.bar).any():
+            pair, prefix = np.nonzero(hits)
+            tails = [rest[member + 1 + side[pair]] for side in _pairs(len(pairs.variance))]
+            subsets = np.column_stack([prefixes[prefix], np.full(len(pair), rest[member]), *tails])
+            best.offer(pairs.cost[prefix] - gains[hits], subsets)

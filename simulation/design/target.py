@@ -12,12 +12,12 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.layouts import LAYOUT_SUFFIX, Layout, in_reading_order, write_layout
 from bandrig.analysis.reflectance.library import Sets, common_grid, output_grid, overlap, pool, sample_of
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
-from bandrig.analysis.reflectance.threads import one_blas_thread
 from bandrig.analysis.reflectance.validation import twin_groups
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.chart import default_grid
@@ -100,7 +100,7 @@ def design_target(
 
     Args:
         spectra: The pool. None is the built-in `general`.
-        rig: From `load_rig`, or its optics.
+        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
         patches: How many to choose.
         method: `optimal` has the least expected error on the pool, `cluster` is the paper's, `random` a baseline.
         linkage: For `cluster`.

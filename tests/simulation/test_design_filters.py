@@ -1,4 +1,5 @@
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from bandrig.analysis.reflectance.estimators import wiener
 from bandrig.analysis.reflectance.readings import simulate
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.spectra import gaussian
-from bandrig.simulation.design import bandpasses, glasses, measured, stacked
+from bandrig.simulation.design import bandpasses, glasses, measured, search, stacked
 from bandrig.simulation.design.objectives import Separation, SquaredError
 from bandrig.simulation.design.search import exchange, exhaustive
 from bandrig.simulation.design.trial_rigs import responses_of
@@ -46,6 +47,25 @@ def test_exhaustive_search_gives_the_best_of_all_subsets_in_order(seed, count, s
     np.testing.assert_allclose(problem.costs(exhaustive(problem, count, 5)), sorted(costs)[:5], rtol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bound_rules_out_sets_but_none_of_the_best(seed, monkeypatch):
+    problem, rest = random_problem(seed, 13), np.arange(6, 13)
+    prefixes = np.array(list(combinations(range(6), 2)))
+    least = [problem.costs(np.array([[*each, *tail] for tail in combinations(rest, 3)])).min() for each in prefixes]
+    with_all = problem.costs(np.array([[*each, *rest] for each in prefixes]))
+    floors = problem.floors(prefixes, rest, 3)
+    assert (with_all < floors).all() and (floors <= least).all()
+
+    plain, tried = exhaustive(problem, 5, 4), []
+    try_tails = search._try_tails
+    monkeypatch.setattr(search, "_try_tails", lambda *given: (tried.extend(given[3]), try_tails(*given)))
+    monkeypatch.setattr(search, "_BOUNDED_FROM_SUBSETS", 0)
+    monkeypatch.setattr(search, "_BOUNDED_FROM_TAILS", 0)
+    monkeypatch.setattr(search, "exchange", lambda *_: np.arange(5) + np.arange(4)[:, None])
+    np.testing.assert_array_equal(exhaustive(problem, 5, 4), plain)
+    assert len(tried) < 45
+
+
 @pytest.mark.parametrize("count", [1, 5])
 def test_exchange_finds_the_optimum_and_exhaustive_search_counts_every_set(count):
     for problem in (random_problem(0, 20), Separation(np.random.default_rng(0).random((20, 3)), np.zeros(3))):
@@ -78,7 +98,7 @@ def test_each_goal_wins_on_its_own_measure_and_worse_parts_cost_accuracy():
 
 def test_separation_finds_the_planted_differences():
     materials = curves(plain=0.5 + 0 * FINE_NM, one=0.5 - 0.1 * band(480, 15), two=0.5 - 0.1 * band(640, 15))
-    result = design_filters(None, load_rig("wideband"), 2, library=materials, goal="separation")
+    result = design_filters(None, "wideband", 2, library=materials, goal="separation")
     assert result.optics.names == ("480/12", "640/12")
     assert result.figures["separation_sigma"] > 3 * result.present["separation_sigma"]
 
@@ -123,11 +143,13 @@ def test_glasses_follow_their_thickness_and_stack(tmp_path, table):
         ({"goal": "separation", "library": ["colorchecker#red"] * 2}, "same spectrum"),
         ({"count": 12, "search": "exhaustive"}, "would take hours"),
         ({"rig": "led"}, "different lamps"),
+        ({"rig": Path("absent.yaml")}, "neither a file nor a shipped rig"),
+        ({"rig": {"bands": []}}, "is no rig"),
     ],
 )
 def test_bad_input_names_its_cause(options, cause):
     with pytest.raises(InputError, match=cause):
-        design_filters(**{"catalogue": None} | options | {"rig": load_rig(options.get("rig", "wideband"))})
+        design_filters(**{"catalogue": "bandpasses", "rig": "wideband"} | options)
 
 
 def test_a_catalogue_too_large_or_in_percent_is_refused():
