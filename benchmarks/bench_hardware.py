@@ -45,9 +45,14 @@ def peer_run(properties):
     core.mda.events.frameReady.connect(keep)
 
     def run():
-        means.clear()
-        core.mda.run(events)
-        assert len(means) == BANDS
+        # Now and then the peer delivers too few frames. Repeating that run makes it too slow to be the one that counts.
+        for _ in range(3):
+            frames.clear()
+            means.clear()
+            core.mda.run(events)
+            if len(means) == BANDS:
+                return
+        raise RuntimeError("pymmcore-plus lost frames three times running.")
 
     return run
 
