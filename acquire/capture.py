@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from bandrig.acquire.checks.grading import findings
+from bandrig.acquire.checks.references import checks_by_band
 from bandrig.acquire.events import Listener, ignore
 from bandrig.acquire.references import take_references
 from bandrig.acquire.result import CaptureResult, result_of
@@ -16,6 +18,7 @@ from bandrig.acquire.rigfile import RigLike
 from bandrig.acquire.run.closing_white import with_closing_white
 from bandrig.acquire.run.conditions import require_fitting
 from bandrig.acquire.run.destination import Destination
+from bandrig.acquire.run.earlier import find_earlier, with_details
 from bandrig.acquire.run.plan import make_plan, meter_on_white
 from bandrig.acquire.run.resuming import require_same_settings, require_unmoved
 from bandrig.acquire.run.starting import describe, laid_out, new_session
@@ -24,7 +27,7 @@ from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import ReferenceSet, Session
 from bandrig.acquire.store.references import stored_references
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.formats.output import PathLike
+from bandrig.analysis.formats.output import PathLike, refuse_replacing
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,7 @@ def capture(
     resume: bool = False,
     retake: str | Sequence[str] = (),
     force: bool = False,
+    object_placed: bool = False,
     lit_before_s: float = 0.0,
     listener: Listener = ignore,
 ) -> CaptureResult:
@@ -53,32 +57,34 @@ def capture(
         resume: Finish the capture in `output`, wherever it stopped.
         retake: The bands of `output` to take again. Their old takes are kept.
         force: Replace `output`, once the new cube is complete.
+        object_placed: The object is on the stage already, so the operator is asked for it only after a white.
         lit_before_s: All the light that the object has had so far, as while focusing. It counts towards the budget
             and is stored. A resume or a retake takes the file's own figure if that is larger.
         listener: Told of each frame. Raising `Cancelled` from it stops the capture.
     """
     names = [retake] if isinstance(retake, str) else list(retake)
     details = {"object_id": object_id, "operator": operator, "notes": notes}
-    source = "own" if references is None else "none" if references == "none" else str(Path(references).absolute())
+    source = None if references is None else "none" if references == "none" else str(Path(references).absolute())
     with ExitStack() as stack:
         if output is None and (resume or names):
             raise InputError("A resume or a retake needs the `output` of the earlier capture.")
         scratch = None if output else Path(stack.enter_context(tempfile.TemporaryDirectory())) / "cube.h5"
         destination = Destination(Path(output or scratch or ""))
+        refuse_replacing(destination.path, [references])
         destination.check(may_exist=force or resume or bool(names))
-        earlier, begun = _earlier(destination, object_id) if resume or names else (None, False)
-        if names and not begun:
+        earlier = find_earlier(destination, resume, object_id, source) if resume or names else None
+        if names and not (earlier and earlier.begun):
             raise InputError(f"{output} holds no band to retake. Check the path, or capture it without --retake.")
         opened = stack.enter_context(open_rig(rig))
-        if begun:
-            result = _continue(opened, destination, names, lit_before_s, listener)
+        if earlier and earlier.begun:
+            result = _continue(opened, destination, names, details, lit_before_s, listener)
         else:
             if earlier:
-                details = {key: text or getattr(earlier, key) for key, text in details.items()}
-                source = earlier.references if references is None else source
-            # A file that never got as far as the object is nothing to keep.
-            path = (earlier and destination.latest) or destination.for_new
-            result = _begin(opened, path, new_session(opened, source, **details), lit_before_s, listener)
+                details = {key: text or getattr(earlier.session, key) for key, text in details.items()}
+                source = source or earlier.session.references
+            session = new_session(opened, source or "own", **details)
+            path = earlier.path if earlier else destination.for_new
+            result = _begin(opened, path, session, lit_before_s, object_placed, listener)
         destination.deliver(result.path)
         result = replace(result, path=destination.path)
         if scratch:
@@ -86,18 +92,7 @@ def capture(
         return result
 
 
-def _earlier(destination: Destination, object_id: str) -> tuple[Session | None, bool]:
-    """The session that is to be continued, and whether it got as far as the object."""
-    if destination.latest is None:
-        return None, False
-    with CaptureFile(destination.latest) as file:
-        if object_id and file.session.object_id not in ("", object_id):
-            raise InputError(f"{file.path} is of the object {file.session.object_id!r}, not {object_id!r}.")
-        referenced = file.references is None or file.references.record is not None
-        return file.session, referenced and (file.lit_s > 0 or any(file.take(index) for index in file.bands))
-
-
-def _begin(rig: Rig, path: Path, session: Session, had_s: float, listener: Listener) -> CaptureResult:
+def _begin(rig: Rig, path: Path, session: Session, had_s: float, placed: bool, listener: Listener) -> CaptureResult:
     with ExitStack() as stack:
         stored, record = None, None
         if session.references not in ("own", "none"):
@@ -112,11 +107,17 @@ def _begin(rig: Rig, path: Path, session: Session, had_s: float, listener: Liste
         elif stored:
             saver.submit(partial(file.references.copy_from, stored))
         else:
-            record = take_references(rig, file.references, listener)
+            record = take_references(rig, file.references, listener, object_follows=True)
+        for line in findings(checks_by_band(record), "fail") if record else ():
+            log.warning("The references will fail this capture: %s", line)
+        # The white of the references, or the last object, may still be there.
+        rig.shown_unsure |= rig.attended and not placed
         return _complete(rig, file, record, Sitting(rig.object_lit_s - had_s, had_s), saver, listener)
 
 
-def _continue(rig: Rig, destination: Destination, retake: list[str], had_s: float, listener: Listener) -> CaptureResult:
+def _continue(
+    rig: Rig, destination: Destination, retake: list[str], details: dict[str, str], had_s: float, listener: Listener
+) -> CaptureResult:
     path = destination.latest
     assert path is not None
     with CaptureFile(path) as old:
@@ -134,14 +135,13 @@ def _continue(rig: Rig, destination: Destination, retake: list[str], had_s: floa
         if make_plan(rig.file.spec, old, record, had_s, retaken):
             rig.place("object")
             sitting = Sitting(sitting.lit_from_s, had_s, *require_unmoved(rig, old, retaken, listener) or ())
-        if retaken:
-            with laid_out(destination.beside, old.cube, old.session, old.rig_text) as new:
+        session = with_details(old.session, details)
+        if retaken or session != old.session:
+            path = destination.for_new
+            with laid_out(path, old.cube, session, old.rig_text) as new:
                 new.inherit(old, retaken)
                 if new.references and old.references:
                     new.references.copy_from(old.references)
-                # Windows replaces no file that is open.
-                old.cube.close()
-            path = destination.beside
     with _writing(path) as file, Saver() as saver:
         return _complete(rig, file, record, sitting, saver, listener)
 
@@ -159,7 +159,7 @@ def _complete(
         with suppress(Exception):
             saver.wait()
         file.lit_s = rig.object_lit_s - sitting.lit_from_s
-    with_closing_white(rig, file, developer, listener).finish()
+    with_closing_white(rig, file, developer, sitting.lamp_level, listener).finish()
     return result_of(file)
 
 

@@ -23,7 +23,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import open_cube, save_cube
 from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES
-from bandrig.analysis.formats.output import PathLike, check_output
+from bandrig.analysis.formats.output import PathLike, check_output, refuse_replacing
 from bandrig.analysis.formats.spectra_files import read_spectra
 from bandrig.analysis.imported_correction import corrected_cube
 from bandrig.analysis.progress import Progress, silent
@@ -51,6 +51,8 @@ def correct(
         force: Replace `output`, once the new cube is complete.
     """
     path = check_output(require_hdf5(Path(output)), force)
+    # In place, other references would cost the cube its own.
+    refuse_replacing(path, [references, cube] if references else [])
     with ExitStack() as stack:
         if Path(cube).exists() and Path(cube).suffix.lower() not in HDF5_SUFFIXES:
             raise InputError(f"{cube} comes from other software, so it needs its own --white and --dark.")
@@ -76,10 +78,12 @@ def correct(
             if new.references and store:
                 new.references.copy_from(store, record)
             for index in new.bands if references else ():
-                # These were measured against the references that are being replaced.
+                # These levels are relative to the white that is being replaced. That the lamp changed stays true.
                 take = new.take(index)
                 assert take is not None
-                new.write_take(index, take.model_copy(update={"closing_white": None, "lamp_level": None}))
+                changed = take.lamp_change or (take.closing_white[0] if take.closing_white else None)
+                levels = {"closing_white": None, "lamp_level": None, "lamp_change": changed}
+                new.write_take(index, take.model_copy(update=levels))
             developed(new, listener).finish()
             result = replace(result_of(new), path=path)
             stack.close()
@@ -128,7 +132,11 @@ def _require_fitting(record: ReferenceSet, source: PathLike, file: CaptureFile) 
     session, taken_s = file.session, datetime.fromisoformat(file.session.started).timestamp()
     # References from after the capture serve as well as those from before it.
     apart_s = abs(taken_s - record.time_s)
-    require_fitting(record, source, session.conditions, record.time_s + apart_s, ReferenceRules())
+    # They may be of another tile.
+    pairs = zip(session.conditions.bands, record.conditions.bands, strict=False)
+    bands = tuple(ours.model_copy(update={"white_reflectance": theirs.white_reflectance}) for ours, theirs in pairs)
+    conditions = session.conditions.model_copy(update={"bands": bands + session.conditions.bands[len(bands) :]})
+    require_fitting(record, source, conditions, record.time_s + apart_s, ReferenceRules())
     for name, reference, exposure_ms in zip(file.cube.names, record.bands, file.exposures_ms, strict=True):
         if not same_exposure(reference.exposure_ms, exposure_ms):
             raise InputError(

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import h5py
 
+from bandrig.acquire.references import ReferenceResult, read_references
 from bandrig.acquire.result import CaptureResult, result_of
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.native import open_any_hdf5
 from bandrig.analysis.multivariate.univariate import BandStatistics, band_statistics
 from bandrig.analysis.progress import Progress, silent
 
@@ -46,3 +48,12 @@ def cube_info(cube: Cube, *, verify: bool = False, progress: Progress = silent) 
             progress("Verifying", index + 1, len(file.bands))
         capture = result_of(file) if cube.status == "complete" else None
     return CubeInfo(cube, statistics, capture, missing, tuple(damaged) if verify else None)
+
+
+def references_in(path: Path) -> ReferenceResult | None:
+    """The references that a file holds, or None if it is no file of references."""
+    if not (path.is_file() and h5py.is_hdf5(path)):
+        return None
+    with open_any_hdf5(path) as file:
+        kind = file.attrs.get("kind")
+    return read_references(path) if isinstance(kind, str) and kind == "references" else None

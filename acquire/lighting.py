@@ -20,7 +20,7 @@ class Lighting:
 
     def __init__(self, light: LightSource | None, clock: Clock) -> None:
         self._light, self._clock = light, clock
-        self._earlier_s = 0.0
+        self._earlier_s, self._said_still_on = 0.0, False
         self._since_s = None if light else clock.now_s()
 
     @property
@@ -50,7 +50,7 @@ class Lighting:
         """Darken the stage, through the operator if the lamp is manual."""
         if self._light:
             self._light.off()
-            self._earlier_s, self._since_s = self.lit_s, None
+            self._earlier_s, self._since_s, self._said_still_on = self.lit_s, None, False
 
     def make_safe(self) -> None:
         """Darken an automatic light whatever came before, and say loudly if that cannot be confirmed."""
@@ -60,7 +60,9 @@ class Lighting:
             try:
                 self.off()
             except Exception as error:
-                log.critical("%s", STILL_ON)
+                if not self._said_still_on:
+                    log.critical("%s", STILL_ON)
+                self._said_still_on = True
                 raise DeviceError(f"{error}\n{STILL_ON}") from error
 
     @contextmanager

@@ -1,19 +1,18 @@
 """Taking darks and whites."""
 
-import logging
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from bandrig.acquire.averaged import Averaged, take_average
 from bandrig.acquire.checks.grading import worst
-from bandrig.acquire.checks.references import reference_checks, unevenness
-from bandrig.acquire.curves import beyond_range
+from bandrig.acquire.checks.references import checks_by_band, unevenness
 from bandrig.acquire.events import Listener, ignore, ticker
 from bandrig.acquire.exposure import expose_for, frames_for_snr, probe, set_exposure
 from bandrig.acquire.rig import Rig, open_rig
-from bandrig.acquire.rigfile import RigFile, RigLike
+from bandrig.acquire.rigfile import RigLike
 from bandrig.acquire.rigspec import Band
 from bandrig.acquire.run.conditions import present_conditions
 from bandrig.acquire.run.lamp_tests import mean_level, measure_nonlinearity, wait_for_lamp
@@ -21,7 +20,7 @@ from bandrig.acquire.run.target import place_on_target
 from bandrig.acquire.steadiness import Upset
 from bandrig.acquire.store.layout import require_space
 from bandrig.acquire.store.records import BandReference, Check, ReferenceSet, Settling
-from bandrig.acquire.store.references import BYTES_PER_PIXEL, ReferenceStore
+from bandrig.acquire.store.references import BYTES_PER_PIXEL, ReferenceStore, stored_references
 from bandrig.analysis.correction import reference_flags
 from bandrig.analysis.cube import Verdict
 from bandrig.analysis.flags import Flag
@@ -30,16 +29,18 @@ from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.sampling import sample
 from bandrig.drivers.operator import Step
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class ReferenceResult:
-    """Stored references, with each band's checks by its name."""
+    """Stored references."""
 
     path: Path
     record: ReferenceSet
-    checks: dict[str, tuple[Check, ...]]
+
+    @cached_property
+    def checks(self) -> dict[str, tuple[Check, ...]]:
+        """Each band's checks, by its name."""
+        return checks_by_band(self.record)
 
     @property
     def verdict(self) -> Verdict:
@@ -58,15 +59,13 @@ def capture_references(
         require_space(path, int(np.prod(shape)) * BYTES_PER_PIXEL)
         with new_file(path, force) as staged, create_hdf5(staged, "references") as file:
             record = take_references(opened, ReferenceStore.create(file, shape), listener)
-    names = [band.name for band in record.conditions.bands]
-    return ReferenceResult(path, record, {name: tuple(reference_checks(record, i)) for i, name in enumerate(names)})
+    return ReferenceResult(path, record)
 
 
-def white_reflectances(rig: RigFile) -> list[float]:
-    """What the white tile reflects in each band."""
-    if note := beyond_range(rig.optics, rig.white.range_nm, "The white tile's curve"):
-        log.warning("%s", note)
-    return [round(float(value), 9) for value in rig.optics.weights(rig.white.wavelength_nm) @ rig.white.values[0]]
+def read_references(path: PathLike) -> ReferenceResult:
+    """The result of earlier references, from their file."""
+    with stored_references(path) as (_, record):
+        return ReferenceResult(Path(path), record)
 
 
 @dataclass
@@ -83,10 +82,10 @@ class _White:
     upset: Upset | None = None
 
 
-def take_references(rig: Rig, store: ReferenceStore, listener: Listener) -> ReferenceSet:
+def take_references(rig: Rig, store: ReferenceStore, listener: Listener, object_follows: bool = False) -> ReferenceSet:
     """Fill a store. The object leaves the stage before any light, and the lamp settles on the white."""
     spec, conditions = rig.file.spec, present_conditions(rig)
-    reflectances = white_reflectances(rig.file)
+    reflectances = rig.file.white_reflectances
     on_target = place_on_target(rig, listener)
     rig.place("white")
     whites: list[_White] = []
@@ -117,6 +116,12 @@ def take_references(rig: Rig, store: ReferenceStore, listener: Listener) -> Refe
         bands = _take_darks_by_hand(rig, store, whites, listener)
     if spec.references.cap and rig.light:
         bands = _measure_room_light(rig, store, bands, listener)
+    if object_follows and rig.light and rig.light.manual:
+        # It was switched off for the darks, and must warm up again before the object takes the white's place.
+        with rig.lighting.lit(spec.bands[-1]):
+            rig.select(spec.bands[-1])
+            again = _settle(rig, spec.bands[-1], reflectances[-1], listener)
+        settling = again if settling and settling.settled else settling
     bands = [band.model_copy(update=placed) for band, placed in zip(bands, on_target, strict=True)]
     record = ReferenceSet(
         conditions=conditions, time_s=bands[0].time_s, bands=tuple(bands), settling=settling, nonlinearity=nonlinearity

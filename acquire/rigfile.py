@@ -12,7 +12,7 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from bandrig.acquire.curves import blamed, build_instrument, measured, own_curve
+from bandrig.acquire.curves import beyond_range, blamed, build_instrument, measured, own_curve
 from bandrig.acquire.rigspec import Band, CameraSection, Curve, DeviceSection, LightSection, RigSpec
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike
@@ -113,6 +113,14 @@ class RigFile:
             if white.file is None or self.wavelength_nm is None:
                 raise InputError("a certified curve needs a file, and a curve for every band. Or give one number.")
             return measured(white, self.folder)
+
+    @cached_property
+    def white_reflectances(self) -> list[float]:
+        """What the white tile reflects in each band."""
+        if note := beyond_range(self.optics, self.white.range_nm, "The white tile's curve"):
+            log.warning("%s", note)
+        reflectances = self.optics.weights(self.white.wavelength_nm) @ self.white.values[0]
+        return [round(float(value), 9) for value in reflectances]
 
     def driver(self, kind: Kind) -> tuple[type[Device], DriverSettings] | None:
         """The class and the checked settings of one device, or None where the rig has none."""

@@ -22,6 +22,12 @@ JUMP_FLOOR = 0.005
 MOVED_PX = 0.15
 
 
+def _by_cell(frame: Frame) -> NDArray[np.float32]:
+    """(cell, pixel), a sample of the frame."""
+    cut = cells(sample(frame), CELL)
+    return np.ascontiguousarray(cut.reshape(-1, cut.shape[2]))
+
+
 class Steadiness:
     """Compares each frame with the one before, on a sample of its pixels.
 
@@ -42,8 +48,7 @@ class Steadiness:
 
     def add(self, frame: Frame) -> None:
         """Take in the next frame."""
-        now = cells(sample(frame), CELL)
-        now = np.ascontiguousarray(now.reshape(-1, now.shape[2]))
+        now = _by_cell(frame)
         self._first, self._last = frame if self._first is None else self._first, frame
         self._levels.append(float(now.mean(dtype=np.float64)))
         if self._previous is not None:
@@ -54,12 +59,15 @@ class Steadiness:
             self._step_error = float(high - low) / np.sqrt(ratios.size)
             change = np.abs(now - ratio * self._previous)
             self._level_noise += float(np.vdot(change, change)) / (2 * change.size**2)
-            change.sort(axis=1)
-            # The third largest: a cosmic ray or a blinking pixel does not count.
-            self._changes.append(change[:, [-1, -min(3, change.shape[1])]].T)
+            self._keep(change)
             if len(self._steps) % (WINDOW // 2) == 0 and len(self._changes) == WINDOW:
                 self._judge_window()
         self._previous = now
+
+    def _keep(self, change: NDArray[np.float32]) -> None:
+        change.sort(axis=1)
+        # The third largest: a cosmic ray or a blinking pixel does not count.
+        self._changes.append(change[:, [-1, -min(3, change.shape[1])]].T)
 
     def _judge_window(self) -> None:
         largest, third = np.stack(self._changes, axis=1)
@@ -80,6 +88,11 @@ class Steadiness:
         """What went wrong: the `level` jumped, the picture `moved`, or some frames held `foreign` pixels."""
         if len(self._levels) < MIN_FRAMES:
             return None
+        assert self._first is not None and self._last is not None
+        if len(self._changes) == 2:
+            # A bad middle frame is in both steps, so only the step from the first to the last shows what is usual.
+            ratio = (self._levels[2] + 1) / (self._levels[0] + 1)
+            self._keep(np.abs(_by_cell(self._last) - np.float32(ratio) * _by_cell(self._first)))
         usual = sorted(self._steps)[(len(self._steps) - 1) // 2] / 0.6745
         if max(self._steps) > JUMP_FACTOR * max(usual, self._step_error) + JUMP_FLOOR:
             return "level"
@@ -88,7 +101,6 @@ class Steadiness:
             return None
         from bandrig.analysis.registration import measure_alignment
 
-        assert self._first is not None and self._last is not None
         found = measure_alignment(self._first.astype(np.float32), self._last.astype(np.float32))
         if found is None:
             return "moved" if self._changed_share > 0.1 else "foreign"

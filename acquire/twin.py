@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from bandrig.acquire.curves import own_curve
-from bandrig.acquire.references import white_reflectances
 from bandrig.acquire.rigfile import SIMULATED, RigFile, merged
 from bandrig.acquire.rigwriter import relocated, save_rig
 from bandrig.analysis.formats.output import PathLike
@@ -148,7 +147,7 @@ def twin_settings(measured: Characterisation, folder: Path) -> dict[str, Any]:
 def _match_throughput(measured: Characterisation, bands: list[dict[str, Any]]) -> float:
     """Dim each of `bands` to what was measured. Returns the brightness at which the best needs no dimming."""
     file, optics = measured.rig, measured.rig.optics
-    modelled = optics.response.sum(axis=1) * white_reflectances(file) * measured.nonuniformity.mean_share
+    modelled = optics.response.sum(axis=1) * file.white_reflectances * measured.nonuniformity.mean_share
     ratios = np.array([band.electrons_per_ms for band in measured.bands]) / modelled
     positions = [band.position for band in file.spec.bands]
     for keys, band, share in zip(bands, file.spec.bands, (ratios / ratios.max()).tolist(), strict=True):

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bandrig.acquire.run.aligning import Placed
-from bandrig.acquire.store.records import BandReference, Take
+from bandrig.acquire.store.records import BandReference, Conditions, Take
 from bandrig.analysis.correction import Image
 
 
@@ -45,20 +46,22 @@ class Evidence:
             return None
         return float(np.nanmedian(self.noise))
 
-    @property
+    @cached_property
     def object_snr(self) -> float | None:
         """The median value over the median noise."""
         noise = self.typical_noise
         return None if noise is None else self.level(50) / noise if noise else math.inf
 
-    @property
-    def white_snr(self) -> float | None:
+    def white_snr(self, conditions: Conditions) -> float | None:
         """The signal-to-noise ratio that a white would have in this band's frames, once corrected."""
         reference = self.reference
         if reference is None or reference.white_variance is None:
             return None
         variance = reference.white_variance * (1 / self.take.frames + 1 / reference.white_frames)
-        return reference.signal_counts / math.sqrt(variance) if variance else math.inf
+        # Averaging takes out the rounding only as far as noise spreads the frames over several steps.
+        step = 2.0 ** max(conditions.full_scale.bit_length() - conditions.bit_depth, 0)
+        rounding = 2 * step**2 / 12 * max(1 - 4 * reference.white_variance / step**2, 0)
+        return reference.signal_counts / math.sqrt(variance + rounding)
 
     def flicker_share(self, full_scale: int) -> float:
         """The standard error that flicker gives the band's level, by the object's frames and the white's."""

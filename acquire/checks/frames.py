@@ -1,16 +1,19 @@
 """What one band's frames of the object can tell."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from bandrig.acquire.checks.evidence import Evidence
 from bandrig.acquire.checks.grading import failed, graded, passed, unchecked, warned
 from bandrig.acquire.steadiness import MIN_FRAMES, Upset
 from bandrig.acquire.store.records import Check, Session
+from bandrig.analysis.sampling import contrast
 
 BLACK_REFLECTANCE = 0.003
 DIM_SHARE = 0.03
-LEAST_SNR = 20.0
+LEAST_SNR = 30.0
 
 _UPSETS: dict[Upset, tuple[str, str]] = {
     "level": ("The brightness jumped between frames", "Check the lamp, and that nothing else changes the exposure."),
@@ -30,6 +33,17 @@ def frame_checks(band: Evidence, session: Session) -> Iterator[Check]:
     yield _steadiness(band, "frames", ("level", "foreign"), "The frames agree with each other.")
     yield _flicker(band, session)
     yield _noise(band, session)
+
+
+def object_check(bands: Sequence[Evidence], session: Session) -> Check:
+    """Whether the white was left on the stage after stored references."""
+    if session.references == "none":
+        return unchecked("object", "references")
+    over_white = [band.small / band.reference.white_reflectance for band in bands if band.reference]
+    blank = all(np.nanmax(np.abs(each - 1), initial=0) < 0.05 and contrast(each) < 0.005 for each in over_white)
+    if blank and session.references != "own":
+        return warned("object", "Every band looks like the white tile.", "Place the object, and capture it again.")
+    return passed("object", "It was placed after the white." if blank else "The picture is not the white tile's.")
 
 
 def _light(band: Evidence) -> Check:
@@ -89,7 +103,7 @@ def _flicker(band: Evidence, session: Session) -> Check:
 
 
 def _noise(band: Evidence, session: Session) -> Check:
-    snr, target = band.white_snr, session.target_snr
+    snr, target = band.white_snr(session.conditions), session.target_snr
     if snr is None:
         return unchecked("noise", "a white of at least 2 frames")
     detail = f"A white has a signal-to-noise ratio of {snr:.0f}."
@@ -98,4 +112,4 @@ def _noise(band: Evidence, session: Session) -> Check:
         return warned("noise", detail, "Raise `metering.max_frames`, and take references with that setting.")
     if snr < LEAST_SNR:
         return warned("noise", detail, "Give the band more light, a longer exposure or more frames.")
-    return passed("noise", detail if snr < math.inf else "The frames have no noise.")
+    return passed("noise", detail)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bandrig.acquire.checks.evidence import Evidence
-from bandrig.acquire.checks.grading import graded, passed, unchecked, warned
+from bandrig.acquire.checks.grading import failed, graded, passed, unchecked, warned
 from bandrig.acquire.store.records import Check, Session
 
 LIMIT_PX = 0.3
@@ -26,7 +26,8 @@ def alignment_check(index: int, bands: Sequence[Evidence], session: Session) -> 
     if index == 0:
         return passed("alignment", "The other bands are measured against this one.")
     if placed.unrelated:
-        return warned("alignment", "The picture has nothing in common with the earlier bands.", _STEADY)
+        detail = "The picture has nothing in common with the earlier bands."
+        return (failed if reference else warned)("alignment", detail, _STEADY)
     if found and not correcting and placed.off_px > 0:
         detail = f"The band lies up to {found.alignment.worst_px(shape):.2f} px from the first, and is left there."
         remedy = "Align it with `bandrig correct --registration scene`, given references."

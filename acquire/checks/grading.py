@@ -49,10 +49,10 @@ def grouped(checks: Mapping[str, Iterable[Check]], *results: str) -> list[tuple[
     return sorted(bands.values(), key=lambda each: results.index(each[1].result))
 
 
-def findings(checks: Mapping[str, Iterable[Check]]) -> list[str]:
-    """A line for each cause that fails or warns, given the checks by band."""
+def findings(checks: Mapping[str, Iterable[Check]], *results: str) -> list[str]:
+    """A line for each cause that fails or warns, or has one of these `results`, given the checks by band."""
     lines = []
-    for names, check in grouped(checks, "fail", "warn"):
+    for names, check in grouped(checks, *results or ("fail", "warn")):
         bands = f"band {names[0]}" if len(names) == 1 else f"bands {', '.join(names)}; in {names[0]}"
         lines.append(f"{check.result.upper()}, {check.name}, {bands}: {check.detail} {check.remedy}")
     return lines

@@ -16,23 +16,30 @@ def drift_check(band: Evidence) -> Check:
         return unchecked("drift", "references")
     if band.in_patch is not None:
         if abs(band.in_patch - 1) <= CREDIBLE:
-            return passed("drift", f"The white patch changed by {band.in_patch - 1:+z.2%}. {corrected}")
+            # A pale object that lies over the patch looks just like drift.
+            detail = f"The white patch changed by {band.in_patch - 1:+z.2%}. {corrected}"
+            remedy = "Check that nothing covers or shades `drift.white_patch`."
+            return graded("drift", abs(band.in_patch - 1), (0.05, math.inf), detail, remedy)
         seen = "is clipped" if math.isnan(band.in_patch) else f"changed by {band.in_patch - 1:+.0%}"
         remedy = "Check that nothing covers `drift.white_patch`. If the lamp has changed, take new references."
         return failed("drift", f"The white patch {seen}, which is too much to correct.", remedy)
+    found = []
     if take.closing_white:
         change = take.closing_white[0] - 1
         if abs(change) > CREDIBLE:
             detail = f"The closing white differs from the first by {change:+.0%}, which is too much to correct."
             return failed("drift", detail, "Check the lamp and that the white was in place, and capture again.")
         # Two whites do not say when the change came, so up to half of it may be left.
-        detail = f"The lamp changed by {change:+z.2%} between the whites before and after. {corrected}"
-        remedy = "Let the lamp warm up, or keep a piece of white in the frame as `drift.white_patch`."
-        return graded("drift", abs(change), (0.015, 0.1), detail, remedy)
+        found.append((change, 0.015, "between the whites before and after"))
     if take.lamp_change is not None:
-        detail = f"The lamp changed by {take.lamp_change - 1:+z.2%} since the earlier bands. {corrected}"
-        return graded("drift", abs(take.lamp_change - 1), (0.01, 0.1), detail, "Let the lamp warm up, and retake it.")
-    return unchecked("drift", "`drift.white_patch`, or a closing white (`drift.white_after`)")
+        found.append((take.lamp_change - 1, 0.01, "during this object's capture"))
+    if take.lamp_level is not None:
+        found.append((take.lamp_level - 1, 0.015, "since the white"))
+    if not found:
+        return unchecked("drift", "`drift.white_patch`, or a closing white (`drift.white_after`)")
+    change, limit, when = max(found, key=lambda each: abs(each[0]) / each[1])
+    remedy = "Let the lamp warm up, or keep a piece of white in the frame as `drift.white_patch`."
+    return graded("drift", abs(change), (limit, 0.1), f"The lamp changed by {change:+z.2%} {when}. {corrected}", remedy)
 
 
 def room_light_check(band: Evidence, bands: Sequence[Evidence]) -> Check:

@@ -31,8 +31,13 @@ def unevenness(white: NDArray[np.float32]) -> float:
     return float(np.mean(departure > UNEVEN_DEPARTURE))
 
 
-def reference_checks(references: ReferenceSet, index: int) -> Iterator[Check]:
-    """The checks of one band's dark and white."""
+def checks_by_band(references: ReferenceSet) -> dict[str, tuple[Check, ...]]:
+    """The checks of all bands, by their names."""
+    return {band.name: tuple(reference_checks(references, i)) for i, band in enumerate(references.conditions.bands)}
+
+
+def reference_checks(references: ReferenceSet, index: int, same_sitting: bool = True) -> Iterator[Check]:
+    """The checks of one band's dark and white. A lamp that was warm for them is so only in the `same_sitting`."""
     band = references.bands[index]
     yield graded(
         "starved",
@@ -63,7 +68,7 @@ def reference_checks(references: ReferenceSet, index: int) -> Iterator[Check]:
     detail = f"{band.hot_pixels} hot pixels are mended and flagged."
     yield graded("hot pixels", share, (0.01, 0.1), detail, "Cool the sensor, or use more light and a shorter exposure.")
     yield _black_level(band.black_share)
-    yield _warm_up(references)
+    yield _warm_up(references, same_sitting)
     yield _linearity(references)
 
 
@@ -75,10 +80,12 @@ def _black_level(share: float) -> Check:
     return graded("black level", share, (0.01, math.inf), detail, "Raise the camera's black level or offset.")
 
 
-def _warm_up(references: ReferenceSet) -> Check:
+def _warm_up(references: ReferenceSet, same_sitting: bool) -> Check:
     settling = references.settling
     if settling is None:
         return unchecked("warm-up", "`references.settle_limit_s` above zero")
+    if settling.settled and not same_sitting:
+        return unchecked("warm-up", "references taken just before the band")
     if settling.settled:
         return passed("warm-up", f"The lamp was steady after {settling.waited_s:.0f} s.")
     return warned(

@@ -12,11 +12,10 @@ from bandrig.acquire.store.records import Check, Session
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.sampling import mismatch
 
-MOST_SLOTS = 12
+MOST_BANDS, MOST_BANDS_IF_GREY = 64, 12
 """With more bands, some pair would match by chance, so only those taken in turn are compared."""
 COLOURFUL = 0.03
-NEIGHBOURS_NM = 15.0
-"""Bands so close show the same picture anyway."""
+CLOSE_NM = 15.0
 EMPTY_SLOT_SHARE = 0.3
 
 _REMEDY = "Check that the wheel turns freely and that each slot holds its filter (`bandrig doctor`), and retake."
@@ -28,20 +27,20 @@ def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | No
         return [unchecked("slot", "references")] * len(bands)
     settings = session.conditions.bands
     colourful = any(mismatch(bands[0].unflagged, band.unflagged)[1] > COLOURFUL for band in bands)
-    unseen = passed("slot", "No other band shows the same picture.")
+    unseen = passed("slot", "No band that should differ from it shows the same light.")
     checks = [unseen if colourful else unchecked("slot", "an object with more than one colour")] * len(bands)
-    indices = range(len(bands))
-    for pair in combinations(indices, 2) if len(bands) <= MOST_SLOTS else pairwise(indices):
+    indices, most = range(len(bands)), MOST_BANDS if colourful else MOST_BANDS_IF_GREY
+    modelled = None if optics is None else np.log(np.maximum(optics.response.sum(axis=1), 1e-9))
+    for pair in combinations(indices, 2) if len(bands) <= most else pairwise(indices):
         one, other = (settings[index] for index in pair)
-        apart_nm = (
-            abs(one.wavelength_nm - other.wavelength_nm) if one.wavelength_nm and other.wavelength_nm else math.inf
-        )
-        if (one.position, one.channel) == (other.position, other.channel) or apart_nm < NEIGHBOURS_NM:
+        by_curves = None if modelled is None else abs(modelled[pair[0]] - modelled[pair[1]])
+        close = one.wavelength_nm and other.wavelength_nm and abs(one.wavelength_nm - other.wavelength_nm) < CLOSE_NM
+        # Close bands that get about as much light show the same anyway.
+        if (one.position, one.channel) == (other.position, other.channel) or (close and (by_curves or 0) < 0.25):
             continue
         if _twins(bands[pair[0]], bands[pair[1]], session, colourful):
             # Where the rig's curves give both bands the same light, an object that is alike in both would do this too.
-            modelled = None if optics is None else optics.response[list(pair)].sum(axis=1)
-            sure = colourful and not (modelled is not None and math.isclose(*modelled, rel_tol=0.01))
+            sure = colourful and (by_curves is None or by_curves > 0.01)
             detail = f"Bands {one.name} and {other.name} show the same light, as if taken through one filter."
             checks[pair[0]] = checks[pair[1]] = (failed if sure else warned)("slot", detail, _REMEDY)
     levels = [band.in_patch for band in bands if band.in_patch is not None and math.isfinite(band.in_patch)]

@@ -5,17 +5,15 @@ from datetime import datetime
 from pathlib import Path
 
 from bandrig.acquire.capture import capture
-from bandrig.acquire.checks.references import reference_checks
 from bandrig.acquire.events import Event, Listener
 from bandrig.acquire.live.naming import free_path
 from bandrig.acquire.live.state import ObjectCapture, Picture
 from bandrig.acquire.live.station import Station
-from bandrig.acquire.references import ReferenceResult, capture_references
+from bandrig.acquire.references import ReferenceResult, capture_references, read_references
 from bandrig.acquire.result import result_of
 from bandrig.acquire.run.conditions import present_conditions, require_fitting
 from bandrig.acquire.run.destination import Destination
 from bandrig.acquire.store.capture_file import CaptureFile
-from bandrig.acquire.store.references import stored_references
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import Cancelled
 
@@ -29,9 +27,7 @@ def take_references(station: Station, folder: Path) -> None:
 
 def load_references(station: Station, path: Path) -> None:
     """Hold stored references. If the file is unreadable, those held before stay."""
-    with stored_references(path) as (_, record):
-        checks = {band.name: tuple(reference_checks(record, i)) for i, band in enumerate(record.conditions.bands)}
-    hold_references(station, ReferenceResult(path.absolute(), record, checks))
+    hold_references(station, read_references(path.absolute()))
 
 
 def hold_references(station: Station, references: ReferenceResult) -> None:
@@ -63,6 +59,7 @@ def capture_anew(station: Station, folder: Path, object_id: str, operator: str, 
             object_id=object_id,
             operator=operator,
             notes=notes,
+            object_placed=True,
             lit_before_s=station.lit_s,
             listener=_listener(station),
         )

@@ -22,4 +22,4 @@ def free_path(folder: Path, name: str) -> Path:
 
 
 def _taken(path: Path) -> bool:
-    return any(each.exists() for each in (path, Destination(path).beside, path.with_suffix(".html")))
+    return bool(Destination(path).latest) or path.exists() or path.with_suffix(".html").exists()

@@ -7,6 +7,7 @@ from bandrig.acquire.events import Listener, ticker
 from bandrig.acquire.exposure import set_exposure
 from bandrig.acquire.rig import Rig
 from bandrig.acquire.run.developing import Developer, developed
+from bandrig.acquire.run.drift import CREDIBLE
 from bandrig.acquire.run.lamp_tests import mean_level
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.analysis.sampling import sample
@@ -14,8 +15,13 @@ from bandrig.analysis.sampling import sample
 log = logging.getLogger(__name__)
 
 
-def with_closing_white(rig: Rig, file: CaptureFile, developer: Developer, listener: Listener) -> Developer:
-    """Take a closing white if one is called for, and return the developer of the corrected bands."""
+def with_closing_white(
+    rig: Rig, file: CaptureFile, developer: Developer, level_now: float | None, listener: Listener
+) -> Developer:
+    """Take a closing white if one is called for, and return the developer of the corrected bands.
+
+    `level_now` is the `lamp_level` of this sitting's takes, if it follows an earlier one.
+    """
     session, wanted = file.session, rig.file.spec.drift.white_after
     if wanted is None:
         # The white is at hand if the references were taken for this object.
@@ -43,5 +49,9 @@ def with_closing_white(rig: Rig, file: CaptureFile, developer: Developer, listen
         signal_counts = level - float(sample(file.references.read("dark", index)).mean())
         closing.append((signal_counts / max(reference.signal_counts, 1), rig.now_s()))
     for index, take in enumerate(takes):
-        file.write_take(index, take.model_copy(update={"closing_white": closing[index]}))
+        changes: dict[str, object] = {"closing_white": closing[index]}
+        if level_now is not None and abs(closing[index][0] - 1) <= CREDIBLE:
+            # This white belongs to the present sitting. The earlier ones are known only relative to that.
+            changes["lamp_level"] = closing[index][0] * (take.lamp_level or 1) / level_now
+        file.write_take(index, take.model_copy(update=changes))
     return developer if developer.reread_takes() else developed(file, listener)

@@ -21,7 +21,14 @@ _NAMED = {
     "setup": "optical set-up (zoom and iris)",
     "pixel_size_um": "pixel size in µm",
 }
-_OF_BAND = {"position": "slot or wavelength", "channel": "channel", "level_percent": "level", "wavelength_nm": "centre"}
+_OF_BAND = {
+    "position": "slot or wavelength",
+    "channel": "channel",
+    "level_percent": "level",
+    "wavelength_nm": "centre",
+    "response_e_per_ms": "response by the rig's curves (lamp, filters and sensor)",
+    "white_reflectance": "`references.white`",
+}
 _HARMLESS = re.compile(r"^(identity|port|noise|trigger)$|temperature|exposure|throughput|^gev|framerate", re.IGNORECASE)
 """Those settings of a driver that do not change the counts, or that are compared in another way."""
 
@@ -29,6 +36,7 @@ _HARMLESS = re.compile(r"^(identity|port|noise|trigger)$|temperature|exposure|th
 def present_conditions(rig: Rig) -> Conditions:
     """The rig's conditions now, as read back."""
     state, spec, centres_nm = rig.camera_state(), rig.file.spec, rig.file.wavelength_nm
+    responses = rig.file.optics.response.sum(axis=1)
     return Conditions(
         camera=rig.camera.describe().get("identity", ""),
         simulated=rig.simulated,
@@ -46,6 +54,8 @@ def present_conditions(rig: Rig) -> Conditions:
                 **band.model_dump(include={"name", "channel", "level_percent", "exposure_ms"}),
                 position=band.position,
                 wavelength_nm=None if centres_nm is None else float(centres_nm[index]),
+                response_e_per_ms=float(f"{responses[index]:.4g}"),
+                white_reflectance=round(rig.file.white_reflectances[index], 4),
             )
             for index, band in enumerate(spec.bands)
         ),
@@ -77,9 +87,8 @@ def differences(
         yield f"the bands were {', '.join(old_names)} and are now {', '.join(new_names)}"
         return
     for old, new, read_back_ms in zip(then.bands, now.bands, exposures_ms, strict=True):
-        for key, what in _OF_BAND.items():
-            if getattr(old, key) != getattr(new, key):
-                yield f"band {new.name}'s {what} was {getattr(old, key)} and is now {getattr(new, key)}"
+        for key in [key for key in _OF_BAND if getattr(old, key) != getattr(new, key)][:1]:
+            yield f"band {new.name}'s {_OF_BAND[key]} was {getattr(old, key)} and is now {getattr(new, key)}"
         # A band that is metered now takes whatever exposure it had then.
         if new.exposure_ms not in (None, old.exposure_ms) and not same_exposure(new.exposure_ms, read_back_ms):
             was_ms = read_back_ms or old.exposure_ms

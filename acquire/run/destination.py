@@ -1,6 +1,7 @@
 """Where a capture is written, so that no stop at any moment costs the user a band or a file."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,38 +19,47 @@ def require_hdf5(path: Path) -> Path:
 
 @dataclass(frozen=True)
 class Destination:
-    """A capture's file. One that is to replace another grows beside it, as `NAME.unfinished.h5`."""
+    """A capture's file. One that is to replace it grows beside it, as `NAME.unfinished.h5`.
+
+    If that is there too, the next is `NAME.unfinished-2.h5`, so nothing goes until something complete replaces it.
+    """
 
     path: Path
 
-    @property
-    def beside(self) -> Path:
-        """Where a replacement grows."""
-        return self.path.with_suffix(f".unfinished{self.path.suffix}")
+    def _unfinished(self) -> dict[int, Path]:
+        pattern = re.compile(rf"{re.escape(self.path.stem)}\.unfinished(?:-(\d+))?{re.escape(self.path.suffix)}")
+        beside = self.path.parent.iterdir() if self.path.parent.is_dir() else ()
+        return {int(found[1] or 1): path for path in beside if (found := pattern.fullmatch(path.name))}
 
     @property
     def latest(self) -> Path | None:
         """The file that a resume or a retake starts from."""
-        return next((path for path in (self.beside, self.path) if path.is_file()), None)
+        unfinished = self._unfinished()
+        return unfinished[max(unfinished)] if unfinished else self.path if self.path.is_file() else None
 
     @property
     def for_new(self) -> Path:
         """Where a new file is written."""
-        return self.beside if self.latest else self.path
+        if self.latest is None:
+            return self.path
+        number = max(self._unfinished(), default=0) + 1
+        return self.path.with_suffix(f".unfinished{f'-{number}' if number > 1 else ''}{self.path.suffix}")
 
     def check(self, may_exist: bool) -> None:
         """Refuse an output that cannot be written, or that would cost an earlier file."""
-        require_hdf5(self.path)
+        check_output(require_hdf5(self.path), force=True)
         if self.latest and not may_exist:
             raise InputError(
                 f"{self.latest} already exists. Choose another name, or give --force to replace it. "
                 "--resume finishes a capture that stopped early."
             )
-        check_output(self.path, force=True)
 
     def deliver(self, finished: Path) -> None:
-        """Give a complete file its name. It is on the disk before the file that it replaces goes."""
+        """Give a complete file its name. It is on the disk before the files that it replaces go."""
         if finished != self.path:
             with finished.open("r+b") as file:
                 os.fsync(file.fileno())
+            # These first, or a stop between the two steps would leave an older one to be resumed.
+            for superseded in set(self._unfinished().values()) - {finished}:
+                superseded.unlink()
             finished.replace(self.path)

@@ -24,11 +24,11 @@ def patch_level(patch: Region, raw: RawBand, dark: Image, white: Image) -> float
 
 
 def lamp_level(take: Take, reference: BandReference, in_patch: float | None) -> float:
-    """The best estimate: from the patch, from whites before and after, or from an earlier band of the object."""
+    """The best estimate: from the patch, from a comparison of sittings, or from whites before and after."""
     level = take.lamp_level or 1.0
     if in_patch is not None:
         level = in_patch
-    elif take.closing_white and abs(take.closing_white[0] - 1) <= CREDIBLE:
+    elif take.lamp_level is None and take.closing_white and abs(take.closing_white[0] - 1) <= CREDIBLE:
         after, after_s = take.closing_white
         level = float(np.interp(take.time_s, [reference.time_s, max(after_s, reference.time_s + 1e-3)], [1, after]))
     return level if NEGLIGIBLE < abs(level - 1) <= CREDIBLE else 1.0

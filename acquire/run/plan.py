@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from bandrig.acquire.events import Listener, ticker
 from bandrig.acquire.exposure import frames_for_snr, meter
-from bandrig.acquire.references import white_reflectances
 from bandrig.acquire.rig import Rig
 from bandrig.acquire.rigspec import Band, RigSpec
 from bandrig.acquire.store.capture_file import CaptureFile
@@ -67,7 +66,7 @@ def meter_on_white(rig: Rig, file: CaptureFile, listener: Listener) -> None:
     wanted = [(index, band) for index, band in enumerate(rig.file.spec.bands) if band.exposure_ms is None]
     if not (wanted and rig.attended and rig.camera.state().exposure_range_ms):
         return
-    reflectances = white_reflectances(rig.file)
+    reflectances = rig.file.white_reflectances
     rig.place("white")
     for index, band in wanted:
         rig.select(band)

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 
 from bandrig.acquire.averaged import take_average
+from bandrig.acquire.checks.frames import BLACK_REFLECTANCE
 from bandrig.acquire.events import Listener, ticker
 from bandrig.acquire.exposure import set_exposure
 from bandrig.acquire.rig import Rig
@@ -46,28 +47,29 @@ def require_unmoved(rig: Rig, file: CaptureFile, retaken: set[int], listener: Li
     Returns the lamp's level over that in the earlier band and over that in the white, if they can be told.
     """
     results = file.results()
-    trusted = [index for index in file.bands if file.take(index) and not (results and results[index].verdict == "fail")]
-    # The latest first, since a bump between earlier bands has been dealt with. A band that is being retaken is suspect.
-    candidates = sorted(trusted, key=lambda index: (index in retaken, -index))[:COMPARED_BANDS]
+    takes = {index: take for index in file.bands if (take := file.take(index))}
+    sound = [i for i, take in takes.items() if not (take.upset or (results and results[i].verdict == "fail"))]
     changes = []
-    for index in candidates:
+    # The latest first, since a bump between earlier bands has been dealt with.
+    for index in sorted(sound, key=lambda index: (index in retaken, -index))[:COMPARED_BANDS]:
         before, now = _look_again(rig, file, index, listener)
         gain, left = mismatch(thumbnail(before), thumbnail(now))
-        found = measure_alignment(before, now)
+        found, name = measure_alignment(before, now), file.cube.names[index]
         if found and found.least_displacement_px(now.shape) > MOVED_PX:
-            changes.append(f"has moved by {found.alignment.worst_px(now.shape):.1f} px")
+            changes.append(f"has moved by {found.alignment.worst_px(now.shape):.1f} px since band {name}")
         elif not (left < OTHER_PICTURE and abs(gain - 1) < OTHER_LEVEL):
-            changes.append("looks different")
+            # In a stopped capture no band has been judged, and the fault may be the band's.
+            suspect = not results and (index in retaken or not np.nanmax(thumbnail(before)) > BLACK_REFLECTANCE)
+            changes += [] if suspect else [f"looks different than in band {name}"]
         elif found or contrast(thumbnail(before)) > PLAIN:
-            take = file.take(index)
-            level = results[index].lamp_level if results else (take and take.lamp_level) or 1.0
-            return gain, gain * level
+            return gain, gain * (results[index].lamp_level if results else takes[index].lamp_level or 1.0)
     if changes:
+        bad_band = "" if results else " If that band was itself bad, add --retake with its name."
         raise InputError(
-            f"The object {changes[0]} since the earlier bands of {file.path}, which is left as it was. "
-            "Put the object and the lamp back exactly, or capture a new cube."
+            f"The object {changes[0]} of {file.path}, which is left as it was. "
+            f"Put the object and the lamp back exactly, or capture a new cube.{bad_band}"
         )
-    if any(file.take(index) for index in file.bands):
+    if takes:
         log.info("The earlier bands show too little detail to tell whether the object has moved.")
     return None
 

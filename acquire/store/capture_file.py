@@ -1,7 +1,6 @@
 """A cube file that a capture fills band by band. docs/cube-file.md specifies it."""
 
 import math
-import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from bandrig.acquire.interrupts import uninterrupted
-from bandrig.acquire.store.layout import allocate, allocate_text, read_text, write_text
+from bandrig.acquire.store.layout import allocate, allocate_text, checksum, read_text, write_text
 from bandrig.acquire.store.records import BandResult, Session, Take
 from bandrig.acquire.store.references import ReferenceStore
 from bandrig.analysis.averaging import Average
@@ -34,14 +33,6 @@ class RawBand:
     take: Take
     average: Average
     own_dark: Image | None = None
-
-
-def checksum(*images: NDArray[Any]) -> int:
-    """The CRC-32 of the images' bytes, one after another."""
-    crc = 0
-    for image in images:
-        crc = zlib.crc32(np.ascontiguousarray(image, image.dtype.newbyteorder("<")).data, crc)
-    return crc
 
 
 def lay_out(path: Path, description: Cube, session: Session, rig_text: str) -> None:
@@ -72,13 +63,20 @@ def lay_out(path: Path, description: Cube, session: Session, rig_text: str) -> N
         file.attrs["object_id"] = session.object_id
 
 
+def _open_for_writing(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path, "r+")
+    except OSError as error:
+        raise InputError(f"{path} cannot be changed. Close other programs that use it, and allow writing.") from error
+
+
 class CaptureFile:
     """An open file. Each write reaches the operating system before the mark that says that it is there."""
 
     def __init__(self, path: Path, writing: bool = False, fresh: bool = False) -> None:
         """`fresh` says that the file comes straight from `lay_out`, so that zeros need not be written."""
         self.path = path
-        self._file = h5py.File(path, "r+") if writing else open_hdf5(path, "cube")
+        self._file = _open_for_writing(path) if writing else open_hdf5(path, "cube")
         try:
             self.session = Session.model_validate_json(self._file["session"][()])
             self.cube = cube_in(self._file, str(path))
@@ -174,10 +172,12 @@ class CaptureFile:
         self._file.flush()
 
     def damaged(self, band: int) -> bool:
-        """Whether a finished band, or its raw mean, no longer has its checksum."""
+        """Whether a finished band, its raw mean or its references no longer have their checksums."""
         file = self._file
         if not file["done"][band]:
             return False
+        if self.references and self.references.damaged(band):
+            return True
         sums = checksum(file["cube"][band], file["flags"][band]), checksum(file["raw/mean"][band])
         return bool(sums != (file["checksum"][band], file["raw/checksum"][band]))
 

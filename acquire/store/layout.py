@@ -4,11 +4,14 @@ Filling one changes none of the file's structure, so a writer that is killed lea
 """
 
 import shutil
+import tempfile
+import zlib
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
 
@@ -41,6 +44,14 @@ def read_text(dataset: h5py.Dataset, index: Any) -> str:
     return bytes(dataset[index]).decode()
 
 
+def checksum(*images: NDArray[Any]) -> int:
+    """The CRC-32 of the images' bytes, one after another."""
+    crc = 0
+    for image in images:
+        crc = zlib.crc32(np.ascontiguousarray(image, image.dtype.newbyteorder("<")).data, crc)
+    return crc
+
+
 def require_space(path: Path, needed_bytes: int) -> None:
     """Refuse to start a file that its disk has no room for."""
     free_bytes = shutil.disk_usage(path.parent).free
@@ -49,3 +60,10 @@ def require_space(path: Path, needed_bytes: int) -> None:
             f"{path} needs {(needed_bytes + SPARE_BYTES) / 1e6:,.0f} MB, but its disk has {free_bytes / 1e6:,.0f} MB "
             "free. Make room, or choose another disk."
         )
+    # HDF5 can crash the process when a file outgrows its limit, as on FAT32.
+    try:
+        with tempfile.TemporaryFile(dir=path.parent) as probe:
+            probe.truncate(needed_bytes + SPARE_BYTES)
+    except OSError as error:
+        size = f"{(needed_bytes + SPARE_BYTES) / 1e6:,.0f} MB"
+        raise InputError(f"{path} cannot grow to {size} there ({error.strerror}). Choose another disk.") from error

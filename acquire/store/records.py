@@ -20,13 +20,15 @@ class Record(BaseModel):
 
 
 class BandSettings(Record):
-    """What selects a band."""
+    """What selects a band, and what the rig's curves say of it."""
 
     name: str
     position: float | None
     channel: str | None
     level_percent: float | None
     wavelength_nm: float | None
+    response_e_per_ms: float
+    white_reflectance: float
     exposure_ms: float | None
 
 

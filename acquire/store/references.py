@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from pydantic import ValidationError
 
-from bandrig.acquire.store.layout import allocate, allocate_text, read_text, write_text
+from bandrig.acquire.store.layout import allocate, allocate_text, checksum, read_text, write_text
 from bandrig.acquire.store.records import ReferenceSet
 from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.errors import InputError
@@ -29,6 +29,7 @@ class ReferenceStore:
         """Allocate an empty store."""
         for name, dtype in (("dark", np.float32), ("white", np.float32), ("flags", np.uint8)):
             allocate(group, name, shape, dtype)
+        group["checksum"] = np.zeros(shape[0], np.uint32)
         allocate_text(group, "record", (), 4096 + 2048 * shape[0])
         return ReferenceStore(group)
 
@@ -40,6 +41,10 @@ class ReferenceStore:
 
     def finish(self, record: ReferenceSet) -> None:
         """Mark the references as whole."""
+        self._seal([checksum(*self.images(band)) for band in range(len(record.bands))], record)
+
+    def _seal(self, checksums: list[int], record: ReferenceSet) -> None:
+        self._group["checksum"][:] = checksums
         self._group.file.flush()
         write_text(self._group["record"], (), record.model_dump_json())
 
@@ -59,10 +64,19 @@ class ReferenceStore:
         """Take over whole references, with their own record or an amended one."""
         record = record or other.record
         assert record is not None
-        for band in range(len(record.bands)):
-            for name in ("dark", "white", "flags"):
-                self.write(name, band, other.read(name, band))
-        self.finish(record)
+        checksums = other._group["checksum"][()].tolist()
+        for band, expected in enumerate(checksums):
+            images = other.images(band)
+            if checksum(*images) != expected:
+                source = other._group.file.filename
+                raise InputError(f"The references in {source} are damaged: a checksum fails. Take new references.")
+            for name, image in zip(("dark", "white", "flags"), images, strict=True):
+                self._group[name][band] = image
+        self._seal(checksums, record)
+
+    def damaged(self, band: int) -> bool:
+        """Whether a band's images no longer have their checksum."""
+        return bool(checksum(*self.images(band)) != self._group["checksum"][band])
 
 
 @contextmanager

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from bandrig.acquire.checks.grading import grouped
+from bandrig.acquire.checks.grading import findings, grouped, worst
 from bandrig.acquire.events import Listener
+from bandrig.acquire.references import ReferenceResult
 from bandrig.acquire.result import CaptureResult
 from bandrig.acquire.store.records import Check
 from bandrig.cli.common import BAD_CAPTURE, progress_bar, show, text_table
@@ -64,4 +65,25 @@ def show_capture(result: CaptureResult, report: Path | None, as_json: bool) -> i
         lines.append(f"Simulated: {', '.join(simulated)}.")
     lines.append(f"Wrote {result.path}{f' and {report}' if report else ''}.")
     show(as_json, {"output": result.path, "report": report, **capture_data(result)}, "\n".join(lines))
+    return BAD_CAPTURE if result.verdict == "fail" else 0
+
+
+def show_references(result: ReferenceResult, last_line: str, as_json: bool) -> int:
+    """Print what references hold. Returns the exit status."""
+    bands: list[dict[str, Any]] = [
+        {
+            "name": name,
+            "exposure_ms": band.exposure_ms,
+            "frames": band.white_frames,
+            "signal_counts": band.signal_counts,
+            "verdict": worst(check.result for check in checks),
+        }
+        for (name, checks), band in zip(result.checks.items(), result.record.bands, strict=True)
+    ]
+    table = text_table(("Band", "Exposure, ms", "Frames", "White over dark", "Verdict"), map(dict.values, bands))
+    lines = [table, *findings(result.checks), *unchecked_line(result.checks), f"Verdict: {result.verdict}.", last_line]
+    for band in bands:
+        band["checks"] = [check.model_dump() for check in result.checks[band["name"]]]
+    data = {"output": result.path, "verdict": result.verdict, "time_s": result.record.time_s, "bands": bands}
+    show(as_json, data, "\n".join(lines))
     return BAD_CAPTURE if result.verdict == "fail" else 0

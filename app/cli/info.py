@@ -1,12 +1,13 @@
 """`bandrig info`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from bandrig.acquire.inspection import CubeInfo, cube_info
+from bandrig.acquire.inspection import CubeInfo, cube_info, references_in
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import check_output
-from bandrig.cli.capturing import capture_data, verdict_lines
+from bandrig.cli.capturing import capture_data, show_references, verdict_lines
 from bandrig.cli.common import FAILED, Force, Json, progress_bar, show, text_table
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 
@@ -28,10 +29,15 @@ def command(
     """Describe a cube and each of its bands.
 
     Args:
-        cube: A cube in any format.
+        cube: A cube in any format, or stored references.
         verify: Check a capture's bands against their checksums. The exit status is 1 if any is damaged.
         report: Write a capture's HTML report again, to this file.
     """
+    if references := references_in(cube):
+        taken = datetime.fromtimestamp(references.record.time_s)
+        setup = references.record.conditions.setup or "unnamed"
+        show_references(references, f"References taken {taken:%Y-%m-%d %H:%M}, with the set-up {setup}.", as_json)
+        return 0
     with reading.open(cube) as opened, progress_bar() as progress:
         info = cube_info(opened, verify=verify, progress=progress)
     if report:

@@ -1,11 +1,15 @@
 """Stored references, and redoing a correction."""
 
+import shutil
+
+import h5py
 import numpy as np
 import pytest
 from capture_support import captured, check, plain_scene, rms, small_rig, stored
 
 import bandrig
 from bandrig import InputError
+from support import run
 
 COOLED = {"camera": {"temperature_c": -10}}
 
@@ -19,7 +23,40 @@ def test_stored_references_serve_a_series_without_the_white(references):
     for seed in (5, 6):
         with bandrig.open_rig(small_rig(simulation={"seed": seed}, **COOLED)) as rig:
             result = bandrig.capture(rig, references=references)
-            assert result.verdict == "pass" and rms(result, rig.truth()) < 0.005 and not rig.operator.steps
+            assert result.verdict == "pass" and rms(result, rig.truth()) < 0.005
+            assert [step.action for step in rig.operator.steps] == ["object"]
+            assert check(result, "red", "warm-up").result == "not checked"
+
+
+def test_the_white_left_on_the_stage_is_noticed(references):
+    with bandrig.open_rig(small_rig(**COOLED)) as rig:
+        rig.bench.show("white")
+        result = bandrig.capture(rig, references=references, object_placed=True)
+    assert check(result, "red", "object").result == "warn"
+
+
+def test_damaged_references_are_refused_and_none_are_overwritten(references, tmp_path):
+    copy = shutil.copy(references, tmp_path / "refs.h5")
+    with pytest.raises(InputError, match="is an input"):
+        bandrig.capture(small_rig(**COOLED), copy, references=copy, force=True)
+    cube = bandrig.capture(small_rig(**COOLED), tmp_path / "cube.h5", references=copy).path
+    with pytest.raises(InputError, match="is an input"):
+        bandrig.correct(cube, cube, references="none", force=True)
+    assert "References taken" in run("info", copy).out
+    for path, name in ((copy, "white"), (cube, "references/white")):
+        with h5py.File(path, "r+") as file:
+            file[name][1, :10] *= 0.9
+    assert run("info", cube, "--verify", "--json", status=1).json["damaged"] == ["green"]
+    with pytest.raises(InputError, match="damaged"):
+        bandrig.capture(small_rig(**COOLED), references=copy)
+
+
+def test_other_references_do_not_hide_a_lamp_that_changed(tmp_path):
+    first, *_ = captured(small_rig({"drift": -0.03}, **COOLED), tmp_path / "cube.h5")
+    exposures = zip(small_rig().settings["bands"], first.bands, strict=True)
+    rig = small_rig(bands=[band | {"exposure_ms": taken.exposure_ms} for band, taken in exposures], **COOLED)
+    other = bandrig.capture_references(rig, tmp_path / "refs.h5").path
+    assert check(bandrig.correct(first.path, tmp_path / "out.h5", references=other), "red", "drift").result == "warn"
 
 
 @pytest.mark.parametrize(
@@ -28,6 +65,8 @@ def test_stored_references_serve_a_series_without_the_white(references):
         ({"camera": {"width": 64}}, "image size"),
         ({"camera": {"gain_db": 6}}, "gain"),
         ({"camera": {"temperature_c": 5}}, "temperature"),
+        ({"common_filters": [{"shortpass_nm": 900, "peak": 0.5}]}, "curves"),
+        ({"references": {"white": 0.5}}, "references.white"),
         ({"setup": {"name": "zoom 2"}}, "set-up"),
         ({"setup": {"pixel_size_um": 7}}, "pixel size"),
         ({"bands": [band | {"exposure_ms": 1} for band in small_rig().settings["bands"]]}, "blue's exposure"),

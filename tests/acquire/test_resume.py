@@ -160,3 +160,29 @@ def test_resuming_a_complete_cube_changes_nothing_and_mistakes_are_named(tmp_pat
     with pytest.raises(InputError, match="no band to retake"):
         bandrig.capture(small_rig(), tmp_path / "other.h5", retake="green")
     assert path.read_bytes() == before
+
+
+def test_a_lamp_that_was_low_in_the_first_sitting_is_corrected_by_the_second(tmp_path):
+    path = stopped(small_rig({"drift": -0.05}), tmp_path / "cube.h5")
+    result, truth, _ = captured(small_rig(), path, resume=True)
+    assert rms(result, truth) < 0.005 and check(result, "blue", "drift").result == "warn"
+
+
+@pytest.mark.parametrize("flaws", [{"lamp_failure": {"band": "blue"}}, {"wrong_slot": {"band": "blue", "slot": 3}}])
+def test_a_bad_early_band_does_not_block_a_resume(tmp_path, flaws):
+    path = stopped(small_rig(flaws), tmp_path / "cube.h5", band="green")
+    result, truth, _ = captured(small_rig(), path, resume=True, retake="blue", notes="lamp changed")
+    assert result.verdict == "pass" and rms(result, truth) < 0.005 and result.session.notes == "lamp changed"
+
+
+def test_a_second_replacement_costs_the_first_nothing_until_it_is_complete(tmp_path):
+    path = bandrig.capture(small_rig(), tmp_path / "cube.h5").path
+    stopped(small_rig(), path, force=True)
+    before = (tmp_path / "cube.unfinished.h5").read_bytes()
+    with pytest.raises(Cancelled):
+        bandrig.capture(small_rig(), path, force=True, listener=stop_at("white", "blue", 1, Cancelled()))
+    with pytest.raises(InputError, match="delete it"):
+        bandrig.capture(small_rig(), path, retake="blue")
+    assert (tmp_path / "cube.unfinished.h5").read_bytes() == before
+    bandrig.capture(small_rig(), path, force=True)
+    assert [each.name for each in tmp_path.iterdir()] == ["cube.h5"]

@@ -1,5 +1,7 @@
 """Each flaw is corrected, or named. benchmarks/flaw_sweep.py does the same over many seeds and scenes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from capture_support import NAMES, captured, check, plain_scene, raised, rms, small_rig
@@ -17,7 +19,7 @@ SHIFTS = {"shift_px": {"green": [0.3, -0.3], "red": [-1.4, 0.8]}, "scale": {"gre
     [
         ({"vignetting": 0.4, "gain_pattern": 0.02, "offset_pattern_counts": 8}, {}),
         ({"warm_up": 0.1}, {}),
-        ({"drift": -0.03, "flicker": 0.03}, {"drift": PATCH}),
+        ({"drift": -0.02, "flicker": 0.02}, {"drift": PATCH}),
         ({"room_light": 0.05}, {}),
         ({"room_light": 0.05}, {"filters_in": "camera"}),
         ({"late_exposure_frames": 5}, {}),
@@ -144,3 +146,34 @@ def test_a_featureless_object_passes_and_says_what_was_not_checked(tmp_path, ref
     result, *_ = captured(small_rig(scene=plain_scene(tmp_path, reflectance)))
     assert result.verdict == "pass"
     assert {each.name for each in result.bands[1].checks if each.result == "not checked"} == {"slot", "focus"}
+
+
+def test_a_corrupt_middle_frame_of_three_is_noticed():
+    result, _, bench = captured(small_rig({"corrupt_frames": {"band": "red", "every": 2, "size_px": 8}}, frames=3))
+    assert bench.fired["corrupt_frames"] > 1 and check(result, "red", "frames").result == "fail"
+
+
+def test_a_narrow_filter_in_place_of_a_wide_one_of_the_same_colour_is_noticed():
+    blue, green, red = small_rig().settings["bands"]
+    bands = [green | {"name": "blue", "slot": 1, "centre_nm": 550}, green | {"centre_nm": 560, "fwhm_nm": 80}, red]
+    result, _, bench = captured(small_rig({"wrong_slot": {"band": "green", "slot": blue["slot"]}}, bands=bands))
+    assert bench.fired["wrong_slot"] and check(result, "green", "slot").result == "fail"
+
+
+def test_a_pale_object_over_the_white_patch_is_not_passed_as_drift(tmp_path):
+    rig = small_rig(scene=plain_scene(tmp_path, 0.85), drift=PATCH)
+    references = bandrig.capture_references(rig, tmp_path / "refs.h5").path
+    with bandrig.open_rig(rig) as opened:
+        opened.bench.stage = replace(opened.bench.stage, patch=None)
+        assert check(bandrig.capture(opened, references=references), "red", "drift").result == "warn"
+
+
+def test_a_white_of_a_few_steps_is_too_coarse_however_many_frames():
+    bands = [band | {"exposure_ms": 0.1} for band in small_rig().settings["bands"]]
+    result, *_ = captured(small_rig(noise="none", bands=bands, camera={"bit_depth": 8}))
+    assert check(result, "red", "noise").result == "warn"
+
+
+def test_an_object_that_jumps_out_of_all_recognition_fails():
+    result, _, bench = captured(small_rig({"bump": {"band": "red", "shift_px": [50, 40]}}, side_px=128))
+    assert bench.fired["bump"] and check(result, "red", "alignment").result == "fail"
