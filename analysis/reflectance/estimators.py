@@ -1,5 +1,6 @@
 """The steps from band readings to a spectrum. Each is one matrix, applied to features of the readings."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.reflectance.readings import Samples
-from bandrig.analysis.reflectance.space import Space, spread_out, squared_distances
+from bandrig.analysis.reflectance.space import Space, distance_factors, spread_out
 
 EstimatorName = Literal["auto", "pinv", "wiener", "kernel"]
 
@@ -18,6 +19,9 @@ KERNEL_WIDTHS = (1.0, 1.8)
 KERNEL_DAMPINGS = (1.0, 0.1, 0.01)
 _KERNEL_ROWS = 6000
 _USUAL_BRIGHTNESS, _TOE = 0.3, 0.1
+_TILE_PIXELS = 1200
+_LEAST_EXPONENT = -40
+"""Lower bumps would be denormal in single precision, which is very slow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,21 +33,37 @@ class Kernel:
     width: float
     black: NDArray[np.float64]
 
-    def at(self, coordinates: NDArray[Any]) -> NDArray[Any]:
-        """(centre, pixel) bumps at (band, pixel) coordinates."""
-        exponents = squared_distances(self.centres.astype(coordinates.dtype), coordinates, -0.5 / self.width**2)
-        # Smaller heights would be denormal in single precision, which is very slow.
-        return np.asarray(np.exp(exponents.clip(-40, 0, out=exponents), out=exponents))
-
-    def features(self, readings: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """For (band, pixel) readings: the (centre, pixel) bumps, and the (pixel,) brightness that multiplies them.
+    def locate(self, readings: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For (band, pixel) readings: their coordinates, and the (pixel,) brightness that multiplies their bumps.
 
         A correction that did not shrink with the brightness would swamp the colour of a dark pixel.
         """
         signal = readings - self.black[:, None].astype(readings.dtype)
         per_band = 1 / (_USUAL_BRIGHTNESS * len(signal) * self.space.scale)
         brightness = np.sqrt(np.maximum(per_band.astype(readings.dtype) @ signal, 0) + _TOE**2) - _TOE
-        return self.at(self.space.coordinates(signal)), brightness
+        return self.space.coordinates(signal), brightness
+
+    def correction(self, matrix: NDArray[np.float64], readings: NDArray[Any]) -> NDArray[Any]:
+        """(quantity, centre) `matrix` · the bumps × the brightness of (band, pixel) readings, at their precision."""
+        coordinates, brightness = self.locate(readings)
+        # BLAS takes four rows at a time, and is slower with the three of a colour than with a fourth of zeros.
+        padded = np.vstack([matrix, np.zeros((-len(matrix) % 4, matrix.shape[1]))]).astype(readings.dtype)
+        sums = np.empty((len(padded), len(brightness)), readings.dtype)
+        for tile, bumps in self.tiles(coordinates):
+            np.matmul(padded, bumps, out=sums[:, tile])
+        return np.asarray(np.multiply(sums, brightness, out=sums)[: len(matrix)])
+
+    def tiles(self, coordinates: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
+        """The (centre, pixel) bumps at (band, pixel) coordinates, for as many pixels at a time as stay in the cache."""
+        times = -0.5 / self.width**2
+        left, right = distance_factors(self.centres.astype(coordinates.dtype), coordinates, times)
+        farthest = np.linalg.norm(self.centres, axis=0).max() + np.sqrt(np.fmax.reduce(right[-1], initial=0))
+        for start in range(0, right.shape[1], _TILE_PIXELS):
+            tile = slice(start, start + _TILE_PIXELS)
+            exponents = left @ right[:, tile]
+            if times * farthest**2 < _LEAST_EXPONENT:
+                exponents.clip(_LEAST_EXPONENT, 0, out=exponents)
+            yield tile, np.exp(exponents, out=exponents)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +99,7 @@ class Estimator:
         spectra = self.matrix.astype(dtype) @ readings
         spectra += self.offset[:, None].astype(dtype)
         if self.kernel is not None and self.kernel_matrix is not None:
-            bumps, brightness = self.kernel.features(readings)
-            correction = self.kernel_matrix.astype(dtype) @ bumps
-            spectra += np.multiply(correction, brightness, out=correction)
+            spectra += self.kernel.correction(self.kernel_matrix, readings)
         return np.asarray(spectra)
 
     def followed_by(self, matrix: NDArray[np.float64]) -> "Estimator":
@@ -142,12 +160,14 @@ def kernel_estimators(samples: Samples, seed: int = 0, quick: bool = False) -> l
     features[:bands] = (rows - black).T
     for width in KERNEL_WIDTHS[: 1 if quick else None]:
         kernel = Kernel(space, centres, width, black)
-        np.multiply(*kernel.features(rows.T), out=features[bands:])
+        coordinates, brightness = kernel.locate(rows.T)
+        for tile, bumps in kernel.tiles(coordinates):
+            np.multiply(bumps, brightness[tile], out=features[bands:, tile])
         moments = features @ features.T / count
         products = features.reshape(len(features), count, -1).mean(axis=1) @ samples.spectra.values
         roughness = np.zeros_like(moments)
         # The small ridge keeps the weights of overlapping bumps small enough for single precision.
-        roughness[bands:, bands:] = kernel.at(centres) + 1e-5 * np.eye(centres.shape[1])
+        roughness[bands:, bands:] = next(kernel.tiles(centres))[1] + 1e-5 * np.eye(centres.shape[1])
         for damping in KERNEL_DAMPINGS[1:2] if quick else KERNEL_DAMPINGS:
             linear, bumps = np.hsplit(_solve(moments + damping * roughness, products).T, [bands])
             setting = f"width {width:g}, damping {damping:g}"

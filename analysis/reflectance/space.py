@@ -46,12 +46,16 @@ def _roots(shares: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.sqrt(np.maximum(shares, 0) + _TOE))
 
 
-def squared_distances(points: NDArray[Any], others: NDArray[Any], times: float = 1.0) -> NDArray[Any]:
-    """(point, other) squared distances between columns, multiplied by `times`, from one matrix product."""
+def distance_factors(points: NDArray[Any], others: NDArray[Any], times: float = 1) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Two matrices whose product is `times` the `squared_distances`. The second ends in the squares of `others`."""
     dtype = np.result_type(points, others)
     left = np.vstack([-2 * points, np.square(points).sum(axis=0), np.ones(points.shape[1], dtype)]) * times
-    right = np.vstack([others, np.ones(others.shape[1], dtype), np.square(others).sum(axis=0)])
-    return np.asarray(left.T @ right)
+    return left.T, np.vstack([others, np.ones(others.shape[1], dtype), np.einsum("ij,ij->j", others, others)])
+
+
+def squared_distances(points: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+    """(point, other) squared distances between columns, from one matrix product."""
+    return np.asarray(np.matmul(*distance_factors(points, others)))
 
 
 def spread_out(points: NDArray[np.float64], count: int) -> NDArray[np.intp]:
