@@ -87,7 +87,7 @@ def calibrate(
         reference: The spectra of the patches or, without cubes, of materials like the object's.
         rig: A rig file, a shipped rig's name or a loaded rig. Its curves take the place of a cube's own.
         grid: The chart's rows and columns. By default they are found.
-        corners: (4, 2), x and y of the corner patches' centres. By default the chart fills the frame.
+        corners: (4, 2), x and y of the corner patches' centres or outer corners. By default they fill the frame.
         layout: A file that names the patch in each cell. By default that beside `reference`, if there is one.
         library: More spectra, used where they help. By default the built-in `general`; "none" for none.
         estimator: One estimator, or "auto" for the best by cross-validation.

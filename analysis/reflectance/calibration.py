@@ -25,6 +25,7 @@ from bandrig.analysis.signature import Signature
 
 TILE_PIXELS = 4096
 """Few enough that a tile's distances to the landmarks stay in the processor's cache."""
+_PICTURE_PIXELS = 16_000
 RESPONSE_TOLERANCE = 0.02
 """The share of a band's response that may lie elsewhere before it counts as another band."""
 
@@ -84,7 +85,14 @@ class Calibration:
 
     def require_match(self, cube: Cube) -> None:
         """Refuse a cube with other bands or another quantity."""
-        self.signature.require_match(cube, "the calibration")
+        ours = self.signature
+        unknown = cube.wavelength_nm is None and cube.names != ours.names
+        if unknown and ours.wavelength_nm and len(cube.names) == len(ours.names):
+            raise InputError(
+                f"{cube.source} does not give its bands' wavelengths. If its bands are the calibration's, in that "
+                f"order, give --wavelengths {','.join(f'{each:g}' for each in ours.wavelength_nm)}."
+            )
+        ours.require_match(cube, "the calibration")
         if self.weights is not None and cube.optics is not None:
             moved = np.abs(cube.optics.weights(self.wavelength_nm) - self.weights).sum(axis=1) / 2
             if moved.max() > RESPONSE_TOLERANCE:
@@ -141,10 +149,9 @@ class Calibration:
             return srgb_of(planes, folded.matrix, folded.offset).reshape(*np.shape(bands)[1:], 3)
 
         def shown(part: NDArray[Any]) -> NDArray[np.uint8]:
-            tiles = np.array_split(part.astype(np.float32), -(-part.shape[1] // TILE_PIXELS), axis=1)
-            return srgb_of(np.hstack([folded.planes(tile) for tile in tiles]), np.eye(3))
+            return srgb_of(folded.planes(part.astype(np.float32, copy=False)), np.eye(3))
 
-        parts = np.array_split(planes, -(-planes.shape[1] // (32 * TILE_PIXELS)), axis=1)
+        parts = np.array_split(planes, 1 + planes.shape[1] // _PICTURE_PIXELS, axis=1)
         picture = np.vstack(list(in_order(shown, parts, folded.kernel.centres.shape[1] * planes.shape[1])))
         return picture.reshape(*np.shape(bands)[1:], 3)
 

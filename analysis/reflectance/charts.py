@@ -1,5 +1,6 @@
 """Reading the patches of a chart: from one cube that holds them all, or from one cube each."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ from bandrig.analysis.reflectance.patches import (
 from bandrig.analysis.reflectance.readings import Samples
 from bandrig.analysis.reflectance.validation import LEAST_SAMPLES
 from bandrig.analysis.spectra import Spectra
+
+log = logging.getLogger(__name__)
 
 MOST_UNEXPLAINED = 0.4
 """Patches that follow their spectra less well than this are another chart's, or are not where they were sought."""
@@ -81,22 +84,31 @@ def read_chart(
 ) -> Chart:
     """Read the chart in whichever layout and orientation follows the (band, option, spectrum) expectations best."""
     points = None if corners is None else check_corners(corners, cube)
-    layouts = [layout for layout in layouts if points is None or min(layout.shape) > 1]
-    if not layouts:
-        raise InputError("A single row or column has no four corners. Crop the cube to the patches, and give none.")
     step = -(-max(cube.shape[1:]) // _OVERVIEW_PX)
     overview = np.stack([np.asarray(cube.data[band, ::step])[:, ::step].copy() for band in range(cube.shape[0])])
 
     @cache
-    def glance(shape: tuple[int, ...]) -> NDArray[Any]:
-        """(row, column, band), the median of five points in each cell."""
-        transform, cells = cell_transform(cube, shape, points), np.moveaxis(np.indices(shape)[::-1], 0, -1)
+    def glance(shape: tuple[int, ...], outer: bool) -> NDArray[Any]:
+        """(row, column, point, band), five points in each cell."""
+        transform, cells = cell_transform(cube, shape, points, outer), np.moveaxis(np.indices(shape)[::-1], 0, -1)
         spots = np.concatenate([outlines(transform, cells), project(transform, cells)[:, :, None]], axis=2)
         x, y = np.moveaxis(np.rint(spots / step).clip(0, np.array(overview.shape[:0:-1]) - 1).astype(int), -1, 0)
-        return np.moveaxis(np.median(overview[:, y, x], axis=-1), 0, -1)
+        return np.moveaxis(overview[:, y, x], 0, -1)
+
+    @cache
+    def are_outer(shape: tuple[int, ...]) -> bool:
+        """Whether the corners are the grid's own. Taken wrongly, they put the points of a cell on several patches."""
+        if points is None or min(shape) == 1:
+            return points is not None
+        as_centres, as_outer = (np.nan_to_num(glance(shape, outer).std(axis=2)).mean() for outer in (False, True))
+        return bool(as_outer < _DECISIVE_RATIO * as_centres)
+
+    def unexplained(layout: Layout) -> float:
+        readings = np.median(glance(layout.shape, are_outer(layout.shape))[layout >= 0], axis=1)
+        return unexplained_share(readings, expected[:, :, layout[layout >= 0]])
 
     options = [option for layout in layouts for option in orientations(layout)]
-    shares = np.array([unexplained_share(glance(o.shape)[o >= 0], expected[:, :, o[o >= 0]]) for _, o in options])
+    shares = np.array([unexplained(layout) for _, layout in options])
     handicaps = np.array([1 / _DECISIVE_RATIO if description else 1 for description, _ in options])
     best = int(((shares + 1e-6) * handicaps).argmin())
     if shares[best] > MOST_UNEXPLAINED:
@@ -107,7 +119,9 @@ def read_chart(
             "--grid, and give the centres of the four corner patches with --corners."
         )
     orientation, layout = options[best]
-    transform, cells = cell_transform(cube, layout.shape, points), np.argwhere(layout >= 0)[:, ::-1]
+    if outer := are_outer(layout.shape):
+        log.info("The corners given are the grid's outer ones, and not the patches' centres. They were read that way.")
+    transform, cells = cell_transform(cube, layout.shape, points, outer), np.argwhere(layout >= 0)[:, ::-1]
     order = np.argsort(layout[layout >= 0], kind="stable")
     patches = []
     for cell in cells[order]:

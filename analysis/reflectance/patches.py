@@ -15,6 +15,7 @@ OUTLIER_SIGMAS = 5.0
 LEAST_GOOD_SHARE = 0.25
 _MAD_TO_STD = 1.4826
 _MAX_SIDE_PX = 128
+_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
 class Patch(NamedTuple):
@@ -26,31 +27,37 @@ class Patch(NamedTuple):
 
 
 def check_corners(corners: ArrayLike, cube: Cube) -> NDArray[np.float64]:
-    """The (4, 2) centres of the corner patches, refused unless they go round a convex shape inside the image."""
+    """The (4, 2) corners in an order that goes round, refused unless they make a convex shape inside the image."""
     points = np.asarray(corners, np.float64)
     if points.size != 8:
         raise InputError(f"The corners need four x,y pairs, but {points.size} numbers were given.")
     points, (_, rows, columns) = points.reshape(4, 2), cube.shape
     for x, y in points:
-        if not (0 <= x <= columns - 1 and 0 <= y <= rows - 1):
+        if not (-0.5 <= x <= columns and -0.5 <= y <= rows):
             raise InputError(
                 f"The corner {x:g},{y:g} lies outside {cube.source}, which is {columns} wide and {rows} high. "
                 "Give each corner patch's centre as x,y."
             )
-    sides = (np.roll(points, -1, axis=0) - points) @ np.array([1, 1j])
-    turns = (sides.conj() * np.roll(sides, -1)).imag
-    if not ((turns > 0).all() or (turns < 0).all()):
-        raise InputError("The corners do not go round the chart. Give them in turn, clockwise from the first patch.")
-    return points
+    for order in ([0, 1, 2, 3], [0, 1, 3, 2], [0, 2, 1, 3]):
+        sides = (np.roll(points[order], -1, axis=0) - points[order]) @ np.array([1, 1j])
+        turns = (sides.conj() * np.roll(sides, -1)).imag
+        if (turns > 0).all() or (turns < 0).all():
+            return points[order]
+    raise InputError("The corners do not go round a chart: one lies between the others. Check each x,y.")
 
 
-def cell_transform(cube: Cube, shape: tuple[int, ...], corners: NDArray[np.float64] | None) -> NDArray[np.float64]:
-    """The homography from a cell's (column, row) to the image's (x, y). Without corners, the grid fills the frame."""
+def cell_transform(
+    cube: Cube, shape: tuple[int, ...], corners: NDArray[np.float64] | None, outer: bool = False
+) -> NDArray[np.float64]:
+    """The homography from a cell's (column, row) to the image's (x, y).
+
+    The corners are the centres of the corner cells or, with `outer`, the grid's own. Without any, it fills the frame.
+    """
     rows, columns = shape
     if corners is None:
         height, width = cube.shape[1] / rows, cube.shape[2] / columns
         return np.array([[width, 0, (width - 1) / 2], [0, height, (height - 1) / 2], [0, 0, 1]])
-    cells = [(0, 0), (columns - 1, 0), (columns - 1, rows - 1), (0, rows - 1)]
+    cells = _SQUARE * (np.array([columns, rows]) - 1 + outer) - outer / 2
     equations = [
         row
         for (u, v), (x, y) in zip(cells, corners, strict=True)
@@ -67,7 +74,7 @@ def project(transform: NDArray[Any], points: NDArray[Any]) -> NDArray[np.float64
 
 def outlines(transform: NDArray[np.float64], cells: NDArray[Any]) -> NDArray[np.float64]:
     """(..., 4, 2), the image's corners of the part that is read of each of these (..., 2) cells."""
-    return project(transform, cells[..., None, :] + SAMPLED_SHARE / 2 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]))
+    return project(transform, cells[..., None, :] + SAMPLED_SHARE * (_SQUARE - 0.5))
 
 
 def read_patch(cube: Cube, transform: NDArray[np.float64], cell: NDArray[Any]) -> Patch | None:

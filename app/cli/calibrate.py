@@ -6,7 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from bandrig.analysis.builtin import REFLECTANCE_SETS
 from bandrig.analysis.formats.output import new_file
+from bandrig.analysis.formats.spectra_files import SPECTRA_SUFFIXES
 from bandrig.analysis.reflectance import Calibrated, calibrate
 from bandrig.analysis.reflectance.estimators import EstimatorName
 from bandrig.cli.common import Force, Json, Output, progress_bar, show
@@ -34,10 +36,10 @@ def command(
 
     Args:
         cubes: One cube of a chart, or one for each patch, or none to use the model of --rig alone.
-        reference: The patches' spectra: a file, colorchecker or pmc. Without cubes, a library. May be repeated.
+        reference: The patches' spectra: a file, colorchecker or pmc. Without cubes, a library. May be several.
         output: The calibration, an .h5 file. Its report is written beside it.
         grid: The chart's rows and columns, as 4x6. By default they are found.
-        corners: The centres of the four corner patches, as x,y x,y x,y x,y. By default the chart fills the frame.
+        corners: The centres or outer corners of the four corner patches, each as x,y. By default they fill the frame.
         layout: A file that names the patch in each cell. By default that beside --reference, if there is one.
         rig: A rig file or shipped rig, whose curves describe the bands.
         library: Spectra like the object's, used where they help. By default `general`; `none` for none.
@@ -46,6 +48,9 @@ def command(
     from bandrig.acquire.rigfile import load_rig
     from bandrig.report.calibration import calibration_page, verdict
 
+    # --reference takes one word, so that a cube may follow it. More spectra after it arrive among the cubes.
+    more = [each for each in cubes if each.suffix.lower() in SPECTRA_SUFFIXES or _is_built_in(each)]
+    reference, cubes = [*reference, *map(str, more)], tuple(each for each in cubes if each not in more)
     report = report_beside(output, force, [".h5"], cubes)
     rows, columns = map(int, numbers(grid, "--grid", "4x6", 2)) if grid else (0, 0)
     with progress_bar() as progress:
@@ -76,6 +81,10 @@ def command(
         + f"\n{verdict(result)}\nWrote {output} and {report}."
     )
     show(as_json, figures | _details(result) | {"output": output, "report": report}, text)
+
+
+def _is_built_in(word: Path) -> bool:
+    return str(word) in REFLECTANCE_SETS and not word.exists()
 
 
 def _details(result: Calibrated) -> dict[str, object]:

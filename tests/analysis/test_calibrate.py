@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from reflectance_support import CENTRES_NM, as_cube, band_values, chart_data
 from skimage import transform
 
-from bandrig import Flag, InputError, Spectra, calibrate, load_rig, reconstruct, save_cube, save_spectra
+from bandrig import Flag, InputError, Spectra, calibrate, reconstruct, save_cube, save_spectra
 from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.reflectance.estimators import pseudo_inverse, wiener
 from bandrig.analysis.reflectance.library import pool, supporting_library
@@ -77,15 +77,15 @@ def test_a_chart_that_lies_another_way_is_noticed(chart, turn, said):
     assert_read_rightly(result, chart)
 
 
-@given(st.lists(st.integers(-12, 12), min_size=8, max_size=8), st.integers(0, 3))
-def test_a_chart_under_perspective_is_read_from_any_first_corner(chart, nudges, first):
+@given(st.lists(st.integers(-12, 12), min_size=8, max_size=8), st.permutations(range(4)), st.booleans())
+def test_a_chart_under_perspective_is_read_from_centres_or_outer_corners_in_any_order(chart, nudges, order, outer):
     corners = np.array([[40, 35], [160, 35], [160, 115], [40, 115]]) + np.reshape(nudges, (4, 2))
-    flat = np.array([[0, 0], [5, 0], [5, 3], [0, 3]]) * 12 + 5.5
+    flat = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * ([72, 48] if outer else [60, 36]) + (-0.5 if outer else 5.5)
     to_flat = transform.ProjectiveTransform.from_estimate(corners, flat)
     data = [
         transform.warp(band, to_flat, output_shape=(150, 200), order=0) for band in chart_data(chart, (4, 6), noise=0)
     ]
-    assert_read_rightly(calibrate(as_cube(np.array(data)), chart, corners=np.roll(corners, first, 0), **QUICK), chart)
+    assert_read_rightly(calibrate(as_cube(np.array(data)), chart, corners=corners[order], **QUICK), chart)
 
 
 def test_glare_flags_and_nan_stay_out_of_the_means(chart):
@@ -151,7 +151,7 @@ def test_fewer_patches_than_bands_are_warned_of(chart):
         ({"grid": (3, 6)}, "'white 9.5.*falls outside"),
         ({"reference": "pmc"}, "do not follow"),
         ({"corners": [6, 6, 66, 6, 66, 42, 6, 99]}, "6,99 lies outside"),
-        ({"corners": [6, 6, 66, 42, 66, 6, 6, 42]}, "do not go round"),
+        ({"corners": [6, 6, 66, 6, 20, 12, 6, 42]}, "do not go round"),
         ({"range_nm": (400, 900)}, "cover 380-730"),
         ({"estimator": "weiner"}, "wiener"),
         ({"cubes": None}, "nothing to calibrate"),
@@ -159,7 +159,6 @@ def test_fewer_patches_than_bands_are_warned_of(chart):
     ],
 )
 def test_bad_input_names_its_cause(chart, options, cause):
-    options = {key: load_rig(value) if key == "rig" else value for key, value in options.items()}
     with pytest.raises(InputError, match=cause):
         calibrate(**{"cubes": as_cube(chart_data(chart, (4, 6))), "reference": "colorchecker"} | options)
 
@@ -173,19 +172,11 @@ def test_ranges_that_differ_are_cut_to_what_they_share_and_reported(caplog):
 
 def test_the_commands_write_their_files_and_keep_names_as_text(chart, tmp_path):
     named = Spectra(chart.wavelength_nm, chart.values, ("<b>$x^$", *chart.names[1:]))
-    save_spectra(named, tmp_path / "chart.csv")
+    halves = [tmp_path / "top.csv", tmp_path / "bottom.csv"]
+    for path, first in zip(halves, (0, 12), strict=True):
+        save_spectra(named.take(range(first, first + 12)), path)
     save_cube(as_cube(chart_data(chart, (4, 6))), cube := tmp_path / "cube.h5")
-    words = [
-        "calibrate",
-        cube,
-        "--reference",
-        tmp_path / "chart.csv",
-        "--grid",
-        "4x6",
-        "--estimator",
-        "wiener",
-        "--json",
-    ]
+    words = ["calibrate", "--reference", *halves, cube, "--grid", "4x6", "--estimator", "wiener", "--json"]
     words += ["--corners", "6,6", "66,6", "66,42", "6,42", "-o", tmp_path / "cal.h5"]
     figures = run(*words).json
     assert 1 < figures["rms_percent"] < figures["rms_percent_p90"] < figures["rms_percent_worst"]

@@ -91,6 +91,7 @@ def test_strange_pixels_are_flagged_and_input_flags_are_kept(calibration, tmp_pa
     ("change", "cause"),
     [
         ({"wavelength_nm": CENTRES_NM + 5}, "bands at 420"),
+        ({"wavelength_nm": None, "names": tuple("abcdef")}, "give --wavelengths 420,470,520,570,620,680"),
         ({"quantity": "counts"}, "quantity"),
         ({"status": "incomplete"}, "incomplete"),
     ],
