@@ -128,9 +128,14 @@ def with_leaks(samples: Samples, optics: Optics, known_nm: tuple[float, float], 
     return replace(samples, readings=samples.readings + draws @ effects.T)
 
 
+def leak_shares(optics: Optics, known_nm: tuple[float, float]) -> NDArray[np.float64]:
+    """(band,), the share of a white's signal that comes from more than half a step outside `known_nm`."""
+    return optics.share_outside(known_nm[0] - STEP_NM / 2, known_nm[1] + STEP_NM / 2)
+
+
 def warn_of_leaks(optics: Optics, known_nm: tuple[float, float]) -> str | None:
     """Tell the user of bands that take a material part of their signal from outside `known_nm`."""
-    shares = optics.share_outside(known_nm[0] - STEP_NM / 2, known_nm[1] + STEP_NM / 2)
+    shares = leak_shares(optics, known_nm)
     leaks = [
         f"{name} ({share:.0%})" for name, share in zip(optics.names, shares, strict=True) if share >= MATERIAL_SHARE
     ]

@@ -85,7 +85,9 @@ def _series_png(result: Evaluation, key: str, label: str) -> bytes:
         errors = [getattr(row.errors[name], key).mean() for row in result.clusters]
         axes.plot(counts, errors, marker="o", markersize=4, label=f" {shortened(name)}")
     counts_axis(axes, counts)
-    axes.set_ylim(bottom=0)
+    # Fewer patches than bands can be off by so much that the rest would lie flat.
+    settled = [row for row in result.clusters if row.patches > len(result.optics.names)] or result.clusters
+    axes.set_ylim(0, min(axes.get_ylim()[1], 3 * max(cell[key] for row in settled for cell in row.cells())))
     axes.legend()
     return plot_png(axes)
 

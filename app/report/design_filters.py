@@ -22,7 +22,18 @@ def _in_words(figures: dict[str, float]) -> str:
         return "the closest two materials lie {separation_sigma:.1f} standard deviations of one pixel apart".format(
             **figures
         )
-    return "{rms_percent:.2f}% RMS and {delta_e00:.2f} CIEDE2000 per pixel, cross-validated".format(**figures)
+    level = _errors(figures)
+    if "leaky_rms_percent" not in figures:
+        return f"{level} per pixel, cross-validated"
+    return (
+        f"{_errors(figures, 'leaky_')} per pixel, cross-validated, or {level} if spectra stay level outside the "
+        "library's range, as simulated ones do"
+    )
+
+
+def _errors(figures: dict[str, float], case: str = "") -> str:
+    rms, colour = figures[f"{case}rms_percent"], figures[f"{case}delta_e00"]
+    return f"{rms:.2f}% RMS" + ("" if np.isnan(colour) else f" and {colour:.2f} CIEDE2000")
 
 
 def filters_summary(result: FilterDesign) -> list[str]:
@@ -37,16 +48,11 @@ def filters_summary(result: FilterDesign) -> list[str]:
     outcome = "This one came first." if rank == 1 else f"This one came in at number {rank}, but did best in simulation."
     present = [f"With the rig's present bands: {_in_words(result.present)}."] if result.present else []
     own = f"With this set: {_in_words(result.figures)}."
-    if result.warnings and result.goal != "separation":
-        own += (
-            " That is for spectra that stay level outside the library's range. Where they wander, expect "
-            f"{result.finalists[result.rank].simulated:.2f} ({_LABELS[result.goal]})."
-        )
     if "own_rms_percent" in result.figures:
         own += (
             " A rehearsal that calibrates on the library and reconstructs the same spectra will show "
-            "{own_rms_percent:.2f}% and {own_delta_e00:.2f}, which flatters."
-        ).format(**result.figures)
+            f"{_errors(result.figures, 'own_')}, which flatters."
+        )
     return [own, *present, f"{search}. {outcome}"]
 
 

@@ -36,6 +36,14 @@ class Part:
     name: str
     layers: tuple[Gaussian | Spectra, ...]
 
+    @property
+    def known_nm(self) -> tuple[float, float]:
+        """The range over which all its layers were measured."""
+        lows, highs = zip(
+            (0.0, np.inf), *(each.range_nm for each in self.layers if isinstance(each, Spectra)), strict=True
+        )
+        return max(lows), min(highs)
+
     def curve(self, wavelength_nm: NDArray[np.float64]) -> NDArray[np.float64]:
         """Its transmittance or emission. Past a measured curve's ends their values hold, as in a rig file."""
         curve = np.ones_like(wavelength_nm)

@@ -13,9 +13,10 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
-from bandrig.analysis.reflectance.library import STEP_NM, Sets, output_grid, pool, read_sets
-from bandrig.analysis.reflectance.readings import warn_of_leaks
+from bandrig.analysis.reflectance.library import Sets, output_grid, pool, read_sets, thinned
+from bandrig.analysis.reflectance.readings import leak_shares, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.validation import LEAST_SAMPLES, twin_groups
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.catalogue import IDEAL_PARTS, Catalogue, Part, bandpasses, measured
 from bandrig.simulation.design.objectives import Goal, Objective, Separation, SquaredError
@@ -89,8 +90,7 @@ class FilterDesign:
     @property
     def leak_shares(self) -> NDArray[np.float64]:
         """(band,), the share of a white's signal that comes from outside the library's range."""
-        low, high = self.library.range_nm
-        return self.optics.share_outside(low - STEP_NM / 2, high + STEP_NM / 2)
+        return leak_shares(self.optics, self.library.range_nm)
 
 
 @one_blas_thread()
@@ -124,6 +124,11 @@ def design_filters(
     """
     _check(count, goal, search, exposure_ms, centre_tolerance_nm, width_tolerance_percent)
     base, spectra, catalogue = RigModel.of(rig), pool(library), _as_catalogue(catalogue)
+    if goal != "separation" and (distinct := twin_groups(thinned(spectra)).max() + 1) < LEAST_SAMPLES:
+        raise InputError(
+            f"A set is judged on at least {LEAST_SAMPLES} different spectra, but {spectra.source} has {distinct}. "
+            "Add to --library, or give --goal separation to tell a few materials apart."
+        )
     total_ms = exposure_ms or float(base.exposure_ms @ base.frames)
     fitting, grid = (
         Fitting(base.optics, catalogue.leds, total_ms / count),
@@ -147,9 +152,10 @@ def design_filters(
     best = 0 if goal == "separation" or scores[0] <= RESCORING_MARGIN * scores.min() else int(scores.argmin())
     winner, by_name = rigs[best], {part.name: part for part in owned + others}
     present = Fitting(base.optics, True, total_ms / len(base.frames)).timed(base.optics)
-    leak = warn_of_leaks(winner.optics, spectra.range_nm)
+    parts = tuple(by_name[name] for name in winner.optics.names)
+    warnings = warn_of_leaks(winner.optics, spectra.range_nm), fitting.warn_of_short_curves(parts)
     return FilterDesign(
-        tuple(by_name[name] for name in winner.optics.names),
+        parts,
         tuple(part.name for part in owned),
         catalogue.leds,
         winner,
@@ -162,7 +168,7 @@ def design_filters(
         comb(len(others), free),
         proven,
         scorer.tolerance(fitting, winner, centre_tolerance_nm, width_tolerance_percent, progress),
-        (leak,) if leak else (),
+        tuple(filter(None, warnings)),
     )
 
 
@@ -204,6 +210,8 @@ def _owned_and_others(
     usable = fitting.usable(parts)
     if not usable[: len(owned)].all():
         raise InputError(f"{parts[usable.argmin()].name!r} passes too little of this rig's light to make a band of.")
+    if len(parts) < count:
+        raise InputError(f"{count} parts were asked for, but the catalogue has only {len(parts)}. Ask for fewer.")
     if usable.sum() < count:
         raise InputError(
             f"{count} parts were asked for, but of the catalogue's {len(parts)} only {usable.sum()} pass enough of "

@@ -1,15 +1,17 @@
 """The figures that are reported of a filter set: by simulation, on spectra that the fit never saw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.optics import MATERIAL_SHARE
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.estimators import kernel_estimators, wiener
 from bandrig.analysis.reflectance.library import supporting_library, thinned
 from bandrig.analysis.reflectance.methods import Methods
-from bandrig.analysis.reflectance.readings import Samples, simulate, with_leaks
+from bandrig.analysis.reflectance.readings import Samples, leak_shares, simulate, with_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import Errors, Method, cross_validate, verify
 from bandrig.analysis.spectra import Spectra
@@ -53,29 +55,44 @@ class Scorer:
     def figures(self, rig: RigModel) -> dict[str, float]:
         """The cross-validated errors of the default estimator, or the separation.
 
-        Those that start with `own_` are on the library that was fitted, which is what a rehearsal on it shows.
+        Those that start with `own_` are on the library that was fitted, which is what a rehearsal on it shows. Those
+        that start with `leaky_` are there if the rig sees past the library's range, and let the spectra wander there.
         """
         if self.goal == "separation":
             return {MEASURES[self.goal]: self._separation(rig)}
         library = thinned(self.library)
         samples = simulate(rig.optics, library, self.grid, rig.design_noise())
         responses = rig.optics.weights(library.wavelength_nm)[:, None]
-        methods = Methods(samples, library, responses, supporting_library(None, library, self.grid), seed=self.seed)
+        methods = Methods(samples, library, responses, self._support, seed=self.seed)
         validation = methods.validate()
-        own = verify(validation.method.estimator, samples, self.seed).summary()
-        return validation.errors.summary() | {f"own_{key}": own[key] for key in ("rms_percent", "delta_e00")}
+        others = {"own": verify(validation.method.estimator, samples, self.seed)}
+        if leak_shares(rig.optics, library.range_nm).max() >= MATERIAL_SHARE:
+            leaky = with_leaks(samples, rig.optics, library.range_nm, self.seed)
+            others["leaky"] = replace(methods, samples=leaky).validate().errors
+        return validation.errors.summary() | {
+            f"{case}_{key}": errors.summary()[key]
+            for case, errors in others.items()
+            for key in ("rms_percent", "delta_e00")
+        }
 
     def quick(self, rig: RigModel) -> float:
         """The goal's measure with leaks counted, from two of the estimators that `figures` tries."""
         if self.goal == "separation":
             return self._separation(rig)
-        samples = self._samples(rig)
+        count, support = min(len(self.library), _QUICK_SPECTRA), self._support
+        # As in `Methods`: a kernel fitted to a small library alone would learn its few pigments, and flatter.
+        both = self._samples(rig, support if count < len(support) else None)
 
         def fit(indices: NDArray[np.intp]) -> list[Method]:
-            part = samples.take(indices)
-            return [Method(wiener(part)), *map(Method, kernel_estimators(part, self.seed, quick=True))]
+            supported = both.take(np.append(indices, np.arange(count, len(both))))
+            estimators = [wiener(both.take(indices)), *kernel_estimators(supported, self.seed, quick=True)]
+            return list(map(Method, estimators))
 
-        return self._measure(cross_validate(fit, samples, self.seed).errors)
+        return self._measure(cross_validate(fit, both.take(np.arange(count)), self.seed).errors)
+
+    @cached_property
+    def _support(self) -> NDArray[np.float64]:
+        return supporting_library(None, thinned(self.library), self.grid)
 
     def tolerance(
         self, fitting: Fitting, rig: RigModel, centre_nm: float, width_percent: float, progress: Progress
@@ -104,8 +121,11 @@ class Scorer:
         errors = verify(wiener(fitted.take(order[::2])), tested.take(order[1::2]), self.seed, _QUICK_ROWS)
         return self._measure(errors)
 
-    def _samples(self, rig: RigModel) -> Samples:
-        samples = simulate(rig.optics, thinned(self.library, _QUICK_SPECTRA), self.grid, rig.design_noise())
+    def _samples(self, rig: RigModel, more: NDArray[np.float64] | None = None) -> Samples:
+        spectra = thinned(self.library, _QUICK_SPECTRA)
+        if more is not None:
+            spectra = Spectra(spectra.wavelength_nm, np.vstack([spectra.values, more]))
+        samples = simulate(rig.optics, spectra, self.grid, rig.design_noise())
         return with_leaks(samples, rig.optics, self.library.range_nm, self.seed)
 
     def _measure(self, errors: Errors) -> float:

@@ -1,5 +1,6 @@
 """A rig with other bands in it, at the same total exposure."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,8 @@ from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.catalogue import Part
 from bandrig.simulation.design.objectives import Responses
 
+log = logging.getLogger(__name__)
+
 LED_LEVEL_PERCENT = 5.0
 """An LED puts all its power in one band, so at full level it would fill a pixel faster than a camera can expose."""
 MAX_FRAMES = 256
@@ -22,6 +25,7 @@ MAX_EXPOSURE_MS = 5000.0
 PAPER_REFERENCE_FRAMES = 64
 """The paper's white is exact. This many frames leave an eighth of one frame's noise in it."""
 LEAST_WHITE_SHARE = 0.05
+UNMEASURED_SHARE = 0.05
 _PARTS_AT_A_TIME = 1000
 
 
@@ -80,6 +84,23 @@ class Fitting:
         found = [responses_of(self._with(group), library) for group in _groups(parts)]
         noise = replace(found[0].noise, coefficients=np.hstack([each.noise.coefficients for each in found]))
         return Responses(np.vstack([each.weights for each in found]), np.vstack([each.leaks for each in found]), noise)
+
+    def warn_of_short_curves(self, parts: Sequence[Part]) -> str | None:
+        """Tell the user of filters whose curves end where the rig still sees. Most dyes pass infrared unmeasured."""
+        ranges = {part.name: part.known_nm for part in parts}
+        bare = self.rig(np.ones((1, self.optics.wavelength_nm.size)), ["unfiltered"]).optics
+        shares = {name: float(bare.share_outside(*known_nm)[0]) for name, known_nm in ranges.items()}
+        short = [name for name, share in shares.items() if share >= UNMEASURED_SHARE]
+        if self.leds or not short:
+            return None
+        worst = max(short, key=shares.__getitem__)
+        message = (
+            f"The curves of {', '.join(short)} do not span what the rig sees: {shares[worst]:.0%} of its unfiltered "
+            f"signal lies outside {ranges[worst][0]:g}-{ranges[worst][1]:g} nm, where their end values stand in. "
+            "Add a blocking filter to the rig, or use curves that reach further."
+        )
+        log.warning("%s", message)
+        return message
 
     def _with(self, parts: Sequence[Part]) -> RigModel:
         return self.rig(self.curves(parts), [part.name for part in parts])

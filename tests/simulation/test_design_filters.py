@@ -1,3 +1,4 @@
+import re
 from itertools import combinations
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from bandrig.analysis.spectra import gaussian
 from bandrig.simulation.design import bandpasses, glasses, measured, search, stacked
 from bandrig.simulation.design.objectives import Separation, SquaredError
 from bandrig.simulation.design.search import exchange, exhaustive
-from bandrig.simulation.design.trial_rigs import responses_of
+from bandrig.simulation.design.trial_rigs import Fitting, responses_of
 
 FINE_NM = np.arange(350.0, 1051.0, 2.0)
 SENSOR = {"simulation": {"noise": "sensor"}}
@@ -119,6 +120,18 @@ def test_an_infrared_leak_counts_against_a_filter_and_is_reported():
     forced = design_filters(catalogue, rig, 2, library="colorchecker", keep=["leaky", "red"])
     assert forced.leak_shares[forced.optics.names.index("leaky")] > 0.3
     assert "leaky" in forced.warnings[0]
+    assert forced.figures["leaky_delta_e00"] > 1.02 * forced.figures["delta_e00"]
+    assert forced.finalists[0].simulated == pytest.approx(forced.figures["leaky_rms_percent"], rel=0.1)
+
+
+def test_a_curve_that_ends_where_the_rig_still_sees_is_reported():
+    parts = measured(curves(long=band(450))).parts + measured(curves(short=band(620)).resample(FINE_NM[:216])).parts
+    blocked, open_to_infrared = (
+        Fitting(load_rig("wideband", light={"spectrum": "halogen"}, **changes).optics, False, 10)
+        for changes in ({}, {"common_filters": []})
+    )
+    assert blocked.warn_of_short_curves(parts) is None
+    assert re.match("The curves of short do not .* outside 350-780 nm", open_to_infrared.warn_of_short_curves(parts))
 
 
 @pytest.mark.parametrize("table", ["glass,d,P\nBG,2,0.9\nOG,1,0.92\n", "Glasses\n\nname;mm;P\nBG;2,0;0,9\nOG;1;0,92\n"])
@@ -137,6 +150,8 @@ def test_glasses_follow_their_thickness_and_stack(tmp_path, table):
     [
         ({"count": 0}, "cannot have 0"),
         ({"catalogue": curves(a=band(500), opaque=0 * FINE_NM), "count": 2}, "only 1 pass"),
+        ({"catalogue": curves(a=band(500)), "count": 2}, "catalogue has only 1"),
+        ({"library": ["colorchecker#red", "colorchecker#blue"] * 2}, "4 different spectra, but .* has 2"),
         ({"keep": ["gren"]}, "Did you mean 'green'"),
         ({"keep": ["green", "red"], "count": 1}, "2 parts are to be kept"),
         ({"goal": "separation"}, "2 to 40 materials"),
