@@ -33,9 +33,9 @@ def outcome(flaw, done):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("flaws", nargs="*")
-    parser.add_argument("--runs", type=int, default=30, help="for each flaw and strength")
+    parser.add_argument("--runs", type=int, default=20, help="for each flaw and strength")
     parser.add_argument("--clean", type=int, default=300, help="runs without a flaw")
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--first-seed", type=int, default=1000, help="the limits were set on seeds under 1000")
     options = parser.parse_args()
     strong = Counter()
     print(f"| Flaw | Strength 1 is | {' | '.join(f'{times:g} ×' for times in STRENGTHS)} |\n|---|---|{'--:|' * 4}")

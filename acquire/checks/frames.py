@@ -62,7 +62,7 @@ def _too_bright(band: Evidence) -> Check:
     share = band.too_bright_share
     if band.reference is None:
         detail = f"{share:.2%} of the pixels are clipped, and flagged."
-        return graded("overexposure", share, (0.001, 0.05), detail, "Shorten the exposure.")
+        return graded("overexposure", share, (0.001, 0.05), detail, "Shorten the exposure, or dim the light.")
     if band.reference.clipped_share > 0.001:
         return unchecked("glare", "a white that is not clipped")
     return graded(

@@ -1,5 +1,6 @@
 """Parse a command's arguments, run it, and turn what it raises into one message and an exit status."""
 
+import errno
 import logging
 import os
 import sys
@@ -36,7 +37,9 @@ def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except (DeviceError, OSError) as error:
-        return _report(str(error), error, FAILED)
+        # HDF5's own words for a full disk run to several lines of offsets.
+        full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        return _report("The disk is full. Make room on it." if full else str(error), error, FAILED)
     except MemoryError as error:
         return _report(
             "There is not enough memory for this. Close other programs, or use a smaller part.", error, FAILED

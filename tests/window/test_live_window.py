@@ -165,6 +165,9 @@ def test_the_focus_meter_keeps_its_peak_until_the_view_changes(start):
     sharp = focus.value
     set_flaws(hand.session, defocus_px={"blue": 2})
     hand.wait(lambda: focus.value < 0.7 * sharp)
+    # With the picture at rest, so that no new frame starts a new peak.
+    hand.click(hand.window.viewing.live)
+    hand.wait(lambda: picture.caption.startswith("Not live"))
     assert focus.peak >= sharp
     whole = picture.scale_bar()
     scroll(picture.box, 64, 48, 5)
