@@ -5,6 +5,8 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QToolButton
 
 from bandrig.window.colours import BAD, RAISED, WARNING
 
+MAX_LINES = 4
+
 
 def plain_label(text: str = "", wrap: bool = False) -> QLabel:
     """A label that shows users' text as it is, never as markup."""
@@ -42,6 +44,14 @@ class Banner(QFrame):
     def warn(self, text: str) -> None:
         """Say that something deserves a look."""
         self._say(f"⚠  {text}", WARNING)
+
+    def add_warning(self, text: str) -> None:
+        """The same, under what is being said already, so that one message does not hide another."""
+        if not self.text:
+            self.warn(text)
+        elif text not in self.text:
+            first, *later = self.text.splitlines()
+            self._label.setText("\n".join([first, *later[2 - MAX_LINES :], f"⚠  {text}"]))
 
     def clear(self) -> None:
         """Take the message away."""

@@ -89,27 +89,6 @@ class ImagePane(pg.GraphicsView):  # type: ignore[misc]
         self.box.sigRangeChangedManually.connect(self._moved)
         self.scene().sigMouseMoved.connect(self._hover)
 
-    def show_image(
-        self,
-        image: NDArray[Any],
-        levels: tuple[float, float] | None = None,
-        table: NDArray[np.uint8] | None = None,
-        step: int = 1,
-    ) -> None:
-        """Show values between `levels` (grey, or through `table`) or 8-bit RGB, thinned to every `step`th pixel.
-
-        The zoom is kept unless the image's size changes.
-        """
-        self.picture.show_values(image, levels, table, step)
-        shape = (image.shape[0] * step, image.shape[1] * step)
-        if shape != self.image_shape:
-            self.image_shape = shape
-            self.fit()
-
-    def show_overlay(self, labels: NDArray[Any] | None, colours: Sequence[Rgba] = (), step: int = 1) -> None:
-        """Lay a mask or uint8 labels over the image, or None for no overlay. Label n has `colours[n - 1]`."""
-        self.overlay.show_labels(labels, colours, step)
-
     def set_pixel_size(self, pixel_size_um: float | None) -> None:
         """The side of a full-size pixel on the object. With None, the scale bar counts pixels."""
         self._pixel_size_um = pixel_size_um

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,7 +11,9 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.wording import NO_MEMORY
 from bandrig.drivers.errors import Cancelled, DeviceError, SettingError
+from bandrig.window.listening import analysis_warnings
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +23,7 @@ T = TypeVar("T")
 def message_of(error: BaseException) -> str:
     """What to tell the user. An error that nobody expected is also logged with its traceback."""
     if isinstance(error, MemoryError):
-        return "There is not enough memory for this. Close other programs, or use a smaller part."
+        return NO_MEMORY
     if isinstance(error, InputError | SettingError | DeviceError | OSError):
         return " ".join([str(error), *getattr(error, "__notes__", ())])
     log.error("Unexpected error", exc_info=error)
@@ -33,6 +35,7 @@ class _Job:
     done: Callable[[Any], object] | None
     failed: Callable[[str], object] | None
     key: str | None
+    warnings: Sequence[str] = ()
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
@@ -41,11 +44,13 @@ class Worker(QObject):
 
     Signals:
         failed: The message of a job that raised, unless the job has a `failed` of its own.
+        warned: Each warning that the library gave during a job, after the job's callback.
         progressed: The task's name, the steps done and the steps in all.
         busy_changed: Whether any job is waiting or running.
     """
 
     failed = Signal(str)
+    warned = Signal(str)
     progressed = Signal(str, object, object)
     busy_changed = Signal(bool)
     _finished = Signal(object)
@@ -115,7 +120,8 @@ class Worker(QObject):
         result, message = None, None
         try:
             if not job.cancelled.is_set():
-                result = work(progress)
+                with analysis_warnings() as job.warnings:
+                    result = work(progress)
         except Cancelled:
             job.cancelled.set()
         except BaseException as error:
@@ -131,6 +137,8 @@ class Worker(QObject):
                 (job.failed or self.failed.emit)(message)
             elif job.done is not None:
                 job.done(result)
+            for warning in job.warnings:
+                self.warned.emit(warning)
         finally:
             # Only now, so that a chain of jobs counts as busy throughout.
             self._jobs.remove(job)

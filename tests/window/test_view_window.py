@@ -380,3 +380,10 @@ def test_the_window_fits_a_small_screen_with_all_that_it_can_show(user):
     user.view.banner.error("A long message. " * 20)
     least = user.view.minimumSizeHint()
     assert least.width() <= 1350 and least.height() <= 660 and user.view.toolbar.sizeHint().width() <= 1350
+
+
+def test_the_librarys_warnings_are_shown_together(user):
+    data = DATA.copy()
+    data[1] = 0.5
+    user.open(Cube(data, verdict="fail"))
+    assert [user.view.banner.text.count(text) for text in ("failed its capture", "Constant over")] == [1, 1]

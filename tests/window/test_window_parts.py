@@ -18,7 +18,9 @@ def pane(qt):
     pane.show()
     image = np.zeros((100, 200), np.uint16)
     image[:50, 100:] = 4095
-    pane.show_image(image, (0, 4095), step=2)
+    pane.picture.show_values(image, (0, 4095), step=2)
+    pane.image_shape = (200, 400)
+    pane.fit()
     return pane
 
 
@@ -33,10 +35,10 @@ def test_picture_and_overlay_lie_on_full_size_coordinates(pane):
     assert (colour_at(pane.box, 300, 50), colour_at(pane.box, 300, 150)) == ((255, 255, 255), (0, 0, 0))
     mask = np.zeros((200, 400), bool)
     mask[100:, 200:] = True
-    pane.show_overlay(mask, [(10, 20, 30, 255)])
+    pane.overlay.show_labels(mask, [(10, 20, 30, 255)])
     assert (colour_at(pane.box, 300, 50), colour_at(pane.box, 300, 150)) == ((255, 255, 255), (10, 20, 30))
-    pane.show_overlay(None)
-    pane.show_image(np.full((200, 400, 3), (1, 2, 3), np.uint8))
+    pane.overlay.show_labels(None, ())
+    pane.picture.show_values(np.full((200, 400, 3), (1, 2, 3), np.uint8))
     assert colour_at(pane.box, 300, 150) == (1, 2, 3)
 
 

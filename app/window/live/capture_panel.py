@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QPlainTextEdi
 
 from bandrig.acquire.live.session import LiveSession
 from bandrig.acquire.live.state import Correction, LiveState
+from bandrig.window.choices import new_choice
 from bandrig.window.live import words
 from bandrig.window.live.parts import Button, Note, beside, fill_panel, heading
 from bandrig.window.live.verdicts import VerdictTable
-from bandrig.window.view.parts import new_choice
 
 _CORRECTIONS = ("Stored, for a series of objects", "Taken anew with each object", "None: capture counts")
 

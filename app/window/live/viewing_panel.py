@@ -11,13 +11,13 @@ from bandrig.acquire.live.state import LiveState, Picture
 from bandrig.acquire.rig import Shown
 from bandrig.analysis.focus import sharpness
 from bandrig.analysis.monitor import Levels
+from bandrig.window.choices import new_choice, refill
 from bandrig.window.colours import MUTED, WARNING
 from bandrig.window.live import words
 from bandrig.window.live.gauges import FocusMeter, Histogram
 from bandrig.window.live.parts import Button, Note, beside, fill_panel, heading
 from bandrig.window.live.picture import LivePicture
 from bandrig.window.theme import new_action
-from bandrig.window.view.parts import new_choice, refill
 
 HISTOGRAM_S = 0.1
 EXPOSURE_STEP = 2 ** (1 / 3)

@@ -2,7 +2,6 @@
 
 import html
 import logging
-from collections import deque
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
@@ -15,6 +14,7 @@ from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.manual import DARKEN
 from bandrig.window.banner import Banner, plain_label
 from bandrig.window.colours import MUTED, WARNING
+from bandrig.window.listening import Warnings
 from bandrig.window.live import words
 from bandrig.window.live.capture_panel import CapturePanel
 from bandrig.window.live.parts import BUTTON_STYLE, Button, Note, beside
@@ -33,17 +33,6 @@ log = logging.getLogger(__name__)
 
 POLL_MS = 8
 _DEVICE_LOGGERS = [logging.getLogger(f"bandrig.{name}") for name in ("acquire", "drivers")]
-
-
-class _Warnings(logging.Handler):
-    """Collects the library's warnings, from any thread."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.waiting: deque[str] = deque()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.waiting.append(record.getMessage())
 
 
 class LiveWindow(QWidget):
@@ -78,7 +67,7 @@ class LiveWindow(QWidget):
         self.picture.hovered.connect(lambda pixel: self.reading.setText(self.showing.reading(pixel)))
         for field in (self.capturing.object_id, self.capturing.operator, self.capturing.notes):
             field.returnPressed.connect(self.picture.setFocus)
-        self._warnings = _Warnings()
+        self._warnings = Warnings()
         for logger in _DEVICE_LOGGERS:
             logger.addHandler(self._warnings)
         self._poll = QTimer(self, interval=POLL_MS, timerType=Qt.TimerType.PreciseTimer)

@@ -85,7 +85,7 @@ class Document:
     def warning(self) -> str | None:
         """What must be said before anything in this cube is trusted."""
         if self.cube.verdict == "fail":
-            return f"{self.path.name} failed its capture checks, so results from it may be wrong. See `bandrig info`."
+            return f"{self.cube.source} failed its capture checks, so results from it may be wrong. See `bandrig info`."
         return None
 
     @cached_property

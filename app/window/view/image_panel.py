@@ -12,13 +12,15 @@ from PySide6.QtWidgets import QSlider, QWidget
 from bandrig.analysis.excerpt import excerpt_step, read_excerpt
 from bandrig.analysis.multivariate import FeatureSpace
 from bandrig.analysis.progress import Progress
+from bandrig.window.choices import new_choice, refill
 from bandrig.window.colours import rgba
 from bandrig.window.drawing import Outline
 from bandrig.window.image_pane import ImagePane, Layer
 from bandrig.window.theme import new_action
 from bandrig.window.view import pictures
 from bandrig.window.view.findings import label_image
-from bandrig.window.view.parts import Key, column, new_choice, refill, row
+from bandrig.window.view.key import Key
+from bandrig.window.view.parts import column, row
 from bandrig.window.view.pictures import KINDS, Picture, Sources, render
 from bandrig.window.view.session import Session
 from bandrig.window.view.sheet import Sheet

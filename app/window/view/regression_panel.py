@@ -10,13 +10,15 @@ from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
 from bandrig.analysis.multivariate import GOOD, OVERFIT, UNDERFIT, Family, Regression, RegressionModel, Shading, regress
 from bandrig.analysis.progress import Progress
 from bandrig.window.banner import plain_label
+from bandrig.window.choices import new_choice
 from bandrig.window.colours import MUTED, SERIES, TEXT, rgba
 from bandrig.window.drawing import DrawingBox
 from bandrig.window.image_pane import Layer
 from bandrig.window.theme import label_axes, new_action, new_plot
 from bandrig.window.view.curves import LEGEND_ROOM, add_legend, curve_style, whole_ticks
 from bandrig.window.view.document import Fit
-from bandrig.window.view.parts import Key, column, muted_label, new_choice, row
+from bandrig.window.view.key import Key
+from bandrig.window.view.parts import column, muted_label, row
 from bandrig.window.view.pictures import Legend, Predictor
 from bandrig.window.view.session import Session
 from bandrig.window.view.work import Mask

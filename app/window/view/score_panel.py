@@ -12,12 +12,13 @@ from bandrig.analysis.excerpt import Excerpt
 from bandrig.analysis.multivariate import PcaModel, Shape
 from bandrig.analysis.multivariate.projection import evaluate
 from bandrig.window.banner import plain_label
+from bandrig.window.choices import new_choice, refill
 from bandrig.window.colours import BACKGROUND, TEXT
 from bandrig.window.drawing import DrawingBox, Tool
 from bandrig.window.image_pane import Layer
 from bandrig.window.theme import colour_table, label_axes, new_action, new_plot
 from bandrig.window.view.findings import Bytes, Cloud, light_table, painted
-from bandrig.window.view.parts import column, new_choice, refill, row
+from bandrig.window.view.parts import column, row
 from bandrig.window.view.session import Session
 from bandrig.window.view.work import SELECTION_COLOUR, Axes, Mask
 

@@ -56,6 +56,7 @@ class Session(QObject):
         self.files, self.sums, self.paints = self._workers = Worker(self), Worker(self), Worker(self)
         for worker in self._workers:
             worker.failed.connect(self.failed)
+            worker.warned.connect(self.warned)
         self.document: Document | None = None
         self.history, self.findings = History(), Findings()
         self.region: Mask | None = None

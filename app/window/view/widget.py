@@ -74,7 +74,7 @@ class CubeView(QWidget):
         column(self, self.toolbar, self.banner, body, self.status, growing=body)
 
         session.failed.connect(self.banner.error)
-        session.warned.connect(self.banner.warn)
+        session.warned.connect(self.banner.add_warning)
         session.opened.connect(self._start)
         session.changed.connect(self._title)
         self.regression.fitted_anew.connect(self._show_regression)
