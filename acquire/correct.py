@@ -21,11 +21,12 @@ from bandrig.acquire.store.records import ReferenceSet, Registration
 from bandrig.acquire.store.references import stored_references
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.cubes import open_cube, save_cube
+from bandrig.analysis.formats.convert import Converted
+from bandrig.analysis.formats.cubes import open_cube, refuse_replacing_cubes, save_cube
 from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES
 from bandrig.analysis.formats.output import PathLike, check_output, refuse_replacing
 from bandrig.analysis.formats.spectra_files import read_spectra
-from bandrig.analysis.imported_correction import corrected_cube
+from bandrig.analysis.imported_correction import corrected_cube, open_reference
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.spectra import interpolation_matrix
 
@@ -101,31 +102,31 @@ def correct_imported(
     force: bool = False,
     progress: Progress = silent,
     **reading: Any,
-) -> None:
+) -> Converted:
     """Turn counts from other software into reflectance, by their dark and white. Any formats serve.
 
     Args:
         cube: The counts.
         output: The cube to write.
-        white: The white. One with another number of rows is averaged as a line scan.
+        white: The white. One with another number of rows is averaged as a line scan. `FILE#NAME` picks an array of a
+            MAT file, and `FOLDER#PATTERN` some images of a folder.
         dark: The dark, for each band or as one image. Give none only if it has been subtracted from both.
         white_reflectance: What the white tile reflects: a number, or its certified curve.
         full_scale: The count at which the camera saturates, so that clipped pixels are flagged.
         force: Replace `output`, once the new cube is complete.
         progress: Told of the rows written.
-        reading: Options of `open_cube`. Its `band_axis` serves the references too.
+        reading: Options of `open_cube`. They also settle what the references' files leave open.
     """
     with ExitStack() as stack:
         counts = stack.enter_context(open_cube(cube, **reading))
         counts.require_usable()
-        whites, darks = (
-            stack.enter_context(open_cube(path, band_axis=reading.get("band_axis"))) if path else None
-            for path in (white, dark)
-        )
-        assert whites is not None
+        whites = stack.enter_context(open_reference(white, cube, reading))
+        darks = stack.enter_context(open_reference(dark, cube, reading)) if dark else None
+        refuse_replacing_cubes(output, [each.source for each in (counts, whites, darks) if each])
         reflectances = np.array(band_reflectances(1.0 if white_reflectance is None else white_reflectance, counts))
         corrected = corrected_cube(counts, darks, whites, reflectances, full_scale)
         save_cube(corrected, output, force=force, progress=progress)
+    return Converted.of_cube(corrected, output)
 
 
 def _require_fitting(record: ReferenceSet, source: PathLike, file: CaptureFile) -> None:

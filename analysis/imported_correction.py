@@ -1,7 +1,10 @@
 """Darks and whites from other software, applied to a cube of counts."""
 
 import logging
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,41 @@ from bandrig.analysis.correction import GLARE_REFLECTANCE, STARVED_SHARE
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.formats.cubes import open_cube
+from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.sampling import sample
 from bandrig.analysis.signature import EXPOSURE_TOLERANCE, WAVELENGTH_TOLERANCE_NM
+from bandrig.analysis.wording import counted, cube_size
 
 log = logging.getLogger(__name__)
+
+_PARTS = ("variable", "band_files", "time", "z", "position")
+
+
+def open_reference(given: PathLike, cube_path: PathLike, reading: Mapping[str, Any]) -> Cube:
+    """A dark or a white, for the cube that `open_cube(cube_path, **reading)` gives.
+
+    `FILE#NAME` is an array of a MAT file, and `FOLDER#PATTERN` some images of a folder. The cube's options choose only
+    what the reference leaves open: its one array may have another name, and its one time point another number.
+    """
+    path, own = Path(given), {"band_axis": reading.get("band_axis")}
+    inherited = {key: reading[key] for key in _PARTS if reading.get(key) is not None}
+    if not path.exists() and "#" in (text := os.fspath(given)):
+        file, _, part = text.rpartition("#")
+        path = Path(file)
+        own["band_files" if path.is_dir() else "variable"] = part
+    elif inherited and path.exists() and path.samefile(cube_path):
+        raise InputError(
+            f"{given} also holds the cube, so say which part is the reference: FILE.mat#NAME or 'FOLDER#white_*.tif'. "
+            "Take one out of a TIFF stack with `bandrig convert`."
+        )
+    wavelength_nm = reading.get("wavelength_nm")
+    try:
+        reference = open_cube(path, **own)
+    except InputError:
+        reference = open_cube(path, wavelength_nm=wavelength_nm, **inherited | own)
+    # Wavelengths that replace those of the cube's file replace those of its references too.
+    return reference if wavelength_nm is None else replace(reference, wavelength_nm=None)
 
 
 def corrected_cube(
@@ -32,6 +66,8 @@ def corrected_cube(
     if cube.quantity in ("reflectance", "spectral_reflectance"):
         raise InputError(f"{cube.source} holds {cube.quantity} already. If that is wrong, give --quantity counts.")
     full_scale = full_scale or cube.full_scale
+    if dark is None:
+        log.warning("There is no dark, so it is taken to have been subtracted from the cube and the white.")
     darks = np.broadcast_to(np.float32(0), cube.shape) if dark is None else _fitted(dark, cube, "dark")
     whites = _fitted(white, cube, "white")
     step = max(cube.shape[1] // 64, 1)
@@ -50,18 +86,26 @@ def _fitted(reference: Cube, cube: Cube, role: str) -> Sliceable:
     """A reference in the shape of the cube."""
     (bands, rows, columns), what = reference.shape, f"The {role}, {reference.source},"
     if columns != cube.shape[2] or bands not in (cube.shape[0], 1 if role == "dark" else None):
-        raise InputError(f"{what} has the shape {reference.shape}, but {cube.source} has {cube.shape}. Use its own.")
+        raise InputError(
+            f"{what} has another shape than {cube.source}: {cube_size(reference.shape)}, and not "
+            f"{cube_size(cube.shape)}. Use the cube's own {role}."
+        )
     for name, key, tolerances in (
         ("wavelengths", "wavelength_nm", {"atol": WAVELENGTH_TOLERANCE_NM}),
         ("exposures", "exposure_ms", {"rtol": EXPOSURE_TOLERANCE}),
         ("gain", "gain_db", {}),
     ):
         ours, theirs = getattr(cube, key), getattr(reference, key)
-        ignored = ours is None or theirs is None or (bands == 1 and key == "wavelength_nm")
-        if not ignored and not np.allclose(ours, theirs, **tolerances):  # type: ignore[arg-type]
-            raise InputError(f"{what} has other {name} than {cube.source}: {theirs} and {ours}. Use its own.")
+        if ours is None or theirs is None or (bands == 1 and key == "wavelength_nm"):
+            continue
+        ours, theirs = np.broadcast_arrays(np.atleast_1d(ours), theirs)
+        if (differ := ~np.isclose(ours, theirs, **tolerances)).any():  # type: ignore[call-overload]
+            raise InputError(
+                f"{what} has other {name} than {cube.source}, such as {theirs[differ][0]:g} for {ours[differ][0]:g}. "
+                f"Use the cube's own {role}."
+            )
     if rows != cube.shape[1]:
-        log.info("%s has %d rows and not %d, so they are averaged as a line scan.", what, rows, cube.shape[1])
+        log.info("%s has %s and not %d, so it is averaged as a line scan.", what, counted(rows, "row"), cube.shape[1])
         total = sum(np.sum(reference.data[:, tile], axis=1, dtype=np.float64) for tile in reference.row_tiles())
         return np.broadcast_to(np.asarray(total / rows, np.float32)[:, None], cube.shape)
     return reference.data if bands == cube.shape[0] else np.broadcast_to(np.asarray(reference.data[:]), cube.shape)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from bandrig.analysis.cube import Cube
-from bandrig.analysis.formats.cubes import open_cube, output_format, save_cube, stored_format
+from bandrig.analysis.formats.cubes import open_cube, output_format, refuse_replacing_cubes, save_cube, stored_format
 from bandrig.analysis.formats.envi_header import read_header
-from bandrig.analysis.formats.output import PathLike, check_output, new_file
+from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.reading import refusing_damage
 from bandrig.analysis.formats.spectra_files import (
     SPECTRA_OUTPUTS,
@@ -19,13 +19,14 @@ from bandrig.analysis.formats.spectra_files import (
     save_spectra,
 )
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.wording import cube_size
 
 _COPY_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
 class Converted:
-    """What `convert` wrote.
+    """What `convert` or `correct_imported` wrote.
 
     Attributes:
         kind: What the file holds.
@@ -40,6 +41,18 @@ class Converted:
     shape: tuple[int, ...]
     wavelength_nm: tuple[float, ...] | None
     names: tuple[str, ...]
+
+    @classmethod
+    def of_cube(cls, cube: Cube, output: PathLike) -> Self:
+        """For a cube that was written to `output`."""
+        centres = None if cube.wavelength_nm is None else tuple(cube.wavelength_nm.tolist())
+        return cls("cube", Path(output), cube.shape, centres, cube.names)
+
+    def __str__(self) -> str:
+        nm = self.wavelength_nm
+        size = cube_size(self.shape) if self.kind == "cube" else "{} spectra at {} wavelengths".format(*self.shape)
+        span = f"{min(nm):g}-{max(nm):g} nm" if nm else "wavelengths unknown (--wavelengths gives them)"
+        return f"{self.output}: {size}, {span}"
 
 
 def convert(
@@ -56,23 +69,28 @@ def convert(
     """Write a cube or spectra in the format that the extension of `output` names.
 
     `unit`, `samples_in` and `sheet` are those of `read_spectra`; other options are those of `open_cube`.
-    A cube file of ours that goes to `.h5` keeps everything that it holds beside the cube.
+    A cube file of ours that goes to `.h5` keeps everything that it holds beside the cube, so it alone may replace
+    itself.
     """
     path = Path(source)
     if not _holds_a_cube(path, Path(output)):
+        refuse_replacing(Path(output), [source, str(source).rpartition("#")[0]])
         spectra = read_spectra(source, unit=unit, samples_in=samples_in, sheet=sheet)
         save_spectra(spectra, output, force=force)
         grid = tuple(spectra.wavelength_nm.tolist())
         return Converted("spectra", Path(output), spectra.values.shape, grid, spectra.names)
     with open_cube(path, **reading) as cube:
         kind = output_format(output)
+        ours = kind == stored_format(path) == "HDF5"
+        if not ours:
+            # Whatever we do not read, such as a vendor's keys or the other time points, would be lost.
+            refuse_replacing_cubes(output, [cube.source])
         check_output(output, force, folder=kind == "folder")
-        if kind == stored_format(path) == "HDF5":
+        if ours:
             _copy_ours(path, Path(output), cube, reading, force, progress)
         else:
             save_cube(cube, output, force=force, progress=progress)
-        centres = None if cube.wavelength_nm is None else tuple(cube.wavelength_nm.tolist())
-        return Converted("cube", Path(output), cube.shape, centres, cube.names)
+        return Converted.of_cube(cube, output)
 
 
 def _holds_a_cube(path: Path, output: Path) -> bool:

@@ -5,7 +5,7 @@ Each format is imported only when it is used, because whole-process time counts.
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from bandrig.analysis.formats.images.choice import BandAxis, Choice, named_axis
 from bandrig.analysis.formats.images.given import Nanometres, nanometres, with_given
 from bandrig.analysis.formats.images.raw import Scratch
 from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
-from bandrig.analysis.formats.output import PathLike, check_output, new_file, new_folder
+from bandrig.analysis.formats.output import PathLike, check_output, new_file, new_folder, refuse_replacing
 from bandrig.analysis.formats.reading import refusing_damage
 from bandrig.analysis.progress import Progress, silent
 
@@ -161,6 +161,17 @@ def output_format(path: PathLike) -> str:
             "folder of TIFFs."
         )
     return _FORMATS[suffix]
+
+
+def refuse_replacing_cubes(output: PathLike, sources: Iterable[str]) -> None:
+    """Refuse, even with `force`, to write a cube over the files or the folder of one that is being read."""
+    path = Path(output)
+    written = envi.envi_files(path)[:2] if output_format(output) == "ENVI" else (path,)
+    for source in map(Path, sources):
+        if path.is_dir() and source.is_dir() and path.samefile(source):
+            raise InputError(f"{path} is an input of this command, so it cannot be the output. Choose another name.")
+        for file in written:
+            refuse_replacing(file, [source, header_of(source) if is_envi(source) else None])
 
 
 def save_cube(cube: Cube, path: PathLike, *, force: bool = False, progress: Progress = silent) -> None:

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.reading import by, read_text, require_size
+from bandrig.analysis.formats.reading import read_text, require_size
 from bandrig.analysis.formats.wavelengths import in_nm
+from bandrig.analysis.wording import by
 
 log = logging.getLogger(__name__)
 

@@ -8,15 +8,17 @@ from typing import Any
 import h5py
 import numpy as np
 
-from bandrig.analysis.cube import Cube, Sliceable
+from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.reading import by, refusing_damage, require_credible, require_size
+from bandrig.analysis.formats.reading import refusing_damage, require_credible, require_size
 from bandrig.analysis.noise import Noise
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.wording import by
 
 FORMAT_VERSION = 1
 
+_FLAG_CHUNK_PIXELS = 1 << 16
 _PER_BAND = ("wavelength_nm", "fwhm_nm", "exposure_ms")
 _SCALARS = ("pixel_size_um", "full_scale", "gain_db")
 _CURVES = ("wavelength_nm", "lamp", "common", "filters", "sensor")
@@ -129,7 +131,7 @@ def write_native(path: Path, cube: Cube, progress: Progress = silent) -> None:
         if cube.noise is not None:
             _write_layer(file, "noise", cube.noise, cube, progress)
         if cube.flags is not None:
-            _write_layer(file, "flags", cube.flags, cube, progress)
+            _write_flags(file, cube.flags, cube, progress)
         write_description(file, cube)
 
 
@@ -139,6 +141,19 @@ def _write_layer(file: h5py.File, name: str, layer: Sliceable, cube: Cube, progr
     for rows in [slice(0, cube.shape[1])] if type(layer) is np.ndarray else cube.row_tiles():
         dataset[:, rows] = np.asarray(layer[:, rows], dtype)
         progress(f"Writing {name}", rows.stop, cube.shape[1])
+
+
+def _write_flags(file: h5py.File, flags: Sliceable, cube: Cube, progress: Progress) -> None:
+    """Flags are sparse: a chunk with none is never stored, and the others are compressed."""
+    bands, _, columns = cube.shape
+    tiles = list(cube.row_tiles(min(TILE_VALUES, bands * _FLAG_CHUNK_PIXELS)))
+    chunk = (1, tiles[0].stop, columns)
+    dataset = file.create_dataset("flags", cube.shape, np.uint8, chunks=chunk, compression="gzip", compression_opts=1)
+    for rows in tiles:
+        tile = np.asarray(flags[:, rows], np.uint8)
+        for band in np.flatnonzero(tile.any(axis=(1, 2))):
+            dataset[band, rows] = tile[band]
+        progress("Writing flags", rows.stop, cube.shape[1])
 
 
 def redescribe(path: Path, cube: Cube, keys: Iterable[str]) -> None:

@@ -47,11 +47,6 @@ def require_credible(path: Path, unpacked: int, claim: str) -> None:
         )
 
 
-def by(shape: tuple[int, ...]) -> str:
-    """A shape as users read it."""
-    return " x ".join(map(str, shape))
-
-
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """A file's text, with \\n for every line end. Instruments put stray bytes in their headers, which do no harm."""
     if path.stat().st_size > max_bytes:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.cubes import open_cube
+from bandrig.analysis.formats.cubes import open_cube, stored_format
 from bandrig.analysis.formats.output import PathLike
 
 ImageLike = Sliceable | PathLike
@@ -42,6 +43,11 @@ def read_image(image: ImageLike) -> Sliceable:
     """
     if not isinstance(image, str | os.PathLike):
         return image
+    path, remedy = Path(image), "Give one image: a PNG, a TIFF or a .npy file."
+    if path.is_dir() or (path.is_file() and stored_format(path) is None):
+        raise InputError(f"{image} is {'a folder' if path.is_dir() else 'no image'}, so it is no mask or y. {remedy}")
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        raise InputError(f"{image} is a JPEG, whose compression changes the values of a mask or y. {remedy}")
     cube = open_cube(image)
     if cube.shape[0] == 1:
         return Plane(cube)

@@ -16,6 +16,7 @@ from bandrig.analysis.multivariate.stored import StoredBands, read_stored, write
 
 MAX_CLASSES = 255
 MAX_CORNERS = 20_000
+RECIPE_FILE = "recipe.yaml"
 SAVED_COMPONENTS = 12
 """A recipe keeps at least this many components, so that more classes can be drawn later."""
 
@@ -161,8 +162,9 @@ class Recipe:
 
 
 def load_recipe(path: PathLike) -> Recipe:
-    """Read a recipe. An error names the file, the key and the remedy."""
-    stored = read_stored(Path(path), "recipe", _StoredRecipe)
+    """Read a recipe's file, or that in a folder of results. An error names the file, the key and the remedy."""
+    path = Path(path) / RECIPE_FILE if Path(path).is_dir() else Path(path)
+    stored = read_stored(path, "recipe", _StoredRecipe)
     model = None
     if saved := stored.model:
         mean, scale, loadings, variance = map(np.array, (saved.mean, saved.scale, saved.loadings, saved.variance))

@@ -12,6 +12,7 @@ from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.planes import ImageLike, read_image
 from bandrig.analysis.signature import WAVELENGTH_TOLERANCE_NM
+from bandrig.analysis.wording import by
 
 Bands = str | Sequence[str | int | float] | None
 """Names, wavelengths or numbers from 1, as a list or as text: "460,540,630", "1-3,6", "450-700nm". None is all."""
@@ -153,7 +154,7 @@ class Selection:
         mask = None if mask is None else read_image(mask)
         if mask is not None and tuple(mask.shape) != cube.shape[1:]:
             raise InputError(
-                f"The mask is {size_text(mask.shape)}, but {cube.source} is {size_text(cube.shape[1:])} (rows × "
+                f"The mask is {by(mask.shape)}, but {cube.source} is {by(cube.shape[1:])} (rows × "
                 "columns). Give a mask of the same size."
             )
         return cls(cube, band_indices(cube, bands), region_box(cube, region), mask)
@@ -186,8 +187,3 @@ class Selection:
                 None if cube.flags is None else read_tile(cube.flags, self.bands, part),
                 None if self.mask is None else (np.asarray(self.mask[part]) > 0).ravel(),
             )
-
-
-def size_text(shape: Sequence[int]) -> str:
-    """A shape as users read it."""
-    return " × ".join(map(str, shape))

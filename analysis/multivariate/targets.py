@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Sliceable
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.multivariate.selection import Box, Selection, size_text, split_rows
+from bandrig.analysis.multivariate.selection import Box, Selection, split_rows
+from bandrig.analysis.wording import by
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +37,9 @@ class Target:
         cube, shape = selection.cube, tuple(image.shape)
         region_shape = tuple(part.stop - part.start for part in selection.box)
         if shape not in (cube.shape[1:], region_shape):
-            other = "" if region_shape == cube.shape[1:] else f" and the region is {size_text(region_shape)}"
+            other = "" if region_shape == cube.shape[1:] else f" and the region is {by(region_shape)}"
             raise InputError(
-                f"The y image is {size_text(shape)}, but {cube.source} is {size_text(cube.shape[1:])}{other} (rows × "
+                f"The y image is {by(shape)}, but {cube.source} is {by(cube.shape[1:])}{other} (rows × "
                 "columns). Give a y of the cube's size, or a region of y's size."
             )
         if image.dtype.kind not in "buif":
@@ -48,10 +49,15 @@ class Target:
         whole = (slice(0, shape[0]), slice(0, shape[1]))
         levels = () if kind == "continuous" else _levels(image, whole)
         if kind is None:
-            labels = image.dtype.kind != "f" and len(levels) > 2 and levels[0] >= 0 and levels[-1] < MAX_LEVELS
+            like_labels = len(levels) > 2 and all(level in range(MAX_LEVELS) for level in levels)
+            labels = like_labels and image.dtype.kind != "f"
             kind = "classes" if labels else "binary" if len(levels) == 2 else "continuous"
             if labels:
                 log.info("Taking y as %d classes. If its values are amounts, give the kind `continuous`.", len(levels))
+            elif like_labels:
+                log.warning(
+                    "Taking y as continuous. If its %d values are labels, give the kind `classes`.", len(levels)
+                )
         elif kind != "continuous" and not 2 <= len(levels) <= (2 if kind == "binary" else MAX_LEVELS):
             needed = "2" if kind == "binary" else f"2 to {MAX_LEVELS}"
             raise InputError(

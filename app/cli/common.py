@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.wording import number_text
 
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Force = Annotated[bool, Parameter(help="Replace an existing output, once the new one is complete.")]
@@ -38,13 +39,9 @@ def text_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
 
 def _cell(value: Any) -> str:
     value = _plain(value)
-    return (
-        "-"
-        if value is None
-        else f"{value:.{7 if abs(value) >= 9999 else 4}g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, float):
+        return number_text(value)
+    return "-" if value is None else f"{value:,}" if type(value) is int else str(value)
 
 
 def _plain(value: Any) -> Any:

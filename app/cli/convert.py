@@ -1,6 +1,9 @@
 """`bandrig convert`."""
 
 from dataclasses import asdict
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from bandrig.analysis.formats.convert import convert
 from bandrig.cli.common import Force, Json, progress_bar, show
@@ -9,8 +12,8 @@ from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
 
 def command(
     source: str,
-    output: str,
     /,
+    output: Annotated[str, Parameter(name=["--output", "-o"])],
     *,
     reading: CubeOptions = AS_STORED,
     spectra_reading: SpectraOptions = AS_LISTED,
@@ -26,10 +29,4 @@ def command(
     """
     with progress_bar() as progress:
         done = convert(source, output, force=force, progress=progress, **reading.keywords(), **asdict(spectra_reading))
-    if done.kind == "cube":
-        what = "{} bands of {} rows by {} columns".format(*done.shape)
-    else:
-        what = "{} spectra at {} wavelengths".format(*done.shape)
-    nm = done.wavelength_nm
-    span = f"{min(nm):g}-{max(nm):g} nm" if nm else "wavelengths unknown (--wavelengths gives them)"
-    show(as_json, asdict(done), f"Wrote {done.output}: {what}, {span}.")
+    show(as_json, asdict(done), f"Wrote {done}.")

@@ -1,5 +1,6 @@
 """`bandrig correct`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from bandrig.acquire.correct import correct, correct_imported
@@ -34,13 +35,16 @@ def command(
         references: For a capture, other stored references, or `none` for counts.
         registration: For a capture, how to align its bands.
         white: The white of a cube from other software. One with another number of rows is averaged as a line scan.
+            `FILE#NAME` picks an array of a MAT file, and `FOLDER#PATTERN` some images of a folder.
         dark: Its dark, for each band or as one image. Give none only if it has been subtracted from both.
         white_reflectance: What the white tile reflects: a fraction, or a file with its certified curve.
         full_scale: With --white, the count at which the camera saturates, so that clipped pixels are flagged.
     """
     if white is None:
         if dark or full_scale or reading != AS_STORED:
-            raise InputError("These options are for a cube from other software, which also needs its --white.")
+            raise InputError(
+                "--dark, --full-scale and the reading options are for a cube from other software. Give its --white too."
+            )
         report = None if no_report else report_beside(output, force)
         with progress_listener() as listener:
             result = correct(
@@ -56,7 +60,7 @@ def command(
     if references or registration:
         raise InputError("--references and --registration redo a capture from its raw data. Leave out --white.")
     with progress_bar() as progress:
-        correct_imported(
+        done = correct_imported(
             cube,
             output,
             white=white,
@@ -67,5 +71,5 @@ def command(
             progress=progress,
             **reading.keywords(),
         )
-    show(as_json, {"output": output, "quantity": "reflectance"}, f"Wrote {output}.")
+    show(as_json, asdict(done) | {"quantity": "reflectance"}, f"Wrote {done}, as reflectance.")
     return 0

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
 from bandrig.acquire.interrupts import endings_as_interrupts
 from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.wording import NO_MEMORY
 from bandrig.cli.common import BAD_INPUT, FAILED, INTERRUPTED
 from bandrig.drivers.errors import Cancelled, DeviceError, SettingError
 
@@ -29,7 +30,7 @@ def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
             command, bound, _ = app.parse_args([name, *arguments], exit_on_error=False, print_error=False)
             return int(command(*bound.args, **bound.kwargs) or 0)
     except CycloptsError as error:
-        return _report(f"{error} See `bandrig {name} --help`.", error, BAD_INPUT)
+        return _report(f"{_in_words(error)} See `bandrig {name} --help`.", error, BAD_INPUT)
     except (InputError, SettingError) as error:
         return _report(str(error), error, BAD_INPUT)
     except BrokenPipeError:
@@ -41,11 +42,20 @@ def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
         full = isinstance(error, OSError) and error.errno == errno.ENOSPC
         return _report("The disk is full. Make room on it." if full else str(error), error, FAILED)
     except MemoryError as error:
-        return _report(
-            "There is not enough memory for this. Close other programs, or use a smaller part.", error, FAILED
-        )
+        return _report(NO_MEMORY, error, FAILED)
     except (KeyboardInterrupt, Cancelled) as error:
         return _report(str(error) or "Interrupted.", error, INTERRUPTED)
+
+
+def _in_words(error: CycloptsError) -> str:
+    if isinstance(error, UnusedCliTokensError):
+        words = " ".join(error.unused_tokens or ())
+        return f"{words!r} belongs to no option. Put quotes around a value that has spaces."
+    if isinstance(error, MissingArgumentError) and error.argument and not (error.keyword or error.tokens_so_far):
+        argument = error.argument
+        name = argument.name if argument.field_info.is_keyword_only else argument.field_info.name.upper()
+        return f"{name} is missing. {argument.parameter.help or ''}".strip()
+    return str(error)
 
 
 def _report(message: str, error: BaseException, status: int) -> int:

@@ -6,7 +6,8 @@ from typing import Any
 
 from bandrig.acquire.inspection import CubeInfo, cube_info, references_in
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.output import check_output
+from bandrig.analysis.formats.output import check_output, refuse_replacing
+from bandrig.analysis.wording import cube_size
 from bandrig.cli.capturing import capture_data, show_references, verdict_lines
 from bandrig.cli.common import FAILED, Force, Json, progress_bar, show, text_table
 from bandrig.cli.inputs import AS_STORED, CubeOptions
@@ -29,7 +30,7 @@ def command(
     """Describe a cube and each of its bands.
 
     Args:
-        cube: A cube in any format, or stored references.
+        cube: Any cube that bandrig reads, or stored references.
         verify: Check a capture's bands against their checksums. The exit status is 1 if any is damaged.
         report: Write a capture's HTML report again, to this file.
     """
@@ -38,6 +39,8 @@ def command(
         setup = references.record.conditions.setup or "unnamed"
         show_references(references, f"References taken {taken:%Y-%m-%d %H:%M}, with the set-up {setup}.", as_json)
         return 0
+    if report:
+        refuse_replacing(check_output(report, force), [cube])
     with reading.open(cube) as opened, progress_bar() as progress:
         info = cube_info(opened, verify=verify, progress=progress)
     if report:
@@ -45,7 +48,7 @@ def command(
 
         if info.capture is None:
             raise InputError(f"{cube} is no complete capture, so it has no report. `bandrig pca` describes any cube.")
-        write_capture_report(cube, check_output(report, force))
+        write_capture_report(cube, report)
     data: dict[str, Any] = capture_data(info.capture) if info.capture else {}
     data |= {key: getattr(info.cube, key) for key in _FIELDS.split()}
     data |= {key: getattr(info.statistics, key) for key in _STATISTICS}
@@ -55,10 +58,9 @@ def command(
 
 def _lines(info: CubeInfo) -> list[str]:
     cube = info.cube
-    bands, rows, columns = cube.shape
     size = f", {cube.pixel_size_um:g} µm a pixel" if cube.pixel_size_um else ""
     kind = "unknown quantity" if cube.quantity == "unknown" else cube.quantity.replace("_", " ")
-    lines = [f"{cube.source}: {bands} bands of {rows} rows × {columns} columns{size}, {kind}, {cube.status}."]
+    lines = [f"{cube.source}: {cube_size(cube.shape)}{size}, {kind}, {cube.status}."]
     if info.capture:
         session = info.capture.session
         details = {"Object": session.object_id, "Operator": session.operator, "Notes": session.notes}
@@ -66,8 +68,9 @@ def _lines(info: CubeInfo) -> list[str]:
         lines += [f"{title}: {text}" for title, text in details.items() if text]
     if cube.simulated:
         lines.append(f"Simulated: {', '.join(cube.simulated)}.")
-    titles = ("Mean", "Std", "Minimum", "Maximum", "Flagged", "Not finite")
-    table = {"Band": cube.names, "nm": cube.wavelength_nm, "Exposure, ms": cube.exposure_ms}
+    titles = ("Mean", "Std", "Minimum", "Maximum", "Flagged", "NaN or infinite")
+    nm = None if cube.wavelength_nm is None else tuple(f"{each:g} nm" for each in cube.wavelength_nm)
+    table = {"Band": cube.names, "Wavelength": None if nm == cube.names else nm, "Exposure, ms": cube.exposure_ms}
     table |= {title: getattr(info.statistics, key) for title, key in zip(titles, _STATISTICS, strict=True)}
     shown: dict[str, Any] = {title: column for title, column in table.items() if column is not None}
     lines.append(text_table(list(shown), zip(*shown.values(), strict=True)))

@@ -56,6 +56,7 @@ def command(
             composite=composite,
             locate=part,
             reductions=reductions,
+            inputs=[choosing.mask, locate],
             force=force,
             progress=progress,
         )

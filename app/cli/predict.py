@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bandrig.analysis.formats.output import check_output
 from bandrig.analysis.multivariate import load_model
-from bandrig.cli.common import Force, Json, Output, progress_bar, show
+from bandrig.cli.common import Force, Json, Output, progress_bar, show, text_table
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.report.multivariate.predict import write_prediction
 
@@ -21,7 +21,7 @@ def command(
     """Apply a saved regression model.
 
     Args:
-        cube: With the bands and the quantity that the model was made for.
+        cube: Any cube with the bands and the quantity that the model was made for.
         model: A model's file, or a folder that `bandrig regress` wrote.
         output: The folder for the report, images and tables.
     """
@@ -38,8 +38,13 @@ def command(
         "std": each.std,
         "classes": result.classes,
         "flagged": each.flagged[0],
+        "not_finite": each.not_finite[0],
         "report": result.report,
     }
-    lines = [f"y = {level}: {pixels:,} pixels" for level, pixels in result.classes.items()]
-    lines = lines or [f"Mean {each.mean[0]:.4g}, standard deviation {each.std[0]:.4g}"]
-    show(as_json, data, "\n".join([*lines, f"Applied {loaded.label}, and wrote {result.report}."]))
+    if result.classes:
+        lines = [text_table(("y", "Pixels"), result.classes.items())]
+    else:
+        lines = [f"Mean {each.mean[0]:.4g}, standard deviation {each.std[0]:.4g}."]
+    if each.flagged[0] or each.not_finite[0]:
+        lines.append(f"{each.flagged[0]:,} pixels are flagged, and {each.not_finite[0]:,} are NaN or infinite.")
+    show(as_json, data, "\n".join([*lines, f"Applied {loaded.label}.", f"Wrote {result.report}."]))

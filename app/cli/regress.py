@@ -40,7 +40,7 @@ def command(
         cube: Any cube that bandrig reads.
         y: An image of the cube's size or the region's: a mask, class labels or amounts.
         output: The folder for the report, models, images and tables.
-        kind: What y holds. By default two values are binary, whole numbers from 0 to 31 classes, the rest continuous.
+        kind: What y holds. By default two values are binary, integers from 0 to 31 classes, the rest continuous.
         ridge: Ridge constants, added to the diagonal of X'X. By default a path of 30.
         max_rank: The highest rank to fit. By default the number of bands, up to 20.
         folds: The number of blocks for cross-validation.
@@ -66,7 +66,9 @@ def command(
         model = _chosen(result, method, rank, at)
         from bandrig.report.multivariate.regress import write_regression
 
-        report = write_regression(output, opened, result, model, force=force, progress=progress)
+        report = write_regression(
+            output, opened, result, model, inputs=[y, choosing.mask], force=force, progress=progress
+        )
     data = _data(result, model) | {"report": report}
     tested = f", RMSEP {data['rmsep']:.4g} outside the region" if result.test else ""
     text = (

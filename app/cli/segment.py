@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bandrig.analysis.formats.output import check_output
 from bandrig.analysis.multivariate import segment
-from bandrig.cli.common import Force, Json, Output, progress_bar, show
+from bandrig.cli.common import Force, Json, Output, progress_bar, show, text_table
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.cli.selecting import EVERYTHING, Choosing
 
@@ -25,7 +25,8 @@ def command(
     Args:
         cube: Any cube that bandrig reads.
         output: The folder for the report, masks, tables and recipe.
-        recipe: The classes to replay, from `bandrig view` or typed. Without one, classes are found automatically.
+        recipe: A recipe's file, typed or from `bandrig view`, or a folder that `bandrig segment` wrote. Without one,
+            classes are found automatically.
         classes: How many classes to find automatically. By default the data decide.
     """
     check_output(output, force, folder=True)
@@ -33,7 +34,7 @@ def command(
         result = segment(opened, recipe, classes=classes, **choosing.keywords(), progress=progress)
         from bandrig.report.multivariate.segment import mask_files, write_segmentation
 
-        report = write_segmentation(output, opened, result, force=force, progress=progress)
+        report = write_segmentation(output, opened, result, inputs=[choosing.mask], force=force, progress=progress)
     data = {
         "classes": result.counts,
         "area_mm2": {name: found.area_mm2 for name, found in result.classes.items()},
@@ -42,8 +43,6 @@ def command(
         "overlapping": result.overlapping,
         "report": report,
     }
-    lines = [
-        f"{name}: {found.pixels:,} pixels" + ("" if found.area_mm2 is None else f", {found.area_mm2:.4g} mm²")
-        for name, found in result.classes.items()
-    ]
-    show(as_json, data, "\n".join([*lines, f"In no class: {result.unclassified:,} pixels.", f"Wrote {report}."]))
+    rows = [(name, found.pixels, found.area_mm2) for name, found in result.classes.items()]
+    table = text_table(("Class", "Pixels", "Area, mm²"), rows)
+    show(as_json, data, f"{table}\nIn no class: {result.unclassified:,} pixels.\nWrote {report}.")

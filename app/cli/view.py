@@ -18,10 +18,10 @@ def command(
     """Open the window of linked score plots and images. F1 there lists the mouse and the keys.
 
     Args:
-        cube: The cube to show. Without one, the window opens empty.
+        cube: Any cube that bandrig reads. Without one, the window opens empty.
         recipe: Start from this recipe's model and classes.
         calibration: Show spectra and colour as this calibration reconstructs them.
-        scale: Z-scale the bands before the components are fitted.
-        bands: The bands of the components, by name, wavelength or number from 1, as 1-3,6 or 450-700nm.
+        scale: Give each band a variance of 1 after centring it.
+        bands: The bands to use, by name, wavelength or number from 1, as 460,540,630 or 1-3,6 or 450-700nm.
     """
     view(cube, recipe=recipe, calibration=calibration, scale=scale, bands=bands, **reading.keywords())

@@ -14,6 +14,7 @@ from jinja2 import Environment
 from PIL import Image
 
 from bandrig.analysis.cube import Cube
+from bandrig.analysis.wording import number_text
 
 Level = Literal["note", "pass", "warn", "fail"]
 
@@ -79,6 +80,5 @@ def _cell(value: object) -> tuple[str, str]:
     if isinstance(value, Integral):
         return f"{int(value):,}", "number"
     if isinstance(value, Real):
-        number = float(value)
-        return f"{number:,.0f}" if 1e4 <= abs(number) < 1e9 else f"{number:.4g}", "number"
+        return number_text(float(value)), "number"
     return str(value), str(value) if value in ("pass", "warn", "fail") else ""

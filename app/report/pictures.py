@@ -1,6 +1,8 @@
 """Arrays as pictures."""
 
 import io
+import zlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bandrig.analysis.cube import Sliceable
+
+Palette = NDArray[np.uint8]
+"""(index, 3) colours."""
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933", "#332288", "#777777")
 """Colours that stay apart for colour-blind readers, after Okabe and Ito, and Tol."""
@@ -40,8 +45,15 @@ def to_bytes(image: NDArray[Any], limits: tuple[float, float] | None = None) -> 
     return np.asarray(np.fmin(np.fmax(scaled, 0), 255), np.uint8)
 
 
+def write_png(file: Path | io.BytesIO, image: NDArray[np.uint8], palette: Palette | None = None) -> None:
+    """Write a PNG, indexed if it has a palette. Searching noise for more than runs would save nothing."""
+    picture = Image.fromarray(image)
+    if palette is not None:
+        picture.putpalette(palette.tobytes())
+    picture.save(file, "png", compress_level=1, compress_type=zlib.Z_RLE)
+
+
 def image_png(image: NDArray[np.uint8]) -> bytes:
-    """A (row, column) or (row, column, 3) image as a PNG."""
-    buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, "png", compress_level=1)
+    """A (row, column) or (row, column, 3) image as a PNG, for a page."""
+    write_png(buffer := io.BytesIO(), image)
     return buffer.getvalue()

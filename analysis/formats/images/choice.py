@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.formats.reading import by
+from bandrig.analysis.wording import by
 
 BandAxis = Literal["first", "middle", "last", "c", "z", "t"]
 PLACES: tuple[BandAxis, ...] = ("first", "middle", "last")
@@ -68,7 +68,7 @@ def cube_shape(shape: Sequence[int], what: str) -> tuple[int, ...]:
     while len(kept) > 3 and 1 in kept:
         kept.remove(1)
     if len(kept) not in (2, 3) or min(kept) < 1:
-        raise InputError(f"{what} has the shape ({by(tuple(shape))}), but a cube needs 3 axes, or 2 for one band.")
+        raise InputError(f"{what} has the shape ({by(shape)}), but a cube needs 3 axes, or 2 for one band.")
     return tuple(kept)
 
 

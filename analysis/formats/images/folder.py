@@ -32,9 +32,9 @@ from bandrig.analysis.formats.images.raw import Scratch, write_planes
 from bandrig.analysis.formats.images.suffixes import PICTURE_SUFFIXES, TIFF_SUFFIXES
 from bandrig.analysis.formats.images.tiff import read_tiff
 from bandrig.analysis.formats.images.tiff_pages import open_tiff, page_array
-from bandrig.analysis.formats.reading import by
 from bandrig.analysis.formats.wavelengths import wavelengths_in
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.wording import by
 
 log = logging.getLogger(__name__)
 

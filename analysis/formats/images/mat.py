@@ -17,9 +17,9 @@ from bandrig.analysis.formats.images.choice import Choice, arrangement
 from bandrig.analysis.formats.images.description import describe, restored, storable
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.images.mat5 import Variable
-from bandrig.analysis.formats.reading import by
 from bandrig.analysis.formats.wavelengths import in_nm
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.wording import by
 
 VERSION_5_BYTES = (1 << 31) - 1024
 """MATLAB's limit on one variable before version 7.3."""

@@ -13,8 +13,9 @@ import numpy as np
 from bandrig.analysis.cube import Sliceable
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, raw_array, transposed, write_bands
-from bandrig.analysis.formats.reading import by, refusing_damage, require_credible, require_size
+from bandrig.analysis.formats.reading import refusing_damage, require_credible, require_size
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.wording import by
 
 CLASSES = {6: "f8", 7: "f4", 8: "i1", 9: "u1", 10: "i2", 11: "u2", 12: "i4", 13: "u4", 14: "i8", 15: "u8"}
 _STORED = {

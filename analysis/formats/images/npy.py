@@ -12,8 +12,9 @@ from bandrig.analysis.formats.images.choice import Choice, arrangement
 from bandrig.analysis.formats.images.description import describe, flags_present, read_json, restored, write_json
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.images.raw import file_source, raw_array, write_bands
-from bandrig.analysis.formats.reading import by, require_size
+from bandrig.analysis.formats.reading import require_size
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.wording import by
 
 
 def npy_companions(path: Path) -> tuple[Path, Path]:

@@ -13,7 +13,8 @@ from PIL import Image
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, raw_array
-from bandrig.analysis.formats.reading import by, refusing_damage, require_size
+from bandrig.analysis.formats.reading import refusing_damage, require_size
+from bandrig.analysis.wording import by
 
 _DEEP_MODES = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
 

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, raw_array
-from bandrig.analysis.formats.reading import by, refusing_damage, require_credible, require_size
+from bandrig.analysis.formats.reading import refusing_damage, require_credible, require_size
+from bandrig.analysis.wording import by
 
 _DAMAGE = ("invalid page offset", "first page", "corrupt", "circular", "failed to reshape", "does not match page")
 

@@ -12,15 +12,14 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.cubes import open_cube, save_cube
-from bandrig.analysis.formats.output import PathLike, new_folder
+from bandrig.analysis.formats.output import PathLike, new_folder, refuse_replacing
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.multivariate import thinned_cube
-from bandrig.analysis.multivariate.selection import size_text
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
-from bandrig.report.multivariate.images import Palette, png_of, write_png
+from bandrig.analysis.wording import cube_size
 from bandrig.report.page import Page
-from bandrig.report.pictures import PREVIEW_PX
+from bandrig.report.pictures import PREVIEW_PX, Palette, image_png, write_png
 
 REPORT = "report.html"
 SHOWN_PX = 360
@@ -43,7 +42,7 @@ class Results:
             math.sqrt(rows * columns / min(PREVIEW_PX**2, _PREVIEW_BYTES / bands / cube.data.dtype.itemsize))
         )
         self.preview = thinned_cube(cube, self.step)
-        about = [f"{bands} bands of {size_text((rows, columns))} pixels"]
+        about = [cube_size(cube.shape)]
         if cube.quantity != "unknown":
             about.append(cube.quantity.replace("_", " "))
         if self.step > 1:
@@ -86,13 +85,18 @@ class Results:
         rows, columns = self.preview.shape[1:]
         side_px = SHOWN_PX if len(images) > 2 else 540
         zoom = math.ceil(side_px / max(rows, columns))
-        pngs = {text: png_of(image.repeat(zoom, 0).repeat(zoom, 1)) for text, image in images.items()}
+        pngs = {text: image_png(image.repeat(zoom, 0).repeat(zoom, 1)) for text, image in images.items()}
         self.page.pictures(pngs, round(side_px * min(max(columns / rows, 0.3), 1 if columns < 3 * rows else 3)))
 
 
 @contextmanager
-def results(path: PathLike, command: str, title: str, cube: Cube, force: bool, progress: Progress) -> Iterator[Results]:
-    """Write a command's folder. With `force`, files of its earlier run that this one does not write are removed."""
+def results(
+    path: PathLike, command: str, title: str, cube: Cube, force: bool, progress: Progress, inputs: Sequence[object] = ()
+) -> Iterator[Results]:
+    """Write a command's folder. With `force`, files of its earlier run that this one does not write are removed.
+
+    A run that would replace or remove the cube's file, or one among `inputs`, is refused.
+    """
     listing = Path(path) / f".{command}-files"
     with new_folder(path, force) as staging:
         earlier = set(listing.read_text(encoding="utf-8").splitlines()) if listing.exists() else set()
@@ -101,6 +105,8 @@ def results(path: PathLike, command: str, title: str, cube: Cube, force: bool, p
             yield folder
             folder.finish_picture()
         written = sorted(file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file())
+        for name in earlier.union(written):
+            refuse_replacing(Path(path) / name, [cube.source, *inputs])
         folder.page.heading("Files beside this report")
         folder.page.text(", ".join(written))
         folder.page.save(staging / REPORT)

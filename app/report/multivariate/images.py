@@ -1,24 +1,18 @@
 """Computed images as pictures: stretched, combined in false colour, or laid over each other."""
 
-import io
-import zlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor
+from PIL import ImageColor
 
 from bandrig.analysis.colorimetry import spans_visible
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.score_plot import Limits
 from bandrig.analysis.multivariate.selection import Bands, Box, band_indices, split_rows
-from bandrig.report.pictures import PALETTE, preview_step, to_bytes
-
-Palette = NDArray[np.uint8]
-"""(index, 3) colours."""
+from bandrig.report.pictures import PALETTE, Palette, preview_step, to_bytes
 
 PICTURE_PX = 4096
 """Pictures that are only for looking at are thinned to this side. Masks, labels and .h5 images never are."""
@@ -29,20 +23,6 @@ DIVERGING = np.column_stack(
     [np.interp(np.arange(256), [0, 127.5, 255], channel) for channel in ([0, 250, 190], [80, 250, 60], [160, 250, 0])]
 ).astype(np.uint8)
 """Blue, white and red."""
-
-
-def write_png(file: Path | io.BytesIO, image: NDArray[np.uint8], palette: Palette | None = None) -> None:
-    """Write a PNG, indexed if it has a palette. Searching noise for more than runs would save nothing."""
-    picture = Image.fromarray(image)
-    if palette is not None:
-        picture.putpalette(palette.tobytes())
-    picture.save(file, "png", compress_level=1, compress_type=zlib.Z_RLE)
-
-
-def png_of(image: NDArray[np.uint8]) -> bytes:
-    """The same, for a page."""
-    write_png(buffer := io.BytesIO(), image)
-    return buffer.getvalue()
 
 
 def picture_step(shape: tuple[int, ...]) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate import FeatureSpace, Pca, PcaModel, Recipe, Reduction, densities
+from bandrig.analysis.multivariate.recipe import RECIPE_FILE
 from bandrig.analysis.multivariate.selection import Bands, Region, Selection
 from bandrig.analysis.multivariate.univariate import histograms_of
 from bandrig.analysis.progress import Progress, silent
@@ -43,6 +44,7 @@ def write_pca(
     composite: Bands = None,
     locate: Selection | None = None,
     reductions: Sequence[Reduction] = (),
+    inputs: Sequence[object] = (),
     force: bool = False,
     progress: Progress = silent,
 ) -> Path:
@@ -56,10 +58,11 @@ def write_pca(
         composite: Three bands to show as red, green and blue.
         locate: A part of the image to find in the score plots.
         reductions: Models of band subsets to show beside it.
+        inputs: Files that must not be replaced, besides the cube.
     """
     count = len(model.indices(default_components(model) if components is None else components))
     rgb = composite_bands(cube, composite)
-    with results(path, "pca", "Principal components", cube, force, progress) as folder:
+    with results(path, "pca", "Principal components", cube, force, progress, inputs) as folder:
         space = FeatureSpace(model, folder.preview)
         treatment = "centred and scaled to a variance of 1" if model.scaled else "centred, and not scaled"
         folder.page.text(f"{len(model.bands)} bands, {treatment}. {model.pixels}. Every pixel is scored.")
@@ -71,7 +74,7 @@ def write_pca(
             _add_reduction(folder, space, reduction, f"subset-{number}.csv")
         found = histograms_of(replace(Selection.of(cube, None, region, mask), bands=model.bands), progress)
         add_bands(folder, model, found, rgb)
-        Recipe(model).save(folder.file("recipe.yaml"))
+        Recipe(model).save(folder.file(RECIPE_FILE))
     return Path(path) / REPORT
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bandrig.analysis.cube import Cube
+from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate import BandStatistics, RegressionModel, band_statistics
 from bandrig.analysis.multivariate.score_plot import Limits
@@ -39,6 +40,11 @@ def write_prediction(
         )
         with folder.save_images(PREDICTION, layer.as_cube()) as images:
             each = band_statistics(images, progress=progress)
+            if each.not_finite[0] == cube.shape[1] * cube.shape[2]:
+                raise InputError(
+                    f"Every pixel of {cube.source} is NaN or infinite in one of the model's bands (`bandrig info` "
+                    "shows which). Make the model again without that band."
+                )
             if each.flagged[0] or each.not_finite[0]:
                 folder.page.notice(
                     f"{each.flagged[0]:,} pixels are flagged, so their predictions may be wrong. "

@@ -1,5 +1,6 @@
 """The folder of `bandrig regress`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ def write_regression(
     result: Regression,
     model: RegressionModel | None = None,
     *,
+    inputs: Sequence[object] = (),
     force: bool = False,
     progress: Progress = silent,
 ) -> Path:
@@ -37,7 +39,7 @@ def write_regression(
     `model` is the one to save as model.yaml and to predict with. By default it is PLS of the suggested rank.
     """
     model = model or result.model()
-    with results(path, "regress", "Regression", cube, force, progress) as folder:
+    with results(path, "regress", "Regression", cube, force, progress, inputs) as folder:
         model.save(folder.file(MODEL_FILE))
         _add_summary(folder, result, model)
         folder.page.heading(f"The prediction of {model.label}")

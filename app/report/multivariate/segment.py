@@ -1,6 +1,7 @@
 """The folder of `bandrig segment`."""
 
 import re
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -10,11 +11,12 @@ from numpy.typing import NDArray
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate import FeatureSpace, Segmentation, Shape
+from bandrig.analysis.multivariate.recipe import RECIPE_FILE
 from bandrig.analysis.progress import Progress, silent
 from bandrig.report.multivariate.folder import REPORT, Results, results
-from bandrig.report.multivariate.images import Palette, class_palette, composite, overlay, picture_step, stretched
+from bandrig.report.multivariate.images import class_palette, composite, overlay, picture_step, stretched
 from bandrig.report.multivariate.plots import MAX_NAMED, add_located, band_curves, density_plot, score_label
-from bandrig.report.pictures import stretch_limits, to_bytes
+from bandrig.report.pictures import Palette, stretch_limits, to_bytes
 from bandrig.report.plots import plot_png, plot_style
 
 MAX_PLOTS = 6
@@ -22,11 +24,17 @@ MAX_PLOTS = 6
 
 @plot_style()
 def write_segmentation(
-    path: PathLike, cube: Cube, result: Segmentation, *, force: bool = False, progress: Progress = silent
+    path: PathLike,
+    cube: Cube,
+    result: Segmentation,
+    *,
+    inputs: Sequence[object] = (),
+    force: bool = False,
+    progress: Progress = silent,
 ) -> Path:
     """Write the report, masks, tables and recipe of the open cube's segmentation. Returns the report's path."""
     palette = class_palette([each.colour for each in result.recipe.classes])
-    with results(path, "segment", "Segmentation", cube, force, progress) as folder:
+    with results(path, "segment", "Segmentation", cube, force, progress, inputs) as folder:
         space, step = FeatureSpace(result.model, folder.preview), folder.step
         first = space.scores([1])[0]
         _write_pictures(folder, result, palette, stretch_limits(first))
@@ -42,7 +50,7 @@ def write_segmentation(
         _add_score_plots(folder, result, space, masks, palette)
         folder.page.heading("Masks")
         folder.show({name: mask * np.uint8(255) for name, mask in masks.items()})
-        result.recipe.save(folder.file("recipe.yaml"))
+        result.recipe.save(folder.file(RECIPE_FILE))
     return Path(path) / REPORT
 
 

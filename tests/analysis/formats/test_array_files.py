@@ -70,7 +70,7 @@ def test_the_cube_and_its_wavelengths_are_found_among_other_variables(tmp_path, 
 
 def test_one_of_several_variables_must_be_named(tmp_path):
     scipy.io.savemat(tmp_path / "c.mat", {"rad": BANDS_LAST, "rgb": BANDS_LAST[..., :3]})
-    with pytest.raises(InputError, match=r"rad \(20 x 30 x 4\), rgb.*--variable"):
+    with pytest.raises(InputError, match=r"rad \(20 × 30 × 4\), rgb.*--variable"):
         open_cube(tmp_path / "c.mat")
     with pytest.raises(InputError, match="Did you mean 'rad'"):
         open_cube(tmp_path / "c.mat", variable="Rad")
