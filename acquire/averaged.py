@@ -1,10 +1,10 @@
-"""Taking one average from the camera, while a second thread does the arithmetic."""
+"""Taking one average from the camera, while other threads do the arithmetic."""
 
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bandrig.acquire.events import Tick
 from bandrig.acquire.exposure import settled_frames
@@ -26,11 +26,16 @@ class Averaged:
         first_upset: What was wrong with an earlier attempt, which this one replaced.
     """
 
-    average: Average
+    summing: Future[Average]
     time_s: float
     flicker_counts: float
     upset: Upset | None
     first_upset: Upset | None = None
+
+    @property
+    def average(self) -> Average:
+        """Waits for the last sums, which the devices need not do."""
+        return self.summing.result()
 
 
 def take_average(
@@ -48,8 +53,7 @@ def take_average(
     upset = first.upset
     del first
     rig.exposure_lags |= was_unsettled and upset == "level"
-    second = _attempt(rig, count, tick, 0)
-    return Averaged(second.average, second.time_s, second.flicker_counts, second.upset, upset)
+    return replace(_attempt(rig, count, tick, 0), first_upset=upset)
 
 
 def _attempt(rig: Rig, count: int, tick: Tick, trusted: int) -> Averaged:
@@ -57,35 +61,44 @@ def _attempt(rig: Rig, count: int, tick: Tick, trusted: int) -> Averaged:
     ceiling = _ceiling(state)
     sums, steadiness = FrameSums((state.rows, state.columns), count, full_scale, ceiling), Steadiness(full_scale)
 
-    def digest(frame: Frame) -> None:
-        sums.add(frame)
-        steadiness.add(frame)
+    adding: deque[Future[None]] = deque()
+    comparing: deque[Future[None]] = deque()
 
-    start_s, taken = rig.now_s(), 0
-    waiting: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(1) as worker, closing(settled_frames(rig, count, trusted)) as frames:
-        for taken, frame in enumerate(frames, 1):
-            if frame.shape != (state.rows, state.columns):
-                raise DeviceError(
-                    f"The camera sent a frame of {frame.shape} pixels but reports {(state.rows, state.columns)}. "
-                    "Close any other program that controls it."
-                )
-            waiting.append(worker.submit(digest, frame))
-            if len(waiting) > FRAMES_IN_FLIGHT:
-                waiting.popleft().result()
-            tick(taken, count, frame)
-        time_s = (start_s + rig.now_s()) / 2
-        for digested in waiting:
-            digested.result()
-    if taken != count:
-        raise DeviceError(f"The camera sent {taken} frames of the {count} asked for. Check its cable and its driver.")
-    average = sums.finish()
-    if sums.highest > ceiling:
-        raise DeviceError(
-            f"The camera sent the count {sums.highest}, but says that it saturates at {state.full_scale}. "
-            "Correct `camera.bit_depth` in the rig file."
-        )
-    return Averaged(average, time_s, steadiness.flicker_counts, steadiness.upset())
+    def finish() -> Average:
+        for added in adding:
+            added.result()
+        average = sums.finish()
+        if sums.highest > ceiling:
+            raise DeviceError(
+                f"The camera sent the count {sums.highest}, but says that it saturates at {state.full_scale}. "
+                "Correct `camera.bit_depth` in the rig file."
+            )
+        return average
+
+    start_s, taken, adder = rig.now_s(), 0, ThreadPoolExecutor(1)
+    try:
+        with ThreadPoolExecutor(1) as comparer, closing(settled_frames(rig, count, trusted)) as frames:
+            for taken, frame in enumerate(frames, 1):
+                if frame.shape != (state.rows, state.columns):
+                    raise DeviceError(
+                        f"The camera sent a frame of {frame.shape} pixels but reports {(state.rows, state.columns)}. "
+                        "Close any other program that controls it."
+                    )
+                for waiting, worker, job in ((comparing, comparer, steadiness.add), (adding, adder, sums.add)):
+                    waiting.append(worker.submit(job, frame))
+                    if len(waiting) > FRAMES_IN_FLIGHT:
+                        waiting.popleft().result()
+                tick(taken, count, frame)
+            time_s = (start_s + rig.now_s()) / 2
+            if taken != count:
+                remedy = "Check its cable and its driver."
+                raise DeviceError(f"The camera sent {taken} frames of the {count} asked for. {remedy}")
+            summing = adder.submit(finish)
+            for compared in comparing:
+                compared.result()
+    finally:
+        adder.shutdown(wait=False)
+    return Averaged(summing, time_s, steadiness.flicker_counts, steadiness.upset())
 
 
 def _ceiling(state: CameraState) -> int:

@@ -70,9 +70,11 @@ def rows_at(side, goal):
     with open_rig(file) as rig, tempfile.TemporaryDirectory() as folder:
 
         def averages():
+            taken = []
             for band in file.spec.bands:
                 rig.select(band)
-                take_average(rig, FRAMES, ignore)
+                taken.append(take_average(rig, FRAMES, ignore))
+            return [each.average for each in taken]
 
         def whole_capture():
             capture(rig, Path(folder) / f"{next(numbers)}.h5", references="none")

@@ -17,6 +17,7 @@ from bandrig.acquire.run.plan import Plan, Planned
 from bandrig.acquire.run.room_light import DarkWatch
 from bandrig.acquire.store.capture_file import CaptureFile, RawBand
 from bandrig.acquire.store.records import Take
+from bandrig.analysis.correction import Image
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import DeviceError
 
@@ -81,8 +82,8 @@ def take_bands(
             raise DeviceError(f"The object has had its {budget_s:g} s of light. To go on, raise `light_budget_s`.")
         listener(event)
 
-    def save(index: int, raw: RawBand, so_far_s: float) -> None:
-        file.lit_s = so_far_s
+    def save(index: int, take: Take, taken: Averaged, own_dark: Image | None, so_far_s: float) -> None:
+        raw, file.lit_s = RawBand(take, taken.average, own_dark), so_far_s
         file.write_raw(index, raw)
         developer.develop(index, raw)
 
@@ -109,7 +110,7 @@ def take_bands(
             lamp_change=sitting.lamp_change,
             lamp_level=sitting.lamp_level,
         )
-        saver.submit(partial(save, index, RawBand(take, taken.average, own_dark), lit_s()))
+        saver.submit(partial(save, index, take, taken, own_dark, lit_s()))
     saver.wait()
     return developer
 
