@@ -107,7 +107,11 @@ def twin_groups(spectra: Spectra) -> NDArray[np.intp]:
 
 
 def cross_validate(
-    fit: Callable[[NDArray[np.intp]], list[Method]], samples: Samples, seed: int = 0, progress: Progress = silent
+    fit: Callable[[NDArray[np.intp]], list[Method]],
+    samples: Samples,
+    seed: int = 0,
+    progress: Progress = silent,
+    most_folds: int = LEAVE_ONE_OUT_UP_TO,
 ) -> Validation:
     """Choose among the methods that `fit` makes from the samples at the positions that it is given."""
     groups = twin_groups(samples.spectra)
@@ -116,7 +120,7 @@ def cross_validate(
             f"{samples.spectra.source} gives {distinct} distinct spectra to work with, but cross-validation needs at "
             f"least {LEAST_SAMPLES}. Use more patches."
         )
-    count = distinct if distinct <= LEAVE_ONE_OUT_UP_TO else FOLDS
+    count = min(distinct if distinct <= LEAVE_ONE_OUT_UP_TO else FOLDS, most_folds)
     # Twins share a fold: one left in the fit would give away the other.
     folds = np.random.default_rng(0).permutation(distinct)[groups] % count
     methods = fit(np.arange(len(samples)))

@@ -22,6 +22,7 @@ MEASURES: dict[Goal, str] = {"spectral": "rms_percent", "colour": "delta_e00", "
 TOLERANCE_DRAWS = 40
 _QUICK_SPECTRA = 1000
 _QUICK_ROWS = 3000
+_QUICK_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,9 @@ class Scorer:
             estimators = [wiener(both.take(indices)), *kernel_estimators(supported, self.seed, quick=True)]
             return list(map(Method, estimators))
 
-        return self._measure(cross_validate(fit, both.take(np.arange(count)), self.seed).errors)
+        return self._measure(
+            cross_validate(fit, both.take(np.arange(count)), self.seed, most_folds=_QUICK_FOLDS).errors
+        )
 
     @cached_property
     def _support(self) -> NDArray[np.float64]:
@@ -103,20 +106,23 @@ class Scorer:
         curves, widths = optics.lamp if fitting.leds else optics.filters, optics.fwhm_nm[:, None]
         # Only the passband is stretched: an edge far from it moves no more than its own edges do.
         offsets = (grid - optics.centre_nm[:, None]).clip(-widths, widths)
+        catalogued = self._samples(rig)
+        nominal = self._separation(rig) if self.goal == "separation" else self._linear(catalogued, catalogued)
         for draw in range(TOLERANCE_DRAWS):
             shift, stretch = rng.uniform(-1, 1, (2, len(curves), 1))
             moved_nm = grid + shift * centre_nm + offsets * stretch * width_percent / 100
             moved = np.array([np.interp(grid, at_nm, curve) for at_nm, curve in zip(moved_nm, curves, strict=True)])
             delivered = fitting.rig(moved, optics.names)
-            recalibrated.append(self._linear(delivered, delivered))
-            stale += [] if self.goal == "separation" else [self._linear(rig, delivered)]
+            if self.goal == "separation":
+                recalibrated.append(self._separation(delivered))
+            else:
+                samples = self._samples(delivered)
+                recalibrated.append(self._linear(samples, samples))
+                stale.append(self._linear(catalogued, samples))
             progress("Trying tolerances", draw + 1, TOLERANCE_DRAWS)
-        return Tolerance(centre_nm, width_percent, self._linear(rig, rig), recalibrated, stale)
+        return Tolerance(centre_nm, width_percent, nominal, recalibrated, stale)
 
-    def _linear(self, calibrated: RigModel, used: RigModel) -> float:
-        if self.goal == "separation":
-            return self._separation(used)
-        fitted, tested = self._samples(calibrated), self._samples(used)
+    def _linear(self, fitted: Samples, tested: Samples) -> float:
         order = np.random.default_rng(0).permutation(len(fitted))
         errors = verify(wiener(fitted.take(order[::2])), tested.take(order[1::2]), self.seed, _QUICK_ROWS)
         return self._measure(errors)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
 from bandrig.simulation.design.objectives import Objective, SquaredError
 
@@ -34,6 +35,7 @@ def exhaustive_work(objective: Objective, count: int) -> float:
     return subsets * objective.work(count)
 
 
+@one_blas_thread()
 def exhaustive(objective: Objective, count: int, keep: int, progress: Progress = silent) -> Subsets:
     """The `keep` best of all subsets of `count`, the best first. Each is tried, or ruled out by a bound."""
     best, total, done = _Best(keep, count), comb(objective.size, count), 0
