@@ -25,8 +25,9 @@ from bandrig.analysis.formats.convert import Converted
 from bandrig.analysis.formats.cubes import open_cube, refuse_replacing_cubes, save_cube
 from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES
 from bandrig.analysis.formats.output import PathLike, check_output, refuse_replacing
+from bandrig.analysis.formats.references import open_reference
 from bandrig.analysis.formats.spectra_files import read_spectra
-from bandrig.analysis.imported_correction import corrected_cube, open_reference
+from bandrig.analysis.imported_correction import corrected_cube
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.spectra import interpolation_matrix
 
@@ -110,7 +111,7 @@ def correct_imported(
         output: The cube to write.
         white: The white. One with another number of rows is averaged as a line scan. `FILE#NAME` picks an array of a
             MAT file, and `FOLDER#PATTERN` some images of a folder.
-        dark: The dark, for each band or as one image. Give none only if it has been subtracted from both.
+        dark: The dark, for each band or as one image. Leave it out only if it has been subtracted from both.
         white_reflectance: What the white tile reflects: a number, or its certified curve.
         full_scale: The count at which the camera saturates, so that clipped pixels are flagged.
         force: Replace `output`, once the new cube is complete.

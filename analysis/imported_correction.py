@@ -1,10 +1,7 @@
 """Darks and whites from other software, applied to a cube of counts."""
 
 import logging
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,41 +11,13 @@ from bandrig.analysis.correction import GLARE_REFLECTANCE, STARVED_SHARE
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
-from bandrig.analysis.formats.cubes import open_cube
-from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.sampling import sample
 from bandrig.analysis.signature import EXPOSURE_TOLERANCE, WAVELENGTH_TOLERANCE_NM
 from bandrig.analysis.wording import counted, cube_size
 
 log = logging.getLogger(__name__)
 
-_PARTS = ("variable", "band_files", "time", "z", "position")
-
-
-def open_reference(given: PathLike, cube_path: PathLike, reading: Mapping[str, Any]) -> Cube:
-    """A dark or a white, for the cube that `open_cube(cube_path, **reading)` gives.
-
-    `FILE#NAME` is an array of a MAT file, and `FOLDER#PATTERN` some images of a folder. The cube's options choose only
-    what the reference leaves open: its one array may have another name, and its one time point another number.
-    """
-    path, own = Path(given), {"band_axis": reading.get("band_axis")}
-    inherited = {key: reading[key] for key in _PARTS if reading.get(key) is not None}
-    if not path.exists() and "#" in (text := os.fspath(given)):
-        file, _, part = text.rpartition("#")
-        path = Path(file)
-        own["band_files" if path.is_dir() else "variable"] = part
-    elif inherited and path.exists() and path.samefile(cube_path):
-        raise InputError(
-            f"{given} also holds the cube, so say which part is the reference: FILE.mat#NAME or 'FOLDER#white_*.tif'. "
-            "Take one out of a TIFF stack with `bandrig convert`."
-        )
-    wavelength_nm = reading.get("wavelength_nm")
-    try:
-        reference = open_cube(path, **own)
-    except InputError:
-        reference = open_cube(path, wavelength_nm=wavelength_nm, **inherited | own)
-    # Wavelengths that replace those of the cube's file replace those of its references too.
-    return reference if wavelength_nm is None else replace(reference, wavelength_nm=None)
+_CORRECTED = ("reflectance", "spectral_reflectance")
 
 
 def corrected_cube(
@@ -63,11 +32,11 @@ def corrected_cube(
     A reference with fewer or more rows than the cube is a line scan, and its rows are averaged. Pixels are flagged as
     clipped only if `full_scale` is given or stored.
     """
-    if cube.quantity in ("reflectance", "spectral_reflectance"):
+    if cube.quantity in _CORRECTED:
         raise InputError(f"{cube.source} holds {cube.quantity} already. If that is wrong, give --quantity counts.")
+    if full_scale is not None and not full_scale > 0:
+        raise InputError(f"The full scale cannot be {full_scale:g}. Give the highest count, such as 4095 for 12 bits.")
     full_scale = full_scale or cube.full_scale
-    if dark is None:
-        log.warning("There is no dark, so it is taken to have been subtracted from the cube and the white.")
     darks = np.broadcast_to(np.float32(0), cube.shape) if dark is None else _fitted(dark, cube, "dark")
     whites = _fitted(white, cube, "white")
     step = max(cube.shape[1] // 64, 1)
@@ -78,17 +47,38 @@ def corrected_cube(
     least = STARVED_SHARE * np.float32(full_scale or brightest.max())
     factors = np.broadcast_to(np.asarray(white_reflectance, np.float32).reshape(-1, 1, 1), cube.shape)
     correction = _Correction(cube, darks, whites, factors, float(least), full_scale)
+    _check_sample(correction, white, step)
+    if dark is None:
+        log.warning("There is no dark, so it is taken to have been subtracted from the cube and the white.")
     values, flags = (_Layer(correction, index, np.dtype(dtype)) for index, dtype in enumerate((np.float32, np.uint8)))
     return replace(cube, data=values, flags=flags, noise=None, quantity="reflectance", full_scale=None, on_close=None)
+
+
+def _check_sample(correction: "_Correction", white: Cube, step: int) -> None:
+    """Refuse a result that is mostly brighter than any object, and warn of one that is mostly clipped."""
+    cube = correction.cube
+    bands = range(0, cube.shape[0], max(cube.shape[0] // 8, 1))
+    flags = np.array([correction.at((band, slice(None, None, step)))[1] for band in bands])
+    lit = np.count_nonzero(flags & Flag.STARVED == 0)
+    if np.count_nonzero(flags & Flag.GLARE) > lit / 2:
+        raise InputError(
+            f"Most of {cube.source} is far brighter than the white, {white.source}. Check that the two are not "
+            "swapped and have the same exposure. For a grey tile, give --white-reflectance."
+        )
+    if (clipped := np.count_nonzero(flags & Flag.CLIPPED) / flags.size) > 0.5:
+        log.warning("%.0f%% of the values are clipped, in the cube or the white. Check the full scale.", 100 * clipped)
 
 
 def _fitted(reference: Cube, cube: Cube, role: str) -> Sliceable:
     """A reference in the shape of the cube."""
     (bands, rows, columns), what = reference.shape, f"The {role}, {reference.source},"
+    reference.require_usable()
+    if reference.quantity in _CORRECTED:
+        raise InputError(f"{what} holds {reference.quantity}, but counts are needed. Use the uncorrected file.")
     if columns != cube.shape[2] or bands not in (cube.shape[0], 1 if role == "dark" else None):
         raise InputError(
             f"{what} has another shape than {cube.source}: {cube_size(reference.shape)}, and not "
-            f"{cube_size(cube.shape)}. Use the cube's own {role}."
+            f"{cube_size(cube.shape)}. Use the cube's own {role}, or give --band-axis if its axes were mistaken."
         )
     for name, key, tolerances in (
         ("wavelengths", "wavelength_nm", {"atol": WAVELENGTH_TOLERANCE_NM}),

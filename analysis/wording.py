@@ -22,4 +22,4 @@ def cube_size(shape: Sequence[int]) -> str:
 
 def number_text(number: float) -> str:
     """Four significant digits, or the whole number where that is easier to read than an exponent."""
-    return f"{number:,.0f}" if 9999.5 <= abs(number) < 1e9 else f"{number:.4g}"
+    return f"{number:,.0f}" if 9999.5 <= abs(number) < 1e9 else f"{number:,.4g}"

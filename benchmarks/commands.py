@@ -54,6 +54,9 @@ COMMANDS = {
 }
 CALIBRATE = "calibrate --rig rig.yaml --reference colorchecker -o calibration.h5"
 BANDRIG = shutil.which("bandrig", path=Path(sys.executable).parent)
+# An installed program has its bytecode. Without it, every run would first compile its libraries.
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+WARM_UP = Input((3, 128, 128), "uint16", "cube.h5")
 
 
 def write_inputs(folder, given):
@@ -84,7 +87,7 @@ def run(line, folder):
     """The wall seconds, CPU seconds and peak MB of one command, which must succeed."""
     with tempfile.TemporaryFile("w+") as said:
         start_s = time.perf_counter()
-        process = subprocess.Popen([BANDRIG, *line.split()], cwd=folder, stdout=said, stderr=said)
+        process = subprocess.Popen([BANDRIG, *line.split()], cwd=folder, env=ENVIRONMENT, stdout=said, stderr=said)
         _, status, usage = os.wait4(process.pid, 0)
         wall_s, process.returncode = time.perf_counter() - start_s, os.waitstatus_to_exitcode(status)
         if process.returncode:
@@ -114,6 +117,7 @@ if __name__ == "__main__":
     parser.add_argument("--cpu", action="store_true", help="Show CPU time, for a machine that is not idle.")
     options = parser.parse_args()
     chosen = [INPUTS[name] for name in options.inputs or INPUTS]
+    column(WARM_UP, options.cpu)
     columns = [column(given, options.cpu) for given in chosen]
     print(f"| {'CPU s' if options.cpu else 'Seconds'} / peak MB | {' | '.join(map(str, chosen))} |")
     print(f"|---|{'--:|' * len(chosen)}")

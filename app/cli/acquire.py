@@ -33,7 +33,7 @@ def command(
         output: The .h5 file to write.
         references: A file from `bandrig references`, or `none` for counts. By default they are taken now.
         object_id: The object's number or name.
-        operator: Who takes it.
+        operator: Who takes the cube.
         notes: Anything else to store with the cube.
         resume: Finish this output's capture, wherever it stopped.
         retake: Take this band of the output again, and keep the old take. It may be repeated.

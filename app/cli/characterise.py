@@ -10,7 +10,7 @@ from bandrig.acquire.characterise import characterise
 from bandrig.acquire.rigfile import load_rig
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import check_output, new_file
-from bandrig.cli.common import Force, Json, RigName, progress_bar, show
+from bandrig.cli.common import Force, Json, RigName, progress_bar, show, text_table
 
 _KEYS = (
     *("electrons_per_count", "electrons_per_count_error", "read_noise_e", "offset_counts", "dark_current_e_per_s"),
@@ -43,7 +43,7 @@ def command(
     with new_file(report, force) as staged:
         write_report(result, staged)
     lines = [f"{name:<16}{text}" for name, text in figures(result).items()]
-    lines += [f"{'Band ' + b.name:<15} {b.electrons_per_ms:.4g} electrons a millisecond" for b in result.bands]
+    lines.append(text_table(("Band", "Electrons a ms"), ((b.name, b.electrons_per_ms) for b in result.bands)))
     data = {key: getattr(result, key) for key in _KEYS} | {
         "read_noise_resolved": result.dark.resolved,
         "linearity_error_percent": result.linearity.error_percent,
@@ -51,4 +51,4 @@ def command(
         "twin": output,
         "report": report,
     }
-    show(as_json, data, "\n".join([*lines, f"Wrote the twin {output} and the report {report}."]))
+    show(as_json, data, "\n".join([*lines, f"Wrote {output} and {report}."]))

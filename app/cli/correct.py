@@ -31,12 +31,12 @@ def command(
 
     Args:
         cube: A capture or, with --white, a cube of counts in any format.
-        output: The cube to write.
-        references: For a capture, other stored references, or `none` for counts.
+        output: The cube to write: an .h5 file or, with --white, any format of `bandrig convert`.
+        references: For a capture, another file from `bandrig references`, or `none` for counts.
         registration: For a capture, how to align its bands.
         white: The white of a cube from other software. One with another number of rows is averaged as a line scan.
             `FILE#NAME` picks an array of a MAT file, and `FOLDER#PATTERN` some images of a folder.
-        dark: Its dark, for each band or as one image. Give none only if it has been subtracted from both.
+        dark: Its dark, for each band or as one image. Leave it out only if it has been subtracted from both.
         white_reflectance: What the white tile reflects: a fraction, or a file with its certified curve.
         full_scale: With --white, the count at which the camera saturates, so that clipped pixels are flagged.
     """

@@ -50,7 +50,7 @@ def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
 def _in_words(error: CycloptsError) -> str:
     if isinstance(error, UnusedCliTokensError):
         words = " ".join(error.unused_tokens or ())
-        return f"{words!r} belongs to no option. Put quotes around a value that has spaces."
+        return f"{words!r} belongs to no option. Leave it out, or quote a value that has spaces."
     if isinstance(error, MissingArgumentError) and error.argument and not (error.keyword or error.tokens_so_far):
         argument = error.argument
         name = argument.name if argument.field_info.is_keyword_only else argument.field_info.name.upper()

@@ -12,7 +12,7 @@ def command(
     """Write a commented rig file to start from.
 
     Args:
-        output: The file to write.
+        output: The rig file to write.
         like: The shipped rig to copy: stereoscope, wideband, led, or examples/NAME for a real bench.
     """
     init_rig(output, like, force)

@@ -22,7 +22,7 @@ def command(
 
     Args:
         output: The folder for cubes and references. Each gets a new name there, so no file is replaced.
-        references: Start with these stored references.
+        references: A file from `bandrig references`, to start with.
         operator: Who takes the cubes.
         idle_s: Take the light off when live view has not been used for this many seconds.
     """

@@ -1,5 +1,7 @@
 """The `bandrig` command. It imports only the command that was asked for, so that help is instant."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -40,6 +42,12 @@ def _help() -> str:
     return "\n".join([*lines, "", "`bandrig COMMAND --help` shows a command's options."])
 
 
+def _collect_rarely() -> None:
+    """Searching freshly imported libraries for garbage, and again at exit, is a sixth of a small analysis's time."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
@@ -51,6 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         print(version("bandrig"))
         return 0
+    # Only in a process of our own, and not where devices or a window must be released in good time.
+    if arguments is None and name in COMMANDS["Analyse"] and name != "view":
+        _collect_rarely()
     from bandrig.cli.dispatch import dispatch
 
     return dispatch(name, rest, [each for commands in COMMANDS.values() for each in commands])

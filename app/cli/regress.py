@@ -41,7 +41,7 @@ def command(
         y: An image of the cube's size or the region's: a mask, class labels or amounts.
         output: The folder for the report, models, images and tables.
         kind: What y holds. By default two values are binary, integers from 0 to 31 classes, the rest continuous.
-        ridge: Ridge constants, added to the diagonal of X'X. By default a path of 30.
+        ridge: Ridge constants, added to the diagonal of X'X, as 0.1 1 10. By default a path of 30.
         max_rank: The highest rank to fit. By default the number of bands, up to 20.
         folds: The number of blocks for cross-validation.
         method: The model to save as model.yaml and to predict with. By default PLS.

@@ -82,6 +82,23 @@ def test_the_cubes_options_settle_only_what_a_reference_leaves_open():
     assert_corrected("raw.tif --time 2 --wavelengths 450,550,650 --dark dark.tif --white white.tif")
 
 
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("white.h5 --white raw.h5 --dark dark.h5", 2, "not swapped"),
+        ("raw.h5 --white done.h5", 2, "counts are needed"),
+        ("raw.h5 --white white.h5 --full-scale -1", 2, "cannot be -1"),
+        ("raw.h5 --white white.h5 --full-scale 255", 0, "100% of the values are clipped"),
+        ("raw.h5 --white white.h5", 0, "There is no dark"),
+    ],
+)
+def test_an_unlikely_correction_is_named(line, status, cause):
+    for name, part in PARTS.items():
+        save_cube(Cube(part), f"{name}.h5")
+    save_cube(Cube(TRUTH, quantity="reflectance"), "done.h5")
+    assert cause in typed(f"correct {line} -o out.h5", status).err
+
+
 def test_a_vendors_dark_line_corrects_a_scan():
     path = shared("formats/envi_headwall/darkReference.hdr")
     dark = np.fromfile(path.with_suffix(""), "<u2").reshape(978, 1, 1600)

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from matplotlib import colormaps
 
 from bandrig.analysis.multivariate import Histograms, Pca
 from bandrig.report.multivariate.folder import Results
 from bandrig.report.multivariate.images import composite, stretched
-from bandrig.report.multivariate.plots import MAX_NAMED, axes_of, band_label, label_of, side_legend
+from bandrig.report.multivariate.plots import MAX_NAMED, axes_of, band_label, label_of, side_legend, spread
 from bandrig.report.pictures import PALETTE, stretch_limits
 from bandrig.report.plots import plot_png
 
@@ -42,8 +41,7 @@ def add_bands(folder: Results, model: Pca, found: Histograms, rgb: Sequence[int]
 
 def _histograms(found: Histograms) -> bytes:
     axes, names = axes_of("Value", "Pixels in a bin", right_px=125), found.statistics.names
-    shown = np.unique(np.linspace(0, len(names) - 1, len(PALETTE)).round().astype(int))
-    for band in shown:
+    for band in spread(len(names), len(PALETTE)):
         middles = (found.edges[band, 1:] + found.edges[band, :-1]) / 2
         axes.plot(middles, found.counts[band], drawstyle="steps-mid", linewidth=1, label=label_of(names[band]))
     axes.set_ylim(bottom=0)
@@ -54,7 +52,7 @@ def _histograms(found: Histograms) -> bytes:
 def _correlations(model: Pca) -> bytes:
     axes = axes_of("", "", (440, 340), right_px=90)
     image = axes.imshow(model.correlation, colormaps["cividis"], aspect="auto", interpolation="nearest")
-    ticks = np.unique(np.linspace(0, len(model.names) - 1, 6).round().astype(int))
+    ticks = spread(len(model.names), 6)
     labels = [band_label(model.names[tick]) for tick in ticks]
     axes.set_xticks(ticks, labels, fontsize="small", rotation=30)
     axes.set_yticks(ticks, labels, fontsize="small")

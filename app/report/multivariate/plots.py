@@ -49,6 +49,11 @@ def band_label(name: str) -> str:
     return label_of(f"{float(found[1]):.0f}" if found else name, 8)
 
 
+def spread(items: int, most: int) -> list[int]:
+    """The indices of up to `most` of so many items, evenly from the first to the last."""
+    return sorted(set(np.linspace(0, items - 1, most).round().astype(int).tolist()))
+
+
 def side_legend(axes: Axes) -> None:
     """A legend in the right margin."""
     axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2, handletextpad=0.3)
@@ -86,7 +91,7 @@ def band_scatter(names: Sequence[str], x: Any, y: Any, x_label: str, y_label: st
     axes.plot(x, y, "o-", linewidth=0.7, ms=4 if len(names) <= 40 else 1.5)
     points, named = np.column_stack([x, y]), list[int]()
     gap = np.ptp([*points, (0, 0)], axis=0) * (0.16, 0.06)
-    for index in np.unique(np.linspace(0, len(names) - 1, MAX_NAMED).round().astype(int)).tolist():
+    for index in spread(len(names), MAX_NAMED):
         if (np.abs(points[named] - points[index]) > gap).any(axis=1).all():
             named.append(index)
             name = band_label(names[index])
