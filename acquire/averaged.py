@@ -12,7 +12,7 @@ from bandrig.acquire.rig import Rig
 from bandrig.acquire.steadiness import Steadiness, Upset
 from bandrig.analysis.averaging import Average, FrameSums
 from bandrig.drivers.errors import DeviceError
-from bandrig.drivers.interfaces import CameraState, Frame
+from bandrig.drivers.interfaces import CameraState
 
 FRAMES_IN_FLIGHT = 8
 
