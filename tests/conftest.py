@@ -1,9 +1,12 @@
 import os
+import signal
 
 from hypothesis import settings
 
 from bandrig.window.start import qt_problem
 
+# A background job inherits an ignored Ctrl-C, and would hand that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

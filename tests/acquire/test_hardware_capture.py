@@ -197,7 +197,6 @@ def test_ctrl_c_during_a_fetch_exits_130_with_the_light_off(tmp_path):
             stdin=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
         ) as process:
             try:
                 assert lit.wait(60)

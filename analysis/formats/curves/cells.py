@@ -1,8 +1,8 @@
 """Delimited text and workbooks as grids of cells, with the number in each."""
 
 import csv
-import io
 import math
+import re
 import unicodedata
 import warnings
 import zipfile
@@ -74,13 +74,16 @@ def _cells(rows: Iterable[list[str]], source: str) -> Cells:
 
 
 def _split(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    # A StringIO would copy the text, at four bytes a character.
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def delimited_cells(text: str, source: str) -> Cells:
     """Split text at whichever separator leaves the most of it as numbers."""
     lines = [line for line in text.split("\n") if line.strip()]
     sample = [line[:2000] for line in lines[:: len(lines) // 200 + 1]]
+    del lines
 
     def digits(separator: str) -> float:
         rows = [row for line in sample for row in _split(line, separator) if len(row) > 1]
