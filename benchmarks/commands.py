@@ -1,6 +1,6 @@
 """Time the commands as whole processes, reports included: `python benchmarks/commands.py [--cpu] [INPUT...]`.
 
-Each cell is one run: seconds, and the peak resident memory in MB. It needs Linux or macOS, and 5 GB in `TMPDIR`.
+Each cell is one run: seconds, and the peak resident memory in MB. It needs Linux or macOS, and 8 GB in `TMPDIR`.
 The analysis commands read a synthetic cube. The others run on a simulated rig of the same size, so `references` and
 `acquire` are mostly the time to simulate frames.
 """

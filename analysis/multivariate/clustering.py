@@ -37,9 +37,15 @@ def nearest_centre(scores: Sequence[NDArray[Any]], centres: Floats, variance: Fl
     for start in range(0, len(nearest), _RUN):
         points = np.array([image[start : start + _RUN] for image in flat], np.float64)
         with np.errstate(invalid="ignore"):
-            found = (points.T @ weighted.T - half_square).argmax(axis=1)
+            found = _first_highest(weighted @ points - half_square[:, None])
         nearest[start : start + _RUN] = np.where(np.isfinite(points).all(axis=0), found, -1)
     return nearest.reshape(scores[0].shape)
+
+
+def _first_highest(rows: Floats) -> NDArray[np.int16]:
+    """`argmax` over at most 255 rows. NumPy's own goes column by column, which is several times slower."""
+    countdown = np.arange(len(rows), 0, -1, dtype=np.uint8)[:, None]
+    return np.asarray(len(rows) - ((rows == rows.max(axis=0)) * countdown).max(axis=0), np.int16)
 
 
 def signal_components(model: PcaModel) -> int:
@@ -84,9 +90,9 @@ def _k_means(points: Floats, count: int, rng: np.random.Generator) -> tuple[floa
     for index in range(count):
         centres[index] = points[rng.choice(len(points), p=squares / squares.sum() if index else None)]
         squares = np.minimum(squares, ((points - centres[index]) ** 2).sum(axis=1))
-    labels = np.full(len(points), -1)
+    labels = np.full(len(points), -1, np.int16)
     for _ in range(40):
-        before, labels = labels, (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+        before, labels = labels, _first_highest(centres @ points.T - (centres**2).sum(axis=1)[:, None] / 2)
         sizes = np.bincount(labels, minlength=count)[:, None]
         sums = np.column_stack([np.bincount(labels, column, count) for column in points.T])
         np.divide(sums, sizes, out=centres, where=sizes > 0)
