@@ -69,7 +69,7 @@ def test_a_missing_file_is_refused_before_any_window(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_closes_the_window_and_keeps_the_unsaved_classes(tmp_path, number):
     save_cube(Cube(DATA), tmp_path / "cube.h5")
-    first = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + SIGNAL_ONCE_DRAWN
+    first = SIGNAL_ONCE_DRAWN
     ran = bandrig("view", tmp_path / "cube.h5", first=first.format(number=int(number)), QT_QPA_PLATFORM="offscreen")
     assert ran.returncode == 130, ran.stderr
     assert "cube-unsaved-1.yaml" in ran.stderr and "Traceback" not in ran.stderr
