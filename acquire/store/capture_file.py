@@ -82,7 +82,8 @@ class CaptureFile:
             self.cube = cube_in(self._file, str(path))
         except (KeyError, ValidationError) as error:
             self._file.close()
-            raise InputError(f"{path} holds no raw data of a capture: `bandrig acquire` did not write it.") from error
+            remedy = "Use the file that `bandrig acquire` wrote. `correct` takes other counts with --white and --dark."
+            raise InputError(f"{path} holds no raw data of a capture. {remedy}") from error
         self.references = ReferenceStore(self._file["references"]) if "references" in self._file else None
         self.bands = range(self.cube.shape[0])
         self._blank = {(name, band) for name in ("flags", "raw/clipped") for band in self.bands if fresh}

@@ -7,8 +7,8 @@ from cyclopts import Parameter
 from bandrig.acquire.capture import capture
 from bandrig.acquire.rig import open_rig
 from bandrig.acquire.run.destination import Destination
-from bandrig.cli.capturing import NoReport, Rehearse, progress_listener, show_capture
-from bandrig.cli.common import Force, Json, Output, RigName
+from bandrig.cli.capturing import NoReport, progress_listener, show_capture
+from bandrig.cli.common import Force, Json, Output, Rehearse, RigName
 from bandrig.report.beside import report_beside
 
 

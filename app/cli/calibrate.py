@@ -13,7 +13,7 @@ from bandrig.analysis.reflectance import Calibrated, calibrate
 from bandrig.analysis.reflectance.estimators import EstimatorName
 from bandrig.cli.common import Force, Json, Output, progress_bar, show
 from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
-from bandrig.cli.spectral_options import Range, Several, library_of, numbers, report_beside, wavelength_range
+from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, numbers, wavelength_range
 
 
 def command(
@@ -51,7 +51,7 @@ def command(
     # --reference takes one word, so that a cube may follow it. More spectra after it arrive among the cubes.
     more = [each for each in cubes if each.suffix.lower() in SPECTRA_SUFFIXES or _is_built_in(each)]
     reference, cubes = [*reference, *map(str, more)], tuple(each for each in cubes if each not in more)
-    report = report_beside(output, force, [".h5"], cubes)
+    report = checked_report(output, force, [".h5"], cubes)
     rows, columns = map(int, numbers(grid, "--grid", "4x6", 2)) if grid else (0, 0)
     with progress_bar() as progress:
         result = calibrate(

@@ -14,7 +14,6 @@ from bandrig.acquire.result import CaptureResult
 from bandrig.acquire.store.records import Check
 from bandrig.cli.common import BAD_CAPTURE, progress_bar, show, text_table
 
-Rehearse = Annotated[bool, Parameter(help="Talk to emulators and a simulated camera, whatever the rig file names.")]
 NoReport = Annotated[bool, Parameter(name="--no-report", help="Do not write the HTML report beside the cube.")]
 
 

@@ -17,6 +17,7 @@ from bandrig.analysis.wording import number_text
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Force = Annotated[bool, Parameter(help="Replace an existing output, once the new one is complete.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON object.")]
+Rehearse = Annotated[bool, Parameter(help="Talk to emulators and a simulated camera, whatever the rig file names.")]
 RigName = Annotated[str, Parameter(help="A rig file, or the name of a shipped rig.")]
 
 FAILED, BAD_INPUT, BAD_CAPTURE, INTERRUPTED = 1, 2, 3, 130

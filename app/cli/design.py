@@ -22,7 +22,7 @@ from bandrig.analysis.reflectance.estimators import EstimatorName
 from bandrig.cli.common import Force, Json, Output, RigName, progress_bar, show
 from bandrig.cli.design_catalogue import AS_CATALOGUED, CatalogueOptions
 from bandrig.cli.inputs import AS_LISTED, SpectraOptions
-from bandrig.cli.spectral_options import Range, Several, library_of, report_beside, wavelength_range
+from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, wavelength_range
 from bandrig.simulation import design
 from bandrig.simulation.design.clusters import Linkage
 from bandrig.simulation.design.evaluation import Row
@@ -66,7 +66,7 @@ def target(
     """
     from bandrig.report.design_target import target_page, target_summary
 
-    report = report_beside(output, force, [".csv", ".cgats", ".txt"], [*spectra, *verify])
+    report = checked_report(output, force, [".csv", ".cgats", ".txt"], [*spectra, *verify])
     check_target_output(output, force)
     base, chart_rig = load_rig(rig), check_output(output.with_suffix(CHART_RIG_SUFFIX), force)
     refuse_replacing(chart_rig, [rig])
@@ -135,7 +135,7 @@ def filters(
 
     base = load_rig(rig)
     check_designed_rig(output, base, force)
-    report = report_beside(output, force, [".yaml", ".yml"])
+    report = checked_report(output, force, [".yaml", ".yml"])
     with progress_bar() as progress:
         result = design.design_filters(
             parts.build(catalogue, reading),
@@ -197,7 +197,7 @@ def evaluate(
     from bandrig.report.design_evaluation import evaluation_page, evaluation_text
 
     unused = (Path(f"evaluation{f'-{number}' * (number > 1)}.html") for number in numbers_from(1))
-    report = report_beside(output or next(path for path in unused if force or not path.exists()), force, [".html"])
+    report = checked_report(output or next(path for path in unused if force or not path.exists()), force, [".html"])
     with progress_bar() as progress:
         result = design.evaluate_design(
             load_rig(rig),

@@ -5,13 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bandrig.analysis.errors import InputError
-from bandrig.cli.common import BAD_INPUT, FAILED, Force, Json, progress_bar, show
+from bandrig.cli.common import BAD_INPUT, FAILED, Force, Json, Rehearse, progress_bar, show
 
 
 def command(
     rig: str | None = None,
     *,
-    rehearse: bool = False,
+    rehearse: Rehearse = False,
     transcript: Path | None = None,
     force: Force = False,
     as_json: Json = False,
@@ -20,7 +20,6 @@ def command(
 
     Args:
         rig: A rig file, or the name of a shipped rig.
-        rehearse: Talk to emulators and a simulated camera, whatever devices the rig names.
         transcript: Save the findings and every serial byte in this text file, for a bug report.
     """
     if rig is None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from bandrig.acquire.live.session import IDLE_S
-from bandrig.cli.capturing import NoReport, Rehearse
-from bandrig.cli.common import Output, RigName
+from bandrig.cli.capturing import NoReport
+from bandrig.cli.common import Output, Rehearse, RigName
 from bandrig.window.live import live
 
 

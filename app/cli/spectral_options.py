@@ -43,7 +43,7 @@ def library_of(sources: Sequence[str], reading: SpectraOptions) -> Sets:
     return NO_LIBRARY if list(sources) == [NO_LIBRARY] else [reading.read(source) for source in sources]
 
 
-def report_beside(output: Path, force: bool, suffixes: Sequence[str], inputs: Sequence[object] = ()) -> Path:
+def checked_report(output: Path, force: bool, suffixes: Sequence[str], inputs: Sequence[object] = ()) -> Path:
     """Where the report of `output` goes. Both are checked before any work is done."""
     if output.suffix.lower() not in suffixes:
         raise InputError(f"{output} must end in {' or '.join(suffixes)}.")

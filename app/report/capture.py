@@ -26,7 +26,7 @@ def write_capture_report(cube_path: Path, path: Path) -> None:
     """One page on a complete capture: its verdict first, then its pictures and figures."""
     result = read_capture(cube_path)
     session = result.session
-    page = Page(session.object_id or cube_path.name, f"Captured {session.started} on the rig {session.rig}")
+    page = Page(session.object_id or cube_path.name, f"Captured {session.started} on the rig {session.rig}", "capture")
     _verdict(page, result)
     with read_native(cube_path) as cube:
         assert cube.flags is not None

@@ -25,6 +25,7 @@ class Page:
 
     title: str
     subtitle: str = ""
+    kind: str = "report"
     blocks: list[tuple[str, Any]] = field(default_factory=list)
 
     def heading(self, text: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from capture_support import small_rig, stored, written
 
+from bandrig.report.page import Page
 from bandrig.simulation.devices import SimulatedLight
 from support import run, shared
 
@@ -112,3 +113,11 @@ def test_a_measured_chart_is_captured_and_the_user_is_told_where_it_ends(rig, tm
     wide = [*small_rig().settings["bands"][:2], {"name": "red", "slot": 3, "centre_nm": 720, "fwhm_nm": 60}]
     ran = run("acquire", written(small_rig(scene=scene, bands=wide), tmp_path), "-o", "cube.h5")
     assert "730" in ran.err and "red" in ran.err and "730" in (tmp_path / "cube.html").read_text(encoding="utf-8")
+
+
+def test_only_a_captures_own_report_is_replaced_without_force(rig, tmp_path):
+    Page("A design").save(tmp_path / "cube.html")
+    assert "cube.html already exists" in run("acquire", rig, "-o", "cube.h5", status=2).err
+    run("acquire", rig, "-o", "cube.h5", "--force")
+    (tmp_path / "cube.h5").unlink()
+    run("acquire", rig, "-o", "cube.h5")
