@@ -112,7 +112,7 @@ class Setup(Strict):
     name: str = ""
     pixel_size_um: PositiveFloat | None = None
     registration: Literal["scene", "target", "none"] | None = None
-    max_blur_px: PositiveFloat = 0.5
+    max_blur_px: PositiveFloat = 0.3
 
 
 class Metering(Strict):

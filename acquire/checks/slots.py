@@ -16,6 +16,7 @@ MOST_BANDS, MOST_BANDS_IF_GREY = 64, 12
 """With more bands, some pair would match by chance, so only those taken in turn are compared."""
 COLOURFUL = 0.03
 CLOSE_NM = 15.0
+SAME_LEVEL = 3e-4
 EMPTY_SLOT_SHARE = 0.3
 
 _REMEDY = "Check that the wheel turns freely and that each slot holds its filter (`bandrig doctor`), and retake."
@@ -38,7 +39,7 @@ def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | No
         # Close bands that get about as much light show the same anyway.
         if (one.position, one.channel) == (other.position, other.channel) or (close and (by_curves or 0) < 0.25):
             continue
-        if _twins(bands[pair[0]], bands[pair[1]], session, colourful):
+        if _twins(bands[pair[0]], bands[pair[1]], session, colourful, by_curves):
             # Where the rig's curves give both bands the same light, an object that is alike in both would do this too.
             sure = colourful and (by_curves is None or by_curves > 0.01)
             detail = f"Bands {one.name} and {other.name} show the same light, as if taken through one filter."
@@ -73,7 +74,7 @@ def _white_rate(band: Evidence) -> float:
     return max(band.reference.signal_counts, 1) / (band.reference.exposure_ms or 1)
 
 
-def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool) -> bool:
+def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool, by_curves: float | None) -> bool:
     assert one.reference and other.reference
     gain, left = mismatch(one.unflagged, other.unflagged)
     whites = _white_rate(one), _white_rate(other)
@@ -88,5 +89,8 @@ def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool) ->
     if colourful:
         # The pattern is strong evidence, so the lamp may have drifted a little.
         return objects_apart < min(0.003 + 0.1 * whites_apart, 0.02) + min(flicker, 0.02)
-    # A grey object gives all bands one pattern. That leaves levels that are equal although the whites' were not.
-    return whites_apart > 0.01 and objects_apart < 3e-4
+    # A plain or grey object gives all bands one pattern. That leaves levels that are equal although the whites' were
+    # not, or whites that are equal although the rig's curves say otherwise.
+    finely = min(one.reference.signal_counts, other.reference.signal_counts) > 100
+    same_white = finely and whites_apart < SAME_LEVEL and (by_curves or 0) > 10 * SAME_LEVEL
+    return objects_apart < SAME_LEVEL and (whites_apart > 0.01 or same_white)

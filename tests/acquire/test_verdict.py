@@ -177,3 +177,9 @@ def test_a_white_of_a_few_steps_is_too_coarse_however_many_frames():
 def test_an_object_that_jumps_out_of_all_recognition_fails():
     result, _, bench = captured(small_rig({"bump": {"band": "red", "shift_px": [50, 40]}}, side_px=128))
     assert bench.fired["bump"] and check(result, "red", "alignment").result == "fail"
+
+
+def test_one_filter_in_two_bands_is_noticed_from_the_whites_alone(tmp_path):
+    flaws = {"wrong_slot": {"band": "red", "slot": 1, "when": "always"}}
+    result, _, bench = captured(small_rig(flaws, scene=plain_scene(tmp_path, 0.5)))
+    assert bench.fired["wrong_slot"] and check(result, "red", "slot").result == "warn"
