@@ -10,6 +10,7 @@ from bandrig.analysis.builtin import REFLECTANCE_SETS, reflectance_set
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.curves.cells import delimited_cells, workbook_cells
 from bandrig.analysis.formats.curves.cgats import read_cgats, write_cgats
+from bandrig.analysis.formats.curves.headings import label_in
 from bandrig.analysis.formats.curves.jcamp import read_jcamp
 from bandrig.analysis.formats.curves.library import read_library
 from bandrig.analysis.formats.curves.listing import HIGHEST_FRACTION, Listing, Unit
@@ -100,7 +101,8 @@ def _workbook(path: Path, samples_in: SamplesIn | None, sheet: str | None) -> Li
 
 
 def _write_csv(path: Path, spectra: Spectra) -> None:
-    heading = "wavelength_nm" if spectra.values.max() <= HIGHEST_FRACTION else f"wavelength_nm {AS_FRACTIONS}"
+    plain = spectra.values.max() <= HIGHEST_FRACTION and label_in([spectra.names]) is None
+    heading = "wavelength_nm" if plain else f"wavelength_nm {AS_FRACTIONS}"
     write_table(path, [heading, *spectra.names], np.column_stack([spectra.wavelength_nm, spectra.values.T]).tolist())
 
 
