@@ -1,12 +1,17 @@
 """The mean, variance and clip count of a stream of frames, in memory that does not depend on their number."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-BLOCK = 1 << 16
+Result = TypeVar("Result")
+
+BLOCK = 1 << 17
+THREADED_BLOCKS = 8
 BATCH = 8
 """Frames added to a block while it is in the cache, since the sums of a large frame do not fit there."""
 
@@ -48,8 +53,12 @@ class FrameSums:
         self._shape, self._frames, self._full_scale = shape, frames, full_scale
         self._sum, self._squares = (_aligned_zeros(shape[0] * shape[1], dtype) for _ in range(2))
         # A batch is summed in the narrowest types that hold it, since time goes with the bytes that are touched.
-        self._scratch = [_aligned_zeros(BLOCK, np.min_scalar_type(BATCH * ceiling**power)) for power in (1, 2, 2)]
-        self._clipped: NDArray[np.uint16] | None = None
+        narrow = [np.min_scalar_type(BATCH * ceiling**power) for power in (1, 2, 2)]
+        blocks = [slice(start, start + BLOCK) for start in range(0, self._sum.size, BLOCK)]
+        halves = [blocks] if len(blocks) < THREADED_BLOCKS else [blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]]
+        self._lanes = [(half, [_aligned_zeros(min(BLOCK, self._sum.size), each) for each in narrow]) for half in halves]
+        self._other = ThreadPoolExecutor(1)
+        self._clipped = np.zeros(self._sum.size, np.uint16)
         self._waiting: list[NDArray[Any]] = []
         self._count = 0
         self.highest = 0
@@ -62,11 +71,22 @@ class FrameSums:
         if len(self._waiting) == BATCH or self._count == self._frames - 1:
             self._sum_waiting()
 
+    def _in_halves(self, work: Callable[[list[slice], list[NDArray[Any]]], Result]) -> list[Result]:
+        """Run `work` on the blocks and their scratch space: for a large frame, on half of them in another thread."""
+        others = [self._other.submit(work, *lane) for lane in self._lanes[1:]]
+        return [work(*self._lanes[0]), *(other.result() for other in others)]
+
     def _sum_waiting(self) -> None:
-        for start in range(0, self._sum.size if self._waiting else 0, BLOCK):
-            block = slice(start, start + BLOCK)
+        if self._waiting:
+            self.highest = max(self.highest, *self._in_halves(self._sum_blocks))
+        self._waiting.clear()
+
+    def _sum_blocks(self, blocks: list[slice], scratch: list[NDArray[Any]]) -> int:
+        """Add the waiting frames in these blocks, and return their largest count."""
+        highest = 0
+        for block in blocks:
             parts = [frame[block] for frame in self._waiting]
-            total, squares, wide = (each[: parts[0].size] for each in self._scratch)
+            total, squares, wide = (each[: parts[0].size] for each in scratch)
             peak = parts[0].copy()
             total[:] = squares[:] = parts[0]
             np.square(squares, out=squares)
@@ -78,18 +98,12 @@ class FrameSums:
             self._squares[block] += squares
             wide[:] = total
             self._sum[block] += wide
-            self._count_clipped(parts, peak, block)
-        self._waiting.clear()
-
-    def _count_clipped(self, parts: list[NDArray[Any]], peak: NDArray[Any], block: slice) -> None:
-        highest = int(peak.max())
-        self.highest = max(self.highest, highest)
-        if highest >= self._full_scale:
-            if self._clipped is None:
-                self._clipped = np.zeros(self._sum.size, np.uint16)
-            where = np.flatnonzero(peak >= self._full_scale)
-            hits = np.array([counts.take(where) for counts in parts]) >= self._full_scale
-            self._clipped[block][where] += hits.sum(axis=0, dtype=np.uint16)
+            highest = max(highest, brightest := int(peak.max()))
+            if brightest >= self._full_scale:
+                where = np.flatnonzero(peak >= self._full_scale)
+                hits = np.array([counts.take(where) for counts in parts]) >= self._full_scale
+                self._clipped[block][where] += hits.sum(axis=0, dtype=np.uint16)
+        return highest
 
     def finish(self) -> Average:
         """The result. No frame can be added afterwards."""
@@ -100,13 +114,16 @@ class FrameSums:
             sums.view(np.float32) if sums.itemsize == 4 else np.empty(sums.size, np.float32)
             for sums in (self._sum, self._squares)
         )
-        for start in range(0, mean.size, BLOCK):
-            block = slice(start, start + BLOCK)
-            total = self._sum[block]
-            spread = self._squares[block]
-            spread *= count
-            spread -= np.square(total)
-            np.divide(spread.astype(np.float32), max(count * (count - 1), 1), out=variance[block])
-            mean[block] = total.view(np.int32).astype(np.float32) / count if total.itemsize == 4 else total / count
-        clipped = None if self._clipped is None else self._clipped.reshape(self._shape)
+
+        def divide(blocks: list[slice], scratch: object) -> None:
+            for block in blocks:
+                total, spread = self._sum[block], self._squares[block]
+                spread *= count
+                spread -= np.square(total)
+                np.divide(spread.astype(np.float32), max(count * (count - 1), 1), out=variance[block])
+                mean[block] = total.view(np.int32).astype(np.float32) / count if total.itemsize == 4 else total / count
+
+        self._in_halves(divide)
+        self._other.shutdown()
+        clipped = self._clipped.reshape(self._shape) if self.highest >= self._full_scale else None
         return Average(mean.reshape(self._shape), variance.reshape(self._shape) if count > 1 else None, clipped, count)

@@ -47,3 +47,13 @@ def test_memory_does_not_grow_with_the_frames():
         return most
 
     assert peak(1000) < 1.05 * peak(40)
+
+
+def test_a_frame_large_enough_for_two_threads_is_exact():
+    frames = np.random.default_rng(0).integers(0, 4096, (3, 1001, 1103), np.uint16)
+    sums = FrameSums(frames.shape[1:], len(frames), 4095)
+    for frame in frames:
+        sums.add(frame)
+    found = sums.finish()
+    assert np.allclose(found.mean, frames.mean(axis=0)) and np.allclose(found.variance, frames.var(axis=0, ddof=1))
+    assert np.array_equal(found.clipped, (frames == 4095).sum(axis=0))
