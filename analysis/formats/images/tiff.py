@@ -120,7 +120,7 @@ def _band_axis(axes: str, lengths: tuple[int, ...], series: Any, choice: Choice,
 def _planes(series: Any, choice: Choice, path: Path, scratch: Scratch) -> tuple[LazyArray, str, list[int]]:
     """The chosen bands of a series, the letter of their axis, and the numbers of their pages."""
     key = series.keyframe
-    shape, letters = series.get_shape(False), series.get_axes(False)
+    shape, letters = series.shape, series.axes
     inner = len(shape)
     while inner and math.prod(shape[inner:]) < key.size:
         inner -= 1

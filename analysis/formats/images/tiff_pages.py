@@ -18,12 +18,22 @@ from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, 
 from bandrig.analysis.formats.reading import refusing_damage, require_credible, require_size
 from bandrig.analysis.wording import by
 
-_DAMAGE = ("invalid page offset", "first page", "corrupt", "circular", "failed to reshape", "does not match page")
+_DAMAGE = (
+    "invalid page offset",
+    "first page",
+    "corrupt",
+    "circular",
+    "failed to reshape",
+    "does not match page",
+    "metadata specify",
+    "truncated strip",
+    "truncated tile",
+)
 
 
 @contextmanager
-def open_tiff(path: Path) -> Iterator[Any]:
-    """A TIFF file. tifffile only logs a broken chain of pages and goes on with fewer, which would lose bands."""
+def _raising_damage() -> Iterator[None]:
+    """tifffile only logs a broken chain of pages or a short strip, and goes on with fewer bands or with zeros."""
     thread, damage = threading.get_ident(), []
 
     def note(record: logging.LogRecord) -> bool:
@@ -34,15 +44,18 @@ def open_tiff(path: Path) -> Iterator[Any]:
     logger = logging.getLogger("tifffile")
     logger.addFilter(note)
     try:
-        with refusing_damage(path, "a TIFF file"):
-            try:
-                with tifffile.TiffFile(path) as file:
-                    yield file
-            finally:
-                if damage:
-                    raise ValueError(damage[0])
+        yield
     finally:
         logger.removeFilter(note)
+        if damage:
+            raise ValueError(damage[0])
+
+
+@contextmanager
+def open_tiff(path: Path) -> Iterator[Any]:
+    """A TIFF file, refused if it is damaged."""
+    with refusing_damage(path, "a TIFF file"), _raising_damage(), tifffile.TiffFile(path) as file:
+        yield file
 
 
 def _layout(page: Any) -> tuple[tuple[int, int, int], str]:
@@ -81,7 +94,8 @@ def page_array(page: Any, scratch: Scratch) -> LazyArray:
         with refusing_damage(path, "a TIFF file"), source() as file:
             for index, (start, count) in enumerate(zip(starts.tolist(), counts.tolist(), strict=True)):
                 file.seek(start)
-                piece, (_, _, top, left, _), size = decode(file.read(count) or None, index, jpegtables=tables)
+                with _raising_damage():
+                    piece, (_, _, top, left, _), size = decode(file.read(count) or None, index, jpegtables=tables)
                 height, width = min(size[1], rows - top), min(size[2], columns - left)
                 if left == 0:
                     block = np.empty((height, columns, together), dtype)

@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 import tifffile
@@ -162,3 +164,11 @@ def test_previews_and_masks_are_no_bands(tmp_path, caplog):
         file.write(TRUTH[0, ::2, ::2], subfiletype=1, metadata=None)
     np.testing.assert_array_equal(pixels(tmp_path / "c.tif"), TRUTH)
     assert "mask, which is not applied" in caplog.text
+
+
+def test_a_strip_that_unpacks_too_short_is_not_filled_with_zeros(tmp_path):
+    short = zlib.compress(TRUTH[0].tobytes()[: -7 * TRUTH.itemsize])
+    layout = {"shape": TRUTH[0].shape, "dtype": TRUTH.dtype, "rowsperstrip": len(TRUTH[0]), "compression": "zlib"}
+    tifffile.imwrite(tmp_path / "c.tif", iter([short]), **layout)
+    with pytest.raises(InputError, match="damaged"), open_cube(tmp_path / "c.tif") as cube:
+        cube.data[0]
