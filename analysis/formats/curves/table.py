@@ -213,7 +213,12 @@ def _check_headings(axis: _Axis, columns: list[int], heading: int | None, source
 def _names_row(axis: _Axis, columns: list[int], nearest_first: list[int]) -> int | None:
     """The row of sample names, among titles, group names and units."""
     text, numbers = axis.cells.text, axis.cells.numbers
-    rows = [row for row in nearest_first[:60] if not all(map(UNIT_CELL.fullmatch, text[row, columns]))]
+    rows = [
+        row
+        for row in nearest_first[:60]
+        # Beside our own heading stand names, even if they look like units.
+        if text[row, axis.column].startswith("wavelength_nm") or not all(map(UNIT_CELL.fullmatch, text[row, columns]))
+    ]
     for heads in (NAME_HEADINGS[0].fullmatch, WAVE.match, NAME_HEADINGS[1].fullmatch):
         for row in rows:
             if heads(text[row, axis.column]) and (axis.cells.turned or row in nearest_first[:2]):

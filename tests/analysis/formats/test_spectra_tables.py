@@ -137,7 +137,7 @@ def any_spectra(draw):
 @pytest.mark.parametrize("name", ["s.csv", "s.cgats"])
 @settings(max_examples=100)
 @given(spectra=any_spectra())
-@example(spectra=Spectra(np.array([400.0, 500.0]), np.array([[0.2, 0.3]]), ("50%",)))
+@example(spectra=Spectra(np.array([400.0, 500.0]), np.array([[0.2, 0.3]]), ("%",)))
 def test_spectra_come_back_as_they_were_saved(tmp_path_factory, name, spectra):
     path = tmp_path_factory.mktemp("trip") / name
     save_spectra(spectra, path)
