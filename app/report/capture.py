@@ -108,7 +108,7 @@ def _scores(page: Page, cube: Cube, bands: NDArray[np.float32], flags: NDArray[n
         page.text(f"There are none. {error}")
         return
     count = min(len(model.loadings), 3)
-    captions = [f"PC{index + 1}, {model.explained_percent[index]:.3g}% of the variance" for index in range(count)]
+    captions = [f"T{index + 1}, {model.explained_percent[index]:.3g}% of the variance" for index in range(count)]
     page.pictures(dict(zip(captions, (image_png(to_bytes(s)) for s in model.scores(preview, count)), strict=True)), 360)
     page.text("These come from the preview's pixels. `bandrig pca` uses all, and gives the loadings.")
 

@@ -27,7 +27,7 @@ def test_acquire_writes_a_cube_and_a_report_that_keeps_users_text_as_text(rig, t
     assert said["verdict"] == "pass" and said["simulated"] == ["camera", "wheel", "light"]
     assert [said["bands"][0][key] for key in ("name", "frames", "verdict")] == ["blue", 8, "pass"]
     page = (tmp_path / "cube.html").read_text(encoding="utf-8")
-    assert "&lt;b&gt;vase" in page and "<b>vase" not in page and "Simulated: camera" in page and "PC1" in page
+    assert "&lt;b&gt;vase" in page and "<b>vase" not in page and "Simulated: camera" in page and "T1, " in page
     assert 'src="http' not in page
     info, cube = run("info", "cube.h5", "--verify", "--json").json, stored("cube.h5", "cube")
     assert (info["shape"], info["wavelength_nm"], info["status"]) == ([3, 96, 96], [460, 540, 630], "complete")
