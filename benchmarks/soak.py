@@ -22,11 +22,11 @@ def usage():
 
 def main(runs):
     logging.disable(logging.WARNING)
-    rng, ends, flaws = np.random.default_rng(0), Counter(), (*FLAWS, *CLEAN)
+    rng, ends, flaws = np.random.default_rng(1), Counter(), (*FLAWS, *CLEAN)
     with tempfile.TemporaryDirectory() as folder:
         for run in range(1, runs + 1):
             flaw = flaws[rng.integers(len(flaws))]
-            done = trial(flaw, rng.uniform(0.5, 5), 10_000 + run, Path(folder))
+            done = trial(flaw, rng.uniform(0.5, 5), 20_000 + run, Path(folder))
             said = "stopped" if "stopped" in done.raised else "warn or fail" if done.raised else "pass"
             if said == "pass" and not done.right:
                 said = "pass, wrong, not checked" if done.unchecked & set(flaw.causes[:1]) else "pass, wrong"
