@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
@@ -19,7 +18,7 @@ from bandrig.analysis.averaging import Average
 from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.cube import Cube, Verdict
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.native import create_hdf5, cube_in, open_hdf5, write_description
+from bandrig.analysis.formats.native import create_hdf5, cube_in, open_for_changing, open_hdf5, write_description
 
 BYTES_PER_PIXEL = 32
 """For each band, with its references and a dark of its own."""
@@ -63,20 +62,13 @@ def lay_out(path: Path, description: Cube, session: Session, rig_text: str) -> N
         file.attrs["object_id"] = session.object_id
 
 
-def _open_for_writing(path: Path) -> h5py.File:
-    try:
-        return h5py.File(path, "r+")
-    except OSError as error:
-        raise InputError(f"{path} cannot be changed. Close other programs that use it, and allow writing.") from error
-
-
 class CaptureFile:
     """An open file. Each write reaches the operating system before the mark that says that it is there."""
 
     def __init__(self, path: Path, writing: bool = False, fresh: bool = False) -> None:
         """`fresh` says that the file comes straight from `lay_out`, so that zeros need not be written."""
         self.path = path
-        self._file = _open_for_writing(path) if writing else open_hdf5(path, "cube")
+        self._file = open_for_changing(path) if writing else open_hdf5(path, "cube")
         try:
             self.session = Session.model_validate_json(self._file["session"][()])
             self.cube = cube_in(self._file, str(path))

@@ -42,6 +42,14 @@ def open_any_hdf5(path: Path) -> h5py.File:
         raise InputError(f"{path} {_why_unreadable(error)}") from error
 
 
+def open_for_changing(path: Path) -> h5py.File:
+    """Open an HDF5 file to change it in place, or say what stands in the way."""
+    try:
+        return h5py.File(path, "r+")
+    except OSError as error:
+        raise InputError(f"{path} cannot be changed. Close other programs that use it, and allow writing.") from error
+
+
 def require_stored(dataset: h5py.Dataset, path: Path) -> None:
     """Refuse a dataset that claims more than its file holds. HDF5 would serve the rest as zeros."""
     claim = f"{by(dataset.shape)} values of {dataset.dtype.name}"
