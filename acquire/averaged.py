@@ -6,9 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Tick
 from bandrig.acquire.exposure import settled_frames
-from bandrig.acquire.rig import Rig
 from bandrig.acquire.steadiness import Steadiness, Upset
 from bandrig.analysis.averaging import Average, FrameSums
 from bandrig.drivers.errors import DeviceError

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from bandrig.acquire.checks.grading import findings
 from bandrig.acquire.checks.references import checks_by_band
+from bandrig.acquire.engine.opening import Rig, open_rig
 from bandrig.acquire.events import Listener, ignore
 from bandrig.acquire.references import take_references
 from bandrig.acquire.result import CaptureResult, result_of
-from bandrig.acquire.rig import Rig, open_rig
-from bandrig.acquire.rigfile import RigLike
+from bandrig.acquire.rig.file import RigLike
 from bandrig.acquire.run.closing_white import with_closing_white
 from bandrig.acquire.run.conditions import require_fitting
 from bandrig.acquire.run.destination import Destination

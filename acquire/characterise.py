@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.acquire.engine.opening import Rig, open_rig
 from bandrig.acquire.exposure import set_exposure
-from bandrig.acquire.rig import Rig, open_rig
-from bandrig.acquire.rigfile import RigFile, RigLike, load_rig
+from bandrig.acquire.rig.file import RigFile, RigLike, load_rig
 from bandrig.acquire.sweep import Stack, Sweep, White, take_sweep
 from bandrig.acquire.twin import BandThroughput, Characterisation, save_twin
 from bandrig.analysis import photon_transfer

@@ -11,7 +11,7 @@ import numpy as np
 from bandrig.acquire.events import Listener, ignore
 from bandrig.acquire.exposure import same_exposure
 from bandrig.acquire.result import CaptureResult, result_of
-from bandrig.acquire.rigspec import ReferenceRules
+from bandrig.acquire.rig.spec import ReferenceRules
 from bandrig.acquire.run.conditions import require_fitting
 from bandrig.acquire.run.destination import require_hdf5
 from bandrig.acquire.run.developing import developed

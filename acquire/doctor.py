@@ -8,9 +8,9 @@ from functools import partial
 from importlib.metadata import version
 
 from bandrig.acquire.diagnosis import BandLevels, Diagnosis
+from bandrig.acquire.engine.opening import Rig, open_rig
 from bandrig.acquire.exposure import meter, probe, set_exposure
-from bandrig.acquire.rig import Rig, open_rig
-from bandrig.acquire.rigfile import RigFile, RigLike, load_rig
+from bandrig.acquire.rig.file import RigFile, RigLike, load_rig
 from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.progress import Progress, silent
 from bandrig.drivers.errors import DeviceError

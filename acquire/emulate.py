@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bandrig.acquire.rehearse import EMULATORS, build_emulators, served
-from bandrig.acquire.rigfile import SIMULATED, RigLike, load_rig
-from bandrig.acquire.rigwriter import relocated, save_rig
-from bandrig.acquire.simulated import camera_settings
+from bandrig.acquire.rig.file import SIMULATED, RigLike, load_rig
+from bandrig.acquire.rig.rehearse import EMULATORS, build_emulators, served
+from bandrig.acquire.rig.simulated import camera_settings
+from bandrig.acquire.rig.writer import relocated, save_rig
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike
 from bandrig.drivers.registry import Kind

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Tick, ignore
-from bandrig.acquire.rig import Rig
-from bandrig.acquire.rigspec import Band
+from bandrig.acquire.rig.spec import Band
 from bandrig.analysis.noise import metering_level
 from bandrig.analysis.sampling import cells, sample
 from bandrig.drivers.depth import piled_up_bits

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bandrig.acquire.interrupts import uninterrupted
-from bandrig.acquire.rigspec import Band
+from bandrig.acquire.rig.spec import Band
 from bandrig.drivers.clock import Clock
 from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.interfaces import LightSource
+from bandrig.drivers.interrupts import uninterrupted
 
 log = logging.getLogger(__name__)
 

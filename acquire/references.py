@@ -9,11 +9,11 @@ import numpy as np
 from bandrig.acquire.averaged import Averaged, take_average
 from bandrig.acquire.checks.grading import worst
 from bandrig.acquire.checks.references import checks_by_band, unevenness
+from bandrig.acquire.engine.opening import Rig, open_rig
 from bandrig.acquire.events import Listener, ignore, ticker
 from bandrig.acquire.exposure import expose_for, frames_for_snr, probe, set_exposure
-from bandrig.acquire.rig import Rig, open_rig
-from bandrig.acquire.rigfile import RigLike
-from bandrig.acquire.rigspec import Band
+from bandrig.acquire.rig.file import RigLike
+from bandrig.acquire.rig.spec import Band
 from bandrig.acquire.run.conditions import present_conditions
 from bandrig.acquire.run.lamp_tests import mean_level, measure_nonlinearity, wait_for_lamp
 from bandrig.acquire.run.target import place_on_target

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.acquire.averaged import take_average
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Tick
 from bandrig.acquire.exposure import meter, probe, set_exposure, settled_frames
-from bandrig.acquire.rig import Rig
-from bandrig.acquire.rigspec import Band
+from bandrig.acquire.rig.spec import Band
 from bandrig.acquire.run.lamp_tests import wait_for_lamp
 from bandrig.analysis.correction import reference_flags
 from bandrig.analysis.flags import Flag

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bandrig.acquire.curves import own_curve
-from bandrig.acquire.rigfile import SIMULATED, RigFile, merged
-from bandrig.acquire.rigwriter import relocated, save_rig
+from bandrig.acquire.rig.curves import own_curve
+from bandrig.acquire.rig.file import SIMULATED, RigFile, merged
+from bandrig.acquire.rig.writer import relocated, save_rig
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.nonuniformity import Nonuniformity
 from bandrig.analysis.photon_transfer import Dark, Level, Linearity

@@ -3,10 +3,10 @@ from .acquire.characterise import characterise as characterise
 from .acquire.correct import correct as correct
 from .acquire.correct import correct_imported as correct_imported
 from .acquire.doctor import doctor as doctor
+from .acquire.engine.opening import open_rig as open_rig
 from .acquire.references import capture_references as capture_references
 from .acquire.result import read_capture as read_capture
-from .acquire.rig import open_rig as open_rig
-from .acquire.rigfile import load_rig as load_rig
+from .acquire.rig.file import load_rig as load_rig
 from .analysis.cube import Cube as Cube
 from .analysis.errors import InputError as InputError
 from .analysis.flags import Flag as Flag

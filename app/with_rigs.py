@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from bandrig.acquire.rigfile import load_rig
+from bandrig.acquire.rig.file import load_rig
 from bandrig.analysis import reflectance
 from bandrig.simulation import design
 

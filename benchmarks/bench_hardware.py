@@ -12,9 +12,9 @@ from useq import MDAEvent
 
 from bandrig.acquire.averaged import take_average
 from bandrig.acquire.capture import capture
+from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.events import ignore
-from bandrig.acquire.rig import open_rig
-from bandrig.acquire.rigfile import load_rig
+from bandrig.acquire.rig.file import load_rig
 
 BANDS, FRAMES, EXPOSURE_MS = 6, 16, 10.0
 EXPOSURES_S = BANDS * FRAMES * EXPOSURE_MS / 1000

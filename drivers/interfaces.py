@@ -1,4 +1,4 @@
-"""The three kinds of device. Every call is synchronous, has a deadline, and reads back what it set."""
+"""The kinds of device. Every call is synchronous, has a deadline, and reads back what it set."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable
@@ -33,12 +33,14 @@ class Context:
     Attributes:
         folder: The rig file's folder, to which its paths are relative.
         transcript: Where drivers log the bytes that they exchange, a line each.
+        name: The name in the rig file of the device that is being opened, such as `wheel` or `focus`.
     """
 
     operator: Operator
     clock: Clock = field(default_factory=Clock)
     folder: Path = field(default_factory=Path)
     transcript: Callable[[str], object] | None = None
+    name: str = ""
     _shared: dict[Hashable, Any] = field(default_factory=dict)
     _stack: ExitStack = field(default_factory=ExitStack)
 
@@ -62,6 +64,8 @@ class Device(ABC):
     simulated: ClassVar[bool] = False
     manual: ClassVar[bool] = False
     """True where each change costs the operator a prompt, so that the run makes as few as it can."""
+    readings: frozenset[str] = frozenset()
+    """The keys of `describe` that may change without changing the picture, such as a thermometer or a port's name."""
 
     @classmethod
     def open(cls, settings: Any, context: Context) -> Self:
@@ -70,7 +74,7 @@ class Device(ABC):
 
     @abstractmethod
     def describe(self) -> dict[str, str]:
-        """The `identity` and other settings as read back, for the cube file and `bandrig doctor`."""
+        """The `identity`, the settings and the `readings`, as read back. All but the readings must stay the same."""
 
     def close(self) -> None:  # noqa: B027 (a device may hold nothing)
         """Release the device. Calling it again does nothing."""
@@ -145,6 +149,33 @@ class FilterWheel(Device):
             raise SettingError(f"The filter tunes from {low:g} to {high:g} nm, not to {position:g}. Correct `tune_nm`.")
         if not self.tunable and not (low <= position <= high and position == int(position)):
             raise SettingError(f"The wheel has slots {low:g} to {high:g}, and no slot {position:g}. Correct `slot`.")
+
+
+class Axis(Device):
+    """A focus drive or one direction of a stage. Positions are in micrometres, and it never homes by itself."""
+
+    @property
+    @abstractmethod
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest position. Either is infinite where the device does not know it."""
+
+    @abstractmethod
+    def move(self, position: float) -> None:
+        """`check` the position, go there, and return once it is at rest there and has been read back."""
+
+    @abstractmethod
+    def position(self) -> float | None:
+        """Where it is now, read from the device. None if it cannot say."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Halt where it is. It must work after an interrupted or failed command, and when nothing moves."""
+
+    def check(self, position: float) -> None:
+        """Raise `SettingError` for a position beyond its limits. Nothing moves."""
+        low, high = self.limits
+        if not low <= position <= high:
+            raise SettingError(f"The axis reaches from {low:g} to {high:g} µm, and not to {position:g} µm.")
 
 
 class LightSource(Device):

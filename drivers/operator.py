@@ -7,7 +7,7 @@ from typing import Literal
 
 from bandrig.drivers.errors import Cancelled, DeviceError
 
-Action = Literal["white", "object", "target", "cap", "uncap", "wheel", "light_on", "light_off"]
+Action = Literal["white", "object", "target", "cap", "uncap", "wheel", "move", "light_on", "light_off"]
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,13 @@ class Step:
 
     Attributes:
         action: Place the white, the object or the registration target; cap or uncap the lens; turn a manual wheel;
-            switch a manual lamp.
+            move a manual axis; switch a manual lamp.
         text: The instruction, as a sentence.
-        position: For `wheel`, the slot or wavelength. For `white`, which position of the tile, from 1.
+        position: For `wheel`, the slot or wavelength. For `move`, micrometres. For `white`, which position of the
+            tile, from 1.
         channel: For `light_on`, the channel, if the band names one.
         level_percent: For `light_on`, the level, if the band names one.
+        device: For `wheel`, `move`, `light_on` and `light_off`, the device's name in the rig file.
     """
 
     action: Action
@@ -28,6 +30,7 @@ class Step:
     position: float | None = None
     channel: str | None = None
     level_percent: float | None = None
+    device: str = ""
 
 
 class Operator(ABC):

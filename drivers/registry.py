@@ -6,7 +6,7 @@ from typing import Literal
 from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.interfaces import Device
 
-Kind = Literal["camera", "wheel", "light"]
+Kind = Literal["camera", "wheel", "light", "axis"]
 
 BUILT_IN: dict[Kind, dict[str, str]] = {
     "camera": {
@@ -28,8 +28,9 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "sutter-lambda": "bandrig.drivers.serial.sutter:LambdaShutter",
         "thorlabs-sc10": "bandrig.drivers.serial.thorlabs:SC10",
     },
+    "axis": {},
 }
-"""Name to "module:Class". Other packages add theirs to the entry point groups `bandrig.camera`, `.wheel`, `.light`."""
+"""Name to "module:Class". Other packages add theirs to the entry point group `bandrig.KIND`."""
 
 
 def _entries(kind: Kind) -> dict[str, EntryPoint]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bandrig import open_rig
-from bandrig.acquire.rigfile import merged, parse_rig
+from bandrig.acquire.rig.file import merged, parse_rig
 
 SMALL = {
     "filters_in": "illumination",

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 
 import bandrig
-from bandrig.acquire.rigfile import as_yaml
+from bandrig.acquire.rig.file import as_yaml
 
 NAMES = ("blue", "green", "red")
 

@@ -11,7 +11,7 @@ import numpy as np
 from bench_support import grab, small_rig
 
 from bandrig import open_rig
-from bandrig.acquire.rigfile import merged
+from bandrig.acquire.rig.file import merged
 
 NOISE_KEYS = ("electrons_per_count", "read_noise_e", "offset_counts", "dark_current_e_per_s")
 PATTERNS = {"vignetting": 0.5, "gain_pattern": 0.03, "offset_pattern_counts": 5.0, "hot_pixels": 30}

@@ -11,9 +11,9 @@ import genicam
 import pytest
 from serial.urlhandler import protocol_socket
 
-from bandrig.acquire import rehearse
-from bandrig.acquire.rigfile import load_rig
-from bandrig.acquire.rigwriter import save_rig
+from bandrig.acquire.rig import rehearse
+from bandrig.acquire.rig.file import load_rig
+from bandrig.acquire.rig.writer import save_rig
 from bandrig.drivers.clock import VirtualClock
 from bandrig.drivers.errors import Cancelled
 from bandrig.drivers.interfaces import Context

@@ -4,7 +4,7 @@ import time
 
 import yaml
 
-from bandrig.acquire.rigfile import merged
+from bandrig.acquire.rig.file import merged
 
 PATIENCE_S = 60
 

@@ -11,7 +11,7 @@ from cyclopts import App
 from pydantic import BaseModel
 
 import bandrig
-from bandrig.acquire.rigspec import RigSpec
+from bandrig.acquire.rig.spec import RigSpec
 from bandrig.acquire.store import records
 from bandrig.cli.main import COMMANDS
 from support import run

@@ -32,7 +32,7 @@ def around(model, axes, *materials, margin=4.5 * NOISE):
 @cache
 def calibration():
     """From the shipped stereoscope's curves, whose bands are the stripes'."""
-    from bandrig.acquire.rigfile import load_rig
+    from bandrig.acquire.rig.file import load_rig
     from bandrig.analysis.reflectance import calibrate
 
     return calibrate(None, "colorchecker", rig=load_rig("stereoscope"), estimator="wiener").calibration

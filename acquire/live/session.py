@@ -10,13 +10,13 @@ from pathlib import Path
 from traceback import format_exception_only
 from typing import Any, Self
 
+from bandrig.acquire.engine.opening import Rig, Shown
 from bandrig.acquire.lighting import STILL_ON
 from bandrig.acquire.live import jobs
 from bandrig.acquire.live.state import Board, Correction, LiveState
 from bandrig.acquire.live.station import Station
 from bandrig.acquire.live.viewfinder import Viewfinder
-from bandrig.acquire.rig import Rig, Shown
-from bandrig.acquire.rigfile import RigLike, load_rig
+from bandrig.acquire.rig.file import RigLike, load_rig
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
 from bandrig.drivers.errors import Cancelled, DeviceError

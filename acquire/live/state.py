@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from bandrig.acquire.engine.opening import Shown
 from bandrig.acquire.references import ReferenceResult
 from bandrig.acquire.result import CaptureResult
-from bandrig.acquire.rig import Shown
-from bandrig.acquire.rigfile import RigFile
+from bandrig.acquire.rig.file import RigFile
 from bandrig.acquire.run.plan import planned_frames
 from bandrig.acquire.store.records import BandReference
 from bandrig.drivers.interfaces import CameraState, Frame

@@ -3,10 +3,10 @@
 import time
 from contextlib import ExitStack
 
+from bandrig.acquire.engine.opening import Rig, open_rig
 from bandrig.acquire.live.prompts import Prompts
 from bandrig.acquire.live.state import Board, Lamp
 from bandrig.acquire.live.timing import Pace, WatchedCamera
-from bandrig.acquire.rig import Rig, open_rig
 from bandrig.drivers.clock import Clock
 from bandrig.drivers.errors import Cancelled, DeviceError
 from bandrig.drivers.interfaces import Device, LightSource

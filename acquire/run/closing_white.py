@@ -3,9 +3,9 @@
 import logging
 
 from bandrig.acquire.checks.grading import findings, worst
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Listener, ticker
 from bandrig.acquire.exposure import set_exposure
-from bandrig.acquire.rig import Rig
 from bandrig.acquire.run.developing import Developer, developed
 from bandrig.acquire.run.drift import CREDIBLE
 from bandrig.acquire.run.lamp_tests import mean_level

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.exposure import same_exposure
-from bandrig.acquire.rig import Rig
-from bandrig.acquire.rigspec import ReferenceRules
+from bandrig.acquire.rig.spec import ReferenceRules
 from bandrig.acquire.store.records import BandSettings, Conditions, ReferenceSet
 from bandrig.analysis.errors import InputError
 

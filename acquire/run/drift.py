@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandrig.acquire.rigspec import Region
+from bandrig.acquire.rig.spec import Region
 from bandrig.acquire.store.capture_file import RawBand
 from bandrig.acquire.store.records import BandReference, Take
 from bandrig.analysis.correction import Image

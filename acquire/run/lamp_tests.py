@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Tick
 from bandrig.acquire.exposure import set_exposure, settled_frames
-from bandrig.acquire.rig import Rig
 from bandrig.acquire.store.records import Settling
 from bandrig.analysis.sampling import sample
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Listener, ticker
 from bandrig.acquire.exposure import frames_for_snr, meter
-from bandrig.acquire.rig import Rig
-from bandrig.acquire.rigspec import Band, RigSpec
+from bandrig.acquire.rig.spec import Band, RigSpec
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import BandReference, ReferenceSet
 from bandrig.analysis.errors import InputError

@@ -6,9 +6,9 @@ import numpy as np
 
 from bandrig.acquire.averaged import take_average
 from bandrig.acquire.checks.frames import BLACK_REFLECTANCE
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Listener, ticker
 from bandrig.acquire.exposure import set_exposure
-from bandrig.acquire.rig import Rig
 from bandrig.acquire.run.conditions import differences, present_conditions, require_fitting
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.analysis.correction import Image, to_reflectance

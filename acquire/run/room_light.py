@@ -3,9 +3,9 @@
 import math
 
 from bandrig.acquire.averaged import take_average
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Listener, ticker
 from bandrig.acquire.exposure import settled_frames
-from bandrig.acquire.rig import Rig
 from bandrig.acquire.run.plan import Plan, Planned
 from bandrig.analysis.correction import Image
 from bandrig.analysis.sampling import cells, sample

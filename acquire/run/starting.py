@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bandrig.acquire.rig import Rig
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.run.conditions import present_conditions
 from bandrig.acquire.store.capture_file import BYTES_PER_PIXEL, CaptureFile, lay_out
 from bandrig.acquire.store.layout import require_space

@@ -8,10 +8,9 @@ from functools import partial
 from typing import Self
 
 from bandrig.acquire.averaged import Averaged, take_average
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Event, Listener, ticker
 from bandrig.acquire.exposure import meter, same_exposure, set_exposure
-from bandrig.acquire.interrupts import uninterrupted
-from bandrig.acquire.rig import Rig
 from bandrig.acquire.run.developing import Developer
 from bandrig.acquire.run.plan import Plan, Planned
 from bandrig.acquire.run.room_light import DarkWatch
@@ -20,6 +19,7 @@ from bandrig.acquire.store.records import Take
 from bandrig.analysis.correction import Image
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import DeviceError
+from bandrig.drivers.interrupts import uninterrupted
 
 
 class Saver:

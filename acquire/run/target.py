@@ -4,9 +4,9 @@ import logging
 from typing import Any
 
 from bandrig.acquire.averaged import take_average
+from bandrig.acquire.engine.opening import Rig
 from bandrig.acquire.events import Listener, ticker
 from bandrig.acquire.exposure import expose_for
-from bandrig.acquire.rig import Rig
 from bandrig.analysis.registration import measure_alignment
 
 log = logging.getLogger(__name__)

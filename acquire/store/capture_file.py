@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from bandrig.acquire.interrupts import uninterrupted
 from bandrig.acquire.store.layout import allocate, allocate_text, checksum, read_text, write_text
 from bandrig.acquire.store.records import BandResult, Session, Take
 from bandrig.acquire.store.references import ReferenceStore
@@ -19,6 +18,7 @@ from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.cube import Cube, Verdict
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.native import create_hdf5, cube_in, open_for_changing, open_hdf5, write_description
+from bandrig.drivers.interrupts import uninterrupted
 
 BYTES_PER_PIXEL = 32
 """For each band, with its references and a dark of its own."""

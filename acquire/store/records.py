@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from bandrig.acquire.rigspec import Region
+from bandrig.acquire.rig.spec import Region
 from bandrig.acquire.steadiness import Upset
 from bandrig.analysis.cube import Verdict
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from bandrig.acquire.capture import capture
-from bandrig.acquire.rig import open_rig
+from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.run.destination import Destination
 from bandrig.cli.capturing import NoReport, progress_listener, show_capture
 from bandrig.cli.common import Force, Json, Output, Rehearse, RigName

@@ -45,7 +45,7 @@ def command(
         library: Spectra like the object's, used where they help. By default `general`; `none` for none.
         estimator: By default the best by cross-validation.
     """
-    from bandrig.acquire.rigfile import load_rig
+    from bandrig.acquire.rig.file import load_rig
     from bandrig.report.calibration import calibration_page, verdict
 
     # --reference takes one word, so that a cube may follow it. More spectra after it arrive among the cubes.

@@ -16,7 +16,7 @@ from bandrig.acquire.designed_rig import (
     save_chart_rig,
     save_designed_rig,
 )
-from bandrig.acquire.rigfile import load_rig
+from bandrig.acquire.rig.file import load_rig
 from bandrig.analysis.formats.output import check_output, new_file, refuse_replacing
 from bandrig.analysis.reflectance.estimators import EstimatorName
 from bandrig.cli.common import Force, Json, Output, RigName, progress_bar, show

@@ -10,11 +10,11 @@ from importlib import import_module
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
-from bandrig.acquire.interrupts import endings_as_interrupts
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.wording import NO_MEMORY
 from bandrig.cli.common import BAD_INPUT, FAILED, INTERRUPTED
 from bandrig.drivers.errors import Cancelled, DeviceError, SettingError
+from bandrig.drivers.interrupts import endings_as_interrupts
 
 
 def dispatch(name: str, arguments: list[str], names: list[str]) -> int:

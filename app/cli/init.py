@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bandrig.acquire.rigwriter import init_rig
+from bandrig.acquire.rig.writer import init_rig
 from bandrig.cli.common import Force, Json, Output, show
 
 

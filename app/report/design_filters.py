@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandrig.acquire.designed_rig import parts_list
-from bandrig.acquire.rigfile import RigFile
+from bandrig.acquire.rig.file import RigFile
 from bandrig.report.page import Page
 from bandrig.report.plots import new_axes, plot_png, plot_style
 from bandrig.report.spectra_plots import responses_png

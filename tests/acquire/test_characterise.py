@@ -16,7 +16,7 @@ from characterise_support import (
 )
 
 from bandrig import DeviceError, InputError, characterise, load_rig, open_rig
-from bandrig.acquire.rigwriter import save_rig
+from bandrig.acquire.rig.writer import save_rig
 from bandrig.drivers.errors import Cancelled, SettingError
 from bandrig.drivers.interfaces import Camera, CameraState
 from support import run

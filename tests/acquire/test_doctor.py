@@ -3,7 +3,7 @@ from hardware_support import VIKY, VIKY_CAMERA, Person, needs_viky, quick_socket
 
 from bandrig.acquire.doctor import doctor
 from bandrig.acquire.lighting import STILL_ON
-from bandrig.acquire.rigfile import shipped_rigs
+from bandrig.acquire.rig.file import shipped_rigs
 from bandrig.drivers.errors import Cancelled
 from bandrig.drivers.genicam.producers import PATH_VARIABLE
 from bandrig.simulation.emulators import Fault, FW102CEmulator, serve

@@ -26,10 +26,10 @@ from hardware_support import (
 )
 
 from bandrig.acquire.capture import capture
+from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.lighting import STILL_ON
 from bandrig.acquire.result import read_capture
-from bandrig.acquire.rig import open_rig
-from bandrig.acquire.rigfile import load_rig
+from bandrig.acquire.rig.file import load_rig
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import DeviceError
 from bandrig.simulation.camera import SimulatedCamera

@@ -3,8 +3,8 @@ import pytest
 from formats_support import damaged, planted, refused_in_little_memory
 
 from bandrig import InputError, load_rig, open_rig
-from bandrig.acquire.rigfile import shipped_rigs
-from bandrig.acquire.rigwriter import relocated, save_rig
+from bandrig.acquire.rig.file import shipped_rigs
+from bandrig.acquire.rig.writer import relocated, save_rig
 from support import run
 
 RIG = """\

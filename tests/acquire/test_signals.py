@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bandrig.acquire.interrupts import endings_as_interrupts
+from bandrig.drivers.interrupts import endings_as_interrupts
 
 KILLS = Path(__file__).parents[2] / "benchmarks" / "kills.py"
 

@@ -9,8 +9,8 @@ import pytest
 from hardware_support import DEMO, DEMO_CAMERA, VIKY_CAMERA, Person, needs_viky, opened, over
 from made_up_genicam import MadeUpCamera
 
-from bandrig.acquire.rig import open_rig
-from bandrig.acquire.rigfile import load_rig
+from bandrig.acquire.engine.opening import open_rig
+from bandrig.acquire.rig.file import load_rig
 from bandrig.drivers.errors import Cancelled, SettingError
 from bandrig.drivers.interfaces import Context
 from bandrig.drivers.operator import Step, TerminalOperator

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bandrig.acquire.rig import open_rig
-from bandrig.acquire.rigfile import load_rig
+from bandrig.acquire.engine.opening import open_rig
+from bandrig.acquire.rig.file import load_rig
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import DeviceError
 from bandrig.simulation.emulators import Emulator, serve

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bandrig.acquire.live.session import IDLE_S, LiveSession
-from bandrig.acquire.rigfile import RigLike
+from bandrig.acquire.rig.file import RigLike
 from bandrig.analysis.formats.output import PathLike, check_output
 from bandrig.report.beside import report_beside
 from bandrig.window.start import application, run_window

@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QDoubleSpinBox, QWidget
 
+from bandrig.acquire.engine.opening import Shown
 from bandrig.acquire.live.session import LiveSession
 from bandrig.acquire.live.state import LiveState, Picture
-from bandrig.acquire.rig import Shown
 from bandrig.analysis.focus import sharpness
 from bandrig.analysis.monitor import Levels
 from bandrig.window.choices import new_choice, refill

@@ -12,8 +12,8 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from bandrig.acquire.curves import beyond_range, blamed, build_instrument, measured, own_curve
-from bandrig.acquire.rigspec import Band, CameraSection, Curve, DeviceSection, LightSection, RigSpec
+from bandrig.acquire.rig.curves import beyond_range, blamed, build_instrument, measured, own_curve
+from bandrig.acquire.rig.spec import Band, CameraSection, Curve, DeviceSection, LightSection, RigSpec
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.settings import read_yaml, validate

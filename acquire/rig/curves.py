@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.acquire.rigspec import Band, Curve, LightSection, RigSpec
+from bandrig.acquire.rig.spec import Band, Curve, LightSection, RigSpec
 from bandrig.analysis.builtin import lamp
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.spectra_files import read_spectra

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bandrig.acquire.rigfile import RigFile, as_yaml, shipped_rigs
+from bandrig.acquire.rig.file import RigFile, as_yaml, shipped_rigs
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike, new_file
 

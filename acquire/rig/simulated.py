@@ -1,8 +1,8 @@
 """From a rig file to its simulated bench."""
 
-from bandrig.acquire.curves import beyond_range, blamed
-from bandrig.acquire.rigfile import RigFile
-from bandrig.acquire.rigspec import SceneSection
+from bandrig.acquire.rig.curves import beyond_range, blamed
+from bandrig.acquire.rig.file import RigFile
+from bandrig.acquire.rig.spec import SceneSection
 from bandrig.analysis.builtin import REFLECTANCE_SETS
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.formats.spectra_files import read_spectra

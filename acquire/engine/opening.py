@@ -11,15 +11,15 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.acquire.interrupts import endings_as_interrupts, uninterrupted
 from bandrig.acquire.lighting import STILL_ON, Lighting
-from bandrig.acquire.rigfile import KINDS, SIMULATED, RigFile, RigLike, load_rig
-from bandrig.acquire.rigspec import Band
-from bandrig.acquire.simulated import build_bench, camera_settings
+from bandrig.acquire.rig.file import KINDS, SIMULATED, RigFile, RigLike, load_rig
+from bandrig.acquire.rig.simulated import build_bench, camera_settings
+from bandrig.acquire.rig.spec import Band
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.clock import Clock
 from bandrig.drivers.errors import DeviceError, SettingError
 from bandrig.drivers.interfaces import Camera, CameraState, Context, Device, FilterWheel, LightSource
+from bandrig.drivers.interrupts import endings_as_interrupts, uninterrupted
 from bandrig.drivers.operator import Action, Operator, Step, TerminalOperator
 from bandrig.drivers.registry import Kind
 from bandrig.simulation.bench import Bench
@@ -155,7 +155,7 @@ def open_rig(
     with endings_as_interrupts(), ExitStack() as stack:
         wired = file
         if rehearse and bench:
-            from bandrig.acquire.rehearse import emulated
+            from bandrig.acquire.rig.rehearse import emulated
 
             wired = stack.enter_context(emulated(file, bench))
         context = Context(operator, Clock(), file.folder, transcript)

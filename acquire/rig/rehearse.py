@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from bandrig.acquire.rigfile import SIMULATED, RigFile
-from bandrig.acquire.rigspec import Band, DeviceSection
+from bandrig.acquire.rig.file import SIMULATED, RigFile
+from bandrig.acquire.rig.spec import Band, DeviceSection
 from bandrig.drivers.registry import Kind
 from bandrig.simulation.bench import Bench
 from bandrig.simulation.emulators import (
