@@ -8,7 +8,7 @@ from bandrig.analysis.reflectance.charts import Chart
 from bandrig.analysis.reflectance.lighting import Lighting
 from bandrig.report.page import Page
 from bandrig.report.pictures import image_png, to_bytes
-from bandrig.report.spectra_plots import MAX_PANELS, error_table, overlays_png
+from bandrig.report.spectra_plots import MAX_PANELS, error_table, overlays
 
 _MAX_ROWS = 500
 _MAX_LIGHT_ROWS = 40
@@ -50,7 +50,7 @@ def calibration_page(result: Calibrated) -> Page:
     which = "Each patch" if len(shown) == len(spectra) else "Patches from the worst to the best, at even steps"
     notes = [f"{rms[index]:.1f}%, ΔE {colour[index]:.1f}" for index in shown]
     caption = f"{which}: reference (black) and estimate (orange), {low:g}-{high:g} nm, reflectance 0 to 1."
-    page.pictures({caption: overlays_png(spectra.take(shown), validation.estimates[shown], notes)})
+    page.pictures({caption: overlays(spectra.take(shown), validation.estimates[shown], notes)})
 
     if chart and chart.overview is not None:
         page.heading("The chart")

@@ -7,7 +7,7 @@ import numpy as np
 
 from bandrig.acquire.twin import BandThroughput, Characterisation
 from bandrig.report.page import Page
-from bandrig.report.plots import new_axes, plot_png, plot_style
+from bandrig.report.plots import Plot
 
 
 def figures(result: Characterisation) -> dict[str, str]:
@@ -39,32 +39,30 @@ def figures(result: Characterisation) -> dict[str, str]:
     }
 
 
-@plot_style()
-def _plots(result: Characterisation) -> dict[str, bytes]:
+def _plots(result: Characterisation) -> dict[str, Plot]:
     darks = {dark.exposure_ms: dark for dark in result.darks}
     signal = np.array([flat.mean - darks[flat.exposure_ms].mean for flat in result.flats])
     variance = [flat.variance - darks[flat.exposure_ms].variance for flat in result.flats]
-    transfer = new_axes("Signal above the dark, counts", "Variance above the dark's, counts²")
-    transfer.plot(signal, variance, "o", label="measured")
-    transfer.axline((0, 0), slope=1 / result.electrons_per_count, color="C1", label="shot noise at the fitted gain")
-    transfer.legend()
+    transfer = Plot("Signal above the dark, counts", "Variance above the dark's, counts²")
+    transfer.points(signal, variance, "measured")
+    transfer.line([0, signal.max()], [0, signal.max() / result.electrons_per_count], "fitted gain")
 
-    linearity = new_axes("Signal above the dark, counts", "Deviation from a line, %")
-    linearity.axhline(0, color="C1")
-    linearity.plot(result.linearity.signal_counts, result.linearity.deviation_percent, "o")
+    linearity = Plot("Signal above the dark, counts", "Deviation from a line, %")
+    linearity.rule(y=0)
+    linearity.points(result.linearity.signal_counts, result.linearity.deviation_percent)
     reach = max(1.2 * float(np.abs(result.linearity.deviation_percent).max()), 0.5)
-    linearity.set_ylim(-reach, reach)
+    linearity.y.low, linearity.y.high = -reach, reach
 
-    dark = new_axes("Exposure, ms", "Dark level, counts")
-    dark.plot(list(darks), [each.mean for each in result.darks], "o")
-    dark.axline((0, result.dark.offset_counts), slope=result.dark.counts_per_s / 1000, color="C1")
+    dark = Plot("Exposure, ms", "Dark level, counts")
+    dark.points(list(darks), [each.mean for each in result.darks])
+    ends_ms = np.array([0, max(darks)])
+    dark.line(ends_ms, result.dark.offset_counts + result.dark.counts_per_s / 1000 * ends_ms)
 
-    bands = new_axes("Band", "Electrons a millisecond from the white")
-    bands.bar(range(len(result.bands)), [band.electrons_per_ms for band in result.bands])
+    bands = Plot("Band", "Electrons a millisecond from the white")
+    bands.bars(range(len(result.bands)), [band.electrons_per_ms for band in result.bands])
     named = range(0, len(result.bands), math.ceil(len(result.bands) / 12))
-    bands.set_xticks(named, [result.bands[index].name[:16] for index in named], rotation=30, ha="right")
-    plots = {"Photon transfer": transfer, "Linearity": linearity, "Dark current": dark, "Throughput": bands}
-    return {caption: plot_png(axes) for caption, axes in plots.items()}
+    bands.x.ticks, bands.y.low = {index: result.bands[index].name[:16] for index in named}, 0
+    return {"Photon transfer": transfer, "Linearity": linearity, "Dark current": dark, "Throughput": bands}
 
 
 def _band_row(band: BandThroughput) -> list[object]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bandrig.report.page import Page
-from bandrig.report.plots import new_axes, plot_png, plot_style
-from bandrig.report.spectra_plots import counts_axis, responses_png, shortened, spectra_png
+from bandrig.report.plots import Plot
+from bandrig.report.spectra_plots import counts_axis, responses_plot, spectra_plot
 from bandrig.simulation.design import Evaluation
 from bandrig.simulation.design.evaluation import Row
 
@@ -60,7 +60,7 @@ def evaluation_page(result: Evaluation) -> Page:
     if result.clusters:
         page.heading("Error against the size of a clustered target")
         known = {key: label for key, label in _MEASURES.items() if np.isfinite(rows[0].cells()[0][key])}
-        page.pictures({label: _series_png(result, key, label) for key, label in known.items()})
+        page.pictures({label: _series_plot(result, key, label) for key, label in known.items()})
 
     page.heading("Single spectra")
     compared = [*_own_rows(result), *(row for row in result.clusters if row.patches == 24)]
@@ -71,33 +71,30 @@ def evaluation_page(result: Evaluation) -> Page:
         for row in compared
     )
     page.table(["Spectrum", "Calibration", "Patches", "RMS, %", "CIEDE2000"], figures)
-    page.pictures({name: _example_png(result, compared, *at) for name, at in zip(names, result.examples, strict=True)})
+    page.pictures({name: _example_plot(result, compared, *at) for name, at in zip(names, result.examples, strict=True)})
     page.heading("The bands, and the four most different spectra")
-    four = {"The patches when clustering may choose only four": spectra_png(result.four)} if result.four else {}
-    page.pictures({"The bands, with lamp, common filters and sensor": responses_png(result.optics)} | four)
+    four = {"The patches when clustering may choose only four": spectra_plot(result.four)} if result.four else {}
+    page.pictures({"The bands, with lamp, common filters and sensor": responses_plot(result.optics)} | four)
     return page
 
 
-@plot_style()
-def _series_png(result: Evaluation, key: str, label: str) -> bytes:
-    axes, counts = new_axes("Patches", label), [row.patches for row in result.clusters]
+def _series_plot(result: Evaluation, key: str, label: str) -> Plot:
+    plot, counts = Plot("Patches", label), [row.patches for row in result.clusters]
     for name in result.verified:
         errors = [getattr(row.errors[name], key).mean() for row in result.clusters]
-        axes.plot(counts, errors, marker="o", markersize=4, label=f" {shortened(name)}")
-    counts_axis(axes, counts)
+        plot.line(counts, errors, name, marker="dot")
+    counts_axis(plot, counts)
     # Fewer patches than bands can be off by so much that the rest would lie flat.
     settled = [row for row in result.clusters if row.patches > len(result.optics.names)] or result.clusters
-    axes.set_ylim(0, min(axes.get_ylim()[1], 3 * max(cell[key] for row in settled for cell in row.cells())))
-    axes.legend()
-    return plot_png(axes)
+    worst, usual = (max(cell[key] for row in rows for cell in row.cells()) for rows in (result.clusters, settled))
+    plot.y.low, plot.y.high = 0, min(1.05 * worst, 3 * usual)
+    return plot
 
 
-@plot_style()
-def _example_png(result: Evaluation, rows: list[Row], verified: str, index: int) -> bytes:
-    axes, samples = new_axes("Wavelength, nm", "Reflectance"), result.verified[verified]
+def _example_plot(result: Evaluation, rows: list[Row], verified: str, index: int) -> Plot:
+    plot, samples = Plot("Wavelength, nm", "Reflectance"), result.verified[verified]
     grid = samples.spectra.wavelength_nm
-    axes.plot(grid, samples.spectra.values[index], color="black", linewidth=2, label="true")
+    plot.line(grid, samples.spectra.values[index], "true", "black", width_px=2.5)
     for row in rows:
-        axes.plot(grid, row.estimators[0](samples.readings[index]), label=f" {shortened(row.name)} ({row.patches})")
-    axes.legend(fontsize="small")
-    return plot_png(axes)
+        plot.line(grid, row.estimators[0](samples.readings[index]), f"{row.name} ({row.patches})")
+    return plot

@@ -5,8 +5,8 @@ import numpy as np
 from bandrig.acquire.designed_rig import parts_list
 from bandrig.acquire.rig.file import RigFile
 from bandrig.report.page import Page
-from bandrig.report.plots import new_axes, plot_png, plot_style
-from bandrig.report.spectra_plots import responses_png
+from bandrig.report.plots import Plot
+from bandrig.report.spectra_plots import responses_plot
 from bandrig.simulation.design import FilterDesign
 
 _LABELS = {"spectral": "RMS, %", "colour": "CIEDE2000", "separation": "Separation, σ"}
@@ -79,8 +79,8 @@ def filters_page(result: FilterDesign, base: RigFile) -> Page:
     ]
     page.table([*header, f"Signal outside {low:g}-{high:g} nm, %"], parts_list(result, base))
     page.text(_NOISES[result.optics.noise.model])
-    present = {"The present bands": responses_png(base.optics)} if result.present else {}
-    page.pictures({"The designed bands, with lamp, common filters and sensor": responses_png(result.optics)} | present)
+    present = {"The present bands": responses_plot(base.optics)} if result.present else {}
+    page.pictures({"The designed bands, with lamp, common filters and sensor": responses_plot(result.optics)} | present)
 
     page.heading("Finalists")
     page.text(
@@ -102,15 +102,14 @@ def filters_page(result: FilterDesign, base: RigFile) -> Page:
     worst = min if result.goal == "separation" else max
     rows = ([name, *np.round([tolerance.nominal, np.median(each), worst(each)], 2)] for name, each in cases.items())
     page.table([label, "Nominal", "Median", "Worst"], rows)
-    page.pictures({"Each dot is a draw, and the line is the nominal set": _draws_png(cases, tolerance.nominal, label)})
+    page.pictures({"Each dot is a draw, and the line is the nominal set": _draws_plot(cases, tolerance.nominal, label)})
     return page
 
 
-@plot_style()
-def _draws_png(cases: dict[str, list[float]], nominal: float, label: str) -> bytes:
-    axes = new_axes(label, "", (720, 180))
+def _draws_plot(cases: dict[str, list[float]], nominal: float, label: str) -> Plot:
+    plot = Plot(label, "", (720, 180))
     for row, values in enumerate(cases.values()):
-        axes.plot(values, row + np.linspace(-0.2, 0.2, len(values)), "o", markersize=4)
-    axes.axvline(nominal, color="grey", linestyle="--")
-    axes.set_yticks(range(len(cases)), list(cases))
-    return plot_png(axes)
+        plot.points(values, row + np.linspace(-0.2, 0.2, len(values)))
+    plot.rule(x=nominal)
+    plot.y.ticks = dict(enumerate(cases))
+    return plot

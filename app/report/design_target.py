@@ -3,9 +3,9 @@
 import numpy as np
 
 from bandrig.report.page import Page
-from bandrig.report.pictures import image_png
-from bandrig.report.plots import new_axes, plot_png, plot_style
-from bandrig.report.spectra_plots import counts_axis, own_colours, spectra_png
+from bandrig.report.pictures import PALETTE, image_png
+from bandrig.report.plots import Plot
+from bandrig.report.spectra_plots import counts_axis, own_colours, spectra_plot
 from bandrig.simulation.design import TargetDesign
 from bandrig.simulation.design.clusters import Clustering
 
@@ -34,7 +34,7 @@ def target_page(result: TargetDesign) -> Page:
         page.notice(warning, "warn")
     page.heading("Patches")
     page.pictures(
-        {f"The layout, {rows}x{columns}, under D65": _layout_png(result), "Their spectra": spectra_png(spectra)}
+        {f"The layout, {rows}x{columns}, under D65": _layout_png(result), "Their spectra": spectra_plot(spectra)}
     )
     page.table([], ([spectra.names[index] if index >= 0 else "" for index in row] for row in result.layout))
     if result.curve:
@@ -43,7 +43,7 @@ def target_page(result: TargetDesign) -> Page:
         measures = {"rms_percent": "Mean RMS, %", "delta_e00": "Mean CIEDE2000"}
         page.pictures(
             {
-                label: _curve_png(result, key, label)
+                label: _curve_plot(result, key, label)
                 for key, label in measures.items()
                 if np.isfinite(getattr(result.curve[0], key))
             }
@@ -61,7 +61,7 @@ def target_page(result: TargetDesign) -> Page:
         if flat := len(result.clustering.values) - len(result.clustering.leaves):
             page.text(f"Flat spectra have no correlation, so they form a group outside the tree. The pool has {flat}.")
         caption = f"The dendrogram, down to at most {_MAX_LEAVES} branches. The dashed line is the cut."
-        page.pictures({caption: _dendrogram_png(result.clustering, len(spectra) - bool(flat))})
+        page.pictures({caption: _dendrogram_plot(result.clustering, len(spectra) - bool(flat))})
     return page
 
 
@@ -72,28 +72,28 @@ def _layout_png(result: TargetDesign) -> bytes:
     return image_png(colours[np.kron(result.layout + 1, cells) - 1])
 
 
-@plot_style()
-def _curve_png(result: TargetDesign, key: str, label: str) -> bytes:
-    axes = new_axes("Patches", label)
+def _curve_plot(result: TargetDesign, key: str, label: str) -> Plot:
+    plot = Plot("Patches", label, (440, 340))
     for method in dict.fromkeys(point.method for point in result.curve):
         counts, errors = zip(*((p.patches, getattr(p, key)) for p in result.curve if p.method == method), strict=True)
         if method == "whole pool":
-            axes.axhline(errors[0], color="grey", linestyle="--", label=method)
-            axes.set_ylim(0, 3 * errors[0] + 0.01)
+            plot.rule(y=errors[0], label=method)
+            plot.y.low, plot.y.high = 0, 3 * errors[0] + 0.01
         else:
-            axes.plot(counts, errors, marker="o", markersize=4, label=method)
-    counts_axis(axes, [point.patches for point in result.curve if point.method != "whole pool"])
-    axes.legend()
-    return plot_png(axes)
+            plot.line(counts, errors, method, marker="dot")
+    counts_axis(plot, [point.patches for point in result.curve if point.method != "whole pool"])
+    return plot
 
 
-@plot_style()
-def _dendrogram_png(clustering: Clustering, groups: int) -> bytes:
+def _dendrogram_plot(clustering: Clustering, groups: int) -> Plot:
     from scipy.cluster.hierarchy import dendrogram
 
     heights = np.append(0, clustering.tree[:, 2])
     cut = heights[max(len(heights) - max(groups, 1), 0) :][:2].mean()
-    axes = new_axes("Spectra", "Correlation distance", (1090, 380))
-    dendrogram(clustering.tree, _MAX_LEAVES, "lastp", cut, no_labels=True, ax=axes, above_threshold_color="#555555")
-    axes.axhline(cut, color="grey", linestyle="--")
-    return plot_png(axes)
+    plot = Plot("Spectra", "Correlation distance", (1090, 380))
+    tree = dendrogram(clustering.tree, _MAX_LEAVES, "lastp", cut, no_plot=True)
+    for x, y, group in zip(tree["icoord"], tree["dcoord"], tree["color_list"], strict=True):
+        plot.line(x, y, colour="#555555" if group == "C0" else PALETTE[int(group[1:]) % len(PALETTE)], width_px=1.2)
+    plot.rule(y=cut)
+    plot.x.ticks, plot.x.margin, plot.y.low = {}, 0.01, 0
+    return plot

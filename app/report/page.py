@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -11,10 +12,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from jinja2 import Environment
+from markupsafe import Markup, escape
 from PIL import Image
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.wording import number_text
+from bandrig.report.drawing import Drawing
+from bandrig.report.plots import Plot
+from bandrig.report.scale_bar import scale_bar
 
 Level = Literal["note", "pass", "warn", "fail"]
 
@@ -57,19 +62,35 @@ class Page:
         ]
         self.blocks.append(("table", {"header": titles, "rows": cells}))
 
-    def pictures(self, pngs: Mapping[str, bytes], width_px: int | None = None) -> None:
-        """Add a row of PNG pictures by caption, each `width_px` wide or at its own size."""
-        row = [
-            (caption, base64.b64encode(png).decode(), width_px or Image.open(io.BytesIO(png)).width)
-            for caption, png in pngs.items()
-        ]
-        self.blocks.append(("pictures", row))
+    def pictures(
+        self, shown: Mapping[str, bytes | Plot | Drawing], width_px: int | None = None, field_um: float | None = None
+    ) -> None:
+        """Add a row of plots or PNG pictures by caption, each `width_px` wide or at its own size.
+
+        `field_um` is the width of the object that each picture spans. With it they get a scale bar.
+        """
+        row = []
+        for caption, each in shown.items():
+            each = each.drawing() if isinstance(each, Plot) else each
+            if isinstance(each, Drawing):
+                kind, data, own_px = "svg+xml", each.svg().encode(), round(each.width_px)
+            else:
+                kind, data, own_px = "png", each, Image.open(io.BytesIO(each)).width
+            row.append((caption, f"data:image/{kind};base64,{base64.b64encode(data).decode()}", width_px or own_px))
+        # In a picture that is 100 pixels wide, a length in pixels is a percentage.
+        self.blocks.append(("pictures", {"row": row, "bar": field_um and scale_bar(30, field_um / 100)}))
 
     def save(self, path: Path) -> None:
         """Write the page."""
+        environment = Environment(autoescape=True, trim_blocks=True)
+        environment.filters["prose"] = _prose
         template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-        html = Environment(autoescape=True, trim_blocks=True).from_string(template).render(page=self)
-        path.write_text(html, encoding="utf-8")
+        path.write_text(environment.from_string(template).render(page=self), encoding="utf-8")
+
+
+def _prose(text: str) -> Markup:
+    """Escaped text, with what stands between backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _cell(value: object) -> tuple[str, str]:

@@ -2,8 +2,9 @@
 
 import io
 import zlib
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,23 @@ Palette = NDArray[np.uint8]
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933", "#332288", "#777777")
 """Colours that stay apart for colour-blind readers, after Okabe and Ito, and Tol."""
 
+ColourMap = Literal["grey", "sequential", "diverging"]
+
 PREVIEW_PX = 640
+
+_STOPS = {
+    "grey": "000000 ffffff",
+    "sequential": "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30 fde725",
+    "diverging": "0050a0 fafafa be3c00",
+}
+
+
+@cache
+def colour_table(kind: ColourMap) -> Palette:
+    """(256, 3) colours: grey, viridis, or blue through white to red."""
+    stops = np.frombuffer(bytes.fromhex(_STOPS[kind]), np.uint8).reshape(-1, 3)
+    places = np.linspace(0, 255, len(stops))
+    return np.column_stack([np.interp(np.arange(256), places, each) for each in stops.T]).round().astype(np.uint8)
 
 
 def preview_step(shape: tuple[int, ...], side_px: int = PREVIEW_PX) -> int:

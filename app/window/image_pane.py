@@ -11,9 +11,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QGraphicsView
 
+from bandrig.report.scale_bar import scale_bar
 from bandrig.window.colours import BACKGROUND, MUTED, TEXT, rgba
 from bandrig.window.drawing import DrawingBox
-from bandrig.window.scale import scale_bar
 
 Rgba = tuple[int, int, int, int]
 

@@ -1,19 +1,14 @@
-"""One look for every window: the palette, the colour maps, labelled plots and a size that fits the screen."""
+"""One look for every window: the palette, labelled plots and a size that fits the screen."""
 
 import html
 from collections.abc import Callable
-from functools import cache
-from typing import Literal
 
-import numpy as np
 import pyqtgraph as pg
-from numpy.typing import NDArray
 from PySide6.QtGui import QAction, QColor, QKeySequence, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
+from bandrig.report.pictures import colour_table as colour_table
 from bandrig.window.colours import ACCENT, BACKGROUND, LINE, MUTED, PANEL, RAISED, TEXT
-
-ColourMap = Literal["grey", "sequential", "diverging"]
 
 _STYLE_SHEET = f"""
 QToolBar {{ border: 0; spacing: 4px; padding: 2px; background: {PANEL}; }}
@@ -47,15 +42,6 @@ def apply_theme(application: QApplication) -> None:
     application.setPalette(palette)
     application.setStyleSheet(_STYLE_SHEET)
     pg.setConfigOptions(background=BACKGROUND, foreground=MUTED, imageAxisOrder="row-major")
-
-
-@cache
-def colour_table(kind: ColourMap) -> NDArray[np.uint8]:
-    """(256, 3) colours: grey, viridis, or blue through white to red."""
-    if kind == "grey":
-        return np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
-    colour_map = pg.colormap.get({"sequential": "viridis", "diverging": "CET-D1"}[kind])
-    return np.asarray(colour_map.getLookupTable(nPts=256, alpha=False), np.uint8)
 
 
 def new_plot(x_label: str, y_label: str, box: pg.ViewBox | None = None) -> pg.PlotWidget:

@@ -15,8 +15,8 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.excerpt import read_excerpt
 from bandrig.analysis.formats.cubes import save_cube
 from bandrig.analysis.multivariate import Recipe, load_recipe, pca, segment
+from bandrig.report.scale_bar import scale_bar
 from bandrig.window.colours import rgba
-from bandrig.window.scale import scale_bar
 from bandrig.window.view import pictures
 from bandrig.window.view.document import Document, Fit
 from bandrig.window.view.exports import export_spectra, rescue

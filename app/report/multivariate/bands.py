@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from matplotlib import colormaps
+import numpy as np
 
 from bandrig.analysis.multivariate import Histograms, Pca
 from bandrig.report.multivariate.folder import Results
 from bandrig.report.multivariate.images import composite, stretched
-from bandrig.report.multivariate.plots import MAX_NAMED, axes_of, band_label, label_of, side_legend, spread
-from bandrig.report.pictures import PALETTE, stretch_limits
-from bandrig.report.plots import plot_png
+from bandrig.report.multivariate.plots import KEYED_PX, MAX_NAMED, band_label, spread
+from bandrig.report.pictures import PALETTE, colour_table, stretch_limits, to_bytes
+from bandrig.report.plots import SQUARE_PX, Plot
 
 
 def add_bands(folder: Results, model: Pca, found: Histograms, rgb: Sequence[int]) -> None:
@@ -39,22 +39,18 @@ def add_bands(folder: Results, model: Pca, found: Histograms, rgb: Sequence[int]
     folder.table("histograms.csv", ["Band", "From", "To", "Pixels"], bins, show=False)
 
 
-def _histograms(found: Histograms) -> bytes:
-    axes, names = axes_of("Value", "Pixels in a bin", right_px=125), found.statistics.names
+def _histograms(found: Histograms) -> Plot:
+    plot, names = Plot("Value", "Pixels in a bin", KEYED_PX), found.statistics.names
     for band in spread(len(names), len(PALETTE)):
-        middles = (found.edges[band, 1:] + found.edges[band, :-1]) / 2
-        axes.plot(middles, found.counts[band], drawstyle="steps-mid", linewidth=1, label=label_of(names[band]))
-    axes.set_ylim(bottom=0)
-    side_legend(axes)
-    return plot_png(axes)
+        plot.line(found.edges[band].repeat(2)[1:-1], found.counts[band].repeat(2), names[band], width_px=1)
+    plot.y.low = 0
+    return plot
 
 
-def _correlations(model: Pca) -> bytes:
-    axes = axes_of("", "", (440, 340), right_px=90)
-    image = axes.imshow(model.correlation, colormaps["cividis"], aspect="auto", interpolation="nearest")
-    ticks = spread(len(model.names), 6)
-    labels = [band_label(model.names[tick]) for tick in ticks]
-    axes.set_xticks(ticks, labels, fontsize="small", rotation=30)
-    axes.set_yticks(ticks, labels, fontsize="small")
-    axes.figure.colorbar(image, axes.inset_axes((1.04, 0, 0.05, 1)))
-    return plot_png(axes)
+def _correlations(model: Pca) -> Plot:
+    plot, table, count = Plot("", "", SQUARE_PX), colour_table("sequential"), len(model.names)
+    limits = float(np.fmin.reduce(model.correlation, axis=None, initial=0.999)), 1.0
+    plot.image(table[to_bytes(model.correlation, limits)][::-1], (-0.5, count - 0.5), (count - 0.5, -0.5))
+    plot.x.ticks = plot.y.ticks = {tick: band_label(model.names[tick]) for tick in spread(count, 6)}
+    plot.colour_bar(table, limits)
+    return plot

@@ -7,9 +7,9 @@ import numpy as np
 from bandrig.analysis.multivariate import Family, Regression
 from bandrig.analysis.multivariate.validation import Method
 from bandrig.report.multivariate.folder import Results
-from bandrig.report.multivariate.plots import SQUARE_PX, axes_of, band_curves, band_scatter, counted_axes
+from bandrig.report.multivariate.plots import KEYED_PX, band_curves, band_scatter, counted_plot
 from bandrig.report.pictures import PALETTE
-from bandrig.report.plots import plot_png
+from bandrig.report.plots import Plot
 
 
 def add_calibration(folder: Results, result: Regression) -> None:
@@ -35,38 +35,35 @@ def add_calibration(folder: Results, result: Regression) -> None:
     _add_weights(folder, result)
 
 
-def _shares(family: Family) -> bytes:
-    axes = counted_axes("Rank", "%", SQUARE_PX)
+def _shares(family: Family) -> Plot:
+    plot = counted_plot("Rank", "%")
     for values, label in [(family.ssx_percent, "%SSX"), (family.ssy_percent, "%SSY"), (100 * family.xval, "100 XVAL")]:
-        axes.plot(family.parameters, np.asarray(values), "o-", ms=4, label=label)
-    axes.set_ylim(0, 105 * min(max(family.xval.max(), 1), 2))
-    axes.legend(fontsize="small", loc="best")
-    return plot_png(axes)
+        plot.line(family.parameters, np.asarray(values), label, marker="dot")
+    plot.y.low, plot.y.high = 0, 105 * min(max(family.xval.max(), 1), 2)
+    return plot
 
 
-def _rank_errors(result: Regression) -> bytes:
-    axes = counted_axes("Rank", "Root mean square error", SQUARE_PX)
+def _rank_errors(result: Regression) -> Plot:
+    plot = counted_plot("Rank", "Root mean square error")
     for family, colour in zip((result.pls, result.pcr), PALETTE, strict=False):
         name = family.method.upper()
-        axes.plot(family.parameters, family.rmsecv, "o-", ms=4, color=colour, label=f"{name} RMSECV")
-        axes.plot(family.suggested, family.rmsecv[family.suggested_index], "o", ms=11, color=colour, fillstyle="none")
+        plot.line(family.parameters, family.rmsecv, f"{name} RMSECV", colour, marker="dot")
+        plot.points(family.suggested, family.rmsecv[family.suggested_index], "", colour, marker="ring", size_px=15)
         if result.test:
-            axes.plot(family.parameters, result.rmsep(family), ":", color=colour, label=f"{name} RMSEP")
-    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
-    axes.legend(fontsize="small", loc="best")
-    return plot_png(axes)
+            plot.line(family.parameters, result.rmsep(family), f"{name} RMSEP", colour, dashes="dotted")
+    plot.y.low = 0
+    return plot
 
 
-def _ridge_errors(result: Regression) -> bytes:
-    axes, path = axes_of("log₁₀ of the ridge constant", "Root mean square error", SQUARE_PX), result.ridge_path
+def _ridge_errors(result: Regression) -> Plot:
+    plot, path = Plot("log₁₀ of the ridge constant", "Root mean square error", KEYED_PX), result.ridge_path
     x, colour = np.log10(path.parameters), PALETTE[2]
-    axes.plot(x, path.rmsecv, color=colour, label="RMSECV")
-    axes.plot(x[path.suggested_index], path.rmsecv[path.suggested_index], "o", ms=11, color=colour, fillstyle="none")
+    plot.line(x, path.rmsecv, "RMSECV", colour)
+    plot.points(x[path.suggested_index], path.rmsecv[path.suggested_index], "", colour, marker="ring", size_px=15)
     if result.test:
-        axes.plot(x, result.rmsep(path), ":", color=colour, label="RMSEP")
-    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
-    axes.legend(fontsize="small", loc="best")
-    return plot_png(axes)
+        plot.line(x, result.rmsep(path), "RMSEP", colour, dashes="dotted")
+    plot.y.low = 0
+    return plot
 
 
 def _write_coefficients(folder: Results, result: Regression) -> None:
@@ -90,17 +87,17 @@ def _add_weights(folder: Results, result: Regression) -> None:
     # The loadings of y are in y's own units, which would put them far off the plot or at its origin.
     share = np.abs(pls.weights[:3]).max() * np.sqrt(np.maximum(np.diff(pls.ssy_percent, prepend=0), 0) / 100)[:, None]
     length = np.linalg.norm(pls.y_loadings, axis=1, keepdims=True)
-    of_y, model, pngs = share * pls.y_loadings / np.where(length > 0, length, 1), result.model(), {}
+    of_y, model, drawn = share * pls.y_loadings / np.where(length > 0, length, 1), result.model(), {}
     for up in range(1, min(3, len(pls.weights))):
-        axes = band_scatter(result.names, pls.weights[0], pls.weights[up], "w1", f"w{up + 1}")
-        axes.plot(of_y[0], of_y[up], "s", color=PALETTE[1])
+        plot = band_scatter(result.names, pls.weights[0], pls.weights[up], "w1", f"w{up + 1}")
+        plot.points(of_y[0], of_y[up], colour=PALETTE[1], marker="square")
         for name, x, y in zip(model.outputs, of_y[0], of_y[up], strict=True):
-            axes.text(x, y, f"  {name.removeprefix('class ')}", color=PALETTE[1], fontsize="small")
-        pngs[f"PLS weights, w{up + 1} against w1"] = plot_png(axes)
+            plot.text(x, y, f"\N{NO-BREAK SPACE} {name.removeprefix('class ')}", PALETTE[1])
+        drawn[f"PLS weights, w{up + 1} against w1"] = plot
     page.text("In the weight plots, y lies further out along a component the more of it that component explains.")
-    page.pictures(pngs)
+    page.pictures(drawn)
     curves = dict(zip(model.outputs, model.coefficients, strict=True))
     if result.y_kind != "classes":
         curves = {each.label: each.coefficients[0] for each in map(result.model, get_args(Method)[::-1])}
     title = f"Coefficients of {model.label}" if result.y_kind == "classes" else "Coefficients of the suggested models"
-    page.pictures({title: plot_png(band_curves(result.signature, result.bands, "Coefficient", curves))})
+    page.pictures({title: (band_curves(result.signature, result.bands, "Coefficient", curves))})

@@ -86,7 +86,8 @@ class Results:
         side_px = SHOWN_PX if len(images) > 2 else 540
         zoom = math.ceil(side_px / max(rows, columns))
         pngs = {text: image_png(image.repeat(zoom, 0).repeat(zoom, 1)) for text, image in images.items()}
-        self.page.pictures(pngs, round(side_px * min(max(columns / rows, 0.3), 1 if columns < 3 * rows else 3)))
+        width_px = round(side_px * min(max(columns / rows, 0.3), 1 if columns < 3 * rows else 3))
+        self.page.pictures(pngs, width_px, self.cube.pixel_size_um and self.cube.pixel_size_um * self.step * columns)
 
 
 @contextmanager

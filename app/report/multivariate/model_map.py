@@ -1,16 +1,14 @@
 """The model map in the regression report (Geladi, Swerts and Lindgren 1994, figures 21 to 24)."""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
-from matplotlib.patches import Patch
+from contourpy import contour_generator
 from numpy.typing import NDArray
+from PIL import ImageColor
 
 from bandrig.analysis.multivariate import ModelMap, Regression
 from bandrig.report.multivariate.folder import Results
-from bandrig.report.multivariate.plots import axes_of
 from bandrig.report.pictures import PALETTE
-from bandrig.report.plots import plot_png
+from bandrig.report.plots import GREY, Plot
 
 _REGIONS = {"Underfit": "#dbe9f6", "Good": "#c7ecc9", "Overfit": "#fbe3d0"}
 _LABEL_GAP = (0.07, 0.035)
@@ -26,7 +24,7 @@ def add_map(folder: Results, result: Regression) -> None:
         "cross-validated sum of squares within 5% of the best fitted model's, and the contours give RMSECV. "
         "`bandrig regress --at X Y` saves the model of any place."
     )
-    page.pictures({"PLS, PCR and ridge vectors": plot_png(_map_axes(found))})
+    page.pictures({"PLS, PCR and ridge vectors": (_map_plot(found))})
     rows = zip(found.labels, *found.points.T, found.third, found.rmsecv_at(found.points), strict=True)
     folder.table("map.csv", ["Model", "x", "y", "Third singular vector", "RMSECV"], rows, show=False)
     if len(result.validation.blocks) < 3:
@@ -41,27 +39,29 @@ def add_map(folder: Results, result: Regression) -> None:
     folder.table("search.csv", ["Method", "Error on blocks that the choice never saw"], errors)
 
 
-def _map_axes(found: ModelMap) -> Axes:
+def _map_plot(found: ModelMap) -> Plot:
     first, second = found.explained_percent
-    axes = axes_of(f"x: singular vector 1 ({first:.3g}%)", f"y: singular vector 2 ({second:.3g}%)", (900, 560), 130)
+    plot = Plot(f"x: singular vector 1 ({first:.3g}%)", f"y: singular vector 2 ({second:.3g}%)", (790, 560))
     shading, methods = found.shading(), np.array(found.methods)
-    colours, extent = ListedColormap(list(_REGIONS.values())), (*found.limits[0], *found.limits[1])
-    axes.imshow(shading.verdict, colours, vmin=-1, vmax=1, aspect="auto", origin="lower", extent=extent)
-    levels = np.unique([float(f"{level:.3g}") for level in np.percentile(shading.rmsecv, [4, 12, 25, 45, 70])])
-    if len(levels) > 1:
-        contours = axes.contour(shading.x, shading.y, shading.rmsecv, levels, colors="#8b93a3", linewidths=0.5)
-        axes.clabel(contours, fmt="%g", fontsize=7)
-    axes.plot(*found.points[methods == "ridge"].T, ".-", ms=4, color=PALETTE[2], label="Ridge path")
-    axes.plot(*found.points[methods == "pcr"].T, "s", ms=8, fillstyle="none", color=PALETTE[1], label="PCR")
-    axes.plot(*found.points[methods == "pls"].T, "o", ms=5, color=PALETTE[0], label="PLS")
-    axes.plot(*found.best, "*", ms=13, color="black", fillstyle="none", label="Best place")
-    _label_points(axes, found, methods)
-    handles = [*axes.get_legend_handles_labels()[0], *(Patch(color=c, label=name) for name, c in _REGIONS.items())]
-    axes.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1))
-    return axes
+    colours = np.array([ImageColor.getrgb(colour) for colour in _REGIONS.values()], np.uint8)
+    plot.image(colours[shading.verdict + 1], tuple(found.limits[0]), tuple(found.limits[1]))
+    contours = contour_generator(shading.x, shading.y, shading.rmsecv)
+    for level in {float(f"{level:.3g}") for level in np.percentile(shading.rmsecv, [4, 12, 25, 45, 70])}:
+        for line in map(np.asarray, contours.lines(level)):
+            plot.outline(line, GREY, 0.6)
+            plot.text(line[len(line) // 3, 0], line[len(line) // 3, 1], f"{level:g}", GREY, "middle")
+    ridge, pcr, pls = (found.points[methods == method].T for method in ("ridge", "pcr", "pls"))
+    plot.line(ridge[0], ridge[1], "Ridge path", PALETTE[2], marker="dot")
+    plot.points(pcr[0], pcr[1], "PCR", PALETTE[1], marker="box", size_px=11)
+    plot.points(pls[0], pls[1], "PLS", PALETTE[0], size_px=7)
+    plot.points(found.best[0], found.best[1], "Best place", "black", marker="star", size_px=18)
+    _label_points(plot, found, methods)
+    for name, colour in _REGIONS.items():
+        plot.swatch(name, colour)
+    return plot
 
 
-def _label_points(axes: Axes, found: ModelMap, methods: NDArray[np.str_]) -> None:
+def _label_points(plot: Plot, found: ModelMap, methods: NDArray[np.str_]) -> None:
     gap = np.ptp(found.limits, axis=1) * _LABEL_GAP
     taken: list[NDArray[np.float64]] = []
     for method, colour, side in zip(("pls", "pcr", "ridge"), PALETTE, (1, -1, -1), strict=False):
@@ -70,4 +70,4 @@ def _label_points(axes: Axes, found: ModelMap, methods: NDArray[np.str_]) -> Non
             if all((np.abs(place - other) > gap).any() for other in taken):
                 taken.append(place)
                 text = found.labels[index].replace("ridge", "c =")
-                axes.text(place[0], place[1], text, color=colour, fontsize="small", ha="center", va="center")
+                plot.text(place[0], place[1], text, colour, "middle")

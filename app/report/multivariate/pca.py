@@ -20,19 +20,17 @@ from bandrig.report.multivariate.plots import (
     add_located,
     band_curves,
     band_scatter,
-    counted_axes,
+    counted_plot,
     density_plot,
     score_label,
 )
 from bandrig.report.pictures import stretch_limits, to_bytes
-from bandrig.report.plots import plot_png, plot_style
 
 DEFAULT_COMPONENTS = 4
 MAX_SHOWN = 12
 PLOTS = [(1, 2), (1, 3), (2, 3), (1, 4), (3, 4)]
 
 
-@plot_style()
 def write_pca(
     path: PathLike,
     cube: Cube,
@@ -125,12 +123,12 @@ def _add_score_plots(folder: Results, space: FeatureSpace, count: int, images: C
         "Colour gives the number of pixels in a bin, on a logarithmic scale from one (violet) to the most (yellow). "
         "To make a class of a cluster, draw round it in `bandrig view`, or type its corners into recipe.yaml."
     )
-    pngs = {}
+    drawn = {}
     for (x, y), density, names in zip(plots, found, labels, strict=True):
         beyond = images.shape[1] * images.shape[2] - int(density.counts.sum())
         note = f"; {beyond:,} pixels are NaN or beyond the axes" if beyond else ""
-        pngs[f"Plot [{x}, {y}]{note}"] = plot_png(density_plot(density, *names))
-    page.pictures(pngs)
+        drawn[f"Plot [{x}, {y}]{note}"] = density_plot(density, *names)
+    page.pictures(drawn)
     if locate is None:
         return
     page.heading("A part of the image in the score plots")
@@ -140,26 +138,26 @@ def _add_score_plots(folder: Results, space: FeatureSpace, count: int, images: C
     palette = class_palette([MARKED])
     marked = overlay(to_bytes(space.scores([1])[0]), inside.view(np.uint8), palette)
     folder.show({"The part, over T1": marked})
-    parts, pngs = densities(images.data, plots, limits, locate.box, locate.mask, folder.progress), {}
+    parts, drawn = densities(images.data, plots, limits, locate.box, locate.mask, folder.progress), {}
     for (x, y), density, part, names in zip(plots, found, parts, labels, strict=True):
-        axes = density_plot(density, *names, "Greys")
-        add_located(axes, density, [part], palette[1:])
-        pngs[f"Plot [{x}, {y}]: {part.counts.sum():,} pixels of the part"] = plot_png(axes)
-    page.pictures(pngs)
+        plot = density_plot(density, *names, grey=True)
+        add_located(plot, density, [part], palette[1:])
+        drawn[f"Plot [{x}, {y}]: {part.counts.sum():,} pixels of the part"] = plot
+    page.pictures(drawn)
 
 
 def _add_components(folder: Results, model: Pca, count: int) -> None:
     page, shares, numbers = folder.page, model.explained_percent, np.arange(1, len(model.variance) + 1)
     page.heading("Components and loadings")
-    scree = counted_axes("Component", "Square root of the eigenvalue")
-    scree.plot(numbers[:20], np.sqrt(model.variance[:20]), "o-")
-    scree.set_ylim(bottom=0)
+    scree = counted_plot("Component", "Square root of the eigenvalue")
+    scree.line(numbers[:20], np.sqrt(model.variance[:20]), marker="dot")
+    scree.y.low = 0
     curves = {f"p{index + 1}": model.loadings[index] for index in range(min(count, 6))}
     loadings = band_curves(model.signature, model.bands, "Loading", curves)
-    page.pictures({"Scree plot": plot_png(scree), "Loadings": plot_png(loadings)})
+    page.pictures({"Scree plot": scree, "Loadings": loadings})
     page.pictures(
         {
-            f"Loading plot, p{y} against p{x}": plot_png(
+            f"Loading plot, p{y} against p{x}": (
                 band_scatter(model.names, model.loadings[x - 1], model.loadings[y - 1], f"p{x}", f"p{y}")
             )
             for x, y in [(1, 2), (2, 3)]
@@ -195,7 +193,7 @@ def _add_reduction(folder: Results, full: FeatureSpace, reduction: Reduction, na
     for x, y in [plot for plot in PLOTS[:2] if max(plot) <= len(model.bands)]:
         page.pictures(
             {
-                title: plot_png(
+                title: (
                     density_plot(space.plot(x, y).density, score_label(space.model, x), score_label(space.model, y))
                 )
                 for title, space in spaces.items()

@@ -20,10 +20,9 @@ from bandrig.report.multivariate.model_map import add_map
 from bandrig.report.multivariate.plots import density_plot
 from bandrig.report.multivariate.predict import PREDICTION, add_prediction, shown_limits
 from bandrig.report.pictures import stretch_limits, to_bytes
-from bandrig.report.plots import plot_png, plot_style
+from bandrig.report.plots import Plot
 
 
-@plot_style()
 def write_regression(
     path: PathLike,
     cube: Cube,
@@ -150,9 +149,9 @@ def _add_other_predictions(folder: Results, result: Regression, model: Regressio
     )
 
 
-def _agreement(x: NDArray[Any], y: NDArray[Any], x_label: str, y_label: str) -> bytes:
+def _agreement(x: NDArray[Any], y: NDArray[Any], x_label: str, y_label: str) -> Plot:
     ends = [*axis_limits(x), *axis_limits(y)]
     limits = min(ends), max(ends)
-    axes = density_plot(ScorePlot(x, y, [limits, limits]).density, x_label, y_label)
-    axes.plot(limits, limits, color="#d55e00", linewidth=0.6)
-    return plot_png(axes)
+    plot = density_plot(ScorePlot(x, y, [limits, limits]).density, x_label, y_label)
+    plot.line(limits, limits, colour="#d55e00", width_px=0.8)
+    return plot

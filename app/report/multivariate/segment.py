@@ -17,12 +17,10 @@ from bandrig.report.multivariate.folder import REPORT, Results, results
 from bandrig.report.multivariate.images import class_palette, composite, overlay, picture_step, stretched
 from bandrig.report.multivariate.plots import MAX_NAMED, add_located, band_curves, density_plot, score_label
 from bandrig.report.pictures import Palette, stretch_limits, to_bytes
-from bandrig.report.plots import plot_png, plot_style
 
 MAX_PLOTS = 6
 
 
-@plot_style()
 def write_segmentation(
     path: PathLike,
     cube: Cube,
@@ -105,8 +103,8 @@ def _add_spectra(folder: Results, result: Segmentation, palette: Palette) -> Non
     folder.page.heading("Mean spectra")
     means = {name: spectrum.mean for name, spectrum in spectra.items()}
     quantity = "Value" if cube.quantity == "unknown" else cube.quantity.replace("_", " ").capitalize()
-    axes = band_curves(result.model.signature, range(cube.shape[0]), quantity, means, palette[1:] / 255)
-    folder.page.pictures({"The mean of each class": plot_png(axes)})
+    plot = band_curves(result.model.signature, range(cube.shape[0]), quantity, means, palette[1:] / 255)
+    folder.page.pictures({"The mean of each class": plot})
     first, bands = (
         ("Band", cube.names) if cube.wavelength_nm is None else ("wavelength_nm", cube.wavelength_nm.tolist())
     )
@@ -117,17 +115,18 @@ def _add_spectra(folder: Results, result: Segmentation, palette: Palette) -> Non
 def _add_score_plots(
     folder: Results, result: Segmentation, space: FeatureSpace, masks: dict[str, NDArray[np.bool_]], palette: Palette
 ) -> None:
-    recipe, pngs = result.recipe, {}
+    recipe, drawn = result.recipe, {}
     for x, y in recipe.plots[:MAX_PLOTS] or list(combinations(recipe.components[:3], 2)):
-        plot = space.plot(x, y)
-        axes = density_plot(plot.density, score_label(result.model, x), score_label(result.model, y), "Greys", 540)
-        axes.set_autoscale_on(False)
-        add_located(axes, plot.density, [plot.locate(mask) for mask in masks.values()], palette[1:])
+        scores = space.plot(x, y)
+        plot = density_plot(
+            scores.density, score_label(result.model, x), score_label(result.model, y), grey=True, side_px=540
+        )
+        add_located(plot, scores.density, [scores.locate(mask) for mask in masks.values()], palette[1:])
         for each, colour in zip(recipe.classes, palette[1:] / 255, strict=True):
             for part in each.parts():
                 if isinstance(part, Shape) and part.plot == (x, y) and part.polygon:
-                    axes.fill(*np.transpose(part.polygon), fill=False, edgecolor=0.7 * colour, linewidth=1.3)
-        pngs[f"Plot [{x}, {y}]"] = plot_png(axes)
-    if pngs:
+                    plot.outline([*part.polygon, part.polygon[0]], 0.7 * colour)
+        drawn[f"Plot [{x}, {y}]"] = plot
+    if drawn:
         folder.page.heading("The classes in the score plots")
-        folder.page.pictures(pngs)
+        folder.page.pictures(drawn)

@@ -5,8 +5,8 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
+from bandrig.report.pictures import colour_table
 from bandrig.window.colours import MUTED, TEXT
-from bandrig.window.theme import colour_table
 from bandrig.window.view.pictures import Legend
 
 

@@ -11,12 +11,13 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from bandrig.analysis.excerpt import Excerpt
 from bandrig.analysis.multivariate import PcaModel, Shape
 from bandrig.analysis.multivariate.projection import evaluate
+from bandrig.report.pictures import colour_table
 from bandrig.window.banner import plain_label
 from bandrig.window.choices import new_choice, refill
 from bandrig.window.colours import BACKGROUND, TEXT
 from bandrig.window.drawing import DrawingBox, Tool
 from bandrig.window.image_pane import Layer
-from bandrig.window.theme import colour_table, label_axes, new_action, new_plot
+from bandrig.window.theme import label_axes, new_action, new_plot
 from bandrig.window.view.findings import Bytes, Cloud, light_table, painted
 from bandrig.window.view.parts import column, row
 from bandrig.window.view.session import Session

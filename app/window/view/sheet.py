@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.excerpt import Excerpt
+from bandrig.report.pictures import colour_table
 from bandrig.window.colours import rgba
 from bandrig.window.image_pane import ImagePane, Layer
-from bandrig.window.theme import colour_table
 from bandrig.window.view.pictures import Picture
 from bandrig.window.view.work import Mask, Work
 
