@@ -1,22 +1,27 @@
 """A multiband image with what is known about it."""
 
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.optics import Optics
+from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.provenance import Verdict as Verdict
 
 log = logging.getLogger(__name__)
 
 Quantity = Literal["counts", "radiance", "reflectance", "spectral_reflectance", "unknown"]
-Verdict = Literal["pass", "warn", "fail"]
+Kind = Literal["reflectance", "luminescence", "transmittance"]
 
 TILE_VALUES = 1 << 22
+_PLAIN = {"kinds": "reflectance", "raking": False, "polarised": False}
+_NUMBERS = ("wavelength_nm", "fwhm_nm", "exposure_ms")
 
 
 class Sliceable(Protocol):
@@ -49,9 +54,14 @@ class Cube:
         gain_db: The camera's gain as read back, or None.
         optics: The rig's curves, or None.
         status: "complete", or "incomplete" for a capture that stopped early.
-        verdict: The capture's verdict, or None for a cube that was never judged.
-        simulated: The kinds of device that were simulated.
+        verdict: That of `provenance`: None for a cube that was never judged. Giving it changes both.
+        simulated: Likewise, the kinds of device that were simulated.
         source: Where it was read from, for messages.
+        provenance: Its past.
+        kinds: What each band shows: reflectance (the default), luminescence or transmittance.
+        raking: For each band, whether it was lit from a low angle.
+        polarised: For each band, whether it was taken through a polariser.
+        height_um: (row, column), the height of the surface, or None.
     """
 
     data: Sliceable
@@ -71,8 +81,15 @@ class Cube:
     simulated: tuple[str, ...] = ()
     source: str = "the cube"
     on_close: Callable[[], object] | None = field(default=None, repr=False)
+    provenance: Provenance = field(default_factory=Provenance, repr=False)
+    kinds: tuple[Kind, ...] = ()
+    raking: tuple[bool, ...] = ()
+    polarised: tuple[bool, ...] = ()
+    height_um: Sliceable | None = None
+    _mirrored: tuple[Verdict | None, tuple[str, ...]] = field(default=(None, ()), repr=False)
 
     def __post_init__(self) -> None:
+        self._mirror_provenance()
         shape = tuple(self.data.shape)
         if len(shape) != 3 or 0 in shape:
             raise InputError(f"{self.source} has the shape {shape}, but a cube needs (band, row, column), none empty.")
@@ -81,16 +98,32 @@ class Cube:
         if self.quantity not in get_args(Quantity):
             hint = suggest(self.quantity, get_args(Quantity))
             raise InputError(f"{self.source} has the unknown quantity {self.quantity!r}. {hint}")
-        for key in ("wavelength_nm", "fwhm_nm", "exposure_ms"):
+        for key, plain in _PLAIN.items():
+            given = tuple(map(type(plain), getattr(self, key)))
+            object.__setattr__(self, key, given if set(given) - {plain} else (plain,) * shape[0])
+        if unknown := set(self.kinds) - set(get_args(Kind)):
+            kind = min(unknown)
+            raise InputError(f"{self.source} has a band of the unknown kind {kind!r}. {suggest(kind, get_args(Kind))}")
+        if self.height_um is not None and tuple(self.height_um.shape) != shape[1:]:
+            raise InputError(f"{self.source} has the shape {shape}, but its height_um has {self.height_um.shape}.")
+        for key in _NUMBERS:
             if (values := getattr(self, key)) is not None:
                 object.__setattr__(self, key, np.asarray(values, np.float64).ravel())
         object.__setattr__(self, "names", tuple(self.names) or self._default_names())
-        for key in ("wavelength_nm", "fwhm_nm", "exposure_ms", "names"):
+        for key in (*_NUMBERS, "names", *_PLAIN):
             if (values := getattr(self, key)) is not None and len(values) != shape[0]:
                 raise InputError(f"{self.source} has {shape[0]} bands but {len(values)} values of {key}.")
         for key in ("flags", "noise"):
             if (layer := getattr(self, key)) is not None and tuple(layer.shape) != shape:
                 raise InputError(f"{self.source} has the shape {shape}, but the shape of its {key} is {layer.shape}.")
+
+    def _mirror_provenance(self) -> None:
+        # `dataclasses.replace` passes every field again, so only `_mirrored` tells which of the three was changed.
+        pairs = zip(("verdict", "simulated"), (self.verdict, tuple(self.simulated)), self._mirrored, strict=True)
+        given: dict[str, Any] = {key: value for key, value, before in pairs if value != before}
+        past = replace(self.provenance, **given) if given else self.provenance
+        mirrored = past.verdict, past.simulated
+        vars(self).update(provenance=past, verdict=past.verdict, simulated=past.simulated, _mirrored=mirrored)
 
     def _default_names(self) -> tuple[str, ...]:
         if self.wavelength_nm is not None:
@@ -102,6 +135,29 @@ class Cube:
         """(bands, rows, columns)."""
         bands, rows, columns = self.data.shape
         return int(bands), int(rows), int(columns)
+
+    @property
+    def plain_bands(self) -> tuple[int, ...]:
+        """The indices of the bands that sample a reflectance spectrum: of that kind, neither raking nor polarised."""
+        marks = zip(self.kinds, self.raking, self.polarised, strict=True)
+        return tuple(index for index, mark in enumerate(marks) if mark == tuple(_PLAIN.values()))
+
+    def take(self, bands: Sequence[int] | NDArray[np.intp]) -> "Cube":
+        """The bands at these indices, in this order. Nothing is read or copied, and closing it closes nothing."""
+        chosen = np.arange(self.shape[0])[list(bands)].tolist()
+        if chosen == list(range(self.shape[0])):
+            return replace(self, on_close=None)
+        changes: dict[str, Any] = {"on_close": None}
+        for key in (*_NUMBERS, "names", *_PLAIN):
+            if (values := getattr(self, key)) is not None:
+                changes[key] = tuple(values[index] for index in chosen)
+        for key in ("data", "flags", "noise"):
+            if (layer := getattr(self, key)) is not None:
+                changes[key] = _bands_of(layer, chosen)
+        if (optics := self.optics) is not None and len(optics.names) == self.shape[0]:
+            names = tuple(optics.names[index] for index in chosen)
+            changes["optics"] = replace(optics, lamp=optics.lamp[chosen], filters=optics.filters[chosen], names=names)
+        return replace(self, **changes)
 
     def row_tiles(self, values: int = TILE_VALUES) -> Iterator[slice]:
         """Runs of whole rows that cover the image, each with about `values` values over all bands."""
@@ -130,3 +186,10 @@ class Cube:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _bands_of(layer: Sliceable, chosen: Sequence[int]) -> LazyArray:
+    def read(bands: NDArray[np.intp], start: int, stop: int) -> NDArray[Any]:
+        return np.stack([np.asarray(layer[chosen[band], start:stop]) for band in bands])
+
+    return LazyArray((len(chosen), *layer.shape[1:]), layer.dtype, read)

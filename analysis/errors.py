@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A file, option or array cannot be used. The message names the cause and the remedy."""
 
 
+class DamagedFile(InputError):
+    """A file no longer holds what was written to it."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or lists the choices when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -76,6 +76,8 @@ def read_excerpt(
             for key, layer in layers.items():
                 kept[key][:, first:stop] = np.asarray(layer[:, wanted, columns])[:, ::step, ::step]
         progress("Reading the cube", stop, shape[1])
+    if cube.height_um is not None:
+        kept["height_um"] = np.asarray(cube.height_um[rows, columns])[::step, ::step]
     pixel_size_um = cube.pixel_size_um and cube.pixel_size_um * step
     part = replace(cube, **kept, pixel_size_um=pixel_size_um, on_close=None)
     return Excerpt(part, cube, step, rows.start, columns.start)

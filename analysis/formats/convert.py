@@ -118,4 +118,4 @@ def _copy_ours(
             while new.write(old.read(_COPY_BYTES)):
                 progress("Copying MB", old.tell() >> 20, path.stat().st_size >> 20)
         if given:
-            redescribe(staged, cube, [*given, "names"])
+            redescribe(staged, **{key: getattr(cube, key) for key in (*given, "names")})

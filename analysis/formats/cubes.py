@@ -6,13 +6,15 @@ Each format is imported only when it is used, because whole-process time counts.
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from bandrig.analysis.cube import Cube, Quantity, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.envi_header import header_of, is_envi
 from bandrig.analysis.formats.images import envi, npy
+from bandrig.analysis.formats.images.arrays import array_cube, file_behind
 from bandrig.analysis.formats.images.choice import BandAxis, Choice, named_axis
 from bandrig.analysis.formats.images.given import Nanometres, nanometres, with_given
 from bandrig.analysis.formats.images.raw import Scratch
@@ -35,7 +37,7 @@ _FORMATS = {
 
 
 def open_cube(
-    path: PathLike,
+    path: CubeLike,
     *,
     wavelength_nm: Nanometres | None = None,
     fwhm_nm: Nanometres | float | None = None,
@@ -51,7 +53,8 @@ def open_cube(
     """Open a cube of ours, ENVI, TIFF, MAT, `.npy`, one image, or a folder of band images. Pixels are read on demand.
 
     Args:
-        path: The file or folder. For ENVI, the header or the data file.
+        path: The file or folder. For ENVI, the header or the data file. Or an array, a masked array, an xarray or an
+            image of Spectral Python, which is not copied.
         wavelength_nm: The bands' centres. This and the next three replace what the file says.
         fwhm_nm: The bands' widths, or one for all.
         pixel_size_um: The side of a pixel on the object.
@@ -63,18 +66,27 @@ def open_cube(
         position: Its stage position or image, from 1.
         band_files: A pattern, such as `object_*.tif`, for the bands in a folder.
     """
-    path, centres = Path(path), nanometres(wavelength_nm)
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
+    centres = nanometres(wavelength_nm)
     bands = None if centres is None else len(centres)
     choice = Choice(bands, variable, named_axis(band_axis), time, z, position, band_files)
-    with refusing_damage(path, "a cube"):
-        cube = _read(_cube_within(path) if path.is_dir() and band_files is None else path, choice)
+    cube = _opened(path, choice)
     try:
         return with_given(cube, centres, nanometres(fwhm_nm), pixel_size_um, quantity)
     except BaseException:
         cube.close()
         raise
+
+
+def _opened(given: CubeLike, choice: Choice) -> Cube:
+    if isinstance(given, Cube):
+        return replace(given, on_close=None)
+    if not isinstance(given := file_behind(given), str | os.PathLike):
+        return array_cube(given, choice)
+    path = Path(given)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    with refusing_damage(path, "a cube"):
+        return _read(_cube_within(path) if path.is_dir() and choice.band_files is None else path, choice)
 
 
 def stored_format(path: Path) -> str | None:
@@ -138,16 +150,15 @@ def _read(path: Path, choice: Choice) -> Cube:
 
 
 @contextmanager
-def usable_cube(cube: CubeLike) -> Iterator[Cube]:
-    """A cube for analysis, from a `Cube`, a (band, row, column) array or a path. Only what it opened is closed."""
-    if isinstance(cube, str | os.PathLike):
-        with open_cube(cube) as opened:
-            opened.require_usable()
-            yield opened
-    else:
-        cube = cube if isinstance(cube, Cube) else Cube(cube)
-        cube.require_usable()
-        yield cube
+def usable_cube(cube: CubeLike, bands: int | None = None) -> Iterator[Cube]:
+    """A cube for analysis, from anything that `open_cube` takes. Only what it opened is closed.
+
+    `bands` is how many a model expects, which settles the band axis of a bare array.
+    """
+    stored = isinstance(cube, str | os.PathLike)
+    with nullcontext(cube) if isinstance(cube, Cube) else _opened(cube, Choice(None if stored else bands)) as opened:
+        opened.require_usable()
+        yield opened
 
 
 def output_format(path: PathLike) -> str:

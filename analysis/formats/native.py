@@ -1,7 +1,9 @@
 """Our own cube file: plain HDF5, specified in docs/cube-file.md."""
 
 import dataclasses
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +12,72 @@ import numpy as np
 
 from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.checksums import Seal, Sums, row_checksums, seal, store_text, unseal
 from bandrig.analysis.formats.reading import refusing_damage, require_credible, require_size
 from bandrig.analysis.noise import Noise
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.wording import by
 
-FORMAT_VERSION = 1
+NEWEST_VERSIONS = {"cube": 2, "references": 2}
+"""By kind, where that is not 1."""
 
 _FLAG_CHUNK_PIXELS = 1 << 16
 _PER_BAND = ("wavelength_nm", "fwhm_nm", "exposure_ms")
+_MARKS = ("raking", "polarised")
 _SCALARS = ("pixel_size_um", "full_scale", "gain_db")
 _CURVES = ("wavelength_nm", "lamp", "common", "filters", "sensor")
 
 
-def create_hdf5(path: Path, kind: str) -> h5py.File:
-    """A new file of ours. `kind` says what it holds: "cube", "references", "calibration" and so on."""
+def create_hdf5(path: Path, kind: str, version: int = 1) -> h5py.File:
+    """A new file of ours, which its writer must `seal`. `kind` says what it holds, such as "cube"."""
     # The default libver is the one whose files still open after the writer is killed.
     file = h5py.File(path, "w")
-    file.attrs.update(format_version=FORMAT_VERSION, kind=kind)
+    file.attrs.update(format_version=version, kind=kind)
     return file
+
+
+@contextmanager
+def sealed_hdf5(
+    path: Path, kind: str, provenance: Provenance | None = None, version: int = 1, known: dict[str, Sums] | None = None
+) -> Iterator[h5py.File]:
+    """A new file of ours, which gets its checksums when the block ends. `known` is that of `seal`, as it then is."""
+    with create_hdf5(path, kind, version) as file:
+        yield file
+        if provenance is not None:
+            write_provenance(file, provenance)
+        seal(file, known)
+
+
+def write_provenance(file: h5py.Group, provenance: Provenance) -> None:
+    """Store `/provenance`, in place if a string of that name was reserved with room for it."""
+    store_text(file, "provenance", provenance.to_json())
+
+
+def read_provenance(file: h5py.Group) -> Provenance:
+    """What `write_provenance` stored or, in a capture of version 1, what its other records say."""
+    if "provenance" in file:
+        return Provenance.from_json(file["provenance"][()])
+    if "session" not in file or "checks" not in file:
+        return Provenance()
+    session = json.loads(file["session"][()])
+    bands = [json.loads(text) for text in file["checks"][()] if text]
+    causes: dict[tuple[str, str, str], tuple[list[str], str]] = {}
+    for band in bands:
+        for check in band["checks"]:
+            cause = check["result"], check["name"], check["remedy"]
+            causes.setdefault(cause, ([], check["detail"]))[0].append(band["name"])
+    findings, unchecked = [], []
+    for (result, name, remedy), (names, detail) in causes.items():
+        if result == "not checked":
+            unchecked.append(name if len(names) == len(bands) else f"{name} ({', '.join(names)})")
+        elif result != "pass":
+            findings.append(
+                f"{result.upper()}, {name}, band{'s' * (len(names) > 1)} {', '.join(names)}: {detail} {remedy}"
+            )
+    known = {key: session[key] for key in ("object_id", "operator", "notes")}
+    return Provenance(**known, date=session["started"], version="0.1.0", findings=(*findings,), unchecked=(*unchecked,))
 
 
 def open_any_hdf5(path: Path) -> h5py.File:
@@ -58,21 +106,39 @@ def require_stored(dataset: h5py.Dataset, path: Path) -> None:
     require_credible(path, dataset.nbytes, claim)
 
 
-def open_hdf5(path: Path, kind: str) -> h5py.File:
-    """Open a file of ours for reading, refusing another kind, a newer version and a damaged file."""
+def open_hdf5(path: Path, kind: str, newest: int | None = None) -> h5py.File:
+    """Open a file of ours for reading, refusing another kind, a version past the `newest` and a damaged file.
+
+    All of it is verified here, but for the images of a cube or of references: read those through `checked`.
+    """
     file = open_any_hdf5(path)
-    version, found = file.attrs.get("format_version"), file.attrs.get("kind", "cube")
-    problem = None
-    if not isinstance(version, np.integer):
-        problem = "is an HDF5 file that bandrig did not write: it has no format_version."
-    elif version > FORMAT_VERSION:
-        problem = f"has format_version {version}, but this bandrig reads up to {FORMAT_VERSION}. Upgrade bandrig."
-    elif found != kind:
-        problem = f"is a {found} file, but a {kind} file is needed here."
-    if problem:
+    newest = newest or NEWEST_VERSIONS.get(kind, 1)
+    try:
+        with refusing_damage(path, f"a {kind} file"):
+            version, found = file.attrs.get("format_version"), file.attrs.get("kind", "cube")
+            if not isinstance(version, np.integer):
+                raise InputError(f"{path} is an HDF5 file that bandrig did not write: it has no format_version.")
+            if found != kind:
+                raise InputError(f"{path} is a {found} file, but a {kind} file is needed here.")
+            if version > newest:
+                raise InputError(
+                    f"{path} has format_version {version}, but this bandrig reads up to {newest}. Upgrade bandrig."
+                )
+            if sums := Seal.of(file):
+                sums.verify_description()
+                if kind not in NEWEST_VERSIONS:
+                    sums.verify_images()
+    except BaseException:
         file.close()
-        raise InputError(f"{path} {problem}")
+        raise
     return file
+
+
+def checked(file: h5py.File, name: str) -> h5py.Dataset | None:
+    """A dataset that verifies whatever is read from it, if the file is sealed. None if there is none of that name."""
+    if name not in file:
+        return None
+    return sums.checked(name) if (sums := Seal.of(file)) else file[name]
 
 
 def _why_unreadable(error: OSError) -> str:
@@ -126,6 +192,15 @@ def write_description(file: h5py.File, cube: Cube) -> None:
         if (values := getattr(cube, key)) is not None:
             file[key] = values
     write_texts(file, "band_names", cube.names)
+    if len(cube.plain_bands) < cube.shape[0]:
+        write_texts(file, "band_kinds", cube.kinds)
+        file.update({key: np.array(getattr(cube, key), np.uint8) for key in _MARKS})
+    if cube.height_um is not None and "height_um" not in file:
+        file["height_um"] = np.asarray(cube.height_um[:], np.float32)
+    if cube.status == "complete":
+        write_provenance(file, cube.provenance.stamped("save"))
+    if cube.provenance.object_id:
+        file.attrs["object_id"] = cube.provenance.object_id
     if cube.optics is not None:
         write_optics(file.create_group("optics"), cube.optics)
     file.attrs.update({key: value for key in (*_SCALARS, "verdict") if (value := getattr(cube, key)) is not None})
@@ -134,48 +209,61 @@ def write_description(file: h5py.File, cube: Cube) -> None:
 
 def write_native(path: Path, cube: Cube, progress: Progress = silent) -> None:
     """Write a cube to a new file, tile by tile unless it is in memory."""
-    with create_hdf5(path, "cube") as file:
-        _write_layer(file, "cube", cube.data, cube, progress)
+    known: dict[str, Sums] = {}
+    with sealed_hdf5(path, "cube", known=known) as file:
+        known["cube"] = _write_layer(file, "cube", cube.data, cube, progress)
         if cube.noise is not None:
-            _write_layer(file, "noise", cube.noise, cube, progress)
+            known["noise"] = _write_layer(file, "noise", cube.noise, cube, progress)
         if cube.flags is not None:
-            _write_flags(file, cube.flags, cube, progress)
+            known["flags"] = _write_flags(file, cube.flags, cube, progress)
         write_description(file, cube)
 
 
-def _write_layer(file: h5py.File, name: str, layer: Sliceable, cube: Cube, progress: Progress) -> None:
+def _write_layer(file: h5py.File, name: str, layer: Sliceable, cube: Cube, progress: Progress) -> Sums:
     dtype = np.dtype(np.uint8) if layer.dtype == bool else layer.dtype.newbyteorder("=")
     dataset = file.create_dataset(name, cube.shape, dtype)
+    sums = np.empty(cube.shape[:2], np.uint32)
     for rows in [slice(0, cube.shape[1])] if type(layer) is np.ndarray else cube.row_tiles():
-        dataset[:, rows] = np.asarray(layer[:, rows], dtype)
+        dataset[:, rows] = tile = np.asarray(layer[:, rows], dtype)
+        sums[:, rows] = row_checksums(tile)
         progress(f"Writing {name}", rows.stop, cube.shape[1])
+    return sums
 
 
-def _write_flags(file: h5py.File, flags: Sliceable, cube: Cube, progress: Progress) -> None:
+def _write_flags(file: h5py.File, flags: Sliceable, cube: Cube, progress: Progress) -> Sums:
     """Flags are sparse: a chunk with none is never stored, and the others are compressed."""
     bands, _, columns = cube.shape
     tiles = list(cube.row_tiles(min(TILE_VALUES, bands * _FLAG_CHUNK_PIXELS)))
     chunk = (1, tiles[0].stop, columns)
     dataset = file.create_dataset("flags", cube.shape, np.uint8, chunks=chunk, compression="gzip", compression_opts=1)
+    sums = np.full(cube.shape[:2], row_checksums(np.zeros(columns, np.uint8)))
     for rows in tiles:
         tile = np.asarray(flags[:, rows], np.uint8)
         for band in np.flatnonzero(tile.any(axis=(1, 2))):
             dataset[band, rows] = tile[band]
+            sums[band, rows] = row_checksums(tile[band])
         progress("Writing flags", rows.stop, cube.shape[1])
+    return sums
 
 
-def redescribe(path: Path, cube: Cube, keys: Iterable[str]) -> None:
-    """Set some fields of a cube file to those of `cube`, and leave all else in it as it is."""
-    with h5py.File(path, "r+") as file:
-        for key in keys:
-            if key == "names":
+def redescribe(path: Path, **changes: Any) -> None:
+    """Set some fields of the `Cube` in a file, and leave all else in it as it is."""
+    with open_for_changing(path) as file:
+        known = unseal(file)
+        for key, value in changes.items():
+            if key == "provenance":
+                write_provenance(file, value)
+                file.attrs["object_id"] = value.object_id
+            elif key == "names":
                 file.pop("band_names", None)
-                write_texts(file, "band_names", cube.names)
+                write_texts(file, "band_names", value)
             elif key in _PER_BAND:
                 file.pop(key, None)
-                file[key] = getattr(cube, key)
+                file[key] = value
             else:
-                file.attrs[key] = getattr(cube, key)
+                file.attrs[key] = value
+        if known:
+            seal(file, known)
 
 
 def read_native(path: Path) -> Cube:
@@ -198,18 +286,20 @@ def cube_in(file: h5py.File, source: str) -> Cube:
         raise InputError(f"{source} has no /cube dataset, so it holds no image.")
     attributes = plain_attributes(file)
     per_band = {key: file[key][()] for key in _PER_BAND if key in file}
+    verdict = attributes["verdict"] if attributes.get("verdict") in ("pass", "warn", "fail") else None
+    simulated = tuple(attributes.get("simulated", "").split())
     return Cube(
-        file["cube"],
+        checked(file, "cube"),
         **{key: values for key, values in per_band.items() if not np.isnan(values).all()},
         **{key: attributes[key] for key in _SCALARS if key in attributes},
         names=read_texts(file, "band_names") if "band_names" in file else (),
         quantity=attributes.get("quantity", "unknown"),
-        flags=file.get("flags"),
-        noise=file.get("noise"),
+        **{key: checked(file, key) for key in ("flags", "noise", "height_um")},
+        **{key: tuple(file[key][()]) for key in _MARKS if key in file},
+        kinds=read_texts(file, "band_kinds") if "band_kinds" in file else (),  # type: ignore[arg-type]
         optics=read_optics(file["optics"]) if "optics" in file else None,
         status=attributes.get("status", "incomplete"),
-        verdict=attributes["verdict"] if attributes.get("verdict") in ("pass", "warn", "fail") else None,
-        simulated=tuple(attributes.get("simulated", "").split()),
+        provenance=dataclasses.replace(read_provenance(file), verdict=verdict, simulated=simulated),
         source=source,
         on_close=file.close,
     )

@@ -1,14 +1,16 @@
 """YAML files checked against a pydantic model, with errors that name the file, the key and the remedy."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.errors import DamagedFile, InputError, suggest
 
 MAX_BYTES = 4 << 20
 MAX_VALUES = 500_000
@@ -193,3 +195,23 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from _models_in(argument)
+
+
+def with_checksum(content: Mapping[str, Any]) -> dict[str, Any]:
+    """Plain data for a YAML or JSON file, with a `checksum` of it all."""
+    return {**content, "checksum": f"crc32 {zlib.crc32(json.dumps(content, sort_keys=True).encode()):08x}"}
+
+
+def without_checksum(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """What `with_checksum` was given, if it is unchanged. A file without the key is taken as it is."""
+    rest = {key: value for key, value in content.items() if key != "checksum"}
+    try:
+        sound = "checksum" not in content or with_checksum(rest) == content
+    except TypeError:
+        sound = False
+    if not sound:
+        raise DamagedFile(
+            f"{path} is damaged or was edited: it fails its checksum. Use a backup, or make it again. "
+            "If you edited it yourself, delete its `checksum` line."
+        )
+    return rest

@@ -26,7 +26,7 @@ def pixel_size_um(point_a: Sequence[float], point_b: Sequence[float], length_mm:
 
 def store_pixel_size(path: Path, point_a: Sequence[float], point_b: Sequence[float], length_mm: float) -> float | None:
     """Store the size from two (x, y) points of a cube file in that file. Returns the size that it held before."""
-    from bandrig.analysis.formats.native import open_for_changing, read_native
+    from bandrig.analysis.formats.native import read_native, redescribe
 
     size_um = pixel_size_um(point_a, point_b, length_mm)
     with read_native(path) as cube:
@@ -37,6 +37,5 @@ def store_pixel_size(path: Path, point_a: Sequence[float], point_b: Sequence[flo
                 f"The point {x:g},{y:g} is outside {path}, which is {columns} px wide and {rows} high. "
                 "Give X (the column) first, and read the points from a picture at full size."
             )
-    with open_for_changing(path) as file:
-        file.attrs["pixel_size_um"] = size_um
+    redescribe(path, pixel_size_um=size_um)
     return before_um

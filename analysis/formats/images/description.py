@@ -11,6 +11,7 @@ import numpy as np
 from bandrig.analysis.cube import Cube, Verdict
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.reading import read_text
+from bandrig.analysis.provenance import Provenance
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,10 @@ def _words(values: Any) -> tuple[str, ...]:
 
 def _numbers(values: Any) -> Any:
     return np.array(values, np.float64)
+
+
+def _marks(values: Any) -> tuple[bool, ...]:
+    return tuple(str(value) == "True" for value in values)
 
 
 def _verdict(word: str) -> str:
@@ -42,6 +47,9 @@ FIELDS: dict[str, Callable[[Any], Any]] = {
     "pixel_size_um": float,
     "full_scale": float,
     "gain_db": float,
+    "kinds": _words,
+    "raking": _marks,
+    "polarised": _marks,
 }
 """The fields of a `Cube` that travel, each with the function that restores it."""
 
@@ -51,11 +59,14 @@ def describe(cube: Cube) -> dict[str, Any]:
     values: dict[str, Any] = {"format_version": FORMAT_VERSION, "shape": list(cube.shape)}
     for key in FIELDS:
         value = getattr(cube, key)
+        if key in ("kinds", "raking", "polarised") and len(cube.plain_bands) == cube.shape[0]:
+            continue
         if isinstance(value, tuple):
             values |= {key: list(value)} if value else {}
         elif value is not None:
             # A band without a known wavelength is NaN, which JSON spells null.
             values[key] = json.loads(json.dumps(np.asarray(value).tolist()), parse_constant=lambda _: None)
+    values["provenance"] = cube.provenance.stamped("save").to_dict()
     return values | ({"has_flags": True} if cube.flags is not None else {})
 
 
@@ -68,7 +79,8 @@ def restored(values: Mapping[str, Any], shape: tuple[int, ...], path: Path) -> d
     if tuple(values.get("shape", shape)) != shape:
         log.warning("%s describes a cube of another shape, so its wavelengths and names are not used.", path)
         return {}
-    return {key: restore(values[key]) for key, restore in FIELDS.items() if key in values}
+    fields = {key: restore(values[key]) for key, restore in FIELDS.items() if key in values}
+    return fields | ({"provenance": Provenance.from_dict(values["provenance"])} if "provenance" in values else {})
 
 
 def write_json(path: Path, values: Mapping[str, Any]) -> None:

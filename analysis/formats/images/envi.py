@@ -1,5 +1,6 @@
 """ENVI cubes: a text header beside a file of bare values."""
 
+import json
 import logging
 import re
 from pathlib import Path
@@ -57,11 +58,15 @@ def _stored(header: Header) -> LazyArray:
 
 
 def _our_values(header: Header) -> dict[str, Any]:
-    return {
-        key.removeprefix(OURS).replace(" ", "_"): header.names(key) if key.endswith((" ms", " simulated")) else value
+    lists = (" ms", " simulated", " kinds", " raking", " polarised")
+    values: dict[str, Any] = {
+        key.removeprefix(OURS).replace(" ", "_"): header.names(key) if key.endswith(lists) else value
         for key, value in header.fields.items()
         if key.startswith(OURS)
     }
+    if "provenance" in values:
+        values["provenance"] = json.loads("".join(header.names(f"{OURS}provenance")))
+    return values
 
 
 def _standard_fields(header: Header, choice: Choice) -> dict[str, Any]:
@@ -115,6 +120,8 @@ def write_envi(path: Path, cube: Cube, progress: Progress) -> None:
     header_path, data_path, flags_header, flags_data = envi_files(path)
     values = describe(cube)
     del values["shape"]
+    # In pieces, since GDAL limits a line's length.
+    values["provenance"] = re.findall(".{1,200}", json.dumps(values["provenance"]))
     fields = _write_values(data_path, cube.data, progress)
     # Without this, viewers show three bands as red, green and blue.
     fields |= {"default bands": [cube.shape[0] // 2 + 1], "wavelength units": "Nanometers"}

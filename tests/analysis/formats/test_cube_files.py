@@ -51,6 +51,9 @@ def cubes(draw):
         exposure_ms=per_band(st.floats(0.01, 1e4)),
         verdict=draw(st.sampled_from([None, "warn"])),
         simulated=draw(st.sampled_from([(), ("camera", "wheel")])),
+        kinds=tuple(per_band(st.sampled_from(["reflectance", "luminescence", "transmittance"])) or ()),
+        raking=tuple(per_band(st.booleans()) or ()),
+        polarised=tuple(per_band(st.booleans()) or ()),
     )
 
 
@@ -60,7 +63,7 @@ def test_a_cube_comes_back_as_it_was_saved(tmp_path_factory, name, cube):
     path = tmp_path_factory.mktemp("trip") / name
     save_cube(cube, path)
     with open_cube(path) as read:
-        for key in {field.name for field in dataclasses.fields(Cube)} - {"source", "on_close"}:
+        for key in {field.name for field in dataclasses.fields(Cube)} - {"source", "on_close", "provenance"}:
             ours, theirs = getattr(read, key), getattr(cube, key)
             np.testing.assert_equal(np.asarray(ours[:]) if hasattr(ours, "shape") else ours, theirs, key)
 
@@ -127,10 +130,12 @@ def test_a_truncated_file_is_refused_on_opening(tmp_path, name):
 @every_format
 def test_a_newer_format_version_is_refused(tmp_path, monkeypatch, name):
     with monkeypatch.context() as patch:
-        patch.setattr("bandrig.analysis.formats.native.FORMAT_VERSION", 2)
-        patch.setattr("bandrig.analysis.formats.images.description.FORMAT_VERSION", 2)
+        patch.setattr("bandrig.analysis.formats.images.description.FORMAT_VERSION", 3)
         save_cube(described_cube(), tmp_path / name)
-    with pytest.raises(InputError, match=r"format_version 2.*Upgrade"):
+    if name == "c.h5":
+        with h5py.File(tmp_path / name, "r+") as file:
+            file.attrs["format_version"] = 3
+    with pytest.raises(InputError, match=r"format_version 3.*Upgrade"):
         open_cube(tmp_path / name)
 
 
@@ -154,7 +159,7 @@ def test_a_damaged_file_opens_or_is_refused_by_name(tmp_path_factory, name, seed
 def test_our_file_may_not_claim_terabytes(tmp_path, options):
     save_cube(Cube(planted()), tmp_path / "c.h5")
     with h5py.File(tmp_path / "c.h5", "r+") as file:
-        del file["cube"]
+        del file["cube"], file["checksums"]
         file.create_dataset("cube", (3, 10**6, 10**6), "u2", **options)
     with refused_in_little_memory("6,000,000,000,000 bytes"):
         open_cube(tmp_path / "c.h5")
