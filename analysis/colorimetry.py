@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bandrig.analysis.builtin import colour_science, lamp
+from bandrig.analysis.builtin import lamp, observer
 from bandrig.analysis.spectra import interpolation_matrix
 
 VISIBLE_NM = (490.0, 590.0)
@@ -16,6 +16,9 @@ VISIBLE_ENDS_NM = (380.0, 780.0)
 
 _FINE_NM = np.arange(360.0, 831.0)
 _LAB_KNEE = 6 / 29
+_SRGB_FROM_XYZ = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])
+"""As IEC 61966-2-1 prints it."""
+_BRADFORD_CONES = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
 # One step of the table moves the steepest part of the sRGB curve by a fifth of a code.
 _TABLE_STEPS = 16383
 _TILE_PIXELS = 1 << 14
@@ -24,8 +27,7 @@ _TILE_PIXELS = 1 << 14
 @cache
 def _fine_weights(illuminant: str) -> NDArray[np.float64]:
     power = lamp(illuminant)
-    observer = colour_science().MSDS_CMFS["CIE 1931 2 Degree Standard Observer"]
-    weights = observer.values.T * np.interp(_FINE_NM, power.wavelength_nm, power.values[0])
+    weights = observer().values * np.interp(_FINE_NM, power.wavelength_nm, power.values[0])
     return np.asarray(weights / weights[1].sum())
 
 
@@ -52,9 +54,7 @@ class Colorimeter:
     @property
     def to_linear_srgb(self) -> NDArray[np.float64]:
         """The (3, wavelength) matrix that gives linear sRGB, adapted (Bradford) so that a perfect white is white."""
-        colour = colour_science()
-        from_xyz = colour.RGB_COLOURSPACES["sRGB"].matrix_XYZ_to_RGB
-        cones = colour.CHROMATIC_ADAPTATION_TRANSFORMS["Bradford"]
+        from_xyz, cones = _SRGB_FROM_XYZ, _BRADFORD_CONES
         gains = (cones @ np.linalg.solve(from_xyz, np.ones(3))) / (cones @ self.to_xyz.sum(axis=1))
         return np.asarray(from_xyz @ np.linalg.solve(cones, gains[:, None] * cones) @ self.to_xyz)
 
@@ -86,10 +86,24 @@ def lab_of(relative_xyz: NDArray[Any]) -> NDArray[Any]:
 
 def delta_e00(lab: ArrayLike, other_lab: ArrayLike) -> NDArray[np.float64]:
     """The CIEDE2000 difference of (..., 3) CIELAB colours (Sharma, Wu and Dalal, 2005)."""
-    colour = colour_science()
-    # The caller's own use of colour-science may have switched its process-wide scale.
-    with colour.domain_range_scale("reference"):
-        return np.asarray(colour.difference.delta_E_CIE2000(*np.broadcast_arrays(lab, other_lab)))
+    lightness, a, b = np.moveaxis(np.array(np.broadcast_arrays(lab, other_lab), np.float64), -1, 0)
+
+    def vividness(chroma: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(np.sqrt(chroma**7 / (chroma**7 + 25.0**7)))
+
+    a = a * (1.5 - vividness(np.hypot(a, b).mean(axis=0)) / 2)
+    chromas, hues = np.hypot(a, b), np.arctan2(b, a) % (2 * np.pi)
+    turn = hues[1] - hues[0]
+    wraps = np.abs(turn) > np.pi + 1e-12
+    hue = (hues.mean(axis=0) + np.pi * wraps) % (2 * np.pi)
+    chroma, from_grey = chromas.mean(axis=0), np.square(lightness.mean(axis=0) - 50)
+    waves = ((-0.17, 1, -30), (0.24, 2, 0), (0.32, 3, 6), (-0.20, 4, -63))
+    by_hue = 1 + sum(size * np.cos(times * hue + np.radians(phase)) for size, times, phase in waves)
+    in_lightness = (lightness[1] - lightness[0]) / (1 + 0.015 * from_grey / np.sqrt(20 + from_grey))
+    in_chroma = (chromas[1] - chromas[0]) / (1 + 0.045 * chroma)
+    in_hue = 2 * np.sqrt(chromas[0] * chromas[1]) * np.sin(turn / 2) * (1 - 2 * wraps) / (1 + 0.015 * chroma * by_hue)
+    rotation = -2 * vividness(chroma) * np.sin(np.pi / 3 * np.exp(-np.square((np.degrees(hue) - 275) / 25)))
+    return np.asarray(np.sqrt(in_lightness**2 + in_chroma**2 + in_hue**2 + rotation * in_chroma * in_hue))
 
 
 @cache

@@ -1,35 +1,212 @@
-"""The public forms of the functions that lie below the rig file's reader, and so cannot load a rig themselves."""
+"""The public functions of calibration and design. Their work lies below the rig file's reader, so rigs load here.
 
-import inspect
-import os
-from collections.abc import Callable
-from functools import wraps
-from typing import ParamSpec, TypeVar
+Each imports its own work, so that a calibration does not wait for the design tools or for the simulator.
+"""
 
-from bandrig.acquire.rig.file import load_rig
-from bandrig.analysis import reflectance
-from bandrig.simulation import design
+from __future__ import annotations
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from bandrig.analysis.optics import Optics
+from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.reflectance.rig_model import RigModel
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from bandrig.acquire.rig.file import RigLike
+    from bandrig.analysis.formats.cubes import CubeLike
+    from bandrig.analysis.formats.output import PathLike
+    from bandrig.analysis.reflectance.calibrating import Calibrated
+    from bandrig.analysis.reflectance.estimators import EstimatorName
+    from bandrig.analysis.reflectance.library import Sets
+    from bandrig.simulation.design import Catalogue, Evaluation, FilterDesign, TargetDesign
+    from bandrig.simulation.design.clusters import Linkage
+    from bandrig.simulation.design.objectives import Goal
+    from bandrig.simulation.design.patch_curve import TargetMethod
+    from bandrig.simulation.design.search import Search
+
+    Rig = RigLike | Optics | RigModel
 
 
-def _loading_rig(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """The same function, whose `rig` may also be a path or the name of a shipped rig."""
+def _model(rig: Rig) -> RigModel:
+    from bandrig.acquire.rig.model import rig_model
 
-    @wraps(function)
-    def loading(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        given = inspect.signature(function).bind(*args, **kwargs)
-        if isinstance(rig := given.arguments.get("rig"), str | os.PathLike):
-            given.arguments["rig"] = load_rig(rig)
-        return function(*given.args, **given.kwargs)
-
-    # Pickle finds a function by this name, so a pool of processes needs it to lead here.
-    loading.__module__ = __name__
-    return loading
+    if isinstance(rig, RigModel):
+        return rig
+    return RigModel.metered(rig) if isinstance(rig, Optics) else rig_model(rig)
 
 
-calibrate = _loading_rig(reflectance.calibrate)
-design_filters = _loading_rig(design.design_filters)
-design_target = _loading_rig(design.design_target)
-evaluate_design = _loading_rig(design.evaluate_design)
+def calibrate(
+    cubes: CubeLike | Sequence[CubeLike] | None,
+    reference: Sets,
+    *,
+    rig: Rig | None = None,
+    grid: tuple[int, int] | None = None,
+    corners: ArrayLike | None = None,
+    layout: PathLike | None = None,
+    library: Sets = None,
+    estimator: EstimatorName = "auto",
+    range_nm: tuple[float, float] | None = None,
+    reading: Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+) -> Calibrated:
+    """Fit the step from bands to spectra, and judge it on patches that were left out.
+
+    Args:
+        cubes: One cube of a chart, a list with one for each patch, or None to use the rig's model alone.
+        reference: The spectra of the patches or, without cubes, of materials like the object's.
+        rig: A rig file, a shipped rig's name or a loaded rig. Its curves take the place of a cube's own.
+        grid: The chart's rows and columns. By default they are found.
+        corners: (4, 2), x and y of the corner patches' centres or outer corners. By default they fill the frame.
+        layout: A file that names the patch in each cell. By default that beside `reference`, if there is one.
+        library: More spectra, used where they help. By default the built-in `general`; "none" for none.
+        estimator: One estimator, or "auto" for the best by cross-validation.
+        range_nm: What to estimate. By default 380-750 nm, as far as `reference` covers it.
+        reading: Keywords for `open_cube`, for cubes that are given as paths.
+    """
+    from bandrig.analysis.reflectance.calibrating import fit_calibration
+
+    return fit_calibration(
+        cubes,
+        reference,
+        rig=None if rig is None else _model(rig),
+        grid=grid,
+        corners=corners,
+        layout=layout,
+        library=library,
+        estimator=estimator,
+        range_nm=range_nm,
+        reading=reading,
+        progress=progress,
+    )
+
+
+def design_filters(
+    catalogue: Catalogue | Sets,
+    rig: Rig,
+    count: int = 6,
+    *,
+    library: Sets = None,
+    goal: Goal = "spectral",
+    keep: Sequence[str] = (),
+    exposure_ms: float | None = None,
+    search: Search = "auto",
+    centre_tolerance_nm: float = 2.0,
+    width_tolerance_percent: float = 10.0,
+    range_nm: tuple[float, float] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> FilterDesign:
+    """Choose `count` parts for this rig's lamp, common filters and sensor.
+
+    Args:
+        catalogue: A `Catalogue`, measured transmittance curves, "leds", or "bandpasses", which None gives too.
+        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
+        library: Spectra like the objects', or the materials to tell apart. None is the built-in `general`.
+        goal: The least spectral error, the least colour error, or the widest gap between the closest two materials.
+        keep: The names of parts, or of the rig's bands, that must be among the `count`.
+        exposure_ms: The total over all bands and frames, under sensor noise. By default the rig's present total.
+        search: By default exhaustive where that takes seconds, and by exchange beyond.
+        range_nm: Where error counts. By default 380-750 nm, as far as the library covers it.
+    """
+    from bandrig.simulation.design.filters import choose_filters
+
+    return choose_filters(
+        catalogue,
+        _model(rig),
+        count,
+        library=library,
+        goal=goal,
+        keep=keep,
+        exposure_ms=exposure_ms,
+        search=search,
+        centre_tolerance_nm=centre_tolerance_nm,
+        width_tolerance_percent=width_tolerance_percent,
+        range_nm=range_nm,
+        seed=seed,
+        progress=progress,
+    )
+
+
+def design_target(
+    spectra: Sets,
+    rig: Rig,
+    patches: int = 24,
+    *,
+    method: TargetMethod = "optimal",
+    linkage: Linkage = "average",
+    include: Sequence[str] = (),
+    verify: Sets = None,
+    range_nm: tuple[float, float] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> TargetDesign:
+    """Choose the patches of a target.
+
+    Args:
+        spectra: The pool. None is the built-in `general`.
+        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
+        patches: How many to choose.
+        method: `optimal` has the least expected error on the pool, `cluster` is the paper's, `random` a baseline.
+        linkage: For `cluster`.
+        include: The names of patches that must be among them.
+        verify: Spectra to judge on. By default each quarter of the pool is held out in turn.
+        range_nm: Where error counts. By default 380-750 nm, as far as the spectra cover it.
+        seed: Of the noise and the random draws.
+    """
+    from bandrig.simulation.design.target import choose_target
+
+    return choose_target(
+        spectra,
+        _model(rig),
+        patches,
+        method=method,
+        linkage=linkage,
+        include=include,
+        verify=verify,
+        range_nm=range_nm,
+        seed=seed,
+        progress=progress,
+    )
+
+
+def evaluate_design(
+    rig: Rig,
+    calibration: Sets = None,
+    verify: Sets = None,
+    *,
+    estimator: EstimatorName = "auto",
+    library: Sets = None,
+    examples: Sequence[str] = (),
+    frames: int | None = None,
+    range_nm: tuple[float, float] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Predict what `calibrate` on each calibration set, and `reconstruct` of each verification set, would give.
+
+    Args:
+        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
+        estimator: As for `calibrate`. `pinv` is the paper's.
+        library: As for `calibrate`.
+        examples: The names of verification spectra to show in detail. By default the two hardest.
+        frames: Predict a capture of so many frames. By default the rig's own, or one under `paper` noise.
+        range_nm: Where error counts. By default 380-750 nm, as far as all the sets cover it.
+        seed: Of the noise.
+    """
+    from bandrig.simulation.design.evaluation import compare_calibrations
+
+    return compare_calibrations(
+        _model(rig),
+        calibration,
+        verify,
+        estimator=estimator,
+        library=library,
+        examples=examples,
+        frames=frames,
+        range_nm=range_nm,
+        seed=seed,
+        progress=progress,
+    )

@@ -32,7 +32,6 @@ def around(model, axes, *materials, margin=4.5 * NOISE):
 @cache
 def calibration():
     """From the shipped stereoscope's curves, whose bands are the stripes'."""
-    from bandrig.acquire.rig.file import load_rig
-    from bandrig.analysis.reflectance import calibrate
+    from bandrig import calibrate
 
-    return calibrate(None, "colorchecker", rig=load_rig("stereoscope"), estimator="wiener").calibration
+    return calibrate(None, "colorchecker", rig="stereoscope", estimator="wiener").calibration

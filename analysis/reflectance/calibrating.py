@@ -16,7 +16,7 @@ from bandrig.analysis.formats.cubes import CubeLike, open_cube, usable_cube
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
-from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.band_fit import possible_responses
 from bandrig.analysis.reflectance.calibration import Calibration
 from bandrig.analysis.reflectance.charts import Chart, pair_captures, read_chart, read_whole_frame
@@ -27,7 +27,7 @@ from bandrig.analysis.reflectance.lighting import Lighting
 from bandrig.analysis.reflectance.methods import Methods, evenly_lit
 from bandrig.analysis.reflectance.patches import Patch
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks, with_leaks
-from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.uncertainty import Landmarks
 from bandrig.analysis.reflectance.validation import Validation
 from bandrig.analysis.signature import Signature
@@ -66,39 +66,26 @@ class Calibrated:
 
 
 @one_blas_thread()
-def calibrate(
+def fit_calibration(
     cubes: CubeLike | Sequence[CubeLike] | None,
     reference: Sets,
     *,
-    rig: Rig | None = None,
-    grid: tuple[int, int] | None = None,
-    corners: ArrayLike | None = None,
-    layout: PathLike | None = None,
-    library: Sets = None,
-    estimator: EstimatorName = "auto",
-    range_nm: tuple[float, float] | None = None,
-    reading: Mapping[str, Any] | None = None,
-    progress: Progress = silent,
+    rig: RigModel | None,
+    grid: tuple[int, int] | None,
+    corners: ArrayLike | None,
+    layout: PathLike | None,
+    library: Sets,
+    estimator: EstimatorName,
+    range_nm: tuple[float, float] | None,
+    reading: Mapping[str, Any] | None,
+    progress: Progress,
 ) -> Calibrated:
-    """Fit the step from bands to spectra, and judge it on patches that were left out.
-
-    Args:
-        cubes: One cube of a chart, a list with one for each patch, or None to use the rig's model alone.
-        reference: The spectra of the patches or, without cubes, of materials like the object's.
-        rig: A rig file, a shipped rig's name or a loaded rig. Its curves take the place of a cube's own.
-        grid: The chart's rows and columns. By default they are found.
-        corners: (4, 2), x and y of the corner patches' centres or outer corners. By default they fill the frame.
-        layout: A file that names the patch in each cell. By default that beside `reference`, if there is one.
-        library: More spectra, used where they help. By default the built-in `general`; "none" for none.
-        estimator: One estimator, or "auto" for the best by cross-validation.
-        range_nm: What to estimate. By default 380-750 nm, as far as `reference` covers it.
-        reading: Keywords for `open_cube`, for cubes that are given as paths.
-    """
+    """What `bandrig.calibrate` does once it has the rig's model."""
     names_for(estimator)
     listed: list[Any] = [] if cubes is None else list(cubes) if isinstance(cubes, list | tuple) else [cubes]
     if len(listed) != 1 and (grid or layout or corners is not None):
         raise InputError("A grid, corners or layout describe a chart in one cube. Give one cube, or leave them out.")
-    model, spectra = None if rig is None else RigModel.of(rig), pool(reference)
+    model, spectra = rig, pool(reference)
     chart, tested, frame = None, None, None
     if listed:
         with _opened(listed[0], reading) as cube:

@@ -1,33 +1,15 @@
 """What calibration and design need to know of a rig: its curves, and how long it looks through each."""
 
-import os
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.reflectance.readings import BandNoise
 from bandrig.analysis.signature import Signature
-
-
-class LoadedRig(Protocol):
-    """What `load_rig` returns."""
-
-    @property
-    def optics(self) -> Optics: ...
-
-    @property
-    def wavelength_nm(self) -> NDArray[np.float64] | None: ...
-
-    @property
-    def fwhm_nm(self) -> NDArray[np.float64] | None: ...
-
-    @property
-    def spec(self) -> Any: ...
 
 
 def metered_exposure_ms(optics: Optics) -> NDArray[np.float64]:
@@ -50,33 +32,18 @@ class RigModel:
 
     optics: Optics
     exposure_ms: NDArray[np.float64]
-    frames: NDArray[Any]
-    reference_frames: NDArray[Any]
+    frames: NDArray[np.int64]
+    reference_frames: NDArray[np.int64]
     signature: Signature | None
 
     @classmethod
-    def of(cls, rig: "Rig") -> "RigModel":
-        """The model of a loaded rig, or of bare optics, whose bands are taken to be metered."""
-        if isinstance(rig, RigModel):
-            return rig
-        if isinstance(rig, str | os.PathLike) or not (isinstance(rig, Optics) or hasattr(rig, "spec")):
-            raise InputError(f"{rig!r} is no rig that can be used here. Give the result of bandrig.load_rig.")
-        optics = rig if isinstance(rig, Optics) else rig.optics
-        metered_ms = metered_exposure_ms(optics)
-        if (dark := np.flatnonzero(np.isinf(metered_ms))).size:
+    def metered(cls, optics: Optics) -> Self:
+        """The model of bare optics, whose bands are taken to be metered."""
+        exposure_ms = metered_exposure_ms(optics)
+        if (dark := np.flatnonzero(np.isinf(exposure_ms))).size:
             raise InputError(f"No light reaches the sensor in the band {optics.names[dark[0]]!r}. Check its filter.")
-        signature = Signature(names=optics.names, quantity="reflectance")
-        if isinstance(rig, Optics):
-            frames = np.full(len(metered_ms), optics.frames)
-            return cls(optics, metered_ms, frames, frames, signature)
-        spec = rig.spec
-        usual_ms = np.minimum(metered_ms / spec.metering.highlight, spec.metering.max_exposure_ms)
-        exposure_ms = np.array([band.exposure_ms or ms for band, ms in zip(spec.bands, usual_ms, strict=True)])
-        frames = np.array([band.frames or spec.frames for band in spec.bands])
-        stated = {key: getattr(rig, key) for key in ("wavelength_nm", "fwhm_nm")}
-        signature = signature.model_copy(update={k: tuple(v.tolist()) for k, v in stated.items() if v is not None})
-        references = np.array([spec.references.frames or each for each in frames])
-        return cls(optics, exposure_ms, frames, references, None if rig.wavelength_nm is None else signature)
+        frames = np.full(len(exposure_ms), optics.frames)
+        return cls(optics, exposure_ms, frames, frames, Signature(names=optics.names, quantity="reflectance"))
 
     def require_curves(self) -> Signature:
         """Refuse a rig whose readings cannot be worked out."""
@@ -107,7 +74,3 @@ class RigModel:
             return replace(self, frames=np.full_like(self.frames, frames), reference_frames=references).noise
         paper = self.optics.noise.model == "paper"
         return BandNoise.of_paper(self.optics.noise, len(self.frames)) if paper else self.noise
-
-
-Rig = RigModel | Optics | LoadedRig | PathLike
-"""A path or a name serves in `bandrig.calibrate` and the other public functions, which load it first."""

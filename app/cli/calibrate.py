@@ -9,11 +9,12 @@ from cyclopts import Parameter
 from bandrig.analysis.builtin import REFLECTANCE_SETS
 from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.formats.spectra_files import SPECTRA_SUFFIXES
-from bandrig.analysis.reflectance import Calibrated, calibrate
+from bandrig.analysis.reflectance.calibrating import Calibrated
 from bandrig.analysis.reflectance.estimators import EstimatorName
 from bandrig.cli.common import Force, Json, Output, progress_bar, show
 from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
 from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, numbers, wavelength_range
+from bandrig.with_rigs import calibrate
 
 
 def command(
@@ -45,7 +46,6 @@ def command(
         library: Spectra like the object's, used where they help. By default `general`; `none` for none.
         estimator: By default the best by cross-validation.
     """
-    from bandrig.acquire.rig.file import load_rig
     from bandrig.report.calibration import calibration_page, verdict
 
     # --reference takes one word, so that a cube may follow it. More spectra after it arrive among the cubes.
@@ -57,7 +57,7 @@ def command(
         result = calibrate(
             cubes,
             [spectra_reading.read(source) for source in reference],
-            rig=load_rig(rig) if rig else None,
+            rig=rig,
             grid=(rows, columns) if grid else None,
             corners=numbers(" ".join(corners), "--corners", "60,58 350,58 336,222 74,217", 8) if corners else None,
             layout=layout,

@@ -23,13 +23,13 @@ from bandrig.cli.common import Force, Json, Output, RigName, progress_bar, show
 from bandrig.cli.design_catalogue import AS_CATALOGUED, CatalogueOptions
 from bandrig.cli.inputs import AS_LISTED, SpectraOptions
 from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, wavelength_range
-from bandrig.simulation import design
 from bandrig.simulation.design.clusters import Linkage
 from bandrig.simulation.design.evaluation import Row
 from bandrig.simulation.design.objectives import Goal
 from bandrig.simulation.design.patch_curve import TargetMethod
 from bandrig.simulation.design.search import Search
 from bandrig.simulation.design.target import check_target_output
+from bandrig.with_rigs import design_filters, design_target, evaluate_design
 
 DEFAULT_RIG = "wideband"
 Seed = Annotated[int, Parameter(help="Of the noise and the random draws.", validator=validators.Number(gte=0))]
@@ -71,7 +71,7 @@ def target(
     base, chart_rig = load_rig(rig), check_output(output.with_suffix(CHART_RIG_SUFFIX), force)
     refuse_replacing(chart_rig, [rig])
     with progress_bar() as progress:
-        result = design.design_target(
+        result = design_target(
             [reading.read(source) for source in spectra],
             base,
             patches,
@@ -137,7 +137,7 @@ def filters(
     check_designed_rig(output, base, force)
     report = checked_report(output, force, [".yaml", ".yml"])
     with progress_bar() as progress:
-        result = design.design_filters(
+        result = design_filters(
             parts.build(catalogue, reading),
             base,
             count,
@@ -199,7 +199,7 @@ def evaluate(
     unused = (Path(f"evaluation{f'-{number}' * (number > 1)}.html") for number in numbers_from(1))
     report = checked_report(output or next(path for path in unused if force or not path.exists()), force, [".html"])
     with progress_bar() as progress:
-        result = design.evaluate_design(
+        result = evaluate_design(
             load_rig(rig),
             [reading.read(source) for source in calibration],
             [reading.read(source) for source in verify],

@@ -1,9 +1,9 @@
 """The design of calibration targets and filter sets, and the comparison of designs."""
 
 from bandrig.simulation.design.catalogue import Catalogue, bandpasses, glasses, measured, stacked
-from bandrig.simulation.design.evaluation import Evaluation, evaluate_design
-from bandrig.simulation.design.filters import FilterDesign, design_filters
-from bandrig.simulation.design.target import TargetDesign, design_target
+from bandrig.simulation.design.evaluation import Evaluation
+from bandrig.simulation.design.filters import FilterDesign
+from bandrig.simulation.design.target import TargetDesign
 
 __all__ = [
     "Catalogue",
@@ -11,9 +11,6 @@ __all__ = [
     "FilterDesign",
     "TargetDesign",
     "bandpasses",
-    "design_filters",
-    "design_target",
-    "evaluate_design",
     "glasses",
     "measured",
     "stacked",

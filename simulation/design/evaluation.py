@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
-from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.estimators import Estimator, EstimatorName, names_for, pseudo_inverse
 from bandrig.analysis.reflectance.library import (
     FITTED_SPECTRA,
@@ -31,7 +31,7 @@ from bandrig.analysis.reflectance.library import (
 )
 from bandrig.analysis.reflectance.methods import Methods
 from bandrig.analysis.reflectance.readings import BandNoise, Samples, simulate, warn_of_leaks
-from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import Errors
 from bandrig.analysis.reflectance.validation import verify as errors_on
 from bandrig.analysis.spectra import Spectra
@@ -101,32 +101,22 @@ class Evaluation:
 
 
 @one_blas_thread()
-def evaluate_design(
-    rig: Rig,
-    calibration: Sets = None,
-    verify: Sets = None,
+def compare_calibrations(
+    rig: RigModel,
+    calibration: Sets,
+    verify: Sets,
     *,
-    estimator: EstimatorName = "auto",
-    library: Sets = None,
-    examples: Sequence[str] = (),
-    frames: int | None = None,
-    range_nm: tuple[float, float] | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
+    estimator: EstimatorName,
+    library: Sets,
+    examples: Sequence[str],
+    frames: int | None,
+    range_nm: tuple[float, float] | None,
+    seed: int,
+    progress: Progress,
 ) -> Evaluation:
-    """Predict what `calibrate` on each calibration set, and `reconstruct` of each verification set, would give.
-
-    Args:
-        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
-        estimator: As for `calibrate`. `pinv` is the paper's.
-        library: As for `calibrate`.
-        examples: The names of verification spectra to show in detail. By default the two hardest.
-        frames: Predict a capture of so many frames. By default the rig's own, or one under `paper` noise.
-        range_nm: Where error counts. By default 380-750 nm, as far as all the sets cover it.
-        seed: Of the noise.
-    """
+    """What `bandrig.evaluate_design` does once it has the rig's model."""
     names_for(estimator)
-    model = RigModel.of(rig)
+    model = rig
     model.require_curves()
     fitted, tested = read_sets(calibration or DEFAULT_CALIBRATION), read_sets(verify or DEFAULT_VERIFY)
     optics, noise, known_nm = model.optics, model.design_noise(frames), common_grid(fitted + tested)

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
-from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.library import Sets, output_grid, pool, read_sets, thinned
 from bandrig.analysis.reflectance.readings import leak_shares, warn_of_leaks
-from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import LEAST_SAMPLES, twin_groups
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.catalogue import IDEAL_PARTS, Catalogue, Part, bandpasses, measured
@@ -94,36 +94,25 @@ class FilterDesign:
 
 
 @one_blas_thread()
-def design_filters(
+def choose_filters(
     catalogue: Catalogue | Sets,
-    rig: Rig,
-    count: int = 6,
+    rig: RigModel,
+    count: int,
     *,
-    library: Sets = None,
-    goal: Goal = "spectral",
-    keep: Sequence[str] = (),
-    exposure_ms: float | None = None,
-    search: Search = "auto",
-    centre_tolerance_nm: float = 2.0,
-    width_tolerance_percent: float = 10.0,
-    range_nm: tuple[float, float] | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
+    library: Sets,
+    goal: Goal,
+    keep: Sequence[str],
+    exposure_ms: float | None,
+    search: Search,
+    centre_tolerance_nm: float,
+    width_tolerance_percent: float,
+    range_nm: tuple[float, float] | None,
+    seed: int,
+    progress: Progress,
 ) -> FilterDesign:
-    """Choose `count` parts for this rig's lamp, common filters and sensor.
-
-    Args:
-        catalogue: A `Catalogue`, measured transmittance curves, "leds", or "bandpasses", which None gives too.
-        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
-        library: Spectra like the objects', or the materials to tell apart. None is the built-in `general`.
-        goal: The least spectral error, the least colour error, or the widest gap between the closest two materials.
-        keep: The names of parts, or of the rig's bands, that must be among the `count`.
-        exposure_ms: The total over all bands and frames, under sensor noise. By default the rig's present total.
-        search: By default exhaustive where that takes seconds, and by exchange beyond.
-        range_nm: Where error counts. By default 380-750 nm, as far as the library covers it.
-    """
+    """What `bandrig.design_filters` does once it has the rig's model."""
     _check(count, goal, search, exposure_ms, centre_tolerance_nm, width_tolerance_percent)
-    base, spectra, catalogue = RigModel.of(rig), pool(library), _as_catalogue(catalogue)
+    base, spectra, catalogue = rig, pool(library), _as_catalogue(catalogue)
     if goal != "separation" and (distinct := twin_groups(thinned(spectra)).max() + 1) < LEAST_SAMPLES:
         raise InputError(
             f"A set is judged on at least {LEAST_SAMPLES} different spectra, but {spectra.source} has {distinct}. "

@@ -13,11 +13,11 @@ from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.multivariate.tiles import one_blas_thread
-from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.layouts import LAYOUT_SUFFIX, Layout, in_reading_order, write_layout
 from bandrig.analysis.reflectance.library import Sets, common_grid, output_grid, overlap, pool, sample_of
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks
-from bandrig.analysis.reflectance.rig_model import Rig, RigModel
+from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import twin_groups
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.chart import default_grid
@@ -83,36 +83,24 @@ def check_target_output(path: PathLike, force: bool) -> None:
 
 
 @one_blas_thread()
-def design_target(
+def choose_target(
     spectra: Sets,
-    rig: Rig,
-    patches: int = 24,
+    rig: RigModel,
+    patches: int,
     *,
-    method: TargetMethod = "optimal",
-    linkage: Linkage = "average",
-    include: Sequence[str] = (),
-    verify: Sets = None,
-    range_nm: tuple[float, float] | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
+    method: TargetMethod,
+    linkage: Linkage,
+    include: Sequence[str],
+    verify: Sets,
+    range_nm: tuple[float, float] | None,
+    seed: int,
+    progress: Progress,
 ) -> TargetDesign:
-    """Choose the patches of a target.
-
-    Args:
-        spectra: The pool. None is the built-in `general`.
-        rig: A rig file, a shipped rig's name, a loaded rig or its optics.
-        patches: How many to choose.
-        method: `optimal` has the least expected error on the pool, `cluster` is the paper's, `random` a baseline.
-        linkage: For `cluster`.
-        include: The names of patches that must be among them.
-        verify: Spectra to judge on. By default each quarter of the pool is held out in turn.
-        range_nm: Where error counts. By default 380-750 nm, as far as the spectra cover it.
-        seed: Of the noise and the random draws.
-    """
+    """What `bandrig.design_target` does once it has the rig's model."""
     for word, choices in ((method, get_args(TargetMethod)), (linkage, get_args(Linkage))):
         if word not in choices:
             raise InputError(f"There is no method or linkage {word!r}. {suggest(word, choices)}")
-    model, everything = RigModel.of(rig), pool(spectra)
+    model, everything = rig, pool(spectra)
     model.require_curves()
     forced = [everything.index(name) for name in dict.fromkeys(include)]
     _check_count(patches, len(forced), everything)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from skimage import color
 
-from bandrig.analysis.builtin import colour_science, reflectance_set
+from bandrig.analysis import builtin
+from bandrig.analysis.builtin import colour_science, lamp, reflectance_set
 from bandrig.analysis.colorimetry import Colorimeter, delta_e00, preview_srgb, srgb_of
 from support import shared
 
@@ -15,10 +16,10 @@ def test_ciede2000_matches_the_34_published_pairs():
     np.testing.assert_allclose(delta_e00(table[:, 1:4], table[:, 4:7]), table[:, 7], atol=5e-5)
 
 
-def test_ciede2000_matches_scikit_image_whatever_scale_the_caller_set():
+def test_ciede2000_matches_scikit_image():
     first, second = np.random.default_rng(0).uniform([0, -80, -80], [100, 80, 80], (2, 200, 3))
-    with colour_science().domain_range_scale("1"):
-        np.testing.assert_allclose(delta_e00(first, second), color.deltaE_ciede2000(first, second), atol=1e-6)
+    first[:20, 1:] = 0
+    np.testing.assert_allclose(delta_e00(first, second), color.deltaE_ciede2000(first, second), atol=1e-6)
 
 
 @pytest.mark.parametrize("illuminant", ["D65", "D50", "A"])
@@ -61,3 +62,25 @@ def test_preview_is_near_the_true_colour_with_bands_in_any_order():
 @pytest.mark.parametrize("centres", [None, [800, 900, 1000], [450, 460, 470], [450, 650, 900], [450, 550, np.nan]])
 def test_no_preview_without_the_visible(centres):
     assert preview_srgb(np.ones((3, 2, 2)), centres) is None
+
+
+def test_a_table_is_looked_up_once_and_again_where_its_copy_is_damaged(tmp_path, monkeypatch):
+    imports = []
+    monkeypatch.setattr(builtin, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(builtin, "colour_science", lambda: imports.append(1) or colour_science())
+    first, second = builtin.observer(), builtin.observer()
+    assert len(imports) == 1
+    (kept,) = tmp_path.glob("*/*.npz")
+    damaged = bytearray(kept.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    kept.write_bytes(damaged)
+    for table in (second, builtin.observer()):
+        np.testing.assert_array_equal(table.values, first.values)
+        assert table.names == first.names
+    assert len(imports) == 2
+
+
+def test_a_radiator_is_named_by_its_temperature():
+    table = colour_science().SDS_ILLUMINANTS["A"]
+    ratio = lamp("2856 K").resample(table.wavelengths).values[0] / table.values
+    assert np.ptp(ratio) < 0.005 * ratio.mean()

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bandrig import InputError, Spectra, design_filters, load_rig
+from bandrig.acquire.rig.model import rig_model
 from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.reflectance.estimators import wiener
 from bandrig.analysis.reflectance.readings import simulate
-from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.spectra import gaussian
 from bandrig.simulation.design import bandpasses, glasses, measured, search, stacked
 from bandrig.simulation.design.objectives import Separation, SquaredError
@@ -77,7 +77,7 @@ def test_exchange_finds_the_optimum_and_exhaustive_search_counts_every_set(count
 
 
 def test_the_closed_form_is_the_simulated_squared_error():
-    library, model = reflectance_set("cie224"), RigModel.of(load_rig("wideband"))
+    library, model = reflectance_set("cie224"), rig_model(load_rig("wideband"))
     samples = simulate(model.optics, library, library.wavelength_nm, model.design_noise())
     copies = samples.noise.copies(samples.readings, 300, np.random.default_rng(0))
     simulated = np.square(wiener(samples)(copies) - library.values).mean()

@@ -10,8 +10,8 @@ import yaml
 
 from bandrig import Spectra, calibrate, capture, design_target, evaluate_design, load_rig, reconstruct, save_spectra
 from bandrig.acquire.designed_rig import save_chart_rig
+from bandrig.acquire.rig.model import rig_model
 from bandrig.analysis.builtin import reflectance_set
-from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.spectra import gaussian
 from support import run
 
@@ -69,7 +69,7 @@ def test_the_models_noise_is_a_captures(tmp_path, noise, changes):
     save_spectra(Spectra(FINE_NM, np.full(FINE_NM.size, 0.6)), tmp_path / "grey.csv")
     rig = load_rig(base_rig(tmp_path, simulation={"noise": noise, "scene": {"chart": "grey.csv"}}, **changes))
     spread = np.asarray(capture(rig).cube.data)[:, 8:-8, 8:-8].std(axis=(1, 2))
-    np.testing.assert_allclose(spread, np.sqrt(RigModel.of(rig).noise.variance(np.full(6, 0.6))), rtol=0.1)
+    np.testing.assert_allclose(spread, np.sqrt(rig_model(rig).noise.variance(np.full(6, 0.6))), rtol=0.1)
 
 
 def test_a_real_rig_gives_a_simulated_one_with_the_same_curves_and_the_kept_filter_in_its_slot(tmp_path):
@@ -87,7 +87,7 @@ def test_a_real_rig_gives_a_simulated_one_with_the_same_curves_and_the_kept_filt
     rig = load_rig(result["output"])
     assert {rig.spec.camera.driver, rig.spec.wheel.driver, rig.spec.light.driver} == {"simulated"}
     assert {band.name: band.slot for band in rig.spec.bands} == {"=a": 1, "<i>": 2, "600": 3, "orange": 5, "d#1": 4}
-    model = RigModel.of(rig)
+    model = rig_model(rig)
     for key, values in (
         ("centre_nm", rig.optics.centre_nm),
         ("exposure_ms", model.exposure_ms),

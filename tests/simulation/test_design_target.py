@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.cluster import hierarchy
 
 from bandrig import InputError, Spectra, design_target, evaluate_design, load_rig, read_spectra, save_spectra
+from bandrig.acquire.rig.model import rig_model
 from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.reflectance.library import pool
 from bandrig.analysis.reflectance.readings import simulate
-from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.simulation.design.clusters import Clustering, cophenetic_coefficients
 from bandrig.simulation.design.patch_curve import chooser
 from support import run, shared
@@ -24,7 +24,7 @@ def rig():
 
 
 def samples_of(spectra, rig):
-    model = RigModel.of(rig)
+    model = rig_model(rig)
     return simulate(model.optics, spectra, GRID, model.design_noise())
 
 

@@ -1,0 +1,27 @@
+"""A rig file as calibration and design see it."""
+
+import os
+
+import numpy as np
+
+from bandrig.acquire.rig.file import RigFile, RigLike, load_rig
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.reflectance.rig_model import RigModel
+
+
+def rig_model(rig: RigLike) -> RigModel:
+    """The curves, exposures and frames of this rig's captures."""
+    if not isinstance(rig, RigFile | str | os.PathLike):
+        raise InputError(f"{rig!r} is no rig. Give a rig file, a shipped rig's name or the result of bandrig.load_rig.")
+    file = load_rig(rig)
+    spec, metered = file.spec, RigModel.metered(file.optics)
+    usual_ms = np.minimum(metered.exposure_ms / spec.metering.highlight, spec.metering.max_exposure_ms)
+    exposure_ms = np.array([band.exposure_ms or ms for band, ms in zip(spec.bands, usual_ms, strict=True)])
+    frames = np.array([band.frames or spec.frames for band in spec.bands])
+    references = np.array([spec.references.frames or each for each in frames])
+    signature = None
+    if file.wavelength_nm is not None:
+        widths = None if file.fwhm_nm is None else tuple(file.fwhm_nm.tolist())
+        stated = {"wavelength_nm": tuple(file.wavelength_nm.tolist()), "fwhm_nm": widths}
+        signature = metered.require_curves().model_copy(update=stated)
+    return RigModel(file.optics, exposure_ms, frames, references, signature)
