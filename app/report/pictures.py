@@ -2,15 +2,16 @@
 
 import io
 import zlib
-from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from bandrig.analysis.cube import Sliceable
+from bandrig.analysis.rendering.colour_maps import colour_table as colour_table
+from bandrig.analysis.rendering.scales import extremes
 
 Palette = NDArray[np.uint8]
 """(index, 3) colours."""
@@ -18,23 +19,7 @@ Palette = NDArray[np.uint8]
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933", "#332288", "#777777")
 """Colours that stay apart for colour-blind readers, after Okabe and Ito, and Tol."""
 
-ColourMap = Literal["grey", "sequential", "diverging"]
-
 PREVIEW_PX = 640
-
-_STOPS = {
-    "grey": "000000 ffffff",
-    "sequential": "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30 fde725",
-    "diverging": "0050a0 fafafa be3c00",
-}
-
-
-@cache
-def colour_table(kind: ColourMap) -> Palette:
-    """(256, 3) colours: grey, viridis, or blue through white to red."""
-    stops = np.frombuffer(bytes.fromhex(_STOPS[kind]), np.uint8).reshape(-1, 3)
-    places = np.linspace(0, 255, len(stops))
-    return np.column_stack([np.interp(np.arange(256), places, each) for each in stops.T]).round().astype(np.uint8)
 
 
 def preview_step(shape: tuple[int, ...], side_px: int = PREVIEW_PX) -> int:
@@ -50,9 +35,7 @@ def thinned(layer: Sliceable, side_px: int = PREVIEW_PX) -> NDArray[Any]:
 
 def stretch_limits(image: NDArray[Any]) -> tuple[float, float]:
     """The values to show as black and white. The extremes are left out, so that glare does not set them."""
-    finite = image[np.isfinite(image)]
-    low, high = np.percentile(finite.astype(np.float64), [0.5, 99.5]) if finite.size else (0.0, 1.0)
-    return float(low), float(high if high > low else low + max(1, abs(low)))
+    return extremes(image)
 
 
 def to_bytes(image: NDArray[Any], limits: tuple[float, float] | None = None) -> NDArray[np.uint8]:

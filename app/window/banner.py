@@ -1,5 +1,7 @@
 """A message across the window. Unlike a dialog it blocks nothing, so the window stays usable."""
 
+import re
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QToolButton
 
@@ -8,11 +10,22 @@ from bandrig.window.colours import BAD, RAISED, WARNING
 MAX_LINES = 4
 
 
+def unticked(text: str) -> str:
+    """A message for a window, with quotation marks where the terminal's has backticks."""
+    return re.sub(r"`([^`]+)`", r"“\1”", text)
+
+
+class _PlainLabel(QLabel):
+    def setText(self, text: str) -> None:
+        super().setText(unticked(text))
+
+
 def plain_label(text: str = "", wrap: bool = False) -> QLabel:
     """A label that shows users' text as it is, never as markup."""
-    label = QLabel(text)
+    label = _PlainLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(wrap)
+    label.setText(text)
     return label
 
 
@@ -49,7 +62,7 @@ class Banner(QFrame):
         """The same, under what is being said already, so that one message does not hide another."""
         if not self.text:
             self.warn(text)
-        elif text not in self.text:
+        elif unticked(text) not in self.text:
             first, *later = self.text.splitlines()
             self._label.setText("\n".join([first, *later[2 - MAX_LINES :], f"⚠  {text}"]))
 

@@ -12,6 +12,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QGraphicsView
 
 from bandrig.report.scale_bar import scale_bar
+from bandrig.window.banner import unticked
 from bandrig.window.colours import BACKGROUND, MUTED, TEXT, rgba
 from bandrig.window.drawing import DrawingBox
 
@@ -96,7 +97,7 @@ class ImagePane(pg.GraphicsView):  # type: ignore[misc]
 
     def set_notice(self, text: str) -> None:
         """Words across the middle, such as why there is no picture."""
-        self._notice = text
+        self._notice = unticked(text)
         self.viewport().update()
 
     def fit(self) -> None:
