@@ -18,3 +18,5 @@ class Flag(IntFlag):
     """Registration moved the band away from here, so the value is its nearest neighbour's."""
     UNFAMILIAR = 32
     """Unlike anything in the calibration that reconstructed it."""
+    UNSHARP = 64
+    """No plane of the focus stack had it in focus."""

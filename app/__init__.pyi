@@ -15,6 +15,7 @@ from .analysis.formats.cubes import open_cube as open_cube
 from .analysis.formats.cubes import save_cube as save_cube
 from .analysis.formats.spectra_files import read_spectra as read_spectra
 from .analysis.formats.spectra_files import save_spectra as save_spectra
+from .analysis.mosaic.stitching import stitch as stitch
 from .analysis.multivariate import band_statistics as band_statistics
 from .analysis.multivariate import pca as pca
 from .analysis.multivariate import predict as predict
@@ -22,6 +23,7 @@ from .analysis.multivariate import regress as regress
 from .analysis.multivariate import segment as segment
 from .analysis.optics import Optics as Optics
 from .analysis.reflectance import reconstruct as reconstruct
+from .analysis.relief.stacking import stack as stack
 from .analysis.spectra import Spectra as Spectra
 from .drivers.errors import Cancelled as Cancelled
 from .drivers.errors import DeviceError as DeviceError

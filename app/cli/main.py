@@ -26,6 +26,8 @@ COMMANDS = {
         "predict": "Apply a saved regression model",
         "calibrate": "Fit the step from bands to reflectance spectra",
         "reconstruct": "Reflectance spectra, Lab and sRGB from a cube",
+        "stack": "Merge any program's focus stack into one sharp cube",
+        "stitch": "Join any program's overlapping tiles into one cube",
         "convert": "Convert a cube or spectra to another format",
     },
     "Design": {

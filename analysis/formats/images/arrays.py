@@ -27,6 +27,8 @@ def array_cube(array: Any, choice: Choice) -> Cube:
         return Cube(_turned(np.asarray(array[:, :, :]), 2), array.bands.centers)
     if not hasattr(array, "dtype"):
         raise InputError(f"A cube cannot be made of a {type(array).__name__}. Give a path, a Cube or an array.")
+    if len(array.shape) == 2:
+        return Cube(_turned(np.asanyarray(array)[None], 0))
     axis = _band_axis(tuple(array.shape), choice) if len(array.shape) == 3 else 0
     return Cube(_turned(array, axis))
 

@@ -1,0 +1,269 @@
+"""`stitch`: one cube from overlapping tiles that any program took."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bandrig.analysis.cube import Cube
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.cubes import CubeLike, usable_cube
+from bandrig.analysis.formats.output import PathLike
+from bandrig.analysis.mosaic.blending import blend
+from bandrig.analysis.mosaic.placing import MOST_UNPLACED_TILES, Layout, Points, ReadTile, discover, place
+from bandrig.analysis.mosaic.positions import read_positions
+from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.series.layers import Layers, read_layers
+from bandrig.analysis.series.opening import Member, members, require_alike, require_several
+from bandrig.analysis.series.threads import in_threads
+from bandrig.analysis.series.writing import STRIP_ROWS, JoinedFile, Packed, check_destination, joined_file
+from bandrig.analysis.wording import by, cube_size
+
+log = logging.getLogger(__name__)
+
+MOST_TILES = 3000
+LEAST_SIDE_PX = 32
+MOST_EMPTY = 20
+"""A mosaic this many times the area of its tiles comes from positions in the wrong unit."""
+NOTABLE_MISFIT_PX = 1.0
+NOTABLE_LEVEL_STEP = 0.02
+KEPT_OPEN = 100
+"""So few tiles stay open throughout, which spares unpacking a compressed one twice."""
+
+
+@dataclass(frozen=True)
+class Stitched:
+    """What `stitch` wrote.
+
+    Attributes:
+        shape: (bands, rows, columns).
+        corners_px: The (row, column) of each tile's top left pixel in the mosaic.
+        overlaps: How many pairs of tiles overlap, and `matched` how many of those show where.
+        by_stage: The tiles that were placed by the given positions alone.
+        misfit_px: The most that an overlap disagrees with the others about a place.
+        level_step: The largest difference in level across an overlap, as a share.
+    """
+
+    path: Path
+    shape: tuple[int, int, int]
+    tiles: tuple[str, ...]
+    corners_px: Points
+    overlaps: int
+    matched: int
+    by_stage: tuple[str, ...]
+    misfit_px: float
+    level_step: float
+
+
+def stitch(
+    tiles: Iterable[CubeLike] | PathLike,
+    output: PathLike,
+    *,
+    positions: PathLike | ArrayLike | None = None,
+    flat: CubeLike | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+    **reading: Any,
+) -> Stitched:
+    """Place overlapping tiles in one solution for all bands, blend them, and write the cube.
+
+    Args:
+        tiles: Cubes, arrays or files; or a folder of them; or one TIFF with several positions.
+        output: A cube file.
+        positions: Roughly where the tiles lie: Fiji's TileConfiguration.txt, a table of x and y, or each tile's (x, y).
+            Without them the layout is found from the pictures.
+        flat: A picture of an even white. Each tile is divided by it, scaled to a mean of 1.
+        reading: `open_cube`'s options, for each tile.
+    """
+    series = members(tiles, "position", reading)
+    require_several(series, "position", MOST_TILES)
+    path, names = check_destination(output, series, force), tuple(member.name for member in series)
+    with closing(_Tiles(series)) as source:
+        first = source.described[0]
+        bands, shape = first.shape[0], (first.shape[1], first.shape[2])
+        if min(shape) < LEAST_SIDE_PX:
+            raise InputError(f"{first.source} is {by(shape)} pixels, too small to match with its neighbours.")
+        source.gain = None if flat is None else _gain(flat, first)
+        layout = _layout(source.whole, names, shape, _given_px(positions, names, first), progress)
+        # One tile keeps its own pixels, and the others are resampled to them.
+        corners = layout.corners_px - layout.corners_px[0]
+        corners -= np.ceil(corners.min(axis=0) - 0.5)
+        rows, columns = (np.ceil(corners.max(axis=0) - 0.5).astype(int) + shape).tolist()
+        _require_room((bands, rows, columns), source.described, path)
+        with joined_file(output, (bands, rows, columns), force, progress) as joined:
+            _blend_all(source, corners, joined, progress)
+            joined.describe(source.described, "stitch", _findings(layout, names, flat is not None))
+    by_stage, step = tuple(names[tile] for tile in layout.by_stage), float(layout.level_steps().max(initial=0))
+    matched = int(np.isfinite(layout.misfit_px).sum())
+    return Stitched(
+        path, (bands, rows, columns), names, corners, len(layout.seams), matched, by_stage, layout.worst_misfit_px, step
+    )
+
+
+class _Tiles:
+    """The tiles' pixels. Of a large mosaic only a row of tiles is open at a time, since open files are limited."""
+
+    def __init__(self, series: Sequence[Member]) -> None:
+        self._series, self._open = series, dict[int, Cube]()
+        self.gain: NDArray[np.float32] | None = None
+        self.described: list[Cube] = []
+        with ExitStack() as failing:
+            failing.callback(self.close)
+            for tile in range(len(series)):
+                self.hold([0, tile])
+                require_alike(self._open[tile], self._open[0])
+                self.described.append(self._open[tile])
+            failing.pop_all()
+        self._noisy = all(cube.noise is not None for cube in self.described)
+
+    def hold(self, tiles: Iterable[int]) -> None:
+        """Have these open for `rows`."""
+        wanted = set(tiles)
+        for tile in set(self._open) - wanted if len(self._series) > KEPT_OPEN else ():
+            self._open.pop(tile).close()
+        for tile in wanted - set(self._open):
+            self._open[tile] = self._series[tile].open()
+
+    def rows(self, band: int, tile: int, rows: slice) -> Layers:
+        return self._flattened(read_layers(self._open[tile], band, rows, self._noisy), band, rows)
+
+    def heights(self, tile: int, rows: slice) -> Layers:
+        return Layers(np.asarray(self._open[tile].height_um[rows]))  # type: ignore[index]
+
+    def whole(self, tile: int) -> list[Layers]:
+        with ExitStack() as opened:
+            cube = self._open.get(tile) or opened.enter_context(self._series[tile].open())
+            bands = range(cube.shape[0])
+            return [self._flattened(read_layers(cube, band, noise=False), band, slice(None)) for band in bands]
+
+    def _flattened(self, layers: Layers, band: int, rows: slice) -> Layers:
+        if self.gain is None:
+            return layers
+        gain = self.gain[band % len(self.gain), rows]
+        return Layers(layers.values * gain, None if layers.noise is None else layers.noise * gain, layers.flags)
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+
+def _gain(flat: CubeLike, tile: Cube) -> NDArray[np.float32]:
+    with usable_cube(flat) as white:
+        if white.shape[1:] != tile.shape[1:] or white.shape[0] not in (1, tile.shape[0]):
+            raise InputError(f"The flat has {cube_size(white.shape)}, but a tile has {cube_size(tile.shape)}.")
+        values = np.asarray(white.data[:], np.float32)
+    lit = np.where(values > 0, values, np.float32(np.nan))
+    if np.isnan(lit).mean(axis=(1, 2)).max() > 0.5:
+        raise InputError("The flat is mostly black. Give a picture of an even white.")
+    return np.asarray(np.nanmean(lit, axis=(1, 2), keepdims=True) / lit)
+
+
+def _given_px(positions: PathLike | ArrayLike | None, names: Sequence[str], tile: Cube) -> Points | None:
+    if positions is None:
+        return None
+    if isinstance(positions, str | os.PathLike):
+        return read_positions(Path(positions), names, tile.pixel_size_um)
+    points = np.asarray(positions, np.float64)
+    if points.shape != (len(names), 2) or not np.isfinite(points).all():
+        raise InputError(f"The positions need an x and a y for each of the {len(names)} tiles.")
+    return points[:, ::-1]
+
+
+def _layout(
+    read: ReadTile, names: Sequence[str], shape: tuple[int, int], given_px: Points | None, progress: Progress
+) -> Layout:
+    count = len(names)
+    layout = None
+    # Positions in millimetres would pile all tiles on each other, and every pair would be compared in full.
+    if given_px is not None and np.ptp(given_px, axis=0).max() > 0.05 * min(shape) * np.sqrt(count):
+        layout = place(read, shape, given_px, progress)
+        if len(layout.by_stage) < count / 2 or count > MOST_UNPLACED_TILES:
+            return layout
+    found_px, joined = discover(read, count, shape, progress)
+    if layout is not None and joined.sum() <= max(count - len(layout.by_stage), 2 if count > 2 else 1):
+        return layout
+    if given_px is not None and joined.sum() > 1:
+        log.warning("The positions do not fit the pictures as pixels. Matching found their unit and directions.")
+        found_px = _completed(found_px, joined, given_px, names)
+    elif not joined.all():
+        _refuse_unplaced(names, joined)
+    return place(read, shape, found_px, progress)
+
+
+def _completed(found_px: Points, joined: NDArray[np.bool_], given: Points, names: Sequence[str]) -> Points:
+    """The found places, and for the other tiles those that the same relation to the given positions predicts."""
+    terms = np.column_stack([given - given[joined].mean(axis=0), np.ones(len(given))])
+    ranks = [np.linalg.matrix_rank(each[:, :2], 0.02 * np.ptp(given, axis=0).max()) for each in (terms[joined], terms)]
+    if ranks[0] < ranks[1] or (not ranks[1] and not joined.all()):
+        _refuse_unplaced(names, joined)
+    return np.where(joined[:, None], found_px, terms @ np.linalg.lstsq(terms[joined], found_px[joined])[0])
+
+
+def _refuse_unplaced(names: Sequence[str], joined: NDArray[np.bool_]) -> None:
+    lost = [name for name, placed in zip(names, joined, strict=True) if not placed]
+    raise InputError(
+        f"No overlap with the other tiles shows where {_listed(lost)} should lie. Give every tile's place in pixels "
+        "with --positions."
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(Path(name).name for name in names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _require_room(shape: tuple[int, int, int], tiles: Sequence[Cube], path: Path) -> None:
+    if shape[1] * shape[2] > MOST_EMPTY * len(tiles) * tiles[0].shape[1] * tiles[0].shape[2]:
+        raise InputError(f"The positions spread the tiles over {by(shape[1:])} pixels, far apart. Check their unit.")
+    needed = np.prod(shape, dtype=np.float64) * (4 if tiles[0].noise is None else 8)
+    if needed > (free := shutil.disk_usage(path.parent).free):
+        raise InputError(f"The mosaic needs {needed / 1e9:.1f} GB, but {path.parent} has {free / 1e9:.1f} GB free.")
+
+
+def _blend_all(source: _Tiles, corners: Points, joined: JoinedFile, progress: Progress) -> None:
+    bands, rows, columns = joined.file["cube"].shape
+    shape = source.described[0].shape[1:]
+    strips = [slice(top, min(top + STRIP_ROWS, rows)) for top in range(0, rows, STRIP_ROWS)]
+
+    def blended(job: tuple[int, slice]) -> Packed:
+        return Packed.of(blend(partial(source.rows, job[0]), corners, shape, job[1], columns))
+
+    together = max(shape[0] // STRIP_ROWS, 1)
+    for start in range(0, len(strips), together):
+        some = strips[start : start + together]
+        near = (corners[:, 0] < some[-1].stop) & (corners[:, 0] + shape[0] > some[0].start)
+        source.hold(np.flatnonzero(near).tolist())
+        jobs = [(band, strip) for band in range(bands) for strip in some]
+        for (band, strip), layers in zip(jobs, in_threads(blended, jobs), strict=True):
+            joined.write(band, strip.start, layers)
+        for strip in some if all(cube.height_um is not None for cube in source.described) else ():
+            heights = joined.file.require_dataset("height_um", (rows, columns), np.float32)
+            heights[strip] = blend(source.heights, corners, shape, strip, columns).values
+        progress("Blending", some[-1].stop, rows)
+
+
+def _findings(layout: Layout, names: Sequence[str], flattened: bool) -> list[str]:
+    def between(seam: Any) -> str:
+        return " and ".join(Path(names[tile]).name for tile in (layout.seams[seam].first, layout.seams[seam].second))
+
+    findings = []
+    if lost := [names[tile] for tile in layout.by_stage]:
+        findings.append(f"No overlap shows where {_listed(lost)} should lie, so only the given positions say.")
+    if layout.worst_misfit_px > NOTABLE_MISFIT_PX:
+        findings.append(
+            f"The overlap of {between(np.nanargmax(layout.misfit_px))} is {layout.worst_misfit_px:.1f} px from where "
+            "the others put it. Did the object move?"
+        )
+    if (steps := layout.level_steps()).max(initial=0) > NOTABLE_LEVEL_STEP:
+        remedy = "Did the light change?" if flattened else "If the light is uneven, give a white as --flat."
+        findings.append(
+            f"{between(steps.max(axis=1).argmax())} differ by {steps.max():.0%} in level where they overlap. {remedy}"
+        )
+    return findings

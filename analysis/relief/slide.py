@@ -1,0 +1,65 @@
+"""How the picture slides and grows from plane to plane. A stereoscope looks along a slanted path, so it always does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.registration import Alignment, Measurement, measure_alignment
+from bandrig.analysis.relief.depth import GLINT
+from bandrig.analysis.series.layers import Layers
+
+UNSEEN_PX = 0.05
+LOOSE_PX = 0.6
+SEEMING_PX = np.array([0.75, 0.75, 2.0])
+"""Blur that grows across a slope skews the picture, which looks like this much slide and growth over a whole stack."""
+
+
+def measure_slide(plane: Layers, following: Layers, sharp: NDArray[np.bool_]) -> Measurement | None:
+    """How a plane lies against the one before it, from where both are `sharp` if that is enough to tell.
+
+    Glints slide at a rate of their own, so they are left out.
+    """
+    flags = [each.flags for each in (plane, following) if each.flags is not None]
+    valid = np.bitwise_or.reduce(flags) & GLINT.value == 0 if flags else None
+    found = measure_alignment(plane.values, following.values, sharp if valid is None else sharp & valid)
+    if found and found.uncertainty_px < LOOSE_PX:
+        return found
+    whole = measure_alignment(plane.values, following.values, valid)
+    return whole and replace(whole, uncertainty_px=max(whole.uncertainty_px, LOOSE_PX))
+
+
+def plane_alignments(
+    steps: Sequence[Measurement | None], positions: NDArray[np.float64], shape: tuple[int, ...], origin: float
+) -> list[Alignment]:
+    """Where each plane lies against one at `origin`, given each against the one before it (None where unmeasurable).
+
+    A drive moves the picture in proportion to the focus, and one rate for all planes is the most precise. A step that
+    surely differs from that rate, as a hand's do, keeps its own measurement.
+    """
+    known = [(index, step) for index, step in enumerate(steps) if step is not None]
+    if not known:
+        return [Alignment()] * len(positions)
+    half_diagonal_px, lengths = float(np.hypot(*shape)) / 2, np.diff(positions)
+    which = np.array([index for index, _ in known])
+    found = np.array([(*m.alignment.shift_px, np.log(m.alignment.scale) * half_diagonal_px) for _, m in known])
+    doubt_px = np.array([step.uncertainty_px for _, step in known])
+    usual = np.median(found / lengths[which, None], axis=0)
+    regular = np.linalg.norm(found - usual * lengths[which, None], axis=1) <= doubt_px + UNSEEN_PX
+    rate = np.zeros(3)
+    if regular.any():
+        weights = (lengths[which] / doubt_px)[regular] ** 2
+        rate = np.average((found / lengths[which, None])[regular], axis=0, weights=weights)
+        # The bound of a measurement is some three standard errors, and it is widest at the corners, where scale acts.
+        error = np.array([1 / 3, 1 / 3, 1]) / np.sqrt(weights.sum())
+        rate[(np.abs(rate) < error) | (np.abs(rate) * lengths.sum() < SEEMING_PX)] = 0
+    moves = lengths[:, None] * rate
+    moves[which[~regular]] = found[~regular]
+    chain = [Alignment()]
+    for down, across, growth_px in moves:
+        chain.append(chain[-1].then(Alignment((down, across), np.exp(growth_px / half_diagonal_px))))
+    nearest = int(np.abs(positions - origin).argmin())
+    down, across, growth_px = rate * (positions[nearest] - origin)
+    to_first = Alignment((down, across), np.exp(growth_px / half_diagonal_px)).then(chain[nearest].inverse())
+    return [to_first.then(each) for each in chain]
