@@ -141,8 +141,7 @@ def find_peaks(maps: Iterable[Map], positions: NDArray[np.float64]) -> Peaks:
     middle = best.clip(1, count - 2)
     before, after = at[middle - 1] - at[middle], at[middle + 1] - at[middle]
     with np.errstate(all="ignore"):
-        # The dullest plane of a short stack still holds some detail, so only half of it is taken for noise.
-        first, second, third = (three - least / 2 + np.float32(1e-4) * most + np.float32(1e-20)) ** np.float32(-0.5)
+        first, second, third = (three + np.float32(1e-4) * most + np.float32(1e-20)) ** np.float32(-0.5)
         down, up = (first - second) / before, (third - second) / after
         bend = (up - down) / (after - before)
         slope = up - bend * after
