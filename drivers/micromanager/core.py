@@ -158,13 +158,14 @@ def _same(found: str, wanted: str) -> bool:
 
 
 def open_device(settings: MicroManagerSettings, context: Context, kind: str) -> Handle:
-    """The `Camera`, `State` or `Shutter` device that the settings name, or the configuration's obvious one."""
+    """The device of this kind, such as `Camera`, that the settings name, or the configuration's obvious one."""
     config = (context.folder / settings.config.expanduser()).resolve()
     core = context.shared(("micromanager", config), lambda: _core(config, settings, context.folder))
     import pymmcore
 
     labels = core.getLoadedDevicesOfType(getattr(pymmcore, f"{kind}Device"))
-    default = {"Camera": core.getCameraDevice(), "Shutter": core.getShutterDevice()}.get(kind)
+    role = {"Stage": "Focus", "State": None}.get(kind, kind)
+    default = role and getattr(core, f"get{role}Device")()
     label = settings.device or default or (labels[0] if len(labels) == 1 else None)
     if label not in labels:
         what = f"{kind.lower()} device"

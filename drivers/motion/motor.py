@@ -44,10 +44,13 @@ class Motion(NamedTuple):
 class MotorAxis(Axis):
     """A subclass gives `_start`, `_motion` and `_halt`, in micrometres and the controller's own direction."""
 
-    readings = frozenset({"port"})
-
     def __init__(
-        self, name: str, settings: MotorSettings, clock: Clock, step_um: float, range_um: tuple[float, float] = NO_LIMITS
+        self,
+        name: str,
+        settings: MotorSettings,
+        clock: Clock,
+        step_um: float,
+        range_um: tuple[float, float] = NO_LIMITS,
     ) -> None:
         self._name, self._motor, self._clock, self._step_um = name, settings, clock, step_um
         self._sign = -1 if settings.reverse else 1

@@ -59,7 +59,10 @@ class GRBLEmulator(MotionEmulator):
     def _status(self) -> str:
         early, self._just_queued = self._just_queued and self.idle_at_first, False
         state = "Alarm" if self.alarm else "Jog" if self.moving and not early else "Idle"
-        places = (m.position_um - zero - (self.work_offset_um or 0) for m, zero in zip(self.motors.values(), self._zero_um, strict=True))
+        places = (
+            m.position_um - zero - (self.work_offset_um or 0)
+            for m, zero in zip(self.motors.values(), self._zero_um, strict=True)
+        )
         numbers = ",".join(f"{each / 25_400:.4f}" if self.inches else f"{each / 1000:.3f}" for each in places)
         return f"<{state}|{'M' if self.work_offset_um is None else 'W'}Pos:{numbers}|FS:0,0>\r\n"
 
@@ -89,7 +92,9 @@ class GRBLEmulator(MotionEmulator):
             return "error:22"
         for (letter, motor), zero_um in zip(self.motors.items(), self._zero_um, strict=True):
             if letter in values:
-                origin_um = motor.position_um if 91 in codes else zero_um + (53 not in codes) * (self.work_offset_um or 0)
+                origin_um = (
+                    motor.position_um if 91 in codes else zero_um + (53 not in codes) * (self.work_offset_um or 0)
+                )
                 target_um = origin_um + float(values[letter]) * (25_400 if 20 in codes else 1000)
                 motor.speed_um_per_s = min(float(values.get("F", 500)), 500) * 1000 / 60
                 self._go(letter, round(target_um * self.steps_per_mm / 1000) * 1000 / self.steps_per_mm)

@@ -81,7 +81,9 @@ class ProScanEmulator(MotionEmulator):
 
     def _arrive(self) -> None:
         with self._lock:
-            while self.moving and not any(motor.jammed for motor in self.motors.values() if motor.target_um is not None):
+            while self.moving and not any(
+                motor.jammed for motor in self.motors.values() if motor.target_um is not None
+            ):
                 self._advance()
             self._send(b"R\r")
 
