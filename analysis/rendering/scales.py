@@ -17,6 +17,7 @@ White = float | str | tuple[slice, slice] | None
 
 CORRECTED = ("reflectance", "spectral_reflectance")
 _SAMPLE_SIDE_PX = 384
+_ENOUGH_VALUES = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,8 @@ def white_level(cube: Cube, bands: Sequence[int], white: White = None) -> WhiteL
 def extremes(values: NDArray[Any]) -> tuple[float, float]:
     """The range of the values without the outermost 0.5% at each end, so that glare does not set it."""
     finite = values[np.isfinite(values)]
+    # An odd step does not fall into line with the columns of a usual frame.
+    finite = finite[:: finite.size // _ENOUGH_VALUES | 1]
     low, high = np.percentile(finite.astype(np.float64), [0.5, 99.5]) if finite.size else (0.0, 1.0)
     return float(low), float(high if high > low else low + max(1, abs(low)))
 

@@ -1,7 +1,6 @@
 """One self-contained HTML page, built block by block. All text is escaped."""
 
 import base64
-import io
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +12,6 @@ from typing import Any, Literal
 
 from jinja2 import Environment
 from markupsafe import Markup, escape
-from PIL import Image
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.wording import number_text
@@ -22,6 +20,8 @@ from bandrig.report.plots import Plot
 from bandrig.report.scale_bar import scale_bar
 
 Level = Literal["note", "pass", "warn", "fail"]
+
+_PNG_WIDTH = slice(16, 20)
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Page:
             if isinstance(each, Drawing):
                 kind, data, own_px = "svg+xml", each.svg().encode(), round(each.width_px)
             else:
-                kind, data, own_px = "png", each, Image.open(io.BytesIO(each)).width
+                kind, data, own_px = "png", each, int.from_bytes(each[_PNG_WIDTH])
             row.append((caption, f"data:image/{kind};base64,{base64.b64encode(data).decode()}", width_px or own_px))
         # In a picture that is 100 pixels wide, a length in pixels is a percentage.
         self.blocks.append(("pictures", {"row": row, "bar": field_um and scale_bar(30, field_um / 100)}))

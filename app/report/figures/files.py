@@ -15,6 +15,7 @@ from bandrig.analysis.rendering.look import stored
 from bandrig.analysis.rendering.profiles import Profile, icc
 from bandrig.report.drawing import Drawing, Raster
 from bandrig.report.figures.margin import ColourKey, add_caption, add_scale, credit
+from bandrig.report.pictures import image_png
 from bandrig.report.plots import Plot
 
 _BITS = {".tif": 16, ".tiff": 16, ".png": 8, ".pdf": 8}
@@ -133,11 +134,9 @@ def _save_pixels(
             tags: dict[str, Any] = {"description": description, "software": "bandrig", "iccprofile": icc(profile)}
             tifffile.imwrite(staged, picture, photometric="rgb", resolution=(dpi, dpi), metadata=None, **tags)
         else:
-            from PIL import Image, PngImagePlugin
-
-            texts = PngImagePlugin.PngInfo()
-            texts.add_text("Description", description)
-            packing = {"compress_level": 1, "compress_type": zlib.Z_RLE}
-            Image.fromarray(picture).save(
-                staged, pnginfo=texts, icc_profile=icc(profile), dpi=(page_dpi,) * 2, **packing
-            )
+            chunks = {
+                b"iCCP": b"sRGB\0\0" + zlib.compress(icc(profile)),
+                b"pHYs": round(page_dpi / 0.0254).to_bytes(4) * 2 + b"\1",
+                b"tEXt": b"Description\0" + description.encode("ascii"),
+            }
+            staged.write_bytes(image_png(picture, chunks))

@@ -41,7 +41,7 @@ def add_scale(sheet: Drawing, picture_px: float, columns: int, pixel_size_um: fl
         box = (left, top, width, 10.0)
         sheet.marks += [Raster(key.colours[None], box), Stroke(rectangle(box), GREY, 0.6)]
         sheet.marks.append(Words(left - 6, top + 5, key.label, "end", size_px=_SMALL_PX))
-        for value, text in PlotAxis().labels(key.limits, 4).items():
+        for value, text in PlotAxis().labels(key.limits, 5).items():
             sheet.marks.append(
                 Words(left + width * (value - low) / (high - low), top + 18, text, "middle", INK, _SMALL_PX)
             )
