@@ -24,17 +24,25 @@ WORST_MISFIT = 0.5
 """That is a correlation of 0.75, which noise alone seldom reaches."""
 
 
-def choose_cells(guide: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The (cell, 2) centres in a level, from its reference binned by `GUIDE_STEP`: strong edges, spread widely."""
-    block = 4 if guide.size > 48**2 else 2
-    rows, columns = ((size - 2) // block for size in guide.shape)
+def _edge_strength(image: NDArray[np.float32], axis: int) -> NDArray[np.float32]:
+    # Both neighbours count, so that a line scores as well as a step.
+    steps = np.abs(image - np.roll(image, 1, axis))
+    return np.asarray(np.fmax(steps + np.roll(steps, -1, axis), 0))
+
+
+def choose_cells(guide: Level, shift_px: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The (cell, 2) centres in a level, from that level binned by `GUIDE_STEP`: strong edges, spread widely.
+
+    An edge must be in both bands, which lie about `shift_px` apart. Ink that fades in one is of no use.
+    """
+    block = 4 if guide.band.size > 80**2 else 3 if guide.band.size > 48**2 else 2
+    rows, columns = ((size - 2) // block for size in guide.band.shape)
+    band = np.roll(guide.band, tuple(-np.round(shift_px / guide.factor).astype(int)), (0, 1))
     inner = (slice(1, 1 + rows * block), slice(1, 1 + columns * block))
     chosen = np.zeros(rows * columns, bool)
     strengths = []
     for axis in (0, 1):
-        # Both neighbours count, so that a line scores as well as a step.
-        steps = np.abs(guide - np.roll(guide, 1, axis))
-        strength = np.fmax((steps + np.roll(steps, -1, axis))[inner], 0)
+        strength = np.sqrt(_edge_strength(guide.reference, axis) * _edge_strength(band, axis))[inner]
         strengths.append(strength.reshape(rows, block, columns, block).transpose(1, 3, 0, 2).reshape(block**2, -1))
     row, column = np.divmod(np.arange(chosen.size), columns)
     region = row * 6 // rows * 6 + column * 6 // columns
@@ -110,6 +118,7 @@ class Evidence:
         pull: (cell, 3), half the gradient of the misfit.
         stiffness: (cell, 3, 3), half its Hessian. One factor comes from each band, so noise adds nothing to it.
         noise_pull: (cell, 3), the false pull that there would be if all the misfit were noise in one band.
+        facing: (cell, 2), the way from dark to light in the reference. Its length is 1 for an edge, and 0 for a line.
     """
 
     kept: NDArray[np.intp]
@@ -117,6 +126,7 @@ class Evidence:
     pull: NDArray[np.float64]
     stiffness: NDArray[np.float64]
     noise_pull: NDArray[np.float64]
+    facing: NDArray[np.float64]
 
 
 def compare(
@@ -154,4 +164,8 @@ def compare(
     misfit = np.maximum(2 - 2 * like, 0)
     noise_pull = misfit / 2 * ((own_first + own_second) / 2 - np.array([0, 0, 0.5 / SMOOTHING_PX**2]))
     stiffness = (cross + cross.transpose(0, 2, 1)) / 2
-    return Evidence(np.flatnonzero(good), misfit[:, 0], pull, stiffness, noise_pull)
+    square = first[good].reshape(-1, SIDE_PX + 2, SIDE_PX + 2)
+    down, right = square[:, 2:, 1:-1] - square[:, :-2, 1:-1], square[:, 1:-1, 2:] - square[:, 1:-1, :-2]
+    facing = np.column_stack([down.sum(axis=(1, 2)), right.sum(axis=(1, 2))]).astype(np.float64)
+    facing /= np.hypot(down, right).sum(axis=(1, 2))[:, None]
+    return Evidence(np.flatnonzero(good), misfit[:, 0], pull, stiffness, noise_pull, facing)

@@ -1,165 +1,192 @@
-"""One geometry and one blur from all the cells of a level, with bounds on both."""
+"""One geometry and one blur from all the cells of a level, with as many terms as the cells bear out."""
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bandrig.analysis.registration.cells import SIDE_PX, Evidence, compare
+from bandrig.analysis.registration.alignment import (
+    DECENTRING,
+    RADIAL,
+    ROTATION,
+    SCALE,
+    SHIFT,
+    STRETCH,
+    TERMS,
+    Array,
+    half_diagonal_px,
+)
+from bandrig.analysis.registration.cells import compare
+from bandrig.analysis.registration.detail import Detail
+from bandrig.analysis.registration.equations import BLUR, UNKNOWNS, Equations, Solution, design_at, longest, views_of
 from bandrig.analysis.registration.pyramid import Level
 
-Array = NDArray[np.float64]
-
-BLUR, SCALE, PLAIN, ALL = 0, 3, 4, 7
-"""The unknowns are the blur's variance, two shifts and scale (the plain model), then rotation, stretch and shear."""
+PLAIN = [*SHIFT, *SCALE]
+FURTHER = ROTATION, RADIAL, STRETCH, RADIAL + DECENTRING
+"""The groups of terms that are fitted only where they are evident."""
+EVIDENT = 1.15
+"""A group is evident where it is this large against its own bound."""
+HINTED = 0.55
+"""From this size on it is not fitted, but the bound allows for it."""
+HIDDEN = 0.7
+"""The share of its own bound that is allowed for a group that was left out. Most such groups are not there at all."""
+BENDING = 2.0
+"""Lateral colour of third order that was fitted as a scale leaves up to this many times that scale in the corners."""
 
 LEAST_CELLS = 6
 MOST_STEPS = 10
 MOST_BLUR_PX = 3.5
-MISFIT_SHARE = 0.15
-"""How much of a cell's misfit is expected to pass for displacement."""
-CELL_FLOOR_PX = 0.02
-"""No cell is trusted beyond this, however well it fits."""
-SIGMAS = 3.0
 SMALL_SIDE_PX = 190
 """One motif can fill a frame under this size. Its rims may all err outwards, like a change of scale."""
 FLOOR_PX = 0.02
 BLUR_FLOOR_PX2 = 0.06
+UNSEEN_PX = 3.0
+"""How far off a band is taken to be along its stripes, in judging what that does to edges that are not quite straight."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fit:
-    """The unknowns, in full-size pixels at the frame's corner, and the bounds that go with them."""
+    """The unknowns, in full-size pixels at the frame's corner, and what bounds them.
 
-    values: Array
-    uncertainty_px: float = math.inf
-    blur_uncertainty_px2: float = math.inf
-
-    def residual_px(self, shape: tuple[int, ...]) -> float:
-        """The largest displacement that shift and scale leave."""
-        return _worst(_corners(shape)[..., PLAIN:] @ self.values[PLAIN:])
-
-
-def half_diagonal_px(shape: tuple[int, ...]) -> float:
-    """From the frame's centre to its corner pixel."""
-    return math.hypot(shape[0] - 1, shape[1] - 1) / 2
-
-
-def _design(points_px: Array, shape: tuple[int, ...]) -> Array:
-    """(point, 3, unknown): how each unknown changes the row, the column and the blur at each point."""
-    y, x = ((points_px - (np.array(shape) - 1) / 2) / half_diagonal_px(shape)).T
-    one, nil = np.ones_like(y), np.zeros_like(y)
-    rows = [[nil, one, nil, y, x, y, x], [nil, nil, one, x, -y, -x, y], [one, nil, nil, nil, nil, nil, nil]]
-    return np.array(rows).transpose(2, 0, 1)
-
-
-def _corners(shape: tuple[int, ...]) -> Array:
-    return _design(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * (np.array(shape) - 1.0), shape)[:, :2]
-
-
-def _worst(displacements: Array) -> float:
-    return float(np.linalg.norm(displacements, axis=-1).max())
-
-
-class _Equations:
-    """The weighted normal equations of one comparison, in the level's pixels.
-
-    A cell's weight falls as its misfit grows, which makes the fit minimise the sum of the misfits' logarithms. So
-    cells of two materials decide it, and cells of three, glare and noise hardly count.
+    Attributes:
+        terms: The terms that were fitted.
+        equations: Those of the last step, in the level's pixels, as is `unsettled_px`.
+        unsettled_px: An allowance for steps that had not died away.
     """
 
-    def __init__(self, evidence: Evidence, design: Array, centres: Array) -> None:
-        self.evidence, self.design, self.centres = evidence, design, centres
-        self.sharpness = np.maximum(evidence.stiffness[:, 0, 0] + evidence.stiffness[:, 1, 1], 0)
-        self.weight = 1 / (MISFIT_SHARE * evidence.misfit + CELL_FLOOR_PX**2 * (self.sharpness + 0.02))
-        self.pulls = self._vectors(evidence.pull)
-        self.stiffnesses = self.weight[:, None, None] * (design.transpose(0, 2, 1) @ evidence.stiffness @ design)
-        self.pull, self.stiffness = self.pulls.sum(axis=0), self.stiffnesses.sum(axis=0)
+    values: Array
+    terms: list[int]
+    equations: Equations
+    solution: Solution
+    unsettled_px: float
+    level: Level
+    shape: tuple[int, ...]
 
-    def _vectors(self, each: Array) -> Array:
-        return np.asarray(np.einsum("c,ci,ciu->cu", self.weight, each, self.design))
+    @cached_property
+    def _wider(self) -> list[Solution]:
+        """The solution with each group that was left out."""
+        return [self.equations.open_minded.solution(terms) for terms in _widened(self.terms)]
 
-    def determines(self, count: int) -> bool:
-        """Whether the edges run in enough directions to fix these unknowns, against edges that run every way."""
-        geometry = self.design[:, :2, 1:count]
-        ideal = np.einsum("c,ciu,civ->uv", self.weight * self.sharpness / 2, geometry, geometry)
-        by_chance = float(np.average(self.evidence.misfit, weights=self.weight)) / math.sqrt(len(self.weight))
-        spare = self.stiffness[:count, :count].copy()
-        spare[1:, 1:] -= (0.04 + 3 * by_chance) * ideal
-        return bool(np.linalg.eigvalsh(spare)[0] > 1e-6)
+    @cached_property
+    def spread_px(self) -> float:
+        """How loosely the cells fix the fitted terms, at the frame's worst point."""
+        return self._loosened(self.solution.bound(self._corners))
 
-    def step(self, count: int) -> Array:
-        return np.pad(-np.linalg.solve(self.stiffness[:count, :count], self.pull[:count]), (0, ALL - count))
+    def _loosened(self, bound: float) -> float:
+        caution = np.clip(SMALL_SIDE_PX / math.sqrt(self.level.band.size), 1, 2.5)
+        bound = caution * bound + FLOOR_PX + self.unsettled_px
+        # A loose fit may also have settled on the wrong side of a thin line, which its scatter does not show.
+        return float(bound * (1 + (bound / 0.42) ** 3) * self.level.factor)
 
-    def bound(self, count: int, views: Array) -> float:
-        """A bound on the length of `views @ error`, for the worst of the (view, component, unknown) views.
+    @cached_property
+    def _corners(self) -> Array:
+        return views_of(Detail.everywhere(self.shape), self.shape)
 
-        Neighbouring cells share their materials and so their errors. The scatter is therefore found by leaving out
-        one neighbourhood at a time, and it counts for more when few neighbourhoods carry the fit.
+    def _hidden_px(self, wider: Solution, views: Array) -> float:
+        """How large an error a group of terms could be causing, for all that the cells show."""
+        return (longest(views @ (wider.step - self.solution.step)) + HIDDEN * wider.bound(views)) * self.level.factor
+
+    @property
+    def _likely(self) -> list[Solution]:
+        """Those that add no more than a lens on its axis has, or than the one that was found needs."""
+        return self._wider if RADIAL[0] in self.terms else self._wider[:-1]
+
+    @cached_property
+    def looseness(self) -> tuple[int, float]:
+        """The lower, the better the fit. A fit gains nothing here by having left terms out."""
+        hidden_px = max((self._hidden_px(each, self._corners) for each in self._likely), default=0)
+        return self.solution.unseen.size, self.spread_px + min(hidden_px, 2 * self.spread_px + self.level.factor / 2)
+
+    def bound_px(self, detail: Detail) -> float:
+        """A bound on the error at this detail.
+
+        A term that was left out may be there all the same. Unless the cells hint at it, it is limited by the terms
+        that were found too: optics that neither magnify nor turn a band do not bend it either.
         """
-        # What the next step will explain is no scatter.
-        views, pulls = views[..., :count], (self.pulls + self.stiffnesses @ self.step(count))[:, :count]
-        # The weights follow the misfit, which makes the minimum shallower than the stiffness says.
-        curvatures = self.stiffnesses[:, :count, :count] - MISFIT_SHARE * pulls[:, :, None] * pulls[:, None]
-        extent = np.ptp(self.centres, axis=0) + SIDE_PX
-        place = (self.centres - self.centres.min(axis=0)) // max(math.sqrt(extent.prod()) / 7, 1.3 * SIDE_PX)
-        group = np.unique(place @ np.array([1e4, 1]), return_inverse=True)[1]
-        member = (group == np.arange(group.max() + 1)[:, None]).astype(float)
-        total, parts = curvatures.sum(axis=0), np.tensordot(member, curvatures, 1)
-        if np.linalg.eigvalsh(total - parts)[:, 0].min() <= 1e-6:
-            return math.inf
-        changes = np.linalg.solve(total - parts, (member @ pulls - pulls.sum(axis=0) / len(member))[..., None])[..., 0]
-        scatter = np.square(views @ changes.T).sum(axis=(1, 2))
-        reach = views @ np.linalg.inv(total)
-        shares = np.einsum("vku,guw,vkw->vg", reach, parts, reach).clip(0)
-        expected = shares.sum(axis=1)
-        freedom = np.maximum(expected**2 / np.square(shares).sum(axis=1) - 1, 0.5)
-        # With few neighbourhoods the scatter can be small by luck, so the cells' own misfit sets a floor.
-        spread = np.sqrt(np.maximum(scatter, expected * np.minimum(1, 4 / freedom)))
-        bias = np.linalg.norm(reach @ self._vectors(self.evidence.noise_pull).sum(axis=0)[:count], axis=1)
-        return float((SIGMAS * (1 + 1.5 / freedom) * spread + bias).max())
+        views, corners = views_of(detail, self.shape), self._corners
+        own_px = bound_px = self._loosened(self.solution.bound(views))
+        found_px = max(longest(corners[..., len(SHIFT) :] @ self.values[len(SHIFT) :]) - self.spread_px / 2, 0)
+        for wider in self._wider:
+            hint = max(longest(corners @ (wider.step - self.solution.step)) - HINTED * wider.bound(corners), 0)
+            most_px = own_px + 4 * hint * self.level.factor + BENDING * found_px * (wider in self._likely)
+            if most_px > bound_px:
+                bound_px = max(bound_px, min(self._hidden_px(wider, views), most_px))
+        unseen = np.linalg.norm(views @ self.solution.unseen, axis=1)
+        return bound_px + UNSEEN_PX * longest(unseen)
+
+    @cached_property
+    def blur_uncertainty_px2(self) -> float:
+        """A bound on the error of the blur's variance."""
+        bound = self.solution.bound(np.eye(UNKNOWNS)[None, BLUR:]) + BLUR_FLOOR_PX2 + abs(self.solution.step[BLUR])
+        # A hard edge that moves from between two pixels to the middle of one looks softer, with no change of focus.
+        phase = (self.equations.design[:, :2] @ self.values / self.level.factor) % 1
+        return float((bound + np.mean(phase * (1 - phase))) * self.level.factor**2 + 0.1 * abs(self.values[BLUR]))
 
 
-def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...]) -> Fit | None:
-    """Improve the unknowns on these cells of a level, by Gauss-Newton steps. None where the cells cannot fix them."""
-    factor, corners = level.factor, _corners(shape)
-    units = np.array([factor**2] + [factor] * (ALL - 1))
-    values, design = start / units, _design(centres * factor + (factor - 1) / 2, shape)
-    count = ALL if values[PLAIN:].any() else PLAIN
-    beyond_plain = corners * (np.arange(ALL) >= PLAIN)
-    for attempt in range(MOST_STEPS):
-        if len(centres) < LEAST_CELLS or abs(values[BLUR]) > MOST_BLUR_PX**2:
+def _widened(terms: list[int]) -> list[list[int]]:
+    return [sorted({*terms, *group}) for group in FURTHER if not set(group) <= set(terms)]
+
+
+def _evidence_for(extra: set[int], values: Array, solution: Solution, corners: Array) -> float:
+    """The size that some terms have after a solution's step, over its bound."""
+    own = corners * np.isin(np.arange(UNKNOWNS), list(extra))
+    size_px, floor_px = longest(own @ (values + solution.step)), 1.5 * FLOOR_PX
+    return size_px / (solution.bound(own) + floor_px) if size_px > floor_px else 0.0
+
+
+def _better_terms(equations: Equations, terms: list[int], values: Array, corners: Array, tried: list[list[int]]) -> list[int]:
+    """The terms with the group that the cells call for most, or else without one that they no longer call for."""
+    equations = equations.open_minded
+    wider = [each for each in _widened(terms) if each not in tried]
+    gains = [_evidence_for({*each} - {*terms}, values, equations.solution(each), corners) for each in wider]
+    if max(gains, default=0) > EVIDENT:
+        # The fewest terms that explain nearly as much.
+        return next(each for each, gain in zip(wider, gains, strict=True) if gain > max(EVIDENT, 0.7 * max(gains)))
+    for group in ({*DECENTRING}, {*STRETCH}, {*RADIAL}, {*ROTATION}):
+        needed = group == {*RADIAL} and DECENTRING[0] in terms
+        if group <= {*terms} and not needed and _evidence_for(group, values, equations.solution(terms), corners) < 1:
+            return sorted({*terms} - group)
+    return terms
+
+
+def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...], widening: bool) -> Fit | None:
+    """Improve the unknowns on these cells of a level, by Gauss-Newton steps. None where the cells cannot fix them.
+
+    The further terms that `start` has are fitted too. With `widening`, the cells decide which of them there are.
+    """
+    factor, corners = level.factor, views_of(Detail.everywhere(shape), shape)
+    units = np.array([factor] * TERMS + [factor**2])
+    values, design = start / units, design_at(centres * factor + (factor - np.array(shape)) / 2, shape)
+    terms = sorted({*PLAIN, *(term for group in FURTHER if start[group[-1]] for term in group)})
+    tried, afresh, steps_left = [terms], True, MOST_STEPS
+    while True:
+        # After a long step, cells that did not match may do so.
+        if afresh:
+            used = np.arange(len(centres))
+        if len(used) < LEAST_CELLS or abs(values[BLUR]) > MOST_BLUR_PX**2:
             return None
-        scale = 1 + values[SCALE] * factor / half_diagonal_px(shape)
-        evidence = compare(level, centres, centres + design[:, :2] @ values, scale, values[BLUR], screen=attempt == 0)
-        centres, design = centres[evidence.kept], design[evidence.kept]
-        if len(centres) < LEAST_CELLS:
+        scale = 1 + values[SCALE[0]] * factor / half_diagonal_px(shape)
+        moved = centres[used] + design[used, :2] @ values
+        evidence = compare(level, centres[used], moved, scale, values[BLUR], screen=afresh)
+        used = used[evidence.kept]
+        if len(used) < LEAST_CELLS:
             return None
-        equations = _Equations(evidence, design, centres)
-        if not equations.determines(count):
+        equations = Equations(evidence, design[used], centres[used])
+        solution = equations.solution(terms)
+        if not solution.solvable:
             return None
-        step = equations.step(count)
-        if count == PLAIN and equations.determines(ALL):
-            wider = equations.step(ALL)
-            turned_px = _worst(beyond_plain @ wider)
-            if turned_px > FLOOR_PX and turned_px > FLOOR_PX + equations.bound(ALL, beyond_plain):
-                count, step = ALL, wider
-        moved_px = _worst(corners @ step)
+        step, steps_left = solution.step, steps_left - 1
+        moved_px = longest(corners @ step)
+        settled = moved_px < (0.01 if factor == 1 else 0.03) and abs(step[BLUR]) < 0.02 + 0.03 * abs(values[BLUR])
+        done, afresh = settled or not steps_left, moved_px > 0.5
+        if done and widening and (better := _better_terms(equations, terms, values, corners, tried)) not in tried:
+            terms, afresh, steps_left = better, True, MOST_STEPS
+            tried.append(terms)
+            values[:TERMS] *= np.isin(np.arange(TERMS), terms)
+            values += equations.open_minded.solution(terms).step if len(terms) > len(tried[-2]) else 0
+            continue
         values = values + step / max(moved_px / 2, 1)
-        if moved_px < (0.01 if factor == 1 else 0.03) and abs(step[BLUR]) < 0.02 + 0.03 * abs(values[BLUR]):
-            break
-    caution = np.clip(SMALL_SIDE_PX / math.sqrt(level.band.size), 1, 2.5)
-    # Steps that have not died away are an error too.
-    uncertainty = (
-        caution * equations.bound(count, corners) + FLOOR_PX + moved_px * (3 if attempt == MOST_STEPS - 1 else 1)
-    )
-    # A loose fit may also have settled on the wrong side of a thin line, which its scatter does not show.
-    uncertainty *= 1 + (uncertainty / 0.42) ** 3
-    blur_bound = equations.bound(count, np.eye(ALL)[None, :1]) + BLUR_FLOOR_PX2 + abs(step[BLUR])
-    # A hard edge that moves from between two pixels to the middle of one looks softer, with no change of focus.
-    phase = (design[:, :2] @ values) % 1
-    blur_bound += float(np.mean(phase * (1 - phase)))
-    if not uncertainty < 3:
-        return None
-    return Fit(values * units, float(uncertainty) * factor, (blur_bound + 0.1 * abs(values[BLUR])) * factor**2)
+        if done:
+            fit = Fit(values * units, terms, equations, solution, moved_px * (1 if settled else 3), level, shape)
+            return fit if fit.spread_px < 3 * factor else None

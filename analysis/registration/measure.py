@@ -2,16 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.registration.alignment import Alignment
+from bandrig.analysis.registration.alignment import TERMS, Alignment, Array, half_diagonal_px
 from bandrig.analysis.registration.cells import GUIDE_STEP, choose_cells
-from bandrig.analysis.registration.fit import ALL, BLUR, SCALE, Fit, half_diagonal_px, refine
-from bandrig.analysis.registration.pyramid import Level, pyramid, rough_shift
+from bandrig.analysis.registration.detail import Detail, detail_of
+from bandrig.analysis.registration.disagreement import residual_px, shadow_px
+from bandrig.analysis.registration.equations import BLUR
+from bandrig.analysis.registration.fit import Fit, refine
+from bandrig.analysis.registration.matches import SAME_PICTURE, find_matches
+from bandrig.analysis.registration.pyramid import Level, pyramid
+from bandrig.analysis.registration.rivals import choose
 
 LEAST_SIDE_PX = 32
 GOAL_PX = 0.1
@@ -22,12 +28,15 @@ class Measurement:
     """How a band lies against the reference.
 
     Attributes:
-        alignment: Its shift and scale.
-        uncertainty_px: A bound on the error of `alignment` at the worst point of the frame. It includes `residual_px`.
-        residual_px: The largest displacement by rotation, stretch and shear. It is 0 where none is evident.
+        alignment: Its displacement.
+        uncertainty_px: A bound on the error of `alignment` at the worst point of the frame. It includes `residual_px`
+            and `shadow_px`.
+        residual_px: The largest displacement that a region has of its own. It is 0 where none is evident.
         blur_px: The sigma of the Gaussian that would make the reference as blurred as the band. It is negative where
             the band is the sharper, and None where the scene does not show it.
         blur_uncertainty_px: A bound on how much nearer to zero the true `blur_px` may be.
+        edge_uncertainty_px: The bound across the edges that the band shows, which is where an error does harm.
+        shadow_px: How far shading from another side may have misled the measurement. It is 0 where none is evident.
     """
 
     alignment: Alignment
@@ -35,6 +44,8 @@ class Measurement:
     residual_px: float = 0.0
     blur_px: float | None = None
     blur_uncertainty_px: float | None = None
+    edge_uncertainty_px: float = math.inf
+    shadow_px: float = 0.0
 
     @property
     def precise(self) -> bool:
@@ -57,10 +68,26 @@ class Measurement:
 def measure_alignment(
     reference: NDArray[Any], band: NDArray[Any], valid: NDArray[np.bool_] | None = None
 ) -> Measurement | None:
-    """Measure a band's shift, scale and blur against the reference, or return None where the scene cannot show them.
+    """Measure a band's displacement and blur against the reference, or return None where the scene cannot show them.
 
     Both are (row, column) images that are linear in light, on any scale. Their contrast may differ from material to
     material, and be reversed. Pixels that are NaN, or false in `valid`, are left out of both.
+    """
+    found = measure_near(reference, band, valid)
+    return found if found and math.isfinite(found.uncertainty_px) else None
+
+
+def measure_near(
+    reference: NDArray[Any],
+    band: NDArray[Any],
+    valid: NDArray[np.bool_] | None = None,
+    expected: Alignment | None = None,
+    detail: Detail | None = None,
+) -> Measurement | None:
+    """As `measure_alignment`, but with what is `expected` settling what the scene leaves open.
+
+    Stripes and fine weaves are measured too. Their `uncertainty_px` is infinite, but not that at their edges, which is
+    judged at `detail`, or else at the band's own.
     """
     shape = reference.shape
     if len(shape) != 2 or band.shape != shape or (valid is not None and valid.shape != shape):
@@ -70,39 +97,75 @@ def measure_alignment(
     valid = None if valid is None or valid.all() else np.asarray(valid, bool)
     # Unusable pixels and flat cells become NaN on the way, and are dropped where they arrive.
     with np.errstate(all="ignore"):
-        fits = _fits(pyramid(Level(np.asarray(reference, np.float32), np.asarray(band, np.float32), valid)))
-    if not fits:
-        return None
-    fit = min(fits, key=lambda each: each.uncertainty_px)
-    alignment = Alignment((fit.values[1], fit.values[2]), 1 + fit.values[SCALE] / half_diagonal_px(shape))
-    residual_px = fit.residual_px(shape)
-    blur = _blur(min(fits, key=lambda each: each.blur_uncertainty_px2))
-    return Measurement(alignment, fit.uncertainty_px + residual_px, residual_px, *blur)
+        pair = _Pair(Level(np.asarray(reference, np.float32), np.asarray(band, np.float32), valid), expected)
+        fits, unique = pair.fits()
+        if not fits:
+            return None
+        fit = min(fits, key=lambda each: each.looseness)
+        # In coarser cells, three materials pass for either flaw.
+        finest = min(fits, key=lambda each: each.level.factor)
+        shadow = shadow_px(finest)
+        residual = 0.0 if shadow else residual_px(finest)
+        places = Detail.everywhere(shape), detail or detail_of(band)
+        bound_px, at_edges_px = (fit.bound_px(each) + residual + shadow for each in places)
+        blur = _blur(min(fits, key=lambda each: each.blur_uncertainty_px2))
+    if not unique or fit.solution.unseen.size:
+        bound_px = math.inf
+    alignment = Alignment.of_terms(fit.values[:TERMS], half_diagonal_px(shape))
+    return Measurement(alignment, bound_px, residual, *blur, min(at_edges_px, bound_px), shadow)
 
 
-def _fits(levels: list[Level]) -> list[Fit]:
-    """A fit for each level that allows one, each starting from the best before it."""
-    shift = rough_shift(levels[-1])
-    if shift is None:
-        return []
-    shape, by_factor = levels[0].reference.shape, {level.factor: level for level in levels}
-    fits: list[Fit] = []
+class _Pair:
+    """Two bands, fitted from coarse to fine."""
 
-    def attempt(level: Level) -> None:
-        best = min(fits, key=lambda each: each.uncertainty_px, default=Fit(np.r_[0, shift, np.zeros(ALL - 3)]))
-        start = best.values.copy()
-        if abs(start[BLUR]) < best.blur_uncertainty_px2:
-            start[BLUR] = 0
-        guide = by_factor.get(level.factor * GUIDE_STEP) or level.binned(GUIDE_STEP)
-        if fit := refine(level, choose_cells(guide.reference), start, shape):
-            fits.append(fit)
+    def __init__(self, full: Level, expected: Alignment | None) -> None:
+        self._levels, self._shape, self._known = pyramid(full), full.band.shape, expected is not None
+        self._start = np.append((expected or Alignment()).terms(half_diagonal_px(self._shape)), 0)
 
-    for level in reversed(levels):
-        attempt(level)
-    if 2 not in by_factor and len(levels) > 1 and all(fit.uncertainty_px > GOAL_PX for fit in fits):
-        # Soft or noisy edges show better in larger cells.
-        attempt(levels[0].binned(2))
-    return fits
+    def fits(self) -> tuple[list[Fit], bool]:
+        """A fit for each level that allows one, and whether a whole repeat of a pattern is ruled out."""
+        for count in range(len(self._levels), 0, -1):
+            # A fine weave is lost in binning, so it is looked for in the middle of the finer levels.
+            level, whole = self._levels[count - 1], count == len(self._levels)
+            matches = find_matches(level if whole else level.middle(), self._start[:2])
+            if not matches or not (whole or matches[0].likeness > SAME_PICTURE):
+                continue
+            known_to_px = level.factor / 2 + 1 if self._known else 0
+            choice = choose(matches, self._start[:2], known_to_px, partial(self._fit_from, level))
+            if choice and (fits := self._descend(choice.shift_px, self._levels[:count])):
+                return fits, choice.sure
+            if matches[0].likeness > SAME_PICTURE / 2:
+                break  # A part of the frame would only hide the rivals.
+        return [], False
+
+    def _fit_from(self, level: Level, shift_px: Array, widening: bool = False) -> Fit | None:
+        return self._fit(level, np.concatenate([shift_px, self._start[2:]]), widening)
+
+    def _fit(self, level: Level, start: Array, widening: bool) -> Fit | None:
+        coarser = (each for each in self._levels if each.factor == level.factor * GUIDE_STEP)
+        guide = next(coarser, None) or level.binned(GUIDE_STEP)
+        return refine(level, choose_cells(guide, start[:2]), start, self._shape, widening)
+
+    def _descend(self, shift_px: Array, levels: list[Level]) -> list[Fit]:
+        """A fit for each level that allows one, each starting from the best before it."""
+        fits: list[Fit] = []
+
+        def attempt(level: Level) -> None:
+            if best := min(fits, key=lambda each: each.looseness, default=None):
+                start = best.values.copy()
+                start[BLUR] *= abs(start[BLUR]) >= best.blur_uncertainty_px2
+                fit = self._fit(level, start, widening=True)
+            else:
+                fit = self._fit_from(level, shift_px, widening=True)
+            if fit:
+                fits.append(fit)
+
+        for level in reversed(levels):
+            attempt(level)
+        if len(levels) > 1 and levels[1].factor > 2 and all(fit.spread_px > GOAL_PX for fit in fits):
+            # Soft or noisy edges show better in larger cells.
+            attempt(levels[0].binned(2))
+        return fits
 
 
 def _blur(fit: Fit) -> tuple[float | None, float | None]:

@@ -1,0 +1,243 @@
+"""Deciding where each band of a cube lies, from the scene and from what is known of its filter.
+
+A capture and `align` both hand their bands to a `Placer`, one at a time. docs/registration.md gives the rules.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.registration.alignment import Alignment
+from bandrig.analysis.registration.detail import Detail, detail_of
+from bandrig.analysis.registration.known import Known
+from bandrig.analysis.registration.measure import Measurement, measure_near
+from bandrig.analysis.sampling import contrast, thumbnail
+
+Basis = Literal["reference", "scene", "target", "kept", "nothing"]
+
+LIMIT_PX = 0.3
+"""Bands count as aligned within this."""
+GOOD_PX = 0.15
+"""No other band is tried as the reference once the bound is this good."""
+NEGLIGIBLE_PX = 0.05
+LIKELY = 0.5
+"""A bound is about four times the usual error, so a displacement of this share of it is more likely real than not."""
+OWN_FRINGES_PX = 2.0
+"""A photograph has the colour fringes of the lens that took it, which are part of it as an object."""
+STRUCTURED = 0.1
+UNRELATED = 0.3
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where a band lies against the first, and how well that is known.
+
+    Attributes:
+        alignment: What to take out of it.
+        basis: What shows that. The `reference` is the first band with any detail.
+        uncertainty_px: A bound on the error that is then left anywhere in the frame, through all the bands that it
+            was measured by. It is infinite where nothing limits it.
+        edge_uncertainty_px: The same across the edges that the band shows. It is 0 for a band without any.
+        through: The band that it was measured against, counted in the order in which they were placed.
+        departure_px: How far the scene shows it to lie from its filter's known place. It is 0 where they agree.
+        residual_px: The displacement that a region has of its own. The bounds include it.
+        shadowed: Whether shading from another side makes the scene a poor witness.
+        unrelated: Whether it has detail that matches nothing in the earlier bands.
+        blur_px2: The signed variance of its blur against the reference's, or None where the scene does not show it.
+        seen: What the scene alone shows of the filter, where that is worth keeping.
+    """
+
+    alignment: Alignment
+    basis: Basis
+    uncertainty_px: float = math.inf
+    edge_uncertainty_px: float = math.inf
+    through: int | None = None
+    departure_px: float = 0.0
+    residual_px: float = 0.0
+    shadowed: bool = False
+    unrelated: bool = False
+    blur_px2: float | None = None
+    seen: Known | None = None
+
+    @property
+    def aligned(self) -> bool:
+        """Whether all its detail is surely within 0.3 px of the reference's, once `alignment` is taken out."""
+        return self.edge_uncertainty_px <= LIMIT_PX
+
+    def _with_error(self, error: Alignment, detail: Detail, shape: tuple[int, ...]) -> "Placed":
+        return replace(
+            self,
+            uncertainty_px=self.uncertainty_px + error.worst_px(shape),
+            edge_uncertainty_px=self.edge_uncertainty_px + detail.worst_px(error),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Earlier:
+    """A band as it was taken, with the best estimate of its place: that may be too small to be worth taking out."""
+
+    index: int
+    image: NDArray[Any]
+    valid: NDArray[np.bool_] | None
+    placed: Placed
+
+
+class Placer:
+    """Takes the bands in order, and says where each lies against the first. It holds three of them at most."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._earlier: list[_Earlier] = []
+        self._drift = Alignment()
+        """How far the object seems to have moved since the first band."""
+        self._drift_doubt_px = 0.0
+
+    def place(
+        self,
+        image: NDArray[Any],
+        valid: NDArray[np.bool_] | None = None,
+        known: Known | None = None,
+        slide: Known | None = None,
+    ) -> Placed:
+        """Place the next band. The arrays are kept, and must not be changed afterwards.
+
+        Args:
+            image: (row, column), linear in light and not yet resampled.
+            valid: False at pixels to leave out.
+            known: Where its filter puts it against the first band, by a target or by earlier captures.
+            slide: How the whole picture had moved when this band was taken, if it was taken in another sitting.
+        """
+        detail, index, shape = detail_of(image), self._count, image.shape
+        self._count += 1
+        prior = known and self._now(known, slide)
+        link = self._best_link(image, valid, prior, detail)
+        if link and not len(detail.points_px):
+            detail = Detail.everywhere(shape)
+        if link:
+            placed = _by_scene(*link, shape)
+            if known and prior:
+                placed = self._reconciled(placed, known, prior, detail, shape, steady=slide is None)
+            elif placed.shadowed and detail.worst_px(placed.alignment) < link[0].edge_uncertainty_px:
+                placed = replace(placed, alignment=Alignment())._with_error(placed.alignment, detail, shape)
+        elif index and prior:
+            placed = _by_known(Placed(Alignment(), "nothing"), prior)
+        else:
+            placed = Placed(Alignment(), "nothing") if self._earlier else Placed(Alignment(), "reference", 0, 0)
+        if not len(detail.points_px):
+            return replace(placed, edge_uncertainty_px=0.0)
+        if self._earlier and not link:
+            placed = replace(placed, unrelated=all(_unrelated(image, each.image) for each in self._earlier))
+        self._remember(_Earlier(index, image, valid, placed))
+        own_px = link[0].edge_uncertainty_px if link and placed.basis == "scene" else 0.0
+        return _simplest(replace(placed, seen=None) if slide else placed, own_px, detail, shape)
+
+    def _now(self, known: Known, slide: Known | None) -> Known:
+        """Where the band is expected, with all that the object has moved."""
+        moved = self._drift.then(slide.alignment) if slide else self._drift
+        doubt_px = known.doubt_px + self._drift_doubt_px + (slide.uncertainty_px if slide else 0)
+        return replace(known, alignment=moved.then(known.alignment), doubt_px=doubt_px)
+
+    def _best_link(
+        self, image: NDArray[Any], valid: NDArray[np.bool_] | None, prior: Known | None, detail: Detail
+    ) -> tuple[Measurement, _Earlier] | None:
+        """The measurement, against one of the earlier bands, that gives the lowest bound in all."""
+        best, least = None, (math.inf, math.inf)
+        for earlier in self._earlier:
+            if least[0] <= GOOD_PX or (best and earlier.placed.edge_uncertainty_px > least[0]):
+                continue
+            both = valid if earlier.valid is None else earlier.valid if valid is None else valid & earlier.valid
+            expected = prior and earlier.placed.alignment.inverse().then(prior.alignment)
+            found = measure_near(earlier.image, image, both, expected, detail if len(detail.points_px) else None)
+            if found:
+                bounds = earlier.placed.edge_uncertainty_px + found.edge_uncertainty_px, found.edge_uncertainty_px
+                if bounds < least:
+                    best, least = (found, earlier), bounds
+        return best
+
+    def _reconciled(
+        self, scene: Placed, known: Known, prior: Known, detail: Detail, shape: tuple[int, ...], steady: bool
+    ) -> Placed:
+        """The better of the scene and what was known where they agree, and the scene where they do not."""
+        departure = scene.alignment.then(prior.alignment.inverse())
+        rigid = Alignment(departure.shift_px, rotation_deg=departure.rotation_deg)
+        if known.fresh and departure.then(rigid.inverse()).worst_px(shape) < OWN_FRINGES_PX:
+            # The target has just measured the optics, and an object can only move as a whole.
+            departure, scene = rigid, replace(scene, alignment=rigid.then(prior.alignment))
+        off_px, doubt_px = detail.worst_px(departure), scene.edge_uncertainty_px
+        if off_px > doubt_px + known.uncertainty_px:
+            if steady:
+                self._drift = self._drift.then(rigid)
+                # Unless a target has just been seen, it may as well be the filter that has moved.
+                self._drift_doubt_px = 0 if known.fresh else self._drift.worst_px(shape)
+            return replace(scene, departure_px=off_px)
+        if doubt_px + off_px < self._drift_doubt_px / 2:
+            prior, self._drift_doubt_px = replace(prior, doubt_px=prior.doubt_px - self._drift_doubt_px), 0.0
+        by_known = _by_known(scene, prior)
+        if scene.shadowed:
+            return by_known
+        if doubt_px < LIMIT_PX:
+            # So good a witness may have seen a movement that it cannot prove.
+            by_known = by_known._with_error(departure, detail, shape)
+        if by_known.edge_uncertainty_px <= doubt_px or (by_known.aligned and by_known.uncertainty_px < scene.uncertainty_px):
+            return by_known
+        return scene
+
+    def _remember(self, band: _Earlier) -> None:
+        """Keep the first band, so that errors do not add up, and the last, which is the likeliest to look the same.
+
+        Between them stands the band that the last was measured against, so that a long chain has few links.
+        """
+        between = self._earlier[1:]
+        through = [each for each in between if each.index == band.placed.through]
+        kept = through or sorted(between, key=lambda each: (not each.placed.aligned, -each.index))[:1]
+        self._earlier = [*self._earlier[:1], *kept, band]
+
+
+def _by_scene(found: Measurement, earlier: _Earlier, shape: tuple[int, ...]) -> Placed:
+    before, points_px = earlier.placed, Detail.everywhere(shape).points_px
+    alignment, first = before.alignment.then(found.alignment), before.alignment.displacement_px(points_px)
+    # Two sets of lens terms do not quite add up to a third.
+    lost = first + found.alignment.displacement_px(points_px + first) - alignment.displacement_px(points_px)
+    lost_px = float(np.linalg.norm(lost, axis=1).max())
+    uncertainty_px = before.uncertainty_px + found.uncertainty_px + lost_px
+    blur_px = found.blur_px if found.blur_px and found.least_blur_px else 0.0
+    shadowed = found.shadow_px > 0 or (before.shadowed and before.basis == "scene")
+    return Placed(
+        alignment,
+        "scene",
+        uncertainty_px,
+        min(before.edge_uncertainty_px + found.edge_uncertainty_px + lost_px, uncertainty_px),
+        through=earlier.index,
+        residual_px=found.residual_px,
+        shadowed=shadowed,
+        blur_px2=None if found.blur_px is None else (before.blur_px2 or 0.0) + blur_px * abs(blur_px),
+        seen=Known(alignment, uncertainty_px, "captures") if uncertainty_px < 1 and not shadowed else None,
+    )
+
+
+def _by_known(scene: Placed, prior: Known) -> Placed:
+    bound_px = prior.uncertainty_px + prior.doubt_px + scene.residual_px
+    basis: Basis = "target" if prior.fresh else "kept"
+    return replace(scene, alignment=prior.alignment, basis=basis, uncertainty_px=bound_px, edge_uncertainty_px=bound_px)
+
+
+def _simplest(placed: Placed, own_px: float, detail: Detail, shape: tuple[int, ...]) -> Placed:
+    """Without what is too small or too doubtful to be worth resampling for. The bounds take it in."""
+    full = placed.alignment
+    if full.worst_px(shape) < NEGLIGIBLE_PX or (detail.worst_px(full) < LIKELY * own_px and not placed.departure_px):
+        return replace(placed, alignment=Alignment())._with_error(full, detail, shape)
+    plain = Alignment(full.shift_px, full.scale)
+    if (rest := plain.inverse().then(full)).worst_px(shape) < NEGLIGIBLE_PX / 2:
+        return replace(placed, alignment=plain)._with_error(rest, detail, shape)
+    return placed
+
+
+def _unrelated(image: NDArray[Any], other: NDArray[Any]) -> bool:
+    ours, theirs = thumbnail(image), thumbnail(other)
+    known = np.isfinite(ours + theirs)
+    if known.sum() < 64 or min(contrast(ours), contrast(theirs)) < STRUCTURED:
+        return False
+    return bool(abs(np.corrcoef(ours[known], theirs[known])[0, 1]) < UNRELATED)
