@@ -23,6 +23,8 @@ from .analysis.multivariate import regress as regress
 from .analysis.multivariate import segment as segment
 from .analysis.optics import Optics as Optics
 from .analysis.reflectance import reconstruct as reconstruct
+from .analysis.registration.cubes import align as align
+from .analysis.registration.printable import write_target as write_target
 from .analysis.relief.stacking import stack as stack
 from .analysis.spectra import Spectra as Spectra
 from .drivers.errors import Cancelled as Cancelled

@@ -7,6 +7,7 @@ that, and shows it by its misfit.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,7 @@ class Evidence:
         stiffness: (cell, 3, 3), half its Hessian. One factor comes from each band, so noise adds nothing to it.
         noise_pull: (cell, 3), the false pull that there would be if all the misfit were noise in one band.
         facing: (cell, 2), the way from dark to light in the reference. Its length is 1 for an edge, and 0 for a line.
+        reversed: (cell,), whether the band is dark where the reference is light.
     """
 
     kept: NDArray[np.intp]
@@ -127,6 +129,18 @@ class Evidence:
     stiffness: NDArray[np.float64]
     noise_pull: NDArray[np.float64]
     facing: NDArray[np.float64]
+    reversed: NDArray[np.bool_]
+
+    @cached_property
+    def own_misfit(self) -> NDArray[np.float64]:
+        """(cell,), the misfit that is left when each cell is moved to where it fits best."""
+        (down, both), (_, right) = self.stiffness[:, :2, :2].transpose(1, 2, 0)
+        # Along a straight edge only noise would be fitted.
+        damping = 0.02 * (np.abs(down + right) + 0.01)
+        down, right, (first, second) = down.clip(0) + damping, right.clip(0) + damping, self.pull[:, :2].T
+        determinant = np.maximum(down * right - both**2, damping * (down + right) / 2)
+        gain = (right * first**2 - 2 * both * first * second + down * second**2) / determinant
+        return np.asarray(np.clip(self.misfit - gain, 0.02 * self.misfit, self.misfit))
 
 
 def compare(
@@ -168,4 +182,4 @@ def compare(
     down, right = square[:, 2:, 1:-1] - square[:, :-2, 1:-1], square[:, 1:-1, 2:] - square[:, 1:-1, :-2]
     facing = np.column_stack([down.sum(axis=(1, 2)), right.sum(axis=(1, 2))]).astype(np.float64)
     facing /= np.hypot(down, right).sum(axis=(1, 2))[:, None]
-    return Evidence(np.flatnonzero(good), misfit[:, 0], pull, stiffness, noise_pull, facing)
+    return Evidence(np.flatnonzero(good), misfit[:, 0], pull, stiffness, noise_pull, facing, gain[good, 4] < 0)

@@ -8,16 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bandrig.analysis.registration.alignment import Array
-from bandrig.analysis.registration.equations import MISFIT_SHARE
+from bandrig.analysis.registration.equations import BLUR, MISFIT_SHARE
 from bandrig.analysis.registration.fit import Fit
 
 CELL_FLOOR = 0.05
 """The least error of one cell's own displacement in pixels, and of its blur in square pixels."""
 REGIONS = 4
 LEAST_CELLS = 8
-CLEAN_MISFIT = 0.01
-"""Only cells that fit this well in a place of their own speak for a region. Those of three materials lean together."""
-APART_PX = 0.15
+APART_PX = 0.25
 """A region lies apart if it is surely displaced by this many of the level's pixels."""
 
 
@@ -36,7 +34,7 @@ class _Votes:
         strengths, directions = np.linalg.eigh(evidence.stiffness[:, :2, :2])
         normal, strength = directions[:, :, 1], strengths[:, 1].clip(1e-4)
         pull = (normal * evidence.pull[:, :2]).sum(axis=1)
-        misfit = np.maximum(evidence.misfit - pull**2 / strength, 0.02 * evidence.misfit)
+        misfit = evidence.own_misfit
         return cls(normal, -pull / strength, MISFIT_SHARE * misfit / strength, misfit)
 
 
@@ -68,11 +66,12 @@ def shadow_px(fit: Fit) -> float:
     blurs, errors = _regress(design, -pull / strength, variance + CELL_FLOOR**2, equations.neighbourhoods)
     lopsided = float(np.hypot(*blurs[1:]))
     sure = lopsided > 4 * np.sqrt(errors[1:].sum())
-    # The pixel grid alone makes hard edges a little lopsided, and three materials make a few cells disagree.
+    # The pixel grid alone makes hard edges a little lopsided. So does blur, by bringing a third material into a cell.
+    blur = abs(fit.values[BLUR]) / fit.level.factor**2
     if (
-        (sure and lopsided > 0.3 and scatter_px > 2 * noise_px)
-        or (sure and lopsided > 0.04 and scatter_px > max(0.2, 4 * noise_px))
-        or scatter_px > max(0.3, 8 * noise_px)
+        (sure and lopsided > 0.3 + blur and scatter_px > 2 * noise_px)
+        or (sure and lopsided > 0.04 + 0.3 * blur and scatter_px > max(0.2, 4 * noise_px))
+        or scatter_px > max(0.27, 8 * noise_px)
     ):
         return (2 * scatter_px + 1.2 * lopsided) * fit.level.factor
     return 0.0
@@ -82,8 +81,10 @@ def residual_px(fit: Fit) -> float:
     """The largest displacement that a region has of its own, as by parallax. It is 0 where none is evident."""
     equations, votes, worst_px = fit.equations, _Votes.of(fit), 0.0
     region = (equations.centres * REGIONS // fit.level.band.shape) @ [REGIONS, 1]
+    # Only cells that fit well in a place of their own speak for a region. Those of three materials lean together.
+    clean = votes.misfit < equations.third_material_misfit
     for each in np.unique(region):
-        inside = (region == each) & (votes.misfit < CLEAN_MISFIT)
+        inside = (region == each) & clean
         normal, moved_px = votes.normal[inside], votes.moved_px[inside]
         if len(moved_px) < LEAST_CELLS or np.median(np.abs(moved_px)) < APART_PX / 2:
             continue

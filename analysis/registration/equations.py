@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bandrig.analysis.registration.alignment import TERMS, Array, half_diagonal_px, patterns
 from bandrig.analysis.registration.cells import SIDE_PX, Evidence
@@ -18,6 +19,8 @@ MISFIT_SHARE = 0.15
 CELL_FLOOR_PX = 0.02
 """No cell is trusted beyond this, however well it fits."""
 SIGMAS = 3.0
+THIRD_MATERIAL = 4.0
+THIRD_FLOOR = 0.002
 
 
 def design_at(points_px: Array, shape: tuple[int, ...]) -> Array:
@@ -44,18 +47,15 @@ class Equations:
     cells of two materials decide it, and cells of three, glare and noise hardly count.
     """
 
-    def __init__(
-        self, evidence: Evidence, design: Array, centres: Array, at: Array | None = None, floor_px: float = CELL_FLOOR_PX
-    ) -> None:
-        """With `at`, the cells are weighted by how they would fit after that step."""
-        self.evidence, self.design, self.centres, self.at = evidence, design, centres, at
+    def __init__(self, evidence: Evidence, design: Array, centres: Array, misfit: Array | None = None) -> None:
+        """The weights follow the cells' present misfit, unless another is given."""
+        self.evidence, self.design, self.centres = evidence, design, centres
         self.sharpness = np.maximum(evidence.stiffness[:, 0, 0] + evidence.stiffness[:, 1, 1], 0)
-        misfit = evidence.misfit
-        if at is not None:
-            moved = design @ at
-            change = (moved * (2 * evidence.pull + (evidence.stiffness @ moved[..., None])[..., 0])).sum(axis=1)
-            misfit = np.maximum(misfit + change, 0.05 * misfit)
-        self.weight = 1 / (MISFIT_SHARE * misfit + floor_px**2 * (self.sharpness + 0.02))
+        self.robust, misfit = misfit is None, evidence.misfit if misfit is None else misfit
+        # Noise spoils every cell a little. A misfit far above the best cells' is a third material, which misleads.
+        self.third_material_misfit = THIRD_MATERIAL * float(np.quantile(evidence.own_misfit, 0.2)) + THIRD_FLOOR
+        variance = MISFIT_SHARE * misfit * (1 + misfit / self.third_material_misfit)
+        self.weight = 1 / (variance + CELL_FLOOR_PX**2 * (self.sharpness + 0.02))
         weighted = self.weight[:, None, None] * design.transpose(0, 2, 1)
         self.pulls = (weighted @ evidence.pull[..., None])[..., 0]
         self.noise_pull = (weighted @ evidence.noise_pull[..., None]).sum(axis=0)[:, 0]
@@ -72,17 +72,25 @@ class Equations:
             self._solutions[key] = Solution(self, list(terms))
         return self._solutions[key]
 
+    def step_by(self, cells: NDArray[np.bool_], terms: list[int]) -> Array:
+        """The step that only these cells ask of these terms and of the blur."""
+        free, step = [*terms, BLUR], np.zeros(UNKNOWNS)
+        stiffness = self.stiffnesses[cells].sum(axis=0)[np.ix_(free, free)]
+        step[free] = -np.linalg.lstsq(stiffness, self.pulls[cells].sum(axis=0)[free])[0]
+        return step
+
     @cached_property
     def open_minded(self) -> "Equations":
         """The same, with the cells weighted by how they would fit if every term were free.
 
         A term that was left out spoils the fit of just those cells that would show it, so they must get their say.
         """
-        at = np.zeros(UNKNOWNS)
-        for floor_px in (0.2, 0.07, CELL_FLOOR_PX):
-            equations = Equations(self.evidence, self.design, self.centres, at, floor_px)
-            at = equations.solution(range(TERMS)).step
-        return Equations(self.evidence, self.design, self.centres, at)
+        evidence, misfit = self.evidence, self.evidence.own_misfit
+        for _ in range(2):
+            moved = self.design @ Equations(evidence, self.design, self.centres, misfit).solution(range(TERMS)).step
+            change = (moved * (2 * evidence.pull + (evidence.stiffness @ moved[..., None])[..., 0])).sum(axis=1)
+            misfit = np.maximum(evidence.misfit + change, evidence.own_misfit)
+        return Equations(evidence, self.design, self.centres, misfit)
 
     @cached_property
     def local_stiffnesses(self) -> Array:
@@ -115,7 +123,9 @@ class Solution:
         combinations /= np.linalg.norm(combinations, axis=0)
         seen = shares > 0.04 + 3 * equations.typical_misfit / math.sqrt(len(equations.weight))
         self.unseen = combinations[:, ~seen]
-        self._basis = basis = np.column_stack([combinations[:, seen], np.eye(UNKNOWNS)[BLUR]])
+        # Blur takes from a pure wave only contrast, which a gain does too.
+        self.sees_blur = bool(equations.stiffness[BLUR, BLUR] > 1e-3 * equations.ideal[0, 0])
+        self._basis = basis = np.column_stack([combinations[:, seen], *[np.eye(UNKNOWNS)[BLUR]] * self.sees_blur])
         stiffness = basis.T @ equations.stiffness @ basis
         self.solvable = bool(seen.any() and np.linalg.eigvalsh(stiffness)[0] > 1e-6)
         pull = equations.pulls.sum(axis=0) @ basis
@@ -129,8 +139,7 @@ class Solution:
         pulls = (equations.pulls + equations.stiffnesses @ self.step) @ basis
         # The weights follow the misfit, which makes the minimum shallower than the stiffness says.
         parts = basis.T @ equations.local_stiffnesses @ basis
-        left = pulls if equations.at is None else (equations.pulls + equations.stiffnesses @ equations.at) @ basis
-        parts -= MISFIT_SHARE * (member[:, None] * left.T) @ left
+        parts -= equations.robust * MISFIT_SHARE * (member[:, None] * pulls.T) @ pulls
         total = parts.sum(axis=0)
         try:
             np.linalg.cholesky(total - parts - 1e-6 * np.eye(len(total)))

@@ -27,6 +27,10 @@ FURTHER = ROTATION, RADIAL, STRETCH, RADIAL + DECENTRING
 """The groups of terms that are fitted only where they are evident."""
 EVIDENT = 1.15
 """A group is evident where it is this large against its own bound."""
+LENS_CAUTION = 1.3
+"""The lens terms rest on the few outermost cells, so their bounds are wider by this factor."""
+BOTH_SIDES = 0.45
+"""And where the edges that face either way, and the best cells, each show this share of it."""
 HINTED = 0.55
 """From this size on it is not fitted, but the bound allows for it."""
 HIDDEN = 0.7
@@ -36,13 +40,14 @@ BENDING = 2.0
 
 LEAST_CELLS = 6
 MOST_STEPS = 10
+MOST_MODELS = 7
 MOST_BLUR_PX = 3.5
 SMALL_SIDE_PX = 190
 """One motif can fill a frame under this size. Its rims may all err outwards, like a change of scale."""
 FLOOR_PX = 0.02
 BLUR_FLOOR_PX2 = 0.06
 UNSEEN_PX = 3.0
-"""How far off a band is taken to be along its stripes, in judging what that does to edges that are not quite straight."""
+"""How far off a band is taken to be along its stripes, for the sake of edges that are not quite straight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +80,14 @@ class Fit:
 
     def _loosened(self, bound: float) -> float:
         caution = np.clip(SMALL_SIDE_PX / math.sqrt(self.level.band.size), 1, 2.5)
-        bound = caution * bound + FLOOR_PX + self.unsettled_px
         # A loose fit may also have settled on the wrong side of a thin line, which its scatter does not show.
-        return float(bound * (1 + (bound / 0.42) ** 3) * self.level.factor)
+        plain = caution * self._plain_bound + FLOOR_PX + self.unsettled_px
+        caution *= LENS_CAUTION if RADIAL[0] in self.terms else 1
+        return float((caution * bound + FLOOR_PX + self.unsettled_px) * (1 + (plain / 0.42) ** 3) * self.level.factor)
+
+    @cached_property
+    def _plain_bound(self) -> float:
+        return self.equations.solution(PLAIN).bound(self._corners)
 
     @cached_property
     def _corners(self) -> Array:
@@ -118,6 +128,8 @@ class Fit:
     @cached_property
     def blur_uncertainty_px2(self) -> float:
         """A bound on the error of the blur's variance."""
+        if not self.solution.sees_blur:
+            return math.inf
         bound = self.solution.bound(np.eye(UNKNOWNS)[None, BLUR:]) + BLUR_FLOOR_PX2 + abs(self.solution.step[BLUR])
         # A hard edge that moves from between two pixels to the middle of one looks softer, with no change of focus.
         phase = (self.equations.design[:, :2] @ self.values / self.level.factor) % 1
@@ -128,24 +140,37 @@ def _widened(terms: list[int]) -> list[list[int]]:
     return [sorted({*terms, *group}) for group in FURTHER if not set(group) <= set(terms)]
 
 
-def _evidence_for(extra: set[int], values: Array, solution: Solution, corners: Array) -> float:
-    """The size that some terms have after a solution's step, over its bound."""
-    own = corners * np.isin(np.arange(UNKNOWNS), list(extra))
-    size_px, floor_px = longest(own @ (values + solution.step)), 1.5 * FLOOR_PX
-    return size_px / (solution.bound(own) + floor_px) if size_px > floor_px else 0.0
+def _evidence_for(extra: set[int], terms: list[int], values: Array, equations: Equations, corners: Array) -> float:
+    """The size that the `extra` ones among some terms have after the next step, over its bound."""
+    mask, solution = np.isin(np.arange(UNKNOWNS), list(extra)), equations.solution(terms)
+    found, floor_px = mask * (values + solution.step), 1.5 * FLOOR_PX
+    size_px = longest(corners @ found)
+    evidence = size_px / (solution.bound(corners * mask) + floor_px) if size_px > floor_px else 0.0
+    evidence /= LENS_CAUTION if extra & {*RADIAL, *DECENTRING} else 1
+    if evidence > 1:
+        # An outline that shows in one band only shrinks its shape, and far out that looks like a lens. But it moves
+        # the edges that face opposite ways against each other, and its cells are not among those that fit best.
+        moved = equations.design[:, :2] @ found
+        ahead = (moved * equations.evidence.facing).sum(axis=1) > 0
+        clean = equations.evidence.own_misfit <= np.quantile(equations.evidence.own_misfit, 0.4)
+        for side in (ahead, ~ahead, clean):
+            if (mask * (values + equations.step_by(side, terms))) @ found < BOTH_SIDES * found @ found:
+                return 0.0
+    return evidence
 
 
-def _better_terms(equations: Equations, terms: list[int], values: Array, corners: Array, tried: list[list[int]]) -> list[int]:
+def _better_terms(
+    equations: Equations, terms: list[int], values: Array, corners: Array, tried: list[list[int]]
+) -> list[int]:
     """The terms with the group that the cells call for most, or else without one that they no longer call for."""
-    equations = equations.open_minded
     wider = [each for each in _widened(terms) if each not in tried]
-    gains = [_evidence_for({*each} - {*terms}, values, equations.solution(each), corners) for each in wider]
+    gains = [_evidence_for({*each} - {*terms}, each, values, equations, corners) for each in wider]
     if max(gains, default=0) > EVIDENT:
         # The fewest terms that explain nearly as much.
         return next(each for each, gain in zip(wider, gains, strict=True) if gain > max(EVIDENT, 0.7 * max(gains)))
-    for group in ({*DECENTRING}, {*STRETCH}, {*RADIAL}, {*ROTATION}):
-        needed = group == {*RADIAL} and DECENTRING[0] in terms
-        if group <= {*terms} and not needed and _evidence_for(group, values, equations.solution(terms), corners) < 1:
+    lens = {*DECENTRING} if DECENTRING[0] in terms else {*RADIAL}
+    for group in (lens, {*STRETCH}, {*ROTATION}):
+        if group <= {*terms} and _evidence_for(group, terms, values, equations, corners) < 1:
             return sorted({*terms} - group)
     return terms
 
@@ -180,7 +205,12 @@ def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...], w
         moved_px = longest(corners @ step)
         settled = moved_px < (0.01 if factor == 1 else 0.03) and abs(step[BLUR]) < 0.02 + 0.03 * abs(values[BLUR])
         done, afresh = settled or not steps_left, moved_px > 0.5
-        if done and widening and (better := _better_terms(equations, terms, values, corners, tried)) not in tried:
+        if (
+            done
+            and widening
+            and (better := _better_terms(equations.open_minded, terms, values, corners, tried)) != terms
+            and len(tried) < MOST_MODELS
+        ):
             terms, afresh, steps_left = better, True, MOST_STEPS
             tried.append(terms)
             values[:TERMS] *= np.isin(np.arange(TERMS), terms)

@@ -16,6 +16,8 @@ SAME_PICTURE = 0.55
 """With this likeness, a match accounts for most of what either picture shows."""
 RIVAL_SHARES = 0.8, 0.65
 """A match this high against the best is its rival: in the same picture, and where much is left unexplained."""
+MOST_RIVALS = 12
+FINE_REPEAT_PX = 8
 NEAR_RIVAL_SHARE = 0.55
 """And where it lies much nearer to what was expected. A chart's colours may by chance favour the next patch."""
 
@@ -68,13 +70,19 @@ def find_matches(level: Level, expected_px: Array) -> list[Match]:
         norms = np.linalg.norm(_overlap(first, whole)) * np.linalg.norm(_overlap(second, -whole))
         return Match(level.factor * (whole + part), float(heights[peak] / norms))
 
-    order = np.argsort(-heights)[:40]
-    best = order[0]
-    found = match_at(best)
-    share = RIVAL_SHARES[found.likeness < SAME_PICTURE]
+    best = int(heights.argmax())
+    share = RIVAL_SHARES[match_at(best).likeness < SAME_PICTURE]
     off = np.hypot(*(np.array([down[rows + 1], across[columns + 1]]) - expected_px[:, None] / level.factor))
-    rival = heights > heights[best] * np.where(off < off[best] / 2, NEAR_RIVAL_SHARE, share)
-    return [found, *(match_at(peak) for peak in order[1:] if rival[peak])]
+    rivals = np.flatnonzero(heights > heights[best] * np.where(off < off[best] / 2, NEAR_RIVAL_SHARE, share))
+    highest, nearest = (rivals[np.argsort(key[rivals])[:MOST_RIVALS]] for key in (-heights, off))
+    return [match_at(peak) for peak in dict.fromkeys([*highest, *nearest])]
+
+
+def repeats_finely(matches: list[Match], level: Level) -> bool:
+    """Whether the matches crowd so closely that this level may have missed some between them."""
+    apart = np.array([each.shift_px - matches[0].shift_px for each in matches]) / level.factor
+    near = apart[np.linalg.norm(apart, axis=1) < FINE_REPEAT_PX]
+    return matches[0].likeness > SAME_PICTURE and len(matches) >= MOST_RIVALS and len(near) > 1
 
 
 def _overlap(image: NDArray[Any], shift: NDArray[np.intp]) -> NDArray[Any]:

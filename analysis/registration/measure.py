@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.registration.alignment import TERMS, Alignment, Array, half_diagonal_px
+from bandrig.analysis.registration.alignment import ROTATION, TERMS, Alignment, Array, half_diagonal_px
 from bandrig.analysis.registration.cells import GUIDE_STEP, choose_cells
 from bandrig.analysis.registration.detail import Detail, detail_of
 from bandrig.analysis.registration.disagreement import residual_px, shadow_px
-from bandrig.analysis.registration.equations import BLUR
+from bandrig.analysis.registration.equations import BLUR, UNKNOWNS
 from bandrig.analysis.registration.fit import Fit, refine
-from bandrig.analysis.registration.matches import SAME_PICTURE, find_matches
+from bandrig.analysis.registration.matches import SAME_PICTURE, find_matches, repeats_finely
 from bandrig.analysis.registration.pyramid import Level, pyramid
 from bandrig.analysis.registration.rivals import choose
 
@@ -101,7 +101,7 @@ def measure_near(
         fits, unique = pair.fits()
         if not fits:
             return None
-        fit = min(fits, key=lambda each: each.looseness)
+        fit = _best(fits)
         # In coarser cells, three materials pass for either flaw.
         finest = min(fits, key=lambda each: each.level.factor)
         shadow = shadow_px(finest)
@@ -113,6 +113,12 @@ def measure_near(
         bound_px = math.inf
     alignment = Alignment.of_terms(fit.values[:TERMS], half_diagonal_px(shape))
     return Measurement(alignment, bound_px, residual, *blur, min(at_edges_px, bound_px), shadow)
+
+
+def _best(fits: list[Fit]) -> Fit:
+    """The tightest fit, of those that lack no term which the finest one found."""
+    needed = set(min(fits, key=lambda each: each.level.factor).terms)
+    return min((each for each in fits if needed <= set(each.terms)), key=lambda each: each.looseness)
 
 
 class _Pair:
@@ -129,6 +135,8 @@ class _Pair:
             level, whole = self._levels[count - 1], count == len(self._levels)
             matches = find_matches(level if whole else level.middle(), self._start[:2])
             if not matches or not (whole or matches[0].likeness > SAME_PICTURE):
+                continue
+            if count > 1 and repeats_finely(matches, level):
                 continue
             known_to_px = level.factor / 2 + 1 if self._known else 0
             choice = choose(matches, self._start[:2], known_to_px, partial(self._fit_from, level))
@@ -151,12 +159,15 @@ class _Pair:
         fits: list[Fit] = []
 
         def attempt(level: Level) -> None:
-            if best := min(fits, key=lambda each: each.looseness, default=None):
+            if fits:
+                best = _best(fits)
                 start = best.values.copy()
                 start[BLUR] *= abs(start[BLUR]) >= best.blur_uncertainty_px2
                 fit = self._fit(level, start, widening=True)
             else:
-                fit = self._fit_from(level, shift_px, widening=True)
+                # Where the band is turned far, no cells but the middle ones match until that is fitted.
+                turned = np.concatenate([shift_px, self._start[2:]]) + 1e-6 * np.eye(UNKNOWNS)[ROTATION[0]]
+                fit = self._fit_from(level, shift_px, widening=True) or self._fit(level, turned, widening=True)
             if fit:
                 fits.append(fit)
 

@@ -20,7 +20,7 @@ Basis = Literal["reference", "scene", "target", "kept", "nothing"]
 
 LIMIT_PX = 0.3
 """Bands count as aligned within this."""
-GOOD_PX = 0.15
+GOOD_PX = 0.2
 """No other band is tried as the reference once the bound is this good."""
 NEGLIGIBLE_PX = 0.05
 LIKELY = 0.5
@@ -41,7 +41,7 @@ class Placed:
         uncertainty_px: A bound on the error that is then left anywhere in the frame, through all the bands that it
             was measured by. It is infinite where nothing limits it.
         edge_uncertainty_px: The same across the edges that the band shows. It is 0 for a band without any.
-        through: The band that it was measured against, counted in the order in which they were placed.
+        through: The name of the band that it was measured against.
         departure_px: How far the scene shows it to lie from its filter's known place. It is 0 where they agree.
         residual_px: The displacement that a region has of its own. The bounds include it.
         shadowed: Whether shading from another side makes the scene a poor witness.
@@ -54,7 +54,7 @@ class Placed:
     basis: Basis
     uncertainty_px: float = math.inf
     edge_uncertainty_px: float = math.inf
-    through: int | None = None
+    through: str | None = None
     departure_px: float = 0.0
     residual_px: float = 0.0
     shadowed: bool = False
@@ -66,6 +66,24 @@ class Placed:
     def aligned(self) -> bool:
         """Whether all its detail is surely within 0.3 px of the reference's, once `alignment` is taken out."""
         return self.edge_uncertainty_px <= LIMIT_PX
+
+    def doubt(self) -> str:
+        """Why it is not surely aligned, as a sentence about "the band"."""
+        if self.shadowed and self.basis == "scene":
+            return (
+                "The band is shaded from another side, which looks like a shift. It may lie up to "
+                f"{self.edge_uncertainty_px:.1f} px off."
+            )
+        if self.basis == "nothing":
+            shows = (
+                "shows another picture than the others" if self.unrelated else "shares no detail that fixes its place"
+            )
+            return f"The band {shows}, and is left where it was."
+        if math.isinf(self.edge_uncertainty_px):
+            return f"The band lies on {band_label(self.through or '')}, whose own place is not known."
+        if self.residual_px > LIMIT_PX:
+            return f"A part of the band lies up to {self.residual_px:.1f} px from the rest, as parallax would leave it."
+        return f"The band's place is known only to within {self.edge_uncertainty_px:.2f} px."
 
     def _with_error(self, error: Alignment, detail: Detail, shape: tuple[int, ...]) -> "Placed":
         return replace(
@@ -79,7 +97,7 @@ class Placed:
 class _Earlier:
     """A band as it was taken, with the best estimate of its place: that may be too small to be worth taking out."""
 
-    index: int
+    name: str
     image: NDArray[Any]
     valid: NDArray[np.bool_] | None
     placed: Placed
@@ -89,7 +107,6 @@ class Placer:
     """Takes the bands in order, and says where each lies against the first. It holds three of them at most."""
 
     def __init__(self) -> None:
-        self._count = 0
         self._earlier: list[_Earlier] = []
         self._drift = Alignment()
         """How far the object seems to have moved since the first band."""
@@ -97,6 +114,7 @@ class Placer:
 
     def place(
         self,
+        name: str,
         image: NDArray[Any],
         valid: NDArray[np.bool_] | None = None,
         known: Known | None = None,
@@ -105,34 +123,38 @@ class Placer:
         """Place the next band. The arrays are kept, and must not be changed afterwards.
 
         Args:
+            name: The band's.
             image: (row, column), linear in light and not yet resampled.
             valid: False at pixels to leave out.
-            known: Where its filter puts it against the first band, by a target or by earlier captures.
+            known: Where its filter puts it against the first band, by a target or by earlier captures. The first
+                band has none.
             slide: How the whole picture had moved when this band was taken, if it was taken in another sitting.
         """
-        detail, index, shape = detail_of(image), self._count, image.shape
-        self._count += 1
+        detail, shape = detail_of(image), image.shape
         prior = known and self._now(known, slide)
         link = self._best_link(image, valid, prior, detail)
+        first, blank = not self._earlier, not (link or len(detail.points_px))
         if link and not len(detail.points_px):
             detail = Detail.everywhere(shape)
         if link:
-            placed = _by_scene(*link, shape)
+            placed = _by_scene(_without_shadows(link[0], detail, shape), link[1], shape)
             if known and prior:
                 placed = self._reconciled(placed, known, prior, detail, shape, steady=slide is None)
-            elif placed.shadowed and detail.worst_px(placed.alignment) < link[0].edge_uncertainty_px:
-                placed = replace(placed, alignment=Alignment())._with_error(placed.alignment, detail, shape)
-        elif index and prior:
+        elif prior:
             placed = _by_known(Placed(Alignment(), "nothing"), prior)
         else:
-            placed = Placed(Alignment(), "nothing") if self._earlier else Placed(Alignment(), "reference", 0, 0)
-        if not len(detail.points_px):
+            placed = Placed(Alignment(), "reference", 0, 0) if first and not blank else Placed(Alignment(), "nothing")
+        if blank:
             return replace(placed, edge_uncertainty_px=0.0)
-        if self._earlier and not link:
+        if not (first or link):
             placed = replace(placed, unrelated=all(_unrelated(image, each.image) for each in self._earlier))
-        self._remember(_Earlier(index, image, valid, placed))
+        self._remember(_Earlier(name, image, valid, placed))
         own_px = link[0].edge_uncertainty_px if link and placed.basis == "scene" else 0.0
         return _simplest(replace(placed, seen=None) if slide else placed, own_px, detail, shape)
+
+    def go_by(self, name: str, image: NDArray[Any], valid: NDArray[np.bool_] | None, placed: Placed) -> None:
+        """Measure the bands to come against one that has been placed already."""
+        self._remember(_Earlier(name, image, valid, placed))
 
     def _now(self, known: Known, slide: Known | None) -> Known:
         """Where the band is expected, with all that the object has moved."""
@@ -145,11 +167,12 @@ class Placer:
     ) -> tuple[Measurement, _Earlier] | None:
         """The measurement, against one of the earlier bands, that gives the lowest bound in all."""
         best, least = None, (math.inf, math.inf)
-        for earlier in self._earlier:
+        served = self._earlier[-1].placed.through if self._earlier else None
+        for earlier in sorted(self._earlier, key=lambda each: each.name != served):
             if least[0] <= GOOD_PX or (best and earlier.placed.edge_uncertainty_px > least[0]):
                 continue
             both = valid if earlier.valid is None else earlier.valid if valid is None else valid & earlier.valid
-            expected = prior and earlier.placed.alignment.inverse().then(prior.alignment)
+            expected = earlier.placed.alignment.inverse().then(prior.alignment) if prior else None
             found = measure_near(earlier.image, image, both, expected, detail if len(detail.points_px) else None)
             if found:
                 bounds = earlier.placed.edge_uncertainty_px + found.edge_uncertainty_px, found.edge_uncertainty_px
@@ -181,7 +204,9 @@ class Placer:
         if doubt_px < LIMIT_PX:
             # So good a witness may have seen a movement that it cannot prove.
             by_known = by_known._with_error(departure, detail, shape)
-        if by_known.edge_uncertainty_px <= doubt_px or (by_known.aligned and by_known.uncertainty_px < scene.uncertainty_px):
+        if by_known.edge_uncertainty_px <= doubt_px or (
+            by_known.aligned and by_known.uncertainty_px < scene.uncertainty_px
+        ):
             return by_known
         return scene
 
@@ -190,10 +215,22 @@ class Placer:
 
         Between them stands the band that the last was measured against, so that a long chain has few links.
         """
-        between = self._earlier[1:]
-        through = [each for each in between if each.index == band.placed.through]
-        kept = through or sorted(between, key=lambda each: (not each.placed.aligned, -each.index))[:1]
+        newest_first = self._earlier[:0:-1]
+        kept = sorted(newest_first, key=lambda each: (each.name != band.placed.through, not each.placed.aligned))[:1]
         self._earlier = [*self._earlier[:1], *kept, band]
+
+
+def band_label(name: str) -> str:
+    """A band's name as a sentence needs it. Bands without names are called "band 1" and so on already."""
+    return name if name.startswith("band ") else f"band {name}"
+
+
+def _without_shadows(found: Measurement, detail: Detail, shape: tuple[int, ...]) -> Measurement:
+    """No displacement at all, where shading could be the whole of it."""
+    if not (found.shadow_px and (size_px := detail.worst_px(found.alignment)) < found.edge_uncertainty_px):
+        return found
+    bounds = found.uncertainty_px + found.alignment.worst_px(shape), found.edge_uncertainty_px + size_px
+    return replace(found, alignment=Alignment(), uncertainty_px=bounds[0], edge_uncertainty_px=bounds[1])
 
 
 def _by_scene(found: Measurement, earlier: _Earlier, shape: tuple[int, ...]) -> Placed:
@@ -210,7 +247,7 @@ def _by_scene(found: Measurement, earlier: _Earlier, shape: tuple[int, ...]) -> 
         "scene",
         uncertainty_px,
         min(before.edge_uncertainty_px + found.edge_uncertainty_px + lost_px, uncertainty_px),
-        through=earlier.index,
+        through=earlier.name,
         residual_px=found.residual_px,
         shadowed=shadowed,
         blur_px2=None if found.blur_px is None else (before.blur_px2 or 0.0) + blur_px * abs(blur_px),

@@ -31,7 +31,9 @@ class Level:
     def middle(self) -> "Level":
         """The part round the centre that is no larger than the top of a pyramid."""
         part = tuple(slice(max((size - TOP_SIDE_PX) // 2, 0), (size + TOP_SIDE_PX) // 2) for size in self.band.shape)
-        return Level(self.reference[part], self.band[part], None if self.valid is None else self.valid[part], self.factor)
+        return Level(
+            self.reference[part], self.band[part], None if self.valid is None else self.valid[part], self.factor
+        )
 
 
 def _bin_sum(image: NDArray[Any], step: int) -> NDArray[Any]:

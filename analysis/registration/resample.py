@@ -29,18 +29,25 @@ _SHARP_TO = 0.29
 @cache
 def _weights() -> Image:
     """(tap, phase): the least-squares kernel for all waves up to `_SHARP_TO`, made exact for parabolas."""
-    taps, phases = np.array(_TAPS, float), np.arange(_PHASES) / _PHASES
+    taps, phases = np.array(_TAPS, float), np.arange(_PHASES + 1) / _PHASES
     powers = np.vander(taps, 3).T
     system = np.block([[np.sinc(2 * _SHARP_TO * (taps[:, None] - taps)), powers.T], [powers, np.zeros((3, 3))]])
     wanted = np.vstack([np.sinc(2 * _SHARP_TO * (taps[:, None] - phases)), np.vander(phases, 3).T])
     return np.linalg.solve(system, wanted)[: len(taps)].round(9).astype(np.float32)
 
 
+def tap_weights(fractions: NDArray[Any]) -> Image:
+    """(..., 6): the weights of pixels -2 to 3, for positions that lie these fractions (0 to 1) past pixel 0."""
+    return np.asarray(_weights().T[np.rint(fractions * _PHASES).astype(np.intp)])
+
+
 def _weighted(weights: Image) -> Mixer:
     def mix(tap: Tap, phase: NDArray[np.intp]) -> NDArray[Any]:
         if not phase.any():
             return tap(0)
-        terms = (np.multiply(each := tap(at), row.take(phase), out=each) for at, row in zip(_TAPS, weights, strict=True))
+        terms = (
+            np.multiply(each := tap(at), row.take(phase), out=each) for at, row in zip(_TAPS, weights, strict=True)
+        )
         total = next(terms)
         for term in terms:
             total += term
@@ -103,7 +110,8 @@ class _Sources:
             if not self._separable:
                 down = np.take_along_axis(down, right.clip(0, self.shape[1] - 1).astype(np.intp) + _RIM, axis=1)
             high, wide = (
-                np.abs(at - (size - 1) / 2) > size / 2 + 1e-6 for at, size in zip((down, right), self.shape, strict=True)
+                np.abs(at - (size - 1) / 2) > size / 2 + 1e-6
+                for at, size in zip((down, right), self.shape, strict=True)
             )
             result[rows] = high | wide
         return result
@@ -151,7 +159,9 @@ def align_flags(flags: NDArray[Any], alignment: Alignment) -> NDArray[Any]:
 
 def align_noise(noise: NDArray[Any], alignment: Alignment) -> Image:
     """The standard deviation that `align` leaves in each pixel, from that of the band's independent pixels."""
-    variance = _Sources(noise.shape, alignment).resampled(np.square(noise, dtype=np.float32), _weighted(_weights() ** 2))
+    variance = _Sources(noise.shape, alignment).resampled(
+        np.square(noise, dtype=np.float32), _weighted(_weights() ** 2)
+    )
     return np.asarray(np.sqrt(variance, out=variance))
 
 

@@ -13,7 +13,7 @@ from bandrig.analysis.registration.matches import SAME_PICTURE, Match
 DECISIVE = 2.0
 CLOSE_MISFIT = 0.03
 """Fine detail decides for a match whose cells fit this closely, and `DECISIVE` times as well as any rival's."""
-NEARER = 4.0
+NEARER = 3.0
 LEAST_RIVAL_PX = 12.0
 """A rival is ruled out if it lies this far from what is expected, and `NEARER` times as far as the nearest match."""
 SAME_PATTERN = 0.75
@@ -28,7 +28,9 @@ class Choice:
     sure: bool = True
 
 
-def choose(matches: list[Match], expected_px: Array, known_to_px: float, fit_at: Callable[[Array], Fit | None]) -> Choice | None:
+def choose(
+    matches: list[Match], expected_px: Array, known_to_px: float, fit_at: Callable[[Array], Fit | None]
+) -> Choice | None:
     """The match to go by, or None where they cannot be told apart.
 
     Args:
@@ -42,13 +44,20 @@ def choose(matches: list[Match], expected_px: Array, known_to_px: float, fit_at:
     if len(matches) == 1:
         return Choice(matches[0].shift_px)
     nearest, second, *_ = sorted(matches, key=lambda each: math.dist(each.shift_px, expected_px))
-    misfits = {each: _misfit(fit_at(each.shift_px)) for each in dict.fromkeys([nearest, second, *matches[:3]])}
+    fits = {each: fit_at(each.shift_px) for each in dict.fromkeys([nearest, second, *matches[:3]])}
+    misfits = {each: _misfit(fit) for each, fit in fits.items()}
     winner, runner_up, *_ = sorted(misfits, key=misfits.__getitem__)
     if winner.likeness > SAME_PICTURE and misfits[winner] < min(CLOSE_MISFIT, misfits[runner_up] / DECISIVE):
         return Choice(winner.shift_px)
     off_px, rival_px = (math.dist(each.shift_px, expected_px) for each in (nearest, second))
     if off_px < known_to_px:
         return Choice(nearest.shift_px, sure=False)
+    if not misfits[nearest] < DECISIVE * misfits[winner]:
+        return None
+    # Half a repeat further on, stripes and weaves match their own negative.
+    negative = {each: np.mean(fit.equations.evidence.reversed) for each, fit in fits.items() if fit}
+    if negative.get(nearest, 0) > 0.9 and min(negative.values()) < 0.1:
+        return None
     # A rule's ticks match at many shifts while all else differs, and then the nearest of them is no likelier.
     if nearest.likeness > SAME_PICTURE and rival_px > max(NEARER * off_px, LEAST_RIVAL_PX):
         return Choice(nearest.shift_px)

@@ -13,6 +13,8 @@ COMMANDS = {
         "acquire": "Capture a cube, judge it and write its report",
         "live": "Open the window for focusing and guided capture",
         "correct": "Redo a cube's correction, or apply darks and whites to an imported one",
+        "align": "Lay the bands of an imported cube on each other",
+        "target": "Write a registration target to print",
         "scale": "Work out the pixel size from two points and a known length",
         "characterise": "Measure a rig's noise and throughput, and write its simulated twin",
         "emulate": "Serve a rig's serial devices on loopback",

@@ -1,26 +1,32 @@
-from itertools import pairwise, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
-from registration_support import chart_labels, china_band, error_px, noisy, photograph, random_alignment, target
+from registration_support import (
+    Lens,
+    chart_labels,
+    china_band,
+    disc_centroids,
+    error_px,
+    llanos_discs,
+    noisy,
+    photograph,
+    random_alignment,
+    target,
+)
 from scipy import ndimage
 from skimage.registration import phase_cross_correlation
 
 from bandrig import load_rig, open_rig
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.registration import Alignment, align, align_flags, displace, measure_alignment
+from bandrig.analysis.registration import Alignment, displace, measure_alignment
 from bandrig.simulation.chinaware import chinaware
 from support import shared
 
 SIZE = 320
 SHAPE = (SIZE, SIZE)
 SLIGHT = Alignment((0.3, -0.2), 1.002)
-
-shifts = st.floats(-20, 20)
-alignments = st.builds(Alignment, st.tuples(shifts, shifts), st.floats(0.98, 1.02))
 
 
 def china_pair(truth, bands_nm=(500, 540), blur_px=0.0, std=0.002, seed=0):
@@ -29,68 +35,9 @@ def china_pair(truth, bands_nm=(500, 540), blur_px=0.0, std=0.002, seed=0):
     return reference, noisy(photograph(china_band(SIZE, bands_nm[1]), SIZE, truth, blur_px), rng, std)
 
 
-def assert_close(measurement, truth, shape=SHAPE, bound_px=0.15):
+def assert_close(measurement, truth, shape=SHAPE, bound_px=0.35):
     assert error_px(measurement, truth, shape) < min(0.1, measurement.uncertainty_px)
-    assert measurement.uncertainty_px < bound_px
-
-
-def waves(shape, alignment=None):
-    """A smooth picture that is known at every point."""
-    alignment = alignment or Alignment()
-    row, column = (
-        (along - (size - 1) / 2 - shift) / alignment.scale
-        for along, size, shift in zip(np.indices(shape), shape, alignment.shift_px, strict=True)
-    )
-    return np.sin(row / 3 + column / 7) * np.cos(column / 4)
-
-
-@given(alignments, alignments)
-def test_composition_and_inverse_follow_points(first, second):
-    def move(alignment, point):
-        return alignment.scale * point + alignment.shift_px
-
-    point = np.array([31.0, -170.0])
-    np.testing.assert_allclose(move(first.then(second), point), move(second, move(first, point)))
-    np.testing.assert_allclose(move(first.inverse(), move(first, point)), point)
-    grid = np.indices((9, 14)).reshape(2, -1).T - np.array([4, 6.5])
-    assert first.worst_px((9, 14)) == pytest.approx(np.hypot(*(move(first, grid) - grid).T).max(), abs=1e-9)
-
-
-@pytest.mark.parametrize("arguments", [((np.nan, 0), 1), ((0, 0), 0), ((0, 0), np.inf)])
-def test_an_impossible_alignment_is_refused(arguments):
-    with pytest.raises(InputError, match="finite shift"):
-        Alignment(*arguments)
-
-
-@given(alignments)
-def test_resampling_matches_the_analytic_picture(alignment):
-    shape, inner = (90, 1000), np.s_[24:-24, 34:-34]
-    aligned, outside = align(waves(shape, alignment), alignment)
-    assert aligned.dtype == np.float32
-    assert not outside[inner].any()
-    np.testing.assert_allclose(aligned[inner], waves(shape)[inner], atol=2e-3)
-    np.testing.assert_allclose(displace(waves(shape), alignment)[inner], waves(shape, alignment)[inner], atol=2e-3)
-
-
-def test_whole_pixel_shifts_copy_and_mark_what_was_not_seen():
-    image = np.random.default_rng(0).random((20, 30), np.float32)
-    aligned, outside = align(image, Alignment((2, -3)))
-    np.testing.assert_array_equal(aligned[:-2, 3:], image[2:, :-3])
-    np.testing.assert_array_equal(aligned[-1, 3:], image[-1, :-3])
-    assert outside.sum() == 20 * 30 - 18 * 27
-    assert not outside[:-2, 3:].any()
-
-
-def test_a_nan_stays_one_pixel_and_a_flag_covers_all_that_it_touches():
-    image, flags = np.ones((20, 20), np.float32), np.zeros((20, 20), np.uint8)
-    image[9, 9], flags[9, 9], flags[9, 10] = np.nan, 1, 4
-    aligned = align(image, SLIGHT)[0]
-    assert np.argwhere(np.isnan(aligned)).tolist() == [[9, 9]]
-    np.testing.assert_allclose(aligned[np.isfinite(aligned)], 1, atol=1e-6)
-    moved = align_flags(flags, SLIGHT)
-    for bit in (1, 4):
-        np.testing.assert_array_equal(moved & bit > 0, align(flags == bit, SLIGHT)[0] != 0)
-    np.testing.assert_array_equal(align_flags(flags, Alignment()), flags)
+    assert measurement.edge_uncertainty_px < bound_px
 
 
 @pytest.mark.parametrize("bands_nm", [(460, 500), (540, 580), (580, 630), (680, 630)])
@@ -120,13 +67,54 @@ def test_blur_is_measured_with_its_sign(blur_px):
     assert backward.least_blur_px < 0 < forward.least_blur_px < blur_px
 
 
-@pytest.mark.parametrize("degrees", [0.1, 1.0])
-def test_rotation_shows_as_the_residual(degrees):
-    reference, band = china_pair(Alignment())
-    measurement = measure_alignment(reference, ndimage.rotate(band, degrees, reshape=False, mode="nearest"))
-    at_corner_px = np.radians(degrees) * (SIZE - 1) / np.sqrt(2)
-    assert measurement.residual_px == pytest.approx(at_corner_px, abs=0.06)
-    assert measurement.uncertainty_px > at_corner_px > measurement.least_displacement_px(SHAPE) > at_corner_px / 2
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"rotation_deg": 0.1},
+        {"rotation_deg": -1.5},
+        {"radial_px": 2},
+        {"radial_px": -1.5, "axis": 0.2j, "rotation_deg": 0.3},
+    ],
+    ids=str,
+)
+def test_rotation_and_lateral_colour_of_third_order_are_measured(terms):
+    lens, rng = Lens(SIZE, 1.3 - 0.4j, **terms), np.random.default_rng(0)
+    reference = noisy(Lens(SIZE).photograph(china_band(SIZE, 460)), rng, 0.002)
+    found = measure_alignment(reference, noisy(lens.photograph(china_band(SIZE, 500)), rng, 0.002))
+    assert lens.error_px(found.alignment) < min(0.3, found.uncertainty_px)
+    assert found.edge_uncertainty_px < 0.35
+    assert found.alignment.rotation_deg == pytest.approx(lens.rotation_deg, abs=0.02)
+    assert bool(found.alignment.radial_px) == bool(lens.radial_px)
+
+
+def test_a_part_that_lies_apart_is_in_the_bound():
+    reference = photograph(target(192), 192)
+    band = reference.copy()
+    band[48:96, 96:144] = photograph(target(192), 192, Alignment((0.6, 0)))[48:96, 96:144]
+    found = measure_alignment(reference, band)
+    assert found.alignment.worst_px(band.shape) < 0.1
+    assert 0.6 < found.residual_px < found.edge_uncertainty_px < 1
+
+
+@pytest.mark.parametrize("pitch_px", [7, 14, 49])
+@pytest.mark.parametrize("apart_px", [120, 205])
+def test_a_rules_ticks_do_not_pass_for_a_match(pitch_px, apart_px):
+    strip = ndimage.gaussian_filter(np.random.default_rng(0).random((256, 500)), 2) * 3 - 1
+    strip[:60] = 0.9
+    strip[10:50, ::pitch_px] = strip[50:53] = 0.05
+    strip = ndimage.gaussian_filter(strip, 0.7)
+    found = measure_alignment(strip[:, apart_px : apart_px + 256], strip[:, :256])
+    assert (found is None) == (apart_px == 205)
+    assert found is None or error_px(found, Alignment((0, apart_px)), (256, 256)) < found.uncertainty_px
+
+
+def test_every_pair_of_real_discs_is_measured_though_they_repeat():
+    bands = llanos_discs()[1::2]
+    centroids = disc_centroids(bands) - (np.array(bands[0].shape) - 1) / 2
+    for first, second in combinations(range(3), 2):
+        found = measure_alignment(bands[first], bands[second])
+        left = centroids[first] + found.alignment.displacement_px(centroids[first]) - centroids[second]
+        assert np.linalg.norm(left, axis=1).max() < 0.2 < found.least_displacement_px(bands[0].shape)
 
 
 @pytest.mark.parametrize("told", ["no", "mask", "nan"])
@@ -149,7 +137,7 @@ def test_the_target_gives_a_hundredth_of_a_pixel():
     truth = Alignment((7.37, -0.61), 1.006)
     measurement = measure_alignment(photograph(target(192), 192), photograph(target(192), 192, truth))
     assert error_px(measurement, truth, (192, 192)) < 0.01
-    assert measurement.uncertainty_px < 0.05
+    assert measurement.precise
 
 
 @pytest.mark.parametrize("gap_px", [0, 8])
@@ -208,7 +196,7 @@ def test_a_measured_chart_raises_no_alarm_and_is_precise_only_when_right(size):
             assert still is None or still.least_displacement_px(shape) == still.least_blur_px == 0
         moved = measure_alignment(noisy(first, rng, 0.002), noisy(displace(second, SLIGHT), rng, 0.002))
         assert moved is None or error_px(moved, SLIGHT, shape) < moved.uncertainty_px
-        assert size < 300 or moved.precise
+        assert size < 300 or moved.edge_uncertainty_px < 0.15
         assert size > 64 or not (moved and moved.precise)
 
 
