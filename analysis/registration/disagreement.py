@@ -15,6 +15,7 @@ CELL_FLOOR = 0.05
 """The least error of one cell's own displacement in pixels, and of its blur in square pixels."""
 REGIONS = 4
 LEAST_CELLS = 8
+CURVED_MISFIT = 0.01
 APART_PX = 0.25
 """A region lies apart if it is surely displaced by this many of the level's pixels."""
 
@@ -81,8 +82,10 @@ def residual_px(fit: Fit) -> float:
     """The largest displacement that a region has of its own, as by parallax. It is 0 where none is evident."""
     equations, votes, worst_px = fit.equations, _Votes.of(fit), 0.0
     region = (equations.centres * REGIONS // fit.level.band.shape) @ [REGIONS, 1]
-    # Only cells that fit well in a place of their own speak for a region. Those of three materials lean together.
-    clean = votes.misfit < equations.third_material_misfit
+    # Only cells that fit well in a place of their own speak for a region. Those of three materials lean together,
+    # and on stripes they do so all one way, so straight edges must fit as well as any.
+    strengths = np.linalg.eigvalsh(equations.evidence.stiffness[:, :2, :2])
+    clean = votes.misfit < equations.third_material_misfit + CURVED_MISFIT * (strengths[:, 0] > 0.15 * strengths[:, 1])
     for each in np.unique(region):
         inside = (region == each) & clean
         normal, moved_px = votes.normal[inside], votes.moved_px[inside]

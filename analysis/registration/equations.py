@@ -1,6 +1,7 @@
 """The least-squares problem that the cells of one comparison pose, and bounds on its solution."""
 
 import math
+import weakref
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -115,7 +116,8 @@ class Solution:
     """
 
     def __init__(self, equations: Equations, terms: list[int]) -> None:
-        self._equations, chosen = equations, np.ix_(terms, terms)
+        # The equations hold their solutions, and a cycle would keep megabytes until the next collection.
+        self._equations, chosen = weakref.proxy(equations), np.ix_(terms, terms)
         ideal = equations.ideal[chosen]
         whitener = np.linalg.inv(np.linalg.cholesky(ideal + (1e-9 * np.trace(ideal) + 1e-9) * np.eye(len(terms)))).T
         shares, turned = np.linalg.eigh(whitener.T @ equations.stiffness[chosen] @ whitener)
