@@ -109,7 +109,7 @@ class Cube:
         for key in _NUMBERS:
             if (values := getattr(self, key)) is not None:
                 object.__setattr__(self, key, np.asarray(values, np.float64).ravel())
-        object.__setattr__(self, "names", tuple(self.names) or self._default_names())
+        object.__setattr__(self, "names", tuple(map(_encodable, self.names)) or self._default_names())
         for key in (*_NUMBERS, "names", *_PLAIN):
             if (values := getattr(self, key)) is not None and len(values) != shape[0]:
                 raise InputError(f"{self.source} has {shape[0]} bands but {len(values)} values of {key}.")
@@ -176,6 +176,15 @@ class Cube:
                 "%s failed its capture checks, so results from it may be wrong. See `bandrig info`.", self.source
             )
 
+    def to_xarray(self) -> Any:
+        """The cube in memory, as a DataArray of (band, y, x) that every function here takes back with its past.
+
+        Its coordinates are the bands' names, `wavelength_nm` and the like, `flags` and `height_um`. It needs xarray.
+        """
+        from bandrig.analysis.formats.images.arrays import to_xarray
+
+        return to_xarray(self)
+
     def close(self) -> None:
         """Release the file behind the arrays."""
         if self.on_close is not None:
@@ -186,6 +195,11 @@ class Cube:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _encodable(name: str) -> str:
+    """A name that came from a file's may hold bytes that are not UTF-8."""
+    return str(name).encode(errors="replace").decode()
 
 
 def _bands_of(layer: Sliceable, chosen: Sequence[int]) -> LazyArray:

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander2d
 from numpy.typing import NDArray
 
 from bandrig.analysis.photon_transfer import SIGNIFICANT_SIGMAS, measure_level
+from bandrig.analysis.sampling import thumbnail
 
+UNEVEN_DEPARTURE = 0.12
 LEAST_VIGNETTING = 0.005
 
 
@@ -59,3 +62,20 @@ def measure_nonuniformity(
         grain / math.sqrt(np.mean(np.square(signal[sound]))),
         _fixed_part(float(dark_image[sound].var()), dark_noise, pixels),
     )
+
+
+def unevenness(white: NDArray[np.float32]) -> float:
+    """The share of a dark-subtracted white that departs from smooth shading, as an object left on the stage would."""
+    small = thumbnail(white)
+    # A round field stop leaves the corners black, which is no fault of the white.
+    lit = small > 0.1 * np.percentile(small, 90)
+    if min(small.shape) < 8 or lit.sum() < 32 or small[lit].min() <= 0:
+        return 0.0
+    rows, columns = np.nonzero(lit)
+    terms = polyvander2d(rows / len(small) - 0.5, columns / small.shape[1] - 0.5, [2, 2])
+    level = np.log(small[lit])
+    kept = np.ones(level.size, bool)
+    for _ in range(2):
+        departure = np.abs(level - terms @ np.linalg.lstsq(terms[kept], level[kept], rcond=None)[0])
+        kept = departure <= np.percentile(departure, 85)
+    return float(np.mean(departure > UNEVEN_DEPARTURE))

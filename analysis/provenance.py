@@ -8,6 +8,9 @@ from typing import Any, Literal, Self, get_args
 
 VERSION = "0.1.0"
 
+SETTING = "camera "
+"""The start of the `fields` that hold what another program's file states of the camera, in a unit of its own."""
+
 Verdict = Literal["pass", "warn", "fail"]
 
 _TEXTS = ("object_id", "operator", "notes", "date", "version")
@@ -76,6 +79,11 @@ class Provenance:
     def stamped(self, step: str) -> Self:
         """This record or, if no bandrig has made it yet, one that says which version took it in, and when."""
         return self if self.version else self.derive(step)
+
+    def rewritten(self) -> Self:
+        """What is left of this record once another program has changed the values."""
+        history = (*self.history, "changed by another program")
+        return replace(self, verdict=None, findings=(), unchecked=(), history=history)
 
     def lines(self) -> list[str]:
         """The record in words, for a terminal, a report or a caption."""

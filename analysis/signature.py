@@ -1,5 +1,6 @@
 """What a saved model or calibration remembers of its cube, so that it is never applied to another kind."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -23,11 +24,15 @@ class Signature(BaseModel):
     quantity: Quantity = "unknown"
     exposure_ms: tuple[float, ...] | None = None
     gain_db: float | None = None
+    kinds: tuple[str, ...] | None = None
+    """What each band shows and how it was lit, unless all are plain reflectance."""
 
     @classmethod
     def of(cls, cube: Cube) -> Self:
         """The signature of this cube."""
         counts = cube.quantity == "counts"
+        marks = zip(cube.kinds, cube.raking, cube.polarised, strict=True)
+        kinds = tuple("raking " * raking + "polarised " * polarised + kind for kind, raking, polarised in marks)
         return cls(
             names=cube.names,
             wavelength_nm=None if cube.wavelength_nm is None else tuple(cube.wavelength_nm.tolist()),
@@ -35,7 +40,15 @@ class Signature(BaseModel):
             quantity=cube.quantity,
             exposure_ms=tuple(cube.exposure_ms.tolist()) if counts and cube.exposure_ms is not None else None,
             gain_db=cube.gain_db if counts else None,
+            kinds=kinds if len(cube.plain_bands) < len(kinds) else None,
         )
+
+    def describing(self, cube: Cube) -> Cube:
+        """A cube that says nothing of itself, with this description."""
+        words = [kind.split() for kind in self.kinds or ()]
+        fields = self.model_dump() | {"kinds": tuple(each[-1] for each in words)}
+        fields |= {mark: tuple(mark in each for each in words) for mark in ("raking", "polarised")}
+        return replace(cube, **fields)
 
     def require_match(self, cube: Cube, what: str) -> None:
         """Refuse a cube of another kind. `what` names the thing that would be applied, such as "the model"."""
@@ -46,14 +59,28 @@ class Signature(BaseModel):
                 "Use a cube taken in the same way, or make it again from this kind of cube."
             )
 
+    @property
+    def _named(self) -> bool:
+        return self.names != tuple(f"{nm:g} nm" for nm in self.wavelength_nm or ())
+
     def _difference(self, other: Self) -> tuple[str, str] | None:
         if len(self.names) != len(other.names):
             return f"{len(self.names)} bands", f"{len(other.names)}"
         if self.wavelength_nm and other.wavelength_nm:
             if not np.allclose(self.wavelength_nm, other.wavelength_nm, rtol=0, atol=WAVELENGTH_TOLERANCE_NM):
                 return f"bands at {_listed(self.wavelength_nm)} nm", f"{_listed(other.wavelength_nm)} nm"
-        elif self.names != other.names:
+            # Only their names tell apart two bands of one wavelength, such as the same filter under two lamps.
+            apart = np.abs(np.subtract.outer(self.wavelength_nm, self.wavelength_nm))
+            twins = (apart <= WAVELENGTH_TOLERANCE_NM).sum(axis=1) > 1
+            pairs = zip(self.names, other.names, twins, strict=True)
+            renamed = any(twin and ours != theirs for ours, theirs, twin in pairs) and self._named and other._named
+        else:
+            renamed = self.names != other.names
+        if renamed:
             return f"the bands {', '.join(self.names)}", ", ".join(other.names)
+        if self.kinds != other.kinds:
+            ours, theirs = (", ".join(each.kinds or ["plain reflectance"]) for each in (self, other))
+            return f"bands of {ours}", theirs
         if self.fwhm_nm and other.fwhm_nm and not np.allclose(self.fwhm_nm, other.fwhm_nm, rtol=0.1, atol=1):
             return f"bands {_listed(self.fwhm_nm)} nm wide", f"{_listed(other.fwhm_nm)} nm"
         if self.quantity != other.quantity:

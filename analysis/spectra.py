@@ -1,12 +1,16 @@
 """Named curves on one wavelength grid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.provenance import Provenance
+
+_MISSING = (-99, -999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -32767, -32768)
+_MISSING_ABOVE = (999, 9999, 99999, 32767, 65535)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,16 +22,18 @@ class Spectra:
         values: (sample, wavelength).
         names: One a sample. By default the numbers from 1.
         source: Where they were read from, for messages.
+        provenance: Their past, where they were taken from a cube.
     """
 
     wavelength_nm: NDArray[np.float64]
     values: NDArray[np.float64]
     names: tuple[str, ...] = ()
     source: str = "the spectra"
+    provenance: Provenance = field(default_factory=Provenance, repr=False)
 
     def __post_init__(self) -> None:
         grid = np.asarray(self.wavelength_nm, np.float64)
-        values = np.atleast_2d(np.asarray(self.values, np.float64))
+        values = np.atleast_2d(np.asarray(np.ma.asarray(self.values, np.float64).filled(np.nan)))
         if grid.ndim != 1 or values.ndim != 2 or values.shape[1] != grid.size or not values.size:
             raise InputError(f"{self.source}: values of shape {values.shape} do not fit {grid.size} wavelengths.")
         names = tuple(self.names) or tuple(str(number) for number in range(1, len(values) + 1))
@@ -36,13 +42,15 @@ class Spectra:
         if not np.isfinite(grid).all() or grid.min() <= 0:
             raise InputError(f"{self.source}: every wavelength must be a number above zero.")
         order = np.argsort(grid)
-        grid, values = grid[order], values[:, order]
+        grid, values = grid[order], values.take(order, axis=1)
         if (repeated := grid[1:][np.diff(grid) == 0]).size:
             raise InputError(f"{self.source}: the wavelength {repeated[0]:g} nm stands twice. Remove one.")
-        if not np.isfinite(values).all():
-            sample, column = np.argwhere(~np.isfinite(values))[0]
+        if (missing := ~np.isfinite(values) | marked_missing(values)).any():
+            sample, column = np.unravel_index(missing.argmax(), missing.shape)
+            mark = values[sample, column]
+            found = f"{mark:g}, which marks a missing value," if np.isfinite(mark) else "no value"
             raise InputError(
-                f"{self.source}: {names[sample]!r} has no value at {grid[column]:g} nm. "
+                f"{self.source}: {names[sample]!r} has {found} at {grid[column]:g} nm. "
                 "Fill the gap, or remove that sample or wavelength."
             )
         for key, value in (("wavelength_nm", grid), ("values", values), ("names", names)):
@@ -67,7 +75,7 @@ class Spectra:
     def take(self, indices: Sequence[int] | NDArray[np.intp]) -> "Spectra":
         """The samples at these positions, in this order."""
         names = tuple(self.names[index] for index in indices)
-        return Spectra(self.wavelength_nm, self.values[list(indices)], names, self.source)
+        return replace(self, values=self.values[list(indices)], names=names)
 
     def resample(self, wavelength_nm: ArrayLike) -> "Spectra":
         """The same curves, linearly interpolated. A grid that reaches past the measured range is refused."""
@@ -77,7 +85,17 @@ class Spectra:
             raise InputError(
                 f"{self.source} covers {low:g}-{high:g} nm, but {grid.min():g}-{grid.max():g} nm is needed."
             )
-        return Spectra(grid, self.values @ interpolation_matrix(self.wavelength_nm, grid).T, self.names, self.source)
+        return replace(self, wavelength_nm=grid, values=self.values @ interpolation_matrix(self.wavelength_nm, grid).T)
+
+
+def marked_missing(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Where (sample, wavelength) values are numbers that programs write for no value, such as -9999."""
+    if values.min() > max(_MISSING) and values.max() < min(_MISSING_ABOVE):
+        return np.zeros(values.shape, bool)
+    # A lamp's counts may pass through 9999, but then they have neighbours.
+    above = np.isin(values, _MISSING_ABOVE)
+    above &= ((values <= 200) | above).all(axis=1, keepdims=True) & ~above.all(axis=1, keepdims=True)
+    return np.asarray(above | np.isin(values, _MISSING) | (np.abs(values) > 1e30))
 
 
 def interpolation_matrix(from_nm: NDArray[np.float64], to_nm: NDArray[np.float64]) -> NDArray[np.float64]:

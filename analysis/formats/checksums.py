@@ -12,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import DamagedFile
+from bandrig.analysis.progress import Progress, silent
 
 GROUP = "checksums"
 Sums = NDArray[np.uint32]
 
 _READ_AT_ONCE_BYTES = 32 << 20
+_WORTH_LOADING_BYTES = 8 << 20
+"""From here on, libdeflate's CRC-32, which is three times as fast as zlib's, repays its import."""
 _REMEDY = "Use a backup. If there is none, or the change is yours, `bandrig convert --salvage` copies what it holds."
 
 
@@ -26,7 +29,10 @@ def row_checksums(values: NDArray[Any]) -> Sums:
     if values.dtype.hasobject:
         return np.array(_crc(values), np.uint32)
     rows = np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(math.prod(values.shape[:-1]), -1)
-    return np.fromiter(map(zlib.crc32, rows.view(np.uint8)), np.uint32, len(rows)).reshape(values.shape[:-1])
+    crc: Any = zlib.crc32
+    if rows.nbytes > _WORTH_LOADING_BYTES:
+        from imagecodecs import deflate_crc32 as crc
+    return np.fromiter(map(crc, rows.view(np.uint8)), np.uint32, len(rows)).reshape(values.shape[:-1])
 
 
 def _crc(value: Any) -> int:
@@ -115,16 +121,20 @@ def unseal(file: h5py.File) -> dict[str, Sums]:
     """Withdraw the checksums of a file that is about to change. Returns those of its images, for `seal`."""
     if (found := Seal.of(file)) is None:
         return {}
-    found.verify_description()
+    for error in found.description_damage():
+        raise error
     kept = {path[1:]: found.sums(path) for path in found.images}
     store_text(file, f"{GROUP}/table", "")
     file.flush()
     return kept
 
 
-def damage(source: object, what: str) -> DamagedFile:
+def damage(file: h5py.File, what: str, part: str = "") -> DamagedFile:
     """The error for a part of a file that no longer has its checksum."""
-    return DamagedFile(f"{source} is damaged, or was changed by another program: {what} fails its checksum. {_REMEDY}")
+    remedy = _REMEDY if "cube" in file else "Use a backup, or make it again."
+    error = DamagedFile(f"{file.filename} is damaged or was edited: {what} fails its checksum. {remedy}")
+    error.part = part or what
+    return error
 
 
 @dataclass(frozen=True)
@@ -156,31 +166,38 @@ class Seal:
         rows = [] if "O" in dtype else shape[:-1]
         return np.asarray(self.file[f"{GROUP}/rows"][first : first + math.prod(rows)]).reshape(rows)
 
-    def verify_description(self) -> None:
-        """Refuse a file in which an attribute, a list, or the type or shape of an image has changed."""
-        name, images = self.file.filename, set(self.images)
+    def description_damage(self) -> Iterator[DamagedFile]:
+        """An error for each attribute, list, or type or shape of an image that has changed."""
+        images = set(self.images)
         for path, sums in self.attributes.items():
             found = self.file[path].attrs if path in self.file else {}
             for key, expected in sums.items():
                 if key not in found or _crc(found[key]) != expected:
-                    raise damage(name, f"the attribute {key}" + f" of {path}" * (path != "/"))
+                    yield damage(self.file, f"the attribute {key}" + f" of {path}" * (path != "/"))
         for path, (dtype, shape, _) in self.datasets.items():
             node = self.file.get(path)
-            if not isinstance(node, h5py.Dataset) or _layout(node) != [dtype, shape]:
-                raise damage(name, path)
-            if path not in images and node.size and not np.array_equal(row_checksums(node[()]), self.sums(path)):
-                raise damage(name, path)
+            whole = isinstance(node, h5py.Dataset) and _layout(node) == [dtype, shape]
+            if not whole or not (path in images or not node.size or (row_checksums(node[()]) == self.sums(path)).all()):
+                yield damage(self.file, path)
 
     def checked(self, name: str) -> h5py.Dataset:
         """A dataset that verifies whatever is read from it."""
         path = f"/{name.lstrip('/')}"
         return CheckedDataset(self.file[path], self.sums(path)) if path in self.images else self.file[path]
 
-    def verify_images(self) -> None:
-        """Read every image, and refuse the first that has changed."""
-        for dataset in map(self.checked, self.images):
+    def image_damage(self, progress: Progress = silent) -> Iterator[DamagedFile]:
+        """Read every image. An error for each that has changed, or for each such band of it."""
+        for done, dataset in enumerate(map(self.checked, self.images), 1):
             for key in _parts(dataset):
-                dataset[key]
+                try:
+                    dataset[key]
+                except DamagedFile:
+                    for band in range(len(dataset))[key[0] if key else slice(None)] if len(key) < 2 else key[:1]:
+                        try:
+                            dataset[band, *key[1:]]
+                        except DamagedFile as error:
+                            yield error
+            progress("Verifying", done, len(self.images))
 
 
 class CheckedDataset(h5py.Dataset):  # type: ignore[misc]
@@ -212,11 +229,43 @@ class CheckedDataset(h5py.Dataset):  # type: ignore[misc]
         try:
             values = super().__getitem__(rows)
         except OSError as error:
-            raise damage(self.file.filename, self.name) from error
+            raise damage(self.file, self.name) from error
         if (wrong := row_checksums(values) != self._sums[rows]).any():
             first = np.arange(self._sums.size).reshape(self._sums.shape)[rows][wrong].flat[0]
             *planes, row = np.unravel_index(first, self._sums.shape)
-            band = f"band {planes[0] + 1}, " if len(planes) == 1 else ""
-            raise damage(self.file.filename, f"{self.name} ({band}row {row})")
+            band = _band_name(self.file, planes[0], len(self)) if len(planes) == 1 else ""
+            raise damage(self.file, f"{self.name} at row {row}" + f" of band {band}" * bool(band), band or self.name)
         self._sound[rows] = True
         return values
+
+
+def _band_name(file: h5py.File, index: int, count: int) -> str:
+    names = file.get("band_names", ())
+    return names[index].decode(errors="replace") if len(names) == count else str(index + 1)
+
+
+class CheckedBands(h5py.Dataset):  # type: ignore[misc]
+    """`/cube` of a capture of version 1, which has no seal, but one checksum of each band's values and flags."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        super().__init__(dataset.id, readonly=True)
+        self._unchecked = self.file["done"][()] > 0
+
+    __array__ = CheckedDataset.__array__
+
+    def __getitem__(self, key: Any, new_dtype: Any = None) -> Any:
+        first = key[0] if isinstance(key, tuple) and key else key
+        touched = np.atleast_1d(np.arange(len(self))[first if np.ndim(first) < 2 else ()])
+        for band in touched[self._unchecked[touched]].tolist():
+            for error in self.damage(band):
+                raise error
+        return super().__getitem__(key, new_dtype)
+
+    def damage(self, band: int) -> Iterator[DamagedFile]:
+        """The error for a band, if it has been taken and has changed since."""
+        if self._unchecked[band]:
+            crc = zlib.crc32(self.file["flags"][band], zlib.crc32(super().__getitem__(band).astype("<f4", copy=False)))
+            self._unchecked[band] = crc != self.file["checksum"][band]
+        if self._unchecked[band]:
+            name = _band_name(self.file, band, len(self))
+            yield damage(self.file, f"band {name}", name)

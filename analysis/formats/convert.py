@@ -1,7 +1,7 @@
 """Converting a cube or spectra from one format to another."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,7 +9,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.cubes import open_cube, output_format, refuse_replacing_cubes, save_cube, stored_format
 from bandrig.analysis.formats.envi_header import read_header
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
-from bandrig.analysis.formats.reading import refusing_damage
+from bandrig.analysis.formats.reading import refuse_unused, refusing_damage
 from bandrig.analysis.formats.spectra_files import (
     SPECTRA_OUTPUTS,
     SPECTRA_SUFFIXES,
@@ -19,6 +19,7 @@ from bandrig.analysis.formats.spectra_files import (
     save_spectra,
 )
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.provenance import Provenance, Verdict
 from bandrig.analysis.wording import cube_size
 
 _COPY_BYTES = 16 << 20
@@ -34,6 +35,7 @@ class Converted:
         shape: (bands, rows, columns) of a cube, or (samples, wavelengths) of spectra.
         wavelength_nm: The wavelengths, or None where they are unknown.
         names: Of the bands, or of the samples.
+        provenance: Its past, with its findings and what was not checked.
     """
 
     kind: Literal["cube", "spectra"]
@@ -41,12 +43,18 @@ class Converted:
     shape: tuple[int, ...]
     wavelength_nm: tuple[float, ...] | None
     names: tuple[str, ...]
+    provenance: Provenance = field(default_factory=Provenance)
 
     @classmethod
     def of_cube(cls, cube: Cube, output: PathLike) -> Self:
         """For a cube that was written to `output`."""
         centres = None if cube.wavelength_nm is None else tuple(cube.wavelength_nm.tolist())
-        return cls("cube", Path(output), cube.shape, centres, cube.names)
+        return cls("cube", Path(output), cube.shape, centres, cube.names, cube.provenance)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """That of its provenance."""
+        return self.provenance.verdict
 
     def __str__(self) -> str:
         nm = self.wavelength_nm
@@ -60,6 +68,7 @@ def convert(
     output: PathLike,
     *,
     force: bool = False,
+    salvage: bool = False,
     progress: Progress = silent,
     unit: Unit | None = None,
     samples_in: SamplesIn | None = None,
@@ -70,24 +79,37 @@ def convert(
 
     `unit`, `samples_in` and `sheet` are those of `read_spectra`; other options are those of `open_cube`.
     A cube file of ours that goes to `.h5` keeps everything that it holds beside the cube, so it alone may replace
-    itself.
+    itself. `salvage` takes the cube from such a file although its checksums fail, and records which do.
     """
-    path = Path(source)
+    path, listing = Path(source), {"unit": unit, "samples_in": samples_in, "sheet": sheet}
+    refuse_unused(
+        f"{path} is no cube file of ours.", salvage=None if stored_format(path) == "HDF5" else salvage or None
+    )
     if not _holds_a_cube(path, Path(output)):
         refuse_replacing(Path(output), [source, str(source).rpartition("#")[0]])
-        spectra = read_spectra(source, unit=unit, samples_in=samples_in, sheet=sheet)
+        nm = reading.pop("wavelength_nm", None)
+        spectra = read_spectra(source, unit=unit, samples_in=samples_in, sheet=sheet, wavelength_nm=nm)
+        refuse_unused(f"{source} holds spectra, and no cube.", **reading)
         save_spectra(spectra, output, force=force)
         grid = tuple(spectra.wavelength_nm.tolist())
-        return Converted("spectra", Path(output), spectra.values.shape, grid, spectra.names)
+        return Converted("spectra", Path(output), spectra.values.shape, grid, spectra.names, spectra.provenance)
+    refuse_unused(f"{source} is a cube, and no table of spectra.", **listing)
+    if salvage:
+        from bandrig.analysis.formats.native import salvaged
+
+        with salvaged(path) as stored, open_cube(stored, **reading) as cube:
+            refuse_replacing_cubes(output, [cube.source])
+            save_cube(cube, output, force=force, progress=progress)
+            return Converted.of_cube(cube, output)
     with open_cube(path, **reading) as cube:
         kind = output_format(output)
-        ours = kind == stored_format(path) == "HDF5"
+        ours = kind == stored_format(Path(cube.source)) == "HDF5"
         if not ours:
             # Whatever we do not read, such as a vendor's keys or the other time points, would be lost.
             refuse_replacing_cubes(output, [cube.source])
         check_output(output, force, folder=kind == "folder")
         if ours:
-            _copy_ours(path, Path(output), cube, reading, force, progress)
+            _copy_ours(Path(cube.source), Path(output), cube, reading, force, progress)
         else:
             save_cube(cube, output, force=force, progress=progress)
         return Converted.of_cube(cube, output)
@@ -107,12 +129,15 @@ def _holds_a_cube(path: Path, output: Path) -> bool:
 def _copy_ours(
     path: Path, output: Path, cube: Cube, reading: Mapping[str, Any], force: bool, progress: Progress
 ) -> None:
-    from bandrig.analysis.formats.native import redescribe
+    from bandrig.analysis.formats.native import damaged_parts, redescribe
 
     given = [key for key in ("wavelength_nm", "fwhm_nm", "pixel_size_um", "quantity") if reading.get(key) is not None]
+    given += ["provenance"] if reading.get("object_id") is not None or reading.get("fields") else []
     if given and cube.status != "complete":
         cube.require_usable()
     cube.close()
+    for error in damaged_parts(path, progress) or ():
+        raise error
     with new_file(output, force) as staged:
         with path.open("rb") as old, staged.open("wb") as new:
             while new.write(old.read(_COPY_BYTES)):

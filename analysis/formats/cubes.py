@@ -3,9 +3,8 @@
 Each format is imported only when it is used, because whole-process time counts.
 """
 
-import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -16,14 +15,20 @@ from bandrig.analysis.formats.envi_header import header_of, is_envi
 from bandrig.analysis.formats.images import envi, npy
 from bandrig.analysis.formats.images.arrays import array_cube, file_behind
 from bandrig.analysis.formats.images.choice import BandAxis, Choice, named_axis
-from bandrig.analysis.formats.images.given import Nanometres, nanometres, with_given
+from bandrig.analysis.formats.images.description import companions
+from bandrig.analysis.formats.images.given import with_given
 from bandrig.analysis.formats.images.raw import Scratch
-from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
+from bandrig.analysis.formats.images.suffixes import (
+    HDF5_SUFFIXES,
+    PICTURE_SUFFIXES,
+    TIFF_SUFFIXES,
+    WRITTEN_TIFF_SUFFIXES,
+)
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, new_folder, refuse_replacing
 from bandrig.analysis.formats.reading import refusing_damage
+from bandrig.analysis.formats.sidecar import sidecar_of
+from bandrig.analysis.formats.wavelengths import Nanometres, nanometres
 from bandrig.analysis.progress import Progress, silent
-
-log = logging.getLogger(__name__)
 
 CubeLike = Cube | Sliceable | PathLike
 
@@ -49,6 +54,8 @@ def open_cube(
     z: int | None = None,
     position: int | None = None,
     band_files: str | None = None,
+    object_id: str | None = None,
+    fields: Mapping[str, str] | None = None,
 ) -> Cube:
     """Open a cube of ours, ENVI, TIFF, MAT, `.npy`, one image, or a folder of band images. Pixels are read on demand.
 
@@ -65,13 +72,17 @@ def open_cube(
         z: Its z slice, from 1.
         position: Its stage position or image, from 1.
         band_files: A pattern, such as `object_*.tif`, for the bands in a folder.
+        object_id: The object's name or number, for the cube's provenance.
+        fields: The lab's own, such as an accession number or rights, which are added to it.
     """
     centres = nanometres(wavelength_nm)
     bands = None if centres is None else len(centres)
-    choice = Choice(bands, variable, named_axis(band_axis), time, z, position, band_files)
+    choice = Choice(bands, variable, named_axis(band_axis), time, z, position, band_files, quantity == "counts")
     cube = _opened(path, choice)
     try:
-        return with_given(cube, centres, nanometres(fwhm_nm), pixel_size_um, quantity)
+        return with_given(
+            cube, centres, nanometres(fwhm_nm), pixel_size_um, quantity, {"object_id": object_id, "fields": fields}
+        )
     except BaseException:
         cube.close()
         raise
@@ -79,6 +90,7 @@ def open_cube(
 
 def _opened(given: CubeLike, choice: Choice) -> Cube:
     if isinstance(given, Cube):
+        choice.refuse_unused("Cube", given.source)
         return replace(given, on_close=None)
     if not isinstance(given := file_behind(given), str | os.PathLike):
         return array_cube(given, choice)
@@ -116,8 +128,8 @@ def _cube_within(folder: Path) -> Path:
 
 def _read(path: Path, choice: Choice) -> Cube:
     kind = stored_format(path) or ("ENVI" if header_of(path) else None)
-    if kind and (unused := choice.unused_by(kind)):
-        log.warning("%s has no use for %s.", path, " or ".join(unused))
+    if kind:
+        choice.refuse_unused(kind, path)
     match kind:
         case "HDF5":
             from bandrig.analysis.formats.native import read_native
@@ -166,7 +178,7 @@ def output_format(path: PathLike) -> str:
     suffix = Path(path).suffix.lower()
     if not suffix or os.fspath(path).endswith(("/", os.sep)) or (suffix not in _FORMATS and Path(path).is_dir()):
         return "folder"
-    if suffix not in _FORMATS:
+    if suffix not in _FORMATS or suffix in TIFF_SUFFIXES[len(WRITTEN_TIFF_SUFFIXES) :]:
         raise InputError(
             f"A cube cannot be written as {path}. Use .h5, .hdr (ENVI), .ome.tif, .mat, .npy, or no extension for a "
             "folder of TIFFs."
@@ -177,7 +189,7 @@ def output_format(path: PathLike) -> str:
 def refuse_replacing_cubes(output: PathLike, sources: Iterable[str]) -> None:
     """Refuse, even with `force`, to write a cube over the files or the folder of one that is being read."""
     path = Path(output)
-    written = envi.envi_files(path)[:2] if output_format(output) == "ENVI" else (path,)
+    written = envi.envi_files(path) if output_format(output) == "ENVI" else (path,)
     for source in map(Path, sources):
         if path.is_dir() and source.is_dir() and path.samefile(source):
             raise InputError(f"{path} is an input of this command, so it cannot be the output. Choose another name.")
@@ -185,30 +197,34 @@ def refuse_replacing_cubes(output: PathLike, sources: Iterable[str]) -> None:
             refuse_replacing(file, [source, header_of(source) if is_envi(source) else None])
 
 
-def save_cube(cube: Cube, path: PathLike, *, force: bool = False, progress: Progress = silent) -> None:
+def save_cube(cube: CubeLike, path: PathLike, *, force: bool = False, progress: Progress = silent) -> None:
     """Write a cube. An existing file is kept unless `force`, and replaced only once the new one is whole."""
+    if not isinstance(cube, Cube):
+        with open_cube(cube) as opened:
+            refuse_replacing_cubes(path, [opened.source])
+            return save_cube(opened, path, force=force, progress=progress)
     kind, path = output_format(path), Path(path)
     if kind != "HDF5":
         # No other program would see that bands are missing.
         cube.require_usable()
     if kind == "folder":
-        _save_folder(cube, path, force, progress)
-        return
-    write, companions = _writer(kind, path, cube.flags is not None)
-    for companion in companions:
-        check_output(companion, force)
+        return _save_folder(cube, path, force, progress)
+    write, others = _writer(kind, path, list(companions(cube)))
+    for other in others:
+        check_output(other, force)
     if kind == "ENVI":
         envi.check_header_is_free(path)
     with new_file(path, force) as staged:
-        write(staged, cube, progress)
+        return write(staged, cube, progress)
 
 
-def _writer(kind: str, path: Path, flagged: bool) -> tuple[Callable[[Path, Cube, Progress], None], Sequence[Path]]:
+def _writer(kind: str, path: Path, keys: list[str]) -> tuple[Callable[[Path, Cube, Progress], None], Sequence[Path]]:
     """A format's writer, and the files that it writes beside `path`."""
     if kind == "ENVI":
-        return envi.write_envi, envi.envi_files(path)[: 4 if flagged else 2]
+        files = envi.envi_files(path)
+        return envi.write_envi, [*files, *(file for key in keys for file in envi.envi_companion(files[0], key))]
     if kind == "NumPy":
-        return npy.write_npy, npy.npy_companions(path)[: 2 if flagged else 1]
+        return npy.write_npy, [sidecar_of(path), *(npy.npy_companion(path, key) for key in keys)]
     if kind == "TIFF":
         from bandrig.analysis.formats.images.ome import write_ome
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.reading import read_text, require_size
-from bandrig.analysis.formats.wavelengths import in_nm
+from bandrig.analysis.formats.wavelengths import band_wavelengths
 from bandrig.analysis.wording import by
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,17 @@ log = logging.getLogger(__name__)
 _ONLY_ENVI = (".hdr", ".img", ".raw", ".bsq", ".bil", ".bip", ".hyspex", ".envi", ".sli")
 DATA_SUFFIXES = (*_ONLY_ENVI[1:], ".dat", ".bin", ".cube", ".cue", ".hsi", ".float", ".rfl", ".cla", ".slb", "")
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+_FLAT = re.compile(
+    r"envi( (standard|classification|spectral library|raw).*)?|standard|other|unknown|raw|b[is][lpq]", re.I
+)
+_ALIASES = {
+    "wavelength": r"wavelengths|wave ?lengths? ?\(?nm\)?|band cent(er|re)s",
+    "wavelength units": r"wavelengths? unit|wavelengths units",
+    "band names": r"band ?names?",
+    "byte order": r"byteorder",
+    "data ignore value": r"data ignore values|no ?data( value)?",
+}
+"""How people and programs misspell the keys that may be absent, and so would not be missed."""
 OURS = "bandrig "
 """The start of the keys that only we write."""
 
@@ -65,16 +76,22 @@ class Header:
         """Whether it describes a list of spectra, not an image."""
         return "library" in self.fields.get("file type", "").lower() or self.data_path.suffix.lower() == ".sli"
 
-    def wavelength_nm(self) -> NDArray[np.float64] | None:
-        """The wavelengths, or None where there are none or they only count the bands."""
+    def wavelength_nm(self, given: int | None = None) -> NDArray[np.float64] | None:
+        """The wavelengths, or None where there are none or they only count the bands. See `band_wavelengths`."""
         values, unit = self.numbers("wavelength"), self.fields.get("wavelength units", "")
         if values is None or unit.lower() in ("index", "ghz", "mhz"):
             return None
-        return in_nm(values, unit if unit.lower() not in ("", "unknown") else self.fields.get("z plot titles", ""))
+        unit = unit if unit.lower() not in ("", "unknown") else self.fields.get("z plot titles", "")
+        return band_wavelengths(values, unit, self.path, given)
 
     def layout(self) -> tuple[int, np.dtype[Any]]:
         """The offset and the type of the values, once the data file is known to hold them all."""
         code, offset = self.whole("data type"), self.whole("header offset", 0)
+        if (kind := self.fields.get("file type", "")) and not _FLAT.fullmatch(kind):
+            raise InputError(
+                f"{self.path} says `file type = {kind}`, so its data file is not flat binary. "
+                "Export the cube as ENVI Standard or, if that file is a TIFF, name it and not its header."
+            )
         if code not in DATA_TYPES:
             raise InputError(f"{self.path} has `data type = {code}`, which is not one of ENVI's real number types.")
         for key in ("file compression", "major frame offsets", "minor frame offsets"):
@@ -159,9 +176,11 @@ def read_header(path: Path) -> Header:
 def _fields(path: Path) -> dict[str, str]:
     text = read_text(path, 16 << 20)
     if not text.lstrip().upper().startswith("ENVI"):
-        kind = "is an ESRI header, not an ENVI one" if "NROWS" in text.upper() else "does not start with ENVI"
+        kind = "is an ESRI header, not an ENVI one" if "NROWS" in text.upper() else "does not start with ENVI, in UTF-8"
         raise InputError(f"{path} {kind}. Export the cube with an ENVI header.")
-    fields = {}
+    # Headwall notes the camera's settings in comments, which are kept under keys that start with a semicolon.
+    comments = re.findall(r"(?m)^[ \t]*;([^=\n]*)=(.*)", text)
+    fields = {f";{key.strip().lower()}": value.strip() for key, value in comments}
     lines = (line.strip() for line in text.split("\n") if not line.lstrip().startswith(";"))
     for line in lines:
         key, equals, value = (part.strip() for part in line.partition("="))
@@ -176,7 +195,10 @@ def _fields(path: Path) -> dict[str, str]:
             value = " ".join(parts).rpartition("}")[0]
         else:
             value = value.partition(";")[0]
-        fields[" ".join(key.lower().split())] = value.strip()
+        key = " ".join(key.lower().replace("_", " ").split())
+        fields[key] = value.strip()
+        for proper in (proper for proper, spellings in _ALIASES.items() if re.fullmatch(spellings, key)):
+            fields.setdefault(proper, value.strip())
     return fields
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ import h5py
 import numpy as np
 
 from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable
-from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.checksums import Seal, Sums, row_checksums, seal, store_text, unseal
-from bandrig.analysis.formats.reading import refusing_damage, require_credible, require_size
+from bandrig.analysis.errors import DamagedFile, InputError
+from bandrig.analysis.formats.checksums import CheckedBands, Seal, Sums, row_checksums, seal, store_text, unseal
+from bandrig.analysis.formats.hdf5_guards import ForgivingFile, require_sound_heaps
+from bandrig.analysis.formats.reading import killable, refusing_damage, require_credible, require_size
 from bandrig.analysis.noise import Noise
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
@@ -39,11 +41,24 @@ def create_hdf5(path: Path, kind: str, version: int = 1) -> h5py.File:
 
 
 @contextmanager
+def new_hdf5(path: Path, **options: Any) -> Iterator[h5py.File]:
+    """Any new HDF5 file. If a write fails, as on a full disk, the block ends with that one OSError."""
+    with ForgivingFile(path, "w+") as raw:
+        try:
+            with h5py.File(raw, "w", **options) as file:
+                yield file
+        finally:
+            if raw.error is not None:
+                raise raw.error from None
+
+
+@contextmanager
 def sealed_hdf5(
     path: Path, kind: str, provenance: Provenance | None = None, version: int = 1, known: dict[str, Sums] | None = None
 ) -> Iterator[h5py.File]:
     """A new file of ours, which gets its checksums when the block ends. `known` is that of `seal`, as it then is."""
-    with create_hdf5(path, kind, version) as file:
+    with new_hdf5(path) as file:
+        file.attrs.update(format_version=version, kind=kind)
         yield file
         if provenance is not None:
             write_provenance(file, provenance)
@@ -85,9 +100,24 @@ def open_any_hdf5(path: Path) -> h5py.File:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
     try:
-        return h5py.File(path, "r")
+        with killable():
+            file = h5py.File(path, "r")
     except OSError as error:
         raise InputError(f"{path} {_why_unreadable(error)}") from error
+    with _parsing(file, path, "an HDF5 file"):
+        require_sound_heaps(file, path)
+    return file
+
+
+@contextmanager
+def _parsing(file: h5py.File, path: Path, kind: str) -> Iterator[None]:
+    """Whatever goes wrong in the block closes the file, and is named as its damage."""
+    try:
+        with killable(), refusing_damage(path, kind):
+            yield
+    except BaseException:
+        file.close()
+        raise
 
 
 def open_for_changing(path: Path) -> h5py.File:
@@ -113,25 +143,50 @@ def open_hdf5(path: Path, kind: str, newest: int | None = None) -> h5py.File:
     """
     file = open_any_hdf5(path)
     newest = newest or NEWEST_VERSIONS.get(kind, 1)
-    try:
-        with refusing_damage(path, f"a {kind} file"):
-            version, found = file.attrs.get("format_version"), file.attrs.get("kind", "cube")
-            if not isinstance(version, np.integer):
-                raise InputError(f"{path} is an HDF5 file that bandrig did not write: it has no format_version.")
-            if found != kind:
-                raise InputError(f"{path} is a {found} file, but a {kind} file is needed here.")
-            if version > newest:
-                raise InputError(
-                    f"{path} has format_version {version}, but this bandrig reads up to {newest}. Upgrade bandrig."
-                )
-            if sums := Seal.of(file):
-                sums.verify_description()
-                if kind not in NEWEST_VERSIONS:
-                    sums.verify_images()
-    except BaseException:
-        file.close()
-        raise
+    with _parsing(file, path, f"a {kind} file"):
+        version, found = file.attrs.get("format_version"), file.attrs.get("kind", "cube")
+        if not isinstance(version, np.integer):
+            raise InputError(f"{path} is an HDF5 file that bandrig did not write: it has no format_version.")
+        if found != kind:
+            raise InputError(f"{path} is a {found} file, but a {kind} file is needed here.")
+        if version > newest:
+            raise InputError(
+                f"{path} has format_version {version}, but this bandrig reads up to {newest}. Upgrade bandrig."
+            )
+        if sums := Seal.of(file):
+            for error in chain(sums.description_damage(), () if kind in NEWEST_VERSIONS else sums.image_damage()):
+                raise error
     return file
+
+
+def damaged_parts(path: Path, progress: Progress = silent) -> list[DamagedFile] | None:
+    """Read all of a file of ours, and give an error for each part that fails. None if it has no checksums."""
+    with open_any_hdf5(path) as file, refusing_damage(path, "a file of bandrig's"):
+        if sums := Seal.of(file):
+            with killable():
+                found = list(sums.description_damage())
+            parts = {each.part for each in found}
+            found += sums.image_damage(progress) if parts.isdisjoint(sums.images) else []
+            return list({each.part: each for each in found}.values())
+        if not _has_band_checksums(file):
+            return None
+        bands = CheckedBands(file["cube"])
+        return [error for band in range(len(bands)) for error in bands.damage(band)]
+
+
+def _has_band_checksums(file: h5py.File) -> bool:
+    return bool(file.attrs.get("format_version") == 1 and "done" in file and "checksum" in file)
+
+
+def salvaged(path: Path) -> Cube:
+    """A cube file's cube as it now is. The parts that fail their checksums become findings, and it fails."""
+    findings = [f"FAIL, checksum: {each.part} was damaged or edited." for each in damaged_parts(path) or ()]
+    file = open_any_hdf5(path)
+    with _parsing(file, path, "a cube file"):
+        cube = cube_in(file, str(path), verify=False)
+        require_stored(file["cube"], path)
+    past = dataclasses.replace(cube.provenance, verdict="fail", findings=(*cube.provenance.findings, *findings))
+    return dataclasses.replace(cube, provenance=past.derive("salvage")) if findings else cube
 
 
 def checked(file: h5py.File, name: str) -> h5py.Dataset | None:
@@ -269,32 +324,34 @@ def redescribe(path: Path, **changes: Any) -> None:
 def read_native(path: Path) -> Cube:
     """Open a cube file. The pixels stay on disk until they are sliced."""
     file = open_hdf5(path, "cube")
-    try:
-        with refusing_damage(path, "a cube file"):
-            cube = cube_in(file, str(path))
-            if cube.status == "complete":
-                require_stored(file["cube"], path)
-            return cube
-    except BaseException:
-        file.close()
-        raise
+    with _parsing(file, path, "a cube file"):
+        cube = cube_in(file, str(path))
+        if cube.status == "complete":
+            require_stored(file["cube"], path)
+        if _has_band_checksums(file) and not Seal.of(file):
+            return dataclasses.replace(cube, data=CheckedBands(file["cube"]))
+        return cube
 
 
-def cube_in(file: h5py.File, source: str) -> Cube:
+def cube_in(file: h5py.File, source: str, verify: bool = True) -> Cube:
     """The cube in an open file. Closing the cube closes the file."""
     if "cube" not in file:
         raise InputError(f"{source} has no /cube dataset, so it holds no image.")
     attributes = plain_attributes(file)
     per_band = {key: file[key][()] for key in _PER_BAND if key in file}
+    sums = Seal.of(file) if verify else None
+    images = {
+        key: sums.checked(key) if sums else file[key] for key in ("cube", "flags", "noise", "height_um") if key in file
+    }
     verdict = attributes["verdict"] if attributes.get("verdict") in ("pass", "warn", "fail") else None
     simulated = tuple(attributes.get("simulated", "").split())
     return Cube(
-        checked(file, "cube"),
+        images.pop("cube"),
         **{key: values for key, values in per_band.items() if not np.isnan(values).all()},
         **{key: attributes[key] for key in _SCALARS if key in attributes},
         names=read_texts(file, "band_names") if "band_names" in file else (),
         quantity=attributes.get("quantity", "unknown"),
-        **{key: checked(file, key) for key in ("flags", "noise", "height_um")},
+        **images,
         **{key: tuple(file[key][()]) for key in _MARKS if key in file},
         kinds=read_texts(file, "band_kinds") if "band_kinds" in file else (),  # type: ignore[arg-type]
         optics=read_optics(file["optics"]) if "optics" in file else None,

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from bandrig.analysis.errors import InputError
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.wording import number_text
 
@@ -18,12 +19,29 @@ Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Force = Annotated[bool, Parameter(help="Replace an existing output, once the new one is complete.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON object.")]
 Rehearse = Annotated[bool, Parameter(help="Talk to emulators and a simulated camera, whatever the rig file names.")]
+Fields = Annotated[
+    list[str] | None,
+    Parameter(
+        name="--field", help="One of the lab's own fields, as in --field 'rights=CC BY 4.0'. It may be repeated."
+    ),
+]
 RigName = Annotated[str, Parameter(help="A rig file, or the name of a shipped rig.")]
 
 FAILED, BAD_INPUT, BAD_CAPTURE, INTERRUPTED = 1, 2, 3, 130
 
 QUIET_S = 1.0
 LOG_INTERVAL_S = 5.0
+
+
+def lab_fields(given: Iterable[str] | None) -> dict[str, str]:
+    """What each `--field KEY=VALUE` says."""
+    fields = {}
+    for text in given or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals):
+            raise InputError(f"--field {text!r} needs a name and a value, as in --field accession=1921.4.")
+        fields[key] = value
+    return fields
 
 
 def show(as_json: bool, data: Mapping[str, Any], text: str) -> None:
@@ -49,6 +67,8 @@ def _plain(value: Any) -> Any:
     """JSON has no arrays of ours, no paths and no NaN."""
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if hasattr(value, "to_dict"):
+        value = value.to_dict()
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from bandrig.analysis.formats.convert import convert
-from bandrig.cli.common import Force, Json, progress_bar, show
+from bandrig.cli.common import Fields, Force, Json, lab_fields, progress_bar, show
 from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
 
 
@@ -17,6 +17,9 @@ def command(
     *,
     reading: CubeOptions = AS_STORED,
     spectra_reading: SpectraOptions = AS_LISTED,
+    object_id: Annotated[str | None, Parameter(name="--object")] = None,
+    fields: Fields = None,
+    salvage: bool = False,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -26,7 +29,13 @@ def command(
         source: A cube, a folder of band images, a file of spectra, `FILE#NAME` for one curve, or a built-in set.
         output: For a cube: .h5, .hdr (ENVI), .ome.tif, .mat, .npy, or no extension for a folder of TIFFs.
             For spectra: .csv, or .cgats or .txt for CGATS.
+        object_id: The object's name or number, to be kept with a cube.
+        salvage: Take the cube from an .h5 file whose checksums fail. The copy's verdict is fail, and it says why.
     """
+    options = (
+        reading.keywords() | asdict(spectra_reading) | {"object_id": object_id, "fields": lab_fields(fields) or None}
+    )
     with progress_bar() as progress:
-        done = convert(source, output, force=force, progress=progress, **reading.keywords(), **asdict(spectra_reading))
-    show(as_json, asdict(done), f"Wrote {done}.")
+        done = convert(source, output, force=force, salvage=salvage, progress=progress, **options)
+    lines = [f"Wrote {done}.", *(done.provenance.findings if salvage else ())]
+    show(as_json, vars(done), "\n".join(lines))

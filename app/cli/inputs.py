@@ -1,5 +1,6 @@
 """The options that say how to read a cube or spectra where the file leaves it open."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from cyclopts import Parameter
 from bandrig.analysis.cube import Cube, Quantity
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.formats.images.choice import BandAxis
-from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_spectra
+from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_each, read_spectra
 from bandrig.analysis.spectra import Spectra
 
 
@@ -58,7 +59,8 @@ class SpectraOptions:
     """How to read spectra. A command takes `spectra_reading: SpectraOptions = AS_LISTED`.
 
     Attributes:
-        unit: How the values are meant, where the file leaves that open. `relative` keeps them as they are.
+        unit: How the values are meant, where the file leaves that open. `density` is optical density or
+            absorbance, and `relative` keeps them as they are.
         samples_in: Whether a table has a sample in each row or in each column, where both could be.
         sheet: The sheet to take from a workbook that has spectra on several.
     """
@@ -70,6 +72,10 @@ class SpectraOptions:
     def read(self, source: str | Path) -> Spectra:
         """Read a file, `file#name` or a built-in set with these options."""
         return read_spectra(source, **asdict(self))
+
+    def read_each(self, sources: Iterable[str | Path]) -> list[Spectra]:
+        """Read all the spectra of a command. Each option must apply to one of them at least."""
+        return read_each(sources, **asdict(self))
 
 
 AS_STORED = CubeOptions()

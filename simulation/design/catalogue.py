@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.curves.cells import delimited_cells
-from bandrig.analysis.formats.curves.listing import HIGHEST_FRACTION
+from bandrig.analysis.formats.curves.scale import HIGHEST_FRACTION
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.reading import read_text, refusing_damage
 from bandrig.analysis.reflectance.library import numbered

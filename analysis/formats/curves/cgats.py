@@ -4,18 +4,22 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.curves.cells import number_in
+from bandrig.analysis.formats.curves.cells import BATCH_CELLS, TEXT, lines_of, number_in, numbers_in, require_few_cells
 from bandrig.analysis.formats.curves.listing import Listing
 from bandrig.analysis.formats.tables import as_typed, inert
+from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.spectra import Spectra
 
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|#.*|\S+')
 _SPECTRAL_FIELD = re.compile(r"(?:SPECTRAL_?(?:NM)?|SPEC|NM|[RT])_?(\d{3,}(?:\.\d+)?)|(\d{3,}(?:\.\d+)?)_?(?:NM)?")
+_PAST = "BANDRIG_PROVENANCE"
 _NAME_FIELDS = ("SAMPLE_NAME", "SAMPLENAME", "NAME", "SAMPLE_LOC", "SAMPLE_ID", "SAMPLEID")
 
 
@@ -24,6 +28,12 @@ class _Table:
     keywords: dict[str, str]
     fields: list[str] = field(default_factory=list)
     tokens: list[str] = field(default_factory=list)
+    packed: list[NDArray[Any]] = field(default_factory=list)
+
+    def pack(self, source: str) -> None:
+        self.packed.append(np.array(list(map(_unquoted, self.tokens)), TEXT))
+        self.tokens.clear()
+        require_few_cells(1, sum(map(len, self.packed)), source)
 
 
 def _unquoted(token: str) -> str:
@@ -32,19 +42,22 @@ def _unquoted(token: str) -> str:
 
 def _tables(text: str, source: str) -> Iterator[_Table]:
     table, section = _Table({}), ""
-    for line in text.split("\n"):
+    for line in lines_of(text):
         tokens = [token for token in _TOKEN.findall(line) if token[0] != "#"]
         if not tokens:
             continue
         if tokens[0] in ("BEGIN_DATA_FORMAT", "END_DATA_FORMAT", "BEGIN_DATA"):
             section, tokens = tokens[0], tokens[1:]
         if section == "BEGIN_DATA" and tokens[:1] == ["END_DATA"]:
+            table.pack(source)
             yield table
             table, section = _Table(dict(table.keywords)), ""
         elif section == "BEGIN_DATA":
             # Some programs separate with tabs, and leave names with spaces unquoted.
             by_tab = [cell.strip() for cell in line.strip().split("\t")]
             table.tokens += by_tab if len(tokens) != len(table.fields) == len(by_tab) else tokens
+            if len(table.tokens) > BATCH_CELLS:
+                table.pack(source)
         elif section == "BEGIN_DATA_FORMAT":
             table.fields += [_unquoted(token).upper() for token in tokens if token != "END_DATA_FORMAT"]
         elif len(tokens) > 1:
@@ -67,21 +80,24 @@ def read_cgats(text: str, source: str) -> Listing:
 
 
 def _listing(table: _Table, source: str) -> Listing:
-    fields, count = table.fields, len(table.tokens)
+    fields, count = table.fields, sum(map(len, table.packed))
     sets = number_in(table.keywords.get("NUMBER_OF_SETS", str(count // len(fields))))
     if not count or count != sets * len(fields):
         raise InputError(
             f"{source} should have {sets:g} samples of {len(fields)} fields, but its table has {count} entries. "
             "Look for a missing line or value, or a name with spaces and no quotes."
         )
-    cells = np.array(table.tokens, object).reshape(-1, len(fields))
+    cells = np.concatenate(table.packed).reshape(-1, len(fields))
+    table.packed.clear()
 
     def numbers(columns: list[int]) -> NDArray[np.float64]:
-        return np.array([[number_in(_unquoted(cell)) for cell in row] for row in cells[:, columns]])
+        return np.concatenate(
+            [numbers_in(part[:, columns]) for part in np.array_split(cells, count // BATCH_CELLS + 1)]
+        )
 
     named = next((fields.index(key) for key in _NAME_FIELDS if key in fields), None)
     if named is not None:
-        names = tuple(as_typed(_unquoted(cell)) for cell in cells[:, named])
+        names = tuple(as_typed(cell) for cell in cells[:, named])
     else:
         names = (Path(source).stem,) if len(cells) == 1 else tuple(str(row + 1) for row in range(len(cells)))
     if "SPECTRAL_NM" in fields:
@@ -103,7 +119,8 @@ def _listing(table: _Table, source: str) -> Listing:
         names,
         # Any other norm belongs to a lamp, whose values are kept as they are.
         white=None if np.isnan(norm) else 100.0 if norm == 100 else 1.0,
-        label="percent" if fields[next(iter(found))].startswith("SPEC_") else None,
+        labels=("percent",) * len(names) if fields[next(iter(found))].startswith("SPEC_") else (),
+        provenance=Provenance.from_json(unquote(table.keywords.get(_PAST, ""))),
     )
 
 
@@ -112,6 +129,8 @@ def write_cgats(path: Path, spectra: Spectra) -> None:
     fields = ["SAMPLE_ID", "SAMPLE_NAME"]
     fields += [f"SPECTRAL_NM{np.format_float_positional(nm, trim='-')}" for nm in spectra.wavelength_nm]
     lines = ["CGATS.17", 'ORIGINATOR\t"bandrig"', 'KEYWORD\t"SPECTRAL_NORM"', 'SPECTRAL_NORM\t"1.0"']
+    if spectra.provenance.to_dict():
+        lines += [f'KEYWORD\t"{_PAST}"', f'{_PAST}\t"{quote(spectra.provenance.to_json(), safe=" :,{}[]")}"']
     lines += [f"NUMBER_OF_FIELDS\t{len(fields)}", "BEGIN_DATA_FORMAT", "\t".join(fields), "END_DATA_FORMAT"]
     lines += [f"NUMBER_OF_SETS\t{len(spectra)}", "BEGIN_DATA"]
     for number, (name, values) in enumerate(zip(spectra.names, spectra.values.tolist(), strict=True), 1):

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.curves.cells import number_in
-from bandrig.analysis.formats.curves.listing import Label, Listing
+from bandrig.analysis.formats.curves.headings import label_of
+from bandrig.analysis.formats.curves.listing import Listing
 from bandrig.analysis.formats.wavelengths import in_nm
 
+MAX_BYTES = 8 << 20
 _TABLES = ("XYDATA", "XYPOINTS")
 # A sign may stand in for the space before a number.
 _NUMBER = r"[+-]?(?:\d+(?:{0}\d*)?|{0}\d+)(?:[eE][+-]\d+)?"
@@ -19,6 +21,8 @@ _NUMBER = r"[+-]?(?:\d+(?:{0}\d*)?|{0}\d+)(?:[eE][+-]\d+)?"
 
 def read_jcamp(text: str, source: str) -> Listing:
     """The one spectrum of a file. Of several blocks, the processed one: the others are its dark and its reference."""
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{source} is larger than the {MAX_BYTES >> 20} MB that JCAMP-DX may have. Export it as CSV.")
     blocks: list[dict[str, str]] = [{}]
     for record in re.split(r"^[ \t]*##", re.sub(r"\$\$.*", "", text), flags=re.M)[1:]:
         key, _, value = record.partition("=")
@@ -35,9 +39,7 @@ def read_jcamp(text: str, source: str) -> Listing:
     x, y = _points(block, source)
     if (nm := in_nm(x, block.get("XUNITS", ""))) is None:
         raise InputError(f"{source} holds no spectra: its x values are not wavelengths.")
-    units = block.get("YUNITS", "").lower()
-    label: Label = "absorbance" if "absorbance" in units else "percent" if "%" in units else None
-    return Listing(nm, y[None], (Path(source).stem,), label=label)
+    return Listing(nm, y[None], (Path(source).stem,), labels=(label_of(block.get("YUNITS", "")),))
 
 
 def _points(block: dict[str, str], source: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -16,7 +16,7 @@ def read_library(path: Path) -> Listing:
     if not header.is_library:
         raise InputError(f"{path} holds no list of spectra: it is an image cube.")
     bands, count, points = header.shape
-    grid, names = header.wavelength_nm(), header.names("spectra names") or None
+    grid, names = header.wavelength_nm(points), header.names("spectra names") or None
     offset, dtype = header.layout()
     if bands != 1 or grid is None or len(grid) != points or (names and len(names) != count):
         raise InputError(

@@ -1,108 +1,108 @@
-"""Spectra as a file lists them, and the step from there to fractions."""
+"""Curves as a file lists them, and the step from there to the spectra among them."""
 
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.errors import InputError
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.errors import InputError, UnusedOption, suggest
+from bandrig.analysis.formats.curves.headings import QUANTITY
+from bandrig.analysis.formats.curves.scale import Label, Unit, as_fractions, judged_unit
+from bandrig.analysis.formats.wavelengths import slip_in
+from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.spectra import Spectra, marked_missing
 
 log = logging.getLogger(__name__)
 
-Unit = Literal["fraction", "percent", "relative"]
-"""How a file's values are meant. `relative` is for lamps and sensors, whose scale does not matter."""
-
-Label = Literal["percent", "absorbance"] | None
-
-HIGHEST_FRACTION = 1.25
-"""A brightened paper reaches about this."""
-LOWEST_PERCENT = 4.0
-"""A fluorescent paint stays under this as a fraction, and so does a black in percent."""
-HIGHEST_PERCENT = 200.0
-LOWEST_PEAK = 0.01
-"""A curve that stays under this is blank in either unit, and says nothing of which is meant."""
+_RANKS: dict[Label, int] = {"density": 1, "absorbance": 1, "counts": 2, "uncertainty": 3, "index": 3}
+"""Only the curves of the lowest rank in a file are its samples. Any other can be picked by its name."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Curves before they are scaled.
+    """Curves before they are chosen and scaled.
 
     Attributes:
         wavelength_nm: (wavelength,).
-        values: (sample, wavelength), NaN where one is missing.
-        names: One a sample.
+        values: (curve, wavelength), NaN where one is missing.
+        names: One a curve.
         white: The value of a perfect white, where the format fixes it or the file states it.
-        label: What a heading or a format's custom says of the values. People mislabel, so an option overrules it.
-        gaps: For each sample with a value missing, where the first one is and what stands there.
-        result: The sample that an instrument worked out from the others, which are its raw readings.
+        labels: One a curve, or none.
+        gaps: For each curve with a value missing, where the first one is and what stands there.
+        provenance: What a file of ours says of its past.
     """
 
     wavelength_nm: NDArray[np.float64]
     values: NDArray[np.float64]
     names: tuple[str, ...]
     white: float | None = None
-    label: Label = None
+    labels: tuple[Label, ...] = ()
     gaps: Mapping[int, str] = field(default_factory=dict)
-    result: int | None = None
+    provenance: Provenance = field(default_factory=Provenance)
 
     def spectra(self, source: str, unit: Unit | None, name: str | None = None) -> Spectra:
-        """All the samples as fractions, or the one called `name`, in which case the others may have gaps."""
-        chosen = list(range(len(self.names))) if self.result is None else [self.result]
-        if name is not None:
-            chosen = [Spectra(np.ones(1), np.zeros((len(self.names), 1)), self.names, source).index(name)]
+        """All the samples as fractions, or the one curve called `name`, in which case the others may have gaps."""
+        labels = self.labels or (None,) * len(self.names)
+        best = min(_RANKS.get(label, 0) for label in labels)
+        samples = [index for index, label in enumerate(labels) if _RANKS.get(label, 0) == best]
+        names = list(self.names)
+        if len(samples) == 1 and self.labels and QUANTITY.fullmatch(names[samples[0]]):
+            names[samples[0]] = Path(source).stem
+        chosen = samples if name is None else [self._index(name, names, source)]
+        if name is None and len(samples) < len(names):
+            left = [f"{names[i]!r} ({label})" for i, label in enumerate(labels) if _RANKS.get(label, 0) != best]
+            log.info(
+                "%s: no sample, and so left out: %s%s.", source, ", ".join(left[:6]), " and more" * (len(left) > 6)
+            )
+        if name is None and best == _RANKS["index"]:
+            raise InputError(f"{source} holds no spectra: {names[0]!r} names none. Rename it, or pick it as FILE#NAME.")
         if gap := next((self.gaps[each] for each in chosen if each in self.gaps), None):
             raise InputError(f"{source}, {gap} Put a number there, or remove that sample or wavelength.")
-        listed = Spectra(self.wavelength_nm, self.values[chosen], tuple(self.names[each] for each in chosen), source)
-        if any("\ufffd" in each for each in listed.names):
+        if (slip := slip_in(self.wavelength_nm)) is not None:
+            raise InputError(f"{source}: {slip.words}. Correct it.")
+        if any("\ufffd" in names[each] for each in chosen):
             log.warning("%s is not UTF-8, so some letters of its names are lost. Save it as UTF-8.", source)
-        return Spectra(listed.wavelength_nm, listed.values / self._white(listed, unit), listed.names, source)
+        values = self.values[chosen]
+        # Marks of missing values stay as they are, so that `Spectra` names them.
+        if not marked_missing(values).any():
+            self._scale(values, chosen, labels, unit, source)
+        grid, values = _without_repeats(self.wavelength_nm, values)
+        return Spectra(grid, values, tuple(names[each] for each in chosen), source, self.provenance)
 
-    def _white(self, listed: Spectra, unit: Unit | None) -> float:
-        if unit == "relative":
-            return 1.0
-        if self.white is not None:
-            if unit is not None and self.white != (100 if unit == "percent" else 1):
-                log.warning("%s states its own scale, so --unit %s does not apply to it.", listed.source, unit)
-            return self.white
-        if unit is not None:
-            return 100.0 if unit == "percent" else 1.0
-        if self.label == "absorbance":
-            raise InputError(
-                f"{listed.source} is headed as absorbance or density. Export reflectance or transmittance instead, "
-                "or give --unit relative to keep the numbers as they are."
-            )
-        if (typical := np.median(listed.values, axis=1).max()) > HIGHEST_PERCENT:
-            raise InputError(
-                f"{listed.source} holds values around {typical:g}, which are neither fractions nor percent. Pick the "
-                "reflectance column as FILE#NAME, or give --unit relative for a lamp or raw counts."
-            )
-        # The whole file is judged, since one dark curve in percent looks like a fraction. Columns of counts are not.
-        values = np.nan_to_num(self.values if self.result is None else listed.values, posinf=0, neginf=0)
-        values = values[np.median(values, axis=1) <= HIGHEST_PERCENT]
-        if self.label == "percent" and values.max() > HIGHEST_FRACTION:
-            return 100.0
-        if self.label is None and values.max() <= HIGHEST_FRACTION:
-            return 1.0
-        if _beyond_fractions(values):
-            return 100.0
-        headed = " although it is headed as percent" if self.label else ""
-        raise InputError(
-            f"{listed.source} could hold fractions or percent: its highest value is {values.max():g}{headed}. "
-            "Give --unit fraction or --unit percent."
-        )
+    def _index(self, name: str, renamed: list[str], source: str) -> int:
+        found = [index for index, pair in enumerate(zip(self.names, renamed, strict=True)) if name in pair]
+        if not found:
+            raise InputError(f"{source} has no sample named {name!r}. {suggest(name, self.names)}")
+        if len(found) > 1:
+            raise InputError(f"{source} has {len(found)} samples named {name!r}. Rename all but one.")
+        return found[0]
+
+    def _scale(
+        self, values: NDArray[np.float64], chosen: list[int], labels: tuple[Label, ...], unit: Unit | None, source: str
+    ) -> None:
+        if self.white is not None and unit != "relative":
+            if unit is not None and self.white != {"percent": 100, "fraction": 1}.get(unit):
+                raise UnusedOption(f"{source} states its own scale, in which a white is {self.white:g}.", "unit")
+            values /= self.white
+            return
+        for label in dict.fromkeys(labels[each] for each in chosen):
+            alike = {index: place for place, index in enumerate(i for i, each in enumerate(labels) if each == label)}
+            rows = [row for row, each in enumerate(chosen) if each in alike]
+            whole = self.values if len(alike) == len(labels) else self.values[list(alike)]
+            meant = unit or judged_unit(whole, [alike[chosen[row]] for row in rows], label, source)
+            if meant in ("percent", "density"):
+                values[rows] = as_fractions(values[rows], meant)
 
 
-def _beyond_fractions(values: NDArray[np.float64]) -> bool:
-    """Whether high values are the curves themselves, and not a slip of the finger or a spectrometer's noisy ends."""
-    # One column of other numbers, such as a sum, must not turn a table of fractions into percent.
-    peaks = values.max(axis=1)
-    if ((peaks > LOWEST_PEAK) & (peaks <= HIGHEST_FRACTION)).mean() > 0.6:
-        return False
-    if np.median(values, axis=1).max() > LOWEST_PERCENT:
-        return True
-    sustained = np.minimum(values[:, 1:], values[:, :-1]).max(initial=0)
-    return bool(values.max() > LOWEST_PERCENT and sustained > HIGHEST_FRACTION and values.min() > -HIGHEST_FRACTION)
+def _without_repeats(
+    grid: NDArray[np.float64], values: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A wavelength that stands twice with the same values is kept once."""
+    _, first, inverse = np.unique(grid, return_index=True, return_inverse=True)
+    if len(first) == len(grid):
+        return grid, values
+    kept = (first[inverse] == np.arange(len(grid))) | (values != values[:, first[inverse]]).any(axis=0)
+    return grid[kept], values[:, kept]

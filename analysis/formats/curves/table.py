@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.curves.cells import Cells, number_in
+from bandrig.analysis.formats.curves.cells import COMMA, PERCENT, POINT, Cells, cells_of, number_in
 from bandrig.analysis.formats.curves.headings import (
     NAME_HEADINGS,
     TOTAL,
@@ -21,12 +21,11 @@ from bandrig.analysis.formats.curves.headings import (
     WAVE,
     WAVE_CELL,
     WAVE_UNIT,
-    label_in,
-    result_among,
+    labels_of,
 )
 from bandrig.analysis.formats.curves.listing import Listing
 from bandrig.analysis.formats.tables import as_typed
-from bandrig.analysis.formats.wavelengths import in_nm
+from bandrig.analysis.formats.wavelengths import in_nm, slip_in
 
 log = logging.getLogger(__name__)
 
@@ -51,20 +50,43 @@ class _Axis:
     evidence: tuple[bool, ...]
 
 
-def listing_in(cells: Cells, source: str, samples_in: SamplesIn | None) -> Listing:
-    """The spectra in a table that has a sample in each row or in each column."""
-    ways = {"columns": cells, "rows": cells.turn()}
-    axes = [axis for way, grid in ways.items() if samples_in in (None, way) and (axis := _best_axis(grid))]
+def listing_in(
+    cells: Cells, source: str, samples_in: SamplesIn | None, wavelength_nm: NDArray[np.float64] | None = None
+) -> Listing:
+    """The spectra in a table that has a sample in each row or in each column. It may lack `wavelength_nm`."""
+    ways = [grid for way, grid in (("columns", cells), ("rows", cells.turn())) if samples_in in (None, way)]
+    axes = [axis for grid in ways if (axis := _best_axis(grid))]
+    if wavelength_nm is not None and not any(any(axis.evidence[:2]) for axis in axes):
+        axes = [axis for grid in ways if (axis := _given_axis(grid, wavelength_nm))]
+        if not axes:
+            raise NoSpectra(f"{source} has no row or column of {len(wavelength_nm)} values. Check --wavelengths.")
     if not axes:
         raise NoSpectra(
-            f"{source} holds no spectra: no row or column lists wavelengths, in nm or µm, with values beside them."
+            f"{source} holds no spectra: no row or column lists wavelengths, in nm or µm, with values beside them. "
+            "If it has only the values, `bandrig convert` with --wavelengths makes a table of them."
         )
     if len(axes) == 2 and axes[0].evidence == axes[1].evidence:
         raise InputError(
             f"{source} has numbers that could be wavelengths both across and down. "
             "Give --samples-in rows or --samples-in columns."
         )
-    return _listing(max(axes, key=lambda axis: axis.evidence), source)
+    axis = max(axes, key=lambda axis: axis.evidence)
+    if not axis.evidence[1] and not axis.evidence[0]:
+        place = axis.cells.place(axis.rows[0], axis.column)
+        log.warning("%s has no heading for its wavelengths. Those from %s on are taken for µm.", source, place)
+    return _listing(axis, source)
+
+
+def _given_axis(cells: Cells, nm: NDArray[np.float64]) -> _Axis | None:
+    """The table with the wavelengths as a last column, if it has so many rows of numbers."""
+    counts = np.isfinite(cells.numbers).sum(axis=1)
+    rows = np.flatnonzero(2 * counts > counts.max(initial=0))
+    if len(rows) != len(nm):
+        return None
+    column = np.full(len(counts), "", object)
+    column[rows] = list(map(str, np.rint(nm).astype(int)))
+    wider = cells_of(([*row, cell or "-"] for row, cell in zip(cells.text.tolist(), column, strict=True)), "")
+    return _Axis(replace(wider, lines=cells.lines, turned=cells.turned), cells.text.shape[1], rows, nm, (True, True))
 
 
 def _best_axis(cells: Cells) -> _Axis | None:
@@ -87,16 +109,24 @@ def _axis(cells: Cells, column: int, filled: NDArray[np.intp]) -> _Axis | None:
     # A number that stands alone above the table is part of the title.
     while rows.size and np.isfinite(cells.numbers[rows[0]]).sum() <= plain[rows[0]]:
         rows = rows[1:]
+    # So is a list of lone numbers below it, under a heading of its own.
+    beside = np.flatnonzero(np.isfinite(cells.numbers).sum(axis=1)[rows] > plain[rows])
+    if beside.size and beside[-1] + 1 < rows.size and rows[beside[-1] + 1] > rows[beside[-1]] + 1:
+        rows = rows[: beside[-1] + 1]
     if rows.size < 2:
         return None
     # In a turned table, the heading may stand over the names at the far end.
     headings = [cell for cell in (*text[: rows[0]][-3:], *text[rows[-1] + 1 :][: cells.turned]) if cell]
     headed = any(WAVE.match(cell) or WAVE_UNIT.fullmatch(cell) for cell in headings)
     nm = in_nm(numbers[rows], " ".join(headings))
+    if nm is None and (slip := slip_in(numbers[rows])) and slip.gross and np.median(numbers[rows]) > 100:
+        # These are the wavelengths, and the slip is named later.
+        nm = numbers[rows]
     if nm is None:
         return None
-    steps, nanometres = np.diff(nm), bool(numbers[rows].min() >= 100)
-    ordered = (steps >= 0).all() or (steps <= 0).all()
+    steps, nanometres = np.diff(nm), bool(np.median(numbers[rows]) >= 100)
+    # Where one detector of a spectrometer takes over from another, the wavelengths step back.
+    ordered = min((steps < 0).sum(), (steps > 0).sum()) <= (min(len(steps) // 5, 3) if nanometres else 0)
     named = any(pattern.fullmatch(cell) for pattern in NAME_HEADINGS for cell in headings)
     # Without a heading, a few rising values are too easily taken for wavelengths, above all in micrometres.
     enough = rows.size > 2 or (named and cells.turned) if nanometres else rows.size > 4 and column <= filled[0]
@@ -116,29 +146,33 @@ def _listing(axis: _Axis, source: str) -> Listing:
     _check_headings(axis, columns, heading, source)
     lone = Path(source).stem if len(names) == 1 else ""
     names = [name or lone or str(number) for number, name in enumerate(names, 1)]
-    block = cells.text[rows][:, columns]
-    everything = "\n".join(map("\n".join, (cells.text[rows, axis.column].tolist(), *block.tolist())))
-    if "," in everything and "." in everything:
-        row, column = next((r, c) for r in rows for c in (axis.column, *columns) if "," in cells.text[r, c])
+    block = np.ix_(rows, columns)
+    marks = cells.marks[np.ix_(rows, [axis.column, *columns])]
+    if (marks & COMMA).any() and (marks & POINT).any():
+        row, column = np.argwhere(marks & COMMA)[0]
+        row, column = rows[row], [axis.column, *columns][column]
         raise InputError(
             f"{source}, {cells.place(row, column)}: {cells.text[row, column]!r} has a comma, but other numbers have a "
             "point. Use one decimal mark throughout, and no thousands mark."
         )
-    values = cells.numbers[rows][:, columns]
-    listing = Listing(axis.nm, values.T, tuple(names), gaps=_gaps(axis, columns, names), result=result_among(names))
-    if "%" in everything:
-        signed = np.char.endswith(block.astype(str), "%")
+    values = cells.numbers[block]
+    listing = Listing(axis.nm, values.T, tuple(names), gaps=_gaps(axis, columns, names, values))
+    if any(cell.endswith(AS_FRACTIONS) for cell in cells.text[above[:3], axis.column].tolist()):
+        return replace(listing, white=1.0)
+    # A title stands over one column at most. A row of units or of groups says something of each.
+    others = [cells.text[row, columns].tolist() for row in above[:3] if row != heading]
+    units = [row for row in others if all(row) or all(map(UNIT_CELL.fullmatch, row))]
+    listing = replace(listing, labels=labels_of(names if heading is not None else [""] * len(names), units, values.T))
+    if (signed := marks[:, 1:] & PERCENT > 0).any():
         if (signed | (values == 0)).all() or np.abs(values[~signed]).max() <= 1:
             return replace(listing, values=np.where(signed, values / 100, values).T, white=1.0)
-    corner = cells.text[above[:3], axis.column].tolist()
-    if any(cell.endswith(AS_FRACTIONS) for cell in corner):
-        return replace(listing, white=1.0)
-    meant = columns if listing.result is None else [columns[listing.result]]
-    return replace(listing, label=label_in(cells.text[np.ix_(above[:3], meant)].tolist()))
+        pairs = zip(listing.labels, signed.any(axis=0), strict=True)
+        return replace(listing, labels=tuple(label or ("percent" if sign else None) for label, sign in pairs))
+    return listing
 
 
-def _gaps(axis: _Axis, columns: list[int], names: list[str]) -> dict[int, str]:
-    missing = ~np.isfinite(axis.cells.numbers[axis.rows][:, columns])
+def _gaps(axis: _Axis, columns: list[int], names: list[str], values: NDArray[np.float64]) -> dict[int, str]:
+    missing = ~np.isfinite(values)
     gaps = {}
     for sample in np.flatnonzero(missing.any(axis=0)).tolist():
         point = int(missing[:, sample].argmax())
@@ -169,7 +203,7 @@ def _sample_columns(axis: _Axis, source: str) -> list[int]:
                 f"{source}, {cells.place(rows[0], column)}: a second, different list of wavelengths starts here. "
                 "Put each grid in a file of its own."
             )
-        elif len(columns) > 1 and any(map(TOTAL.fullmatch, cells.text[: rows[0], column][-8:])):
+        elif len(columns) > 1 and any(map(TOTAL.fullmatch, cells.text[max(rows[0] - 8, 0) : rows[0], column])):
             log.warning("%s: the total at %s is left out.", source, cells.place(rows[0], column))
         else:
             columns.append(column)
@@ -197,7 +231,7 @@ def _check_headings(axis: _Axis, columns: list[int], heading: int | None, source
     cells, row = axis.cells, axis.rows[0] - 1 if heading is None else heading
     if cells.turned or row < 0 or cells.text[row, columns[-1]]:
         return
-    corner, values = cells.text[row, axis.column], cells.numbers[axis.rows][:, columns]
+    corner, values = cells.text[row, axis.column], cells.numbers[np.ix_(axis.rows, columns)]
     split = (
         cells.text[row, columns[0]]
         and not corner.endswith(":")

@@ -1,11 +1,16 @@
 """What the user chooses where a file leaves it open, and which axis of a bare array holds the bands."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from bandrig.analysis.errors import InputError, suggest
+from bandrig.analysis.formats.images.lazy import LazyArray
+from bandrig.analysis.formats.reading import refuse_unused
 from bandrig.analysis.wording import by
+
+log = logging.getLogger(__name__)
 
 BandAxis = Literal["first", "middle", "last", "c", "z", "t"]
 PLACES: tuple[BandAxis, ...] = ("first", "middle", "last")
@@ -24,7 +29,10 @@ _USED_BY = {
 
 @dataclass(frozen=True)
 class Choice:
-    """The options of `open_cube` that a reader needs. `bands` is the number of wavelengths that the user gave."""
+    """The options of `open_cube` that a reader needs. `bands` is the number of wavelengths that the user gave.
+
+    `counts` says that the values are raw, whatever scale a header gives them.
+    """
 
     bands: int | None = None
     variable: str | None = None
@@ -33,11 +41,31 @@ class Choice:
     z: int | None = None
     position: int | None = None
     band_files: str | None = None
+    counts: bool = False
 
-    def unused_by(self, kind: str) -> list[str]:
-        """The options given that mean nothing to a format."""
-        given = [key for key in _USED_BY if getattr(self, key) is not None]
-        return [f"--{key.replace('_', '-')}" for key in given if kind not in _USED_BY[key]]
+    def refuse_unused(self, kind: str, source: object) -> None:
+        """Refuse the options given that mean nothing to a format."""
+        unused = {key: getattr(self, key) for key in _USED_BY if kind not in _USED_BY[key]}
+        refuse_unused(f"{source} has no such choice to make.", **unused)
+
+    def place(self, source: object) -> int | None:
+        """The band axis that was given for a bare array, as NumPy counts."""
+        if self.band_axis in PLACES:
+            return PLACES.index(self.band_axis)
+        refuse_unused(f"{source} has no named axes, only a first, a middle and a last.", band_axis=self.band_axis)
+        return None
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An array of real numbers or of text in a MAT file of any version, with MATLAB's shape.
+
+    `open(shape, order)` gives it as a (band, row, column) `shape`, where `order` names its axes, the slowest first.
+    """
+
+    shape: tuple[int, ...]
+    is_text: bool
+    open: Callable[[tuple[int, ...], str], LazyArray]
 
 
 def named_axis(axis: BandAxis | int | None) -> BandAxis | None:
@@ -62,6 +90,17 @@ def evident_band_axis(shape: Sequence[int], bands: int | None) -> int | None:
     return None
 
 
+def chosen_band_axis(shape: Sequence[int], choice: Choice, what: object) -> int | None:
+    """The band axis that the user gave, or else the evident one, which is announced. None if there is neither."""
+    if (
+        (axis := choice.place(what)) is None
+        and (axis := evident_band_axis(shape, choice.bands)) is not None
+        and shape[axis] != choice.bands
+    ):
+        log.info("%s is %s, and its %s axis is taken for the bands.", what, by(shape), PLACES[axis])
+    return axis
+
+
 def cube_shape(shape: Sequence[int], what: str) -> tuple[int, ...]:
     """An array's shape without the axes of length 1 that take it past three."""
     kept = list(shape)
@@ -76,11 +115,13 @@ def arrangement(shape: Sequence[int], choice: Choice, what: str) -> tuple[tuple[
     """A bare array's (bands, rows, columns), and the letters b, r and c in the order of its own axes."""
     shape = cube_shape(shape, what)
     if len(shape) == 2:
+        refuse_unused(f"{what} has two axes, so it is one band.", band_axis=choice.band_axis)
         return (1, *shape), "brc"
-    axis = PLACES.index(choice.band_axis) if choice.band_axis in PLACES else evident_band_axis(shape, choice.bands)
+    axis = chosen_band_axis(shape, choice, what)
     if axis is None:
+        countable = len(set(shape)) > 1 and not choice.bands
         raise InputError(
             f"{what} has the shape {by(shape)}, and does not say which axis holds the bands. "
-            "Give --band-axis first, middle or last, or give --wavelengths."
+            f"Give --band-axis first, middle or last{', or give --wavelengths' * countable}."
         )
     return (shape[axis], *shape[:axis], *shape[axis + 1 :]), ("brc", "rbc", "rcb")[axis]

@@ -17,29 +17,25 @@ from numpy.typing import NDArray
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.images.choice import Choice
-from bandrig.analysis.formats.images.description import (
-    describe,
-    flags_present,
-    read_json,
-    restored,
-    storable,
-    write_json,
-)
+from bandrig.analysis.formats.images.description import companions, describe, described_cube, storable
 from bandrig.analysis.formats.images.lazy import LazyArray, stacked
 from bandrig.analysis.formats.images.ome import CLASSIC_TIFF_BYTES, TIFF_TYPES, reserve_pages
 from bandrig.analysis.formats.images.picture import picture_array
 from bandrig.analysis.formats.images.raw import Scratch, write_planes
 from bandrig.analysis.formats.images.suffixes import PICTURE_SUFFIXES, TIFF_SUFFIXES
 from bandrig.analysis.formats.images.tiff import read_tiff
-from bandrig.analysis.formats.images.tiff_pages import open_tiff, page_array
-from bandrig.analysis.formats.wavelengths import wavelengths_in
+from bandrig.analysis.formats.images.tiff_notes import with_gdal_tags
+from bandrig.analysis.formats.images.tiff_pages import as_shown, open_tiff, page_array
+from bandrig.analysis.formats.reading import refuse_unused
+from bandrig.analysis.formats.sidecar import read_json, write_json
+from bandrig.analysis.formats.wavelengths import EXPOSURE, exposures_in, wavelengths_in
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.wording import by
 
 log = logging.getLogger(__name__)
 
 DESCRIPTION = "bandrig.json"
-FLAGS = "flags"
+_HEIGHT = "height_um.tif"
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 _PICK = "Pick the bands with --band-files, such as --band-files 'object_*.tif'."
 
@@ -47,20 +43,26 @@ _PICK = "Pick the bands with --band-files, such as --band-files 'object_*.tif'."
 def read_folder(path: Path, choice: Choice) -> Cube:
     """Open the images of a folder as bands, in natural order."""
     scratch, ours = Scratch(), {} if choice.band_files else read_json(path / DESCRIPTION)
-    if ours:
-        fields = restored(ours, tuple(ours["shape"]), path / DESCRIPTION)
-        names = [Path(name).name for name in ours["files"]]
-        flags = _bands([path / FLAGS / name for name in names], scratch) if flags_present(ours, path / FLAGS) else None
-        return Cube(_bands([path / name for name in names], scratch), **fields, flags=flags, source=str(path))
-    files = _images(path, choice.band_files)
-    if files[0].suffix.lower() in TIFF_SUFFIXES and (len(files) == 1 or _is_one_dataset(files)):
+    files = [path / Path(name).name for name in ours["files"]] if ours else _images(path, choice.band_files)
+    if not ours and files[0].suffix.lower() in TIFF_SUFFIXES and (len(files) == 1 or _is_one_dataset(files)):
         return read_tiff(files[0], choice)
+    unused = {key: getattr(choice, key) for key in ("band_axis", "time", "z", "position")}
+    refuse_unused(f"Each image of {path} is one band.", **unused)
+
+    def companion(key: str) -> LazyArray | None:
+        names = [file.name for file in files] if key == "flags" else [_HEIGHT]
+        return _bands([path / key / name for name in names], scratch) if (path / key).is_dir() else None
+
+    if ours:
+        return described_cube(_bands(files, scratch), ours, path, companion)
     if choice.band_files is None:
         files = _one_series(path, files)
     stems = [file.stem for file in files]
-    wavelength_nm = wavelengths_in(stems)
+    wavelength_nm, exposure_ms = wavelengths_in(stems, None if choice.bands else path), exposures_in(stems)
+    if len(set(bare := [EXPOSURE.sub("", stem) for stem in stems])) == len(stems):
+        stems = bare
     names = [] if wavelength_nm is not None else _differing_parts(stems, path)
-    return Cube(_bands(files, scratch), wavelength_nm, names=tuple(names), source=str(path))
+    return Cube(_bands(files, scratch), wavelength_nm, names=tuple(names), exposure_ms=exposure_ms, source=str(path))
 
 
 def _images(path: Path, pattern: str | None) -> list[Path]:
@@ -149,7 +151,8 @@ def _band(path: Path, scratch: Scratch) -> LazyArray:
         with open_tiff(path) as file:
             if (count := sum(not page.is_reduced for page in file.pages)) > 1:
                 raise InputError(f"{path} is a stack of {count} pages, not one band. Name that file, not its folder.")
-            image = page_array(file.pages.first, scratch)
+            page = file.pages.first
+            image, _ = with_gdal_tags(as_shown(page_array(page, scratch), page), page.tags)
     else:
         image = picture_array(path, scratch)
     if len(image) == 1:
@@ -171,29 +174,34 @@ def written_files(path: Path) -> set[Path]:
         names = [Path(name).name for name in read_json(path / DESCRIPTION).get("files", ())]
     except (ValueError, TypeError):
         return set()
-    return {folder / name for name in names for folder in (path, path / FLAGS) if name.endswith(".tif")}
+    return {folder / name for name in names for folder in (path, path / "flags") if name.endswith(".tif")} | {
+        path / "height" / _HEIGHT
+    }
 
 
 def write_folder(path: Path, cube: Cube, progress: Progress) -> None:
-    """Write one TIFF a band, named so that they sort in order, with the description and a subfolder of flags."""
+    """Write one TIFF a band, named so that they sort in order, with the description and subfolders of companions."""
     digits = max(2, len(str(cube.shape[0])))
     safe = [re.sub(r"[^\w.-]+", "_", name.replace(" nm", "nm"), flags=re.ASCII)[:40].strip("._") for name in cube.names]
     names = [f"{number:0{digits}}_{name}.tif" for number, name in enumerate(safe, 1)]
-    _write_images(path, names, cube.data, cube, progress)
-    if cube.flags is not None:
-        _write_images(path / FLAGS, names, cube.flags, cube, progress)
-    write_json(path / DESCRIPTION, describe(cube) | {"files": names})
+    values = describe(cube)
+    _write_images(path, names, cube.data, values, progress)
+    for key, layer in companions(cube).items():
+        _write_images(
+            path / key, names if key == "flags" else [_HEIGHT], layer, values if key == "flags" else {}, progress
+        )
+    write_json(path / DESCRIPTION, values | {"files": names})
 
 
-def _write_images(path: Path, names: list[str], layer: Sliceable, cube: Cube, progress: Progress) -> None:
+def _write_images(path: Path, names: list[str], layer: Sliceable, values: dict[str, Any], progress: Progress) -> None:
     path.mkdir(exist_ok=True)
-    dtype, values, places = storable(layer.dtype, f"{TIFF_TYPES} i8 u8"), describe(cube), []
-    big = cube.shape[1] * cube.shape[2] * dtype.itemsize > CLASSIC_TIFF_BYTES
-    shared = {key: values[key] for key in ("quantity", "verdict", "simulated") if key in values}
+    dtype, shape, places = storable(layer.dtype, f"{TIFF_TYPES} i8 u8"), (1, *layer.shape[1:]), []
+    big = shape[1] * shape[2] * dtype.itemsize > CLASSIC_TIFF_BYTES
+    shared = {key: values[key] for key in ("quantity", "verdict", "simulated", "provenance") if key in values}
     for band, name in enumerate(names):
         # A file that is passed on alone still says what it is.
         own = {key: values[key][band] for key in ("names", "wavelength_nm", "fwhm_nm") if key in values}
         with tifffile.TiffWriter(path / name, bigtiff=big, byteorder="<", ome=False) as file:
             text = json.dumps(own | shared).encode()
-            places.append((path / name, reserve_pages(file, (1, *cube.shape[1:]), dtype, cube.pixel_size_um, text)))
+            places.append((path / name, reserve_pages(file, shape, dtype, values.get("pixel_size_um"), text)))
     write_planes(places, layer, dtype, progress)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube, Quantity
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.wavelengths import in_nm, parse_wavelengths
-
-Nanometres = Sequence[float] | NDArray[Any] | str
-"""Numbers, or text such as `460,500,540` or `400-700:10`."""
-
-
-def nanometres(given: Nanometres | float | None) -> NDArray[np.float64] | None:
-    """Numbers or text as an array."""
-    if given is None:
-        return None
-    return parse_wavelengths(given) if isinstance(given, str) else np.asarray(given, np.float64).ravel()
+from bandrig.analysis.formats.wavelengths import in_nm
 
 
 def with_given(
@@ -29,8 +19,9 @@ def with_given(
     widths: NDArray[np.float64] | None,
     pixel_size_um: float | None,
     quantity: Quantity | None,
+    about: Mapping[str, Any],
 ) -> Cube:
-    """The cube with each value that is not None in place of its own."""
+    """The cube with each value that is not None in place of its own. `about` are fields of its provenance."""
     count, changes = cube.shape[0], dict[str, Any]()
     if centres is not None:
         if len(centres) != count:
@@ -50,4 +41,7 @@ def with_given(
         changes["pixel_size_um"] = float(pixel_size_um)
     if quantity is not None:
         changes["quantity"] = quantity
+    if about := {key: value for key, value in about.items() if value is not None}:
+        fields = {**cube.provenance.fields, **about.get("fields", {})}
+        changes["provenance"] = dataclasses.replace(cube.provenance, **about | {"fields": fields})
     return dataclasses.replace(cube, **changes) if changes else cube

@@ -1,10 +1,13 @@
 """Arrays that stay on disk until they are sliced."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+log = logging.getLogger(__name__)
 
 BLOCK_BYTES = 32 << 20
 """The most that is read at once, beyond the slice that was asked for."""
@@ -113,3 +116,17 @@ def rescaled(source: LazyArray, ignored: float | None, gain: Any = 1.0, offset: 
         return values
 
     return mapped(source, dtype, change)
+
+
+def without_alpha(image: LazyArray, source: object) -> LazyArray:
+    """All channels but the last, which says where they are transparent. There they become NaN."""
+    shape, alpha = (len(image) - 1, *image.shape[1:]), np.array([len(image) - 1])
+    if image[-1].all():
+        return LazyArray(shape, image.dtype, image.read)
+    log.info("The transparent pixels of %s are read as having no value.", source)
+    dtype = np.result_type(image.dtype, np.float32)
+
+    def read(bands: NDArray[np.intp], start: int, stop: int) -> NDArray[Any]:
+        return np.where(image.read(alpha, start, stop), image.read(bands, start, stop).astype(dtype), np.nan)
+
+    return LazyArray(shape, dtype, read)

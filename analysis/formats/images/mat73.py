@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Sliceable
+from bandrig.analysis.formats.images.choice import Variable
 from bandrig.analysis.formats.images.lazy import LazyArray
-from bandrig.analysis.formats.images.mat5 import Variable
 from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, raw_array, transposed, write_bands
-from bandrig.analysis.formats.native import open_any_hdf5, require_stored
+from bandrig.analysis.formats.native import new_hdf5, open_any_hdf5, require_stored
 from bandrig.analysis.formats.reading import refusing_damage
 from bandrig.analysis.progress import Progress
 
@@ -70,7 +70,7 @@ def write_mat73(
 ) -> None:
     """Write small arrays of numbers or text, and (band, row, column) arrays as rows by columns by bands."""
     offsets = {}
-    with h5py.File(path, "w", userblock_size=512) as file:
+    with new_hdf5(path, userblock_size=512) as file:
         for name, values in small.items():
             if values.dtype.kind == "U":
                 lines = [np.frombuffer(line.encode("utf-16-le"), "<u2") for line in values.ravel()]

@@ -9,27 +9,28 @@ import numpy as np
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.images.choice import Choice, arrangement
-from bandrig.analysis.formats.images.description import describe, flags_present, read_json, restored, write_json
+from bandrig.analysis.formats.images.description import companions, describe, described_cube
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.images.raw import file_source, raw_array, write_bands
 from bandrig.analysis.formats.reading import require_size
+from bandrig.analysis.formats.sidecar import read_sidecar, write_sidecar
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.wording import by
 
 
-def npy_companions(path: Path) -> tuple[Path, Path]:
-    """The files of the description and of the flags."""
-    return path.with_name(f"{path.name}.json"), path.with_name(f"{path.stem}_flags.npy")
+def npy_companion(path: Path, key: str) -> Path:
+    """The file of an array's flags or height."""
+    return path.with_name(f"{path.stem}_{key}.npy")
 
 
 def read_npy(path: Path, choice: Choice) -> Cube:
     """Open an array of two or three axes."""
-    json_path, flags_path = npy_companions(path)
-    values = read_json(json_path)
-    data = _array(path, choice, values.get("shape"))
-    fields = restored(values, data.shape, json_path)
-    flags = _array(flags_path, Choice(band_axis="first")) if fields and flags_present(values, flags_path) else None
-    return Cube(data, **fields, flags=flags, source=str(path))
+
+    def companion(key: str) -> LazyArray | None:
+        return _array(file, Choice(band_axis="first")) if (file := npy_companion(path, key)).exists() else None
+
+    values = read_sidecar(path)
+    return described_cube(_array(path, choice, values.get("shape")), values, path, companion)
 
 
 def _array(path: Path, choice: Choice, described_shape: list[int] | None = None) -> LazyArray:
@@ -48,13 +49,12 @@ def _array(path: Path, choice: Choice, described_shape: list[int] | None = None)
 
 
 def write_npy(path: Path, cube: Cube, progress: Progress) -> None:
-    """Write (band, row, column), with the description and any flags beside it."""
-    json_path, flags_path = npy_companions(path)
-    for target, layer in ((path, cube.data), (flags_path, cube.flags)):
-        if layer is not None:
-            dtype = layer.dtype.newbyteorder("=")
-            with target.open("wb") as file:
-                header = {"descr": dtype.str, "fortran_order": False, "shape": cube.shape}
-                np.lib.format.write_array_header_1_0(file, header)
-            write_bands(target, target.stat().st_size, layer, dtype, progress)
-    write_json(json_path, describe(cube))
+    """Write (band, row, column), with the description and its companions beside it."""
+    extra = {npy_companion(path, key): layer for key, layer in companions(cube).items()}
+    for target, layer in {path: cube.data, **extra}.items():
+        dtype = layer.dtype.newbyteorder("=")
+        with target.open("wb") as file:
+            header = {"descr": dtype.str, "fortran_order": False, "shape": tuple(map(int, layer.shape))}
+            np.lib.format.write_array_header_1_0(file, header)
+        write_bands(target, target.stat().st_size, layer, dtype, progress)
+    write_sidecar(path, describe(cube))

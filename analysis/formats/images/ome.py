@@ -12,10 +12,12 @@ from defusedxml.ElementTree import fromstring
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.images.description import describe, storable
+from bandrig.analysis.formats.images.choice import Choice
+from bandrig.analysis.formats.images.description import companions, describe, storable
 from bandrig.analysis.formats.images.raw import write_bands
-from bandrig.analysis.formats.wavelengths import nm_per
+from bandrig.analysis.formats.wavelengths import ms_per, nm_per
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.provenance import Provenance
 
 MAX_PLANES = 2_000_000
 CLASSIC_TIFF_BYTES = 0xF000_0000
@@ -40,8 +42,8 @@ def our_values(root: Element) -> dict[str, Any]:
     return {entry.attrib["K"]: json.loads(entry.text or "") for entry in entries}
 
 
-def ome_fields(root: Element, image: int, channels: int | None) -> dict[str, Any]:
-    """An image's pixel size and, where its `channels` are the bands, their names and wavelengths."""
+def ome_fields(root: Element, image: int, channels: int | None, choice: Choice) -> dict[str, Any]:
+    """An image's date, depth and pixel size and, where its `channels` are the bands, what it says of them."""
     every = root.findall(".//{*}Pixels")
     if not every:
         return {}
@@ -50,10 +52,23 @@ def ome_fields(root: Element, image: int, channels: int | None) -> dict[str, Any
     width, height = (_length_nm(pixels, f"PhysicalSize{axis}", "µm") for axis in "XY")
     if width and height in (None, width):
         fields["pixel_size_um"] = round(width / 1e3, 9)
+    if 8 < (depth := int(pixels.get("SignificantBits", 0))) < 16 and pixels.get("Type") == "uint16":
+        fields["full_scale"] = 2.0**depth - 1
+    dates = root.findall(".//{*}AcquisitionDate")
+    if len(dates) == len(every):
+        fields["provenance"] = Provenance(date=dates[min(image, len(every) - 1)].text or "")
     listed = pixels.findall("{*}Channel")
     if len(listed) == channels:
         if all(names := tuple(channel.get("Name", "") for channel in listed)):
             fields["names"] = names
+        place = {"TheT": str((choice.time or 1) - 1), "TheZ": str((choice.z or 1) - 1)}
+        exposures = {
+            int(plane.get("TheC", 0)): float(plane.attrib["ExposureTime"]) * ms_per(plane.get("ExposureTimeUnit", "s"))
+            for plane in pixels.iterfind("{*}Plane[@ExposureTime]")
+            if all(plane.get(key, value) == value for key, value in place.items())
+        }
+        if all(exposures.get(channel) for channel in range(len(listed))):
+            fields["exposure_ms"] = [exposures[channel] for channel in range(len(listed))]
         # With the filters in the illumination, only the excitation differs from band to band.
         kinds = [
             [_length_nm(each, f"{kind}Wavelength", "nm") for each in listed] for kind in ("Emission", "Excitation")
@@ -70,21 +85,22 @@ def _length_nm(element: Element, key: str, default_unit: str) -> float | None:
 
 
 def write_ome(path: Path, cube: Cube, progress: Progress) -> None:
-    """Write one uncompressed grey page a band. Flags are a second image in the same file."""
-    layers = [(layer, storable(layer.dtype, TIFF_TYPES)) for layer in (cube.data, cube.flags) if layer is not None]
-    size = sum(np.prod(cube.shape, dtype=np.int64) * dtype.itemsize for _, dtype in layers)
-    xml: bytes | None = _xml(cube, [dtype for _, dtype in layers])
+    """Write one uncompressed grey page a band. Flags and height are further images in the same file."""
+    layers = {"cube": cube.data, **companions(cube)}
+    dtypes = [storable(layer.dtype, TIFF_TYPES) for layer in layers.values()]
+    size = sum(np.prod(cube.shape, dtype=np.int64) * dtype.itemsize for dtype in dtypes)
+    xml: bytes | None = _xml(cube, dict(zip(layers, dtypes, strict=True)))
     offsets = []
     with tifffile.TiffWriter(path, bigtiff=bool(size > CLASSIC_TIFF_BYTES), byteorder="<", ome=False) as file:
-        for _, dtype in layers:
-            offsets.append(reserve_pages(file, cube.shape, dtype, cube.pixel_size_um, xml))
+        for layer, dtype in zip(layers.values(), dtypes, strict=True):
+            offsets.append(reserve_pages(file, layer.shape, dtype, cube.pixel_size_um, xml))
             xml = None
-    for offset, (layer, dtype) in zip(offsets, layers, strict=True):
+    for offset, layer, dtype in zip(offsets, layers.values(), dtypes, strict=True):
         write_bands(path, offset, layer, dtype, progress)
 
 
 def reserve_pages(
-    file: Any, shape: tuple[int, int, int], dtype: np.dtype[Any], pixel_size_um: float | None, text: bytes | None
+    file: Any, shape: tuple[int, ...], dtype: np.dtype[Any], pixel_size_um: float | None, text: bytes | None
 ) -> int:
     """Add empty grey pages to a TIFF file, and return the offset of their pixels."""
     scale = {"resolution": (1e4 / pixel_size_um,) * 2, "resolutionunit": "CENTIMETER"} if pixel_size_um else {}
@@ -102,23 +118,32 @@ def reserve_pages(
     return int(offset)
 
 
-def _xml(cube: Cube, dtypes: list[np.dtype[Any]]) -> bytes:
-    bands, rows, columns = cube.shape
+def _legal(text: str) -> str:
+    return re.sub("[\x00-\x09\x0b-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)
+
+
+def _xml(cube: Cube, dtypes: dict[str, np.dtype[Any]]) -> bytes:
+    (_, rows, columns), past, first = cube.shape, cube.provenance, 0
     root = Element("OME", xmlns=_SCHEMA, Creator="bandrig")
-    for index, dtype in enumerate(dtypes):
-        image = SubElement(root, "Image", ID=f"Image:{index}", Name=("cube", "flags")[index])
+    for index, (layer, dtype) in enumerate(dtypes.items()):
+        names = ("height, µm",) if layer == "height" else cube.names
+        image = SubElement(root, "Image", ID=f"Image:{index}", Name=layer)
+        if index == 0 and re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:[\d.:+Z-]+", past.date):
+            SubElement(image, "AcquisitionDate").text = past.date
+        if index == 0:
+            SubElement(image, "Description").text = _legal("\n".join(past.lines()))
         pixel_type = {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
         pixels = SubElement(image, "Pixels", ID=f"Pixels:{index}", DimensionOrder="XYCZT", Type=pixel_type)
-        pixels.attrib.update(SizeX=str(columns), SizeY=str(rows), SizeC=str(bands), SizeZ="1", SizeT="1")
+        pixels.attrib.update(SizeX=str(columns), SizeY=str(rows), SizeC=str(len(names)), SizeZ="1", SizeT="1")
         pixels.set("BigEndian", "false")
         for axis in "XY" if cube.pixel_size_um else "":
             pixels.attrib.update({f"PhysicalSize{axis}": str(cube.pixel_size_um), f"PhysicalSize{axis}Unit": "µm"})
-        for band, name in enumerate(cube.names):
-            legal = re.sub("[\x00-\x1f\ufffe\uffff]", " ", name)
-            channel = SubElement(pixels, "Channel", ID=f"Channel:{index}:{band}", Name=legal, SamplesPerPixel="1")
-            if cube.wavelength_nm is not None and cube.wavelength_nm[band] > 0:
+        for band, name in enumerate(map(_legal, names)):
+            channel = SubElement(pixels, "Channel", ID=f"Channel:{index}:{band}", Name=name, SamplesPerPixel="1")
+            if layer != "height" and cube.wavelength_nm is not None and cube.wavelength_nm[band] > 0:
                 channel.attrib.update(EmissionWavelength=str(cube.wavelength_nm[band]), EmissionWavelengthUnit="nm")
-        SubElement(pixels, "TiffData", IFD=str(index * bands), PlaneCount=str(bands))
+        SubElement(pixels, "TiffData", IFD=str(first), PlaneCount=str(len(names)))
+        first += len(names)
         if index == 0:
             SubElement(image, "AnnotationRef", ID="Annotation:0")
     annotations = SubElement(root, "StructuredAnnotations")

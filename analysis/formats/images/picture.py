@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.images.lazy import LazyArray
-from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, raw_array
+from bandrig.analysis.formats.images.lazy import LazyArray, without_alpha
+from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, oriented, raw_array
 from bandrig.analysis.formats.reading import refusing_damage, require_size
 from bandrig.analysis.wording import by
 
@@ -20,7 +20,7 @@ _DEEP_MODES = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.flo
 
 
 def picture_array(path: Path, scratch: Scratch) -> LazyArray:
-    """An image as (channel, row, column), without its transparency. It is unpacked into `scratch` when first read."""
+    """An image as viewers show it, as (channel, row, column). It is unpacked into `scratch` when first read."""
     path = path.absolute()
     with refusing_damage(path, "an image"), _opened(path) as image:
         if image.format == "PPM" and (plain := _binary_netpbm(path, image)) is not None:
@@ -29,7 +29,11 @@ def picture_array(path: Path, scratch: Scratch) -> LazyArray:
         dtype = np.dtype(_DEEP_MODES.get(image.mode, np.uint8))
         # Pillow would cut 16-bit colour to 8 bits.
         deep_colour = image.format == "PNG" and image.mode not in _DEEP_MODES and ";16" in str(image.tile[0].args)
-        dtype, shape = np.dtype(np.uint16) if deep_colour else dtype, (count, image.height, image.width)
+        alpha = image.mode in ("RGBA", "LA")
+        dtype, shape = np.dtype(np.uint16) if deep_colour else dtype, (count + alpha, image.height, image.width)
+        # Asking a PNG for its Exif would unpack it.
+        exif = Image.Exif()
+        exif.load(image.info.get("exif", b""))
         image.verify()
 
     def blocks() -> Iterator[NDArray[Any]]:
@@ -38,16 +42,19 @@ def picture_array(path: Path, scratch: Scratch) -> LazyArray:
                 from imagecodecs import png_decode
 
                 pixels = png_decode(path.read_bytes())
-                yield pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., [0, 0, 0]]
+                yield pixels[..., : shape[0]] if pixels.shape[2] > 2 else pixels[..., [0, 0, 0, 1]]
                 return
             # A palette of greys is a way to pack levels. One of colours only shows them, or shows labels.
             greys = image.mode == "P" and not np.ptp(np.reshape(image.getpalette(), (-1, 3)), axis=1).any()
             for top in range(0, shape[1], 256):
                 part = image.crop((0, top, shape[2], min(top + 256, shape[1])))
-                pixels = np.asarray(part.convert("RGB") if count == 3 else part.convert("L") if greys else part)
-                yield np.atleast_3d(pixels)[..., :count].astype(dtype, copy=False)
+                pixels = np.asarray(
+                    part.convert("L") if greys else part if count == 1 or alpha else part.convert("RGB")
+                )
+                yield np.atleast_3d(pixels)[..., : shape[0]].astype(dtype, copy=False)
 
-    return deferred(shape, dtype, lambda: raw_array(scratch, scratch.append(blocks()), shape, dtype, "rcb"))
+    stored = deferred(shape, dtype, lambda: raw_array(scratch, scratch.append(blocks()), shape, dtype, "rcb"))
+    return oriented(without_alpha(stored, path) if alpha else stored, exif.get(ExifTags.Base.Orientation, 1), path)
 
 
 def _binary_netpbm(path: Path, image: Any) -> LazyArray | None:

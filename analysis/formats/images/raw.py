@@ -3,6 +3,7 @@
 Files are read, not mapped: the touched pages of a map count as the process's memory, and pile up over a large cube.
 """
 
+import logging
 import os
 import tempfile
 import threading
@@ -19,6 +20,8 @@ from bandrig.analysis.cube import Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.images.lazy import LazyArray, block_rows
 from bandrig.analysis.progress import Progress
+
+log = logging.getLogger(__name__)
 
 SCRATCH_IN_MEMORY = 48 << 20
 WORTH_SKIPPING = 16 << 10
@@ -150,6 +153,21 @@ def transposed(source: Sliceable) -> LazyArray:
         return LazyArray((count, rows, columns), dtype, read)
 
     return deferred((count, rows, columns), dtype, make)
+
+
+def oriented(source: LazyArray, orientation: int, name: object) -> LazyArray:
+    """An image as viewers show it, by the number of its orientation in TIFF and Exif."""
+    if not 2 <= orientation <= 8:
+        return source
+    log.info("%s is turned or mirrored as its orientation tag says.", name)
+    image = transposed(source) if orientation > 4 else source
+    down, right = (-1 if orientation in turned else 1 for turned in ((3, 4, 7, 8), (2, 3, 6, 7)))
+
+    def read(bands: NDArray[np.intp], start: int, stop: int) -> NDArray[Any]:
+        start, stop = (start, stop) if down > 0 else (image.shape[1] - stop, image.shape[1] - start)
+        return image.read(bands, start, stop)[:, ::down, ::right]
+
+    return LazyArray(image.shape, image.dtype, read)
 
 
 def _turned(block: NDArray[Any]) -> NDArray[Any]:

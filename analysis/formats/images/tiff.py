@@ -2,23 +2,25 @@
 
 import logging
 import math
-import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from defusedxml.ElementTree import fromstring
 from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.images.choice import PLACES, Choice, evident_band_axis
-from bandrig.analysis.formats.images.description import restored
-from bandrig.analysis.formats.images.lazy import LazyArray, rescaled, stacked
+from bandrig.analysis.formats.images.choice import PLACES, Choice, chosen_band_axis, evident_band_axis
+from bandrig.analysis.formats.images.description import COMPANIONS, described_cube
+from bandrig.analysis.formats.images.lazy import LazyArray, Read, stacked, without_alpha
 from bandrig.analysis.formats.images.ome import MAX_PLANES, ome_fields, our_values, parse_ome
 from bandrig.analysis.formats.images.raw import Scratch
-from bandrig.analysis.formats.images.tiff_pages import open_tiff, page_array, plain_page
-from bandrig.analysis.formats.wavelengths import in_nm, nm_per, wavelengths_in
+from bandrig.analysis.formats.images.tiff_notes import imagej_fields, micromanager_fields, with_gdal_tags
+from bandrig.analysis.formats.images.tiff_pages import as_shown, open_tiff, page_array, plain_page
+from bandrig.analysis.formats.reading import refuse_unused
+from bandrig.analysis.formats.wavelengths import wavelengths_in
+from bandrig.analysis.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -32,41 +34,65 @@ def read_tiff(path: Path, choice: Choice) -> Cube:
     with open_tiff(path) as file:
         ome = parse_ome(file.ome_metadata, path) if file.is_ome else None
         ours = {} if ome is None else our_values(ome)
-        _check_imagej_sizes(file, path)
-        every = [each for each in file.series if not (each.keyframe.is_reduced or each.keyframe.is_mask)] or file.series
-        if any(each.keyframe.is_mask for each in file.series):
-            log.warning("%s has a transparency mask, which is not applied.", path)
-        if ome is not None and every[0].kind in ("generic", "uniform"):
-            raise InputError(f"{path} lacks the planes that its OME-XML lists. Copy it again, with all of its files.")
-        flags, image, pages = None, 0, None
-        if ours.get("has_flags") and len(every) == 2:
-            flags, *_ = _planes(every.pop(), Choice(), path, scratch)
+        every = _images(file, choice, path)
+        kept = [key for key in COMPANIONS if ours.get(f"has_{key}")]
+        layers = {}
+        if kept and len(every) == len(kept) + 1:
+            layers = {key: _planes(every.pop(), Choice(), path, scratch)[0] for key in reversed(kept)}
+        image, pages = 0, None
         if ome is None and len(every) > 1 and {(each.shape, each.axes) for each in every} == {(every[0].shape, "YX")}:
-            # A stack that was written a page at a time.
-            data, axis = stacked([page_array(each.keyframe, scratch) for each in every]), "I"
+            refuse_unused(f"{path} is a plain stack.", time=choice.time, z=choice.z, position=choice.position)
+            # It was written a page at a time.
+            data, axis = stacked([as_shown(page_array(each.keyframe, scratch), each.keyframe) for each in every]), "I"
         else:
             if "R" not in every[0].axes:
                 image = _index("R", len(every), choice, path)
             data, axis, pages = _planes(every[image], choice, path, scratch)
-        fields = _imagej_fields(file, pages) if file.is_imagej else {}
+        series = every[image]
+        fields = imagej_fields(file, pages) if file.is_imagej else {}
+        if pages and (file.is_mmstack or file.is_ndtiff):
+            fields |= micromanager_fields(file, [series[page] for page in pages], axis == "C")
         if ome is not None:
-            fields |= ome_fields(ome, image, len(data) if axis in "C" else None)
-        if every[image].kind == "shaped" and axis in _UNNAMED and pages is not None:
-            data = _as_saved_from_numpy(data, choice)
-        if file.pages.first.tags.get("GDAL_METADATA") or file.pages.first.tags.get("GDAL_NODATA"):
-            data, more = _with_gdal_tags(data, file.pages.first.tags)
-            fields |= more
-    fields = {key: value for key, value in fields.items() if key != "names" or len(value) == len(data)}
+            fields |= ome_fields(ome, image, len(data) if axis in "C" else None, choice)
+        data = _with_band_axis(data, axis, series, choice, path)
+        if (depth := series.keyframe.bitspersample) in (10, 12, 14):
+            fields["full_scale"] = 2.0**depth - 1
+        if masks := [each.keyframe for each in file.series if each.keyframe.is_mask and not each.keyframe.is_reduced]:
+            planes = [LazyArray((1, *data.shape[1:]), data.dtype, _band_of(data, band)) for band in range(len(data))]
+            data = without_alpha(stacked([*planes, as_shown(page_array(masks[0], scratch), masks[0])]), path)
+        data, more = with_gdal_tags(data, file.pages.first.tags)
+    fields = {key: value for key, value in (fields | more).items() if np.ndim(value) == 0 or len(value) == len(data)}
     if "names" in fields and "wavelength_nm" not in fields and not ours:
-        fields["wavelength_nm"] = wavelengths_in(fields["names"])
-    return Cube(data, **fields | restored(ours, data.shape, path), flags=flags, source=str(path))
+        fields["wavelength_nm"] = wavelengths_in(fields["names"], None if choice.bands else path)
+    return described_cube(data, ours, path, layers.get, **fields)
 
 
-def _check_imagej_sizes(file: Any, path: Path) -> None:
+def _band_of(data: LazyArray, band: int) -> Read:
+    return lambda bands, start, stop: data.read(bands + band, start, stop)
+
+
+def _images(file: Any, choice: Choice, path: Path) -> list[Any]:
+    """The series of a file that are neither previews nor masks."""
     values = (file.imagej_metadata or {}) if file.is_imagej else {}
     planes = max(values.get("images", 1), math.prod(values.get(key, 1) for key in ("channels", "slices", "frames")))
     if planes > MAX_PLANES:
         raise InputError(f"{path} has a wrong header: it claims {planes:,} planes. Export it again.")
+    every = [each for each in file.series if not (each.keyframe.is_reduced or each.keyframe.is_mask)] or file.series
+    # Where a description does not fit the pages, tifffile falls back on the bare pages.
+    short = every[0].kind == "imagej" and every[0].size < planes * every[0].shape[-1] * every[0].keyframe.imagelength
+    if (file.is_ome or file.is_imagej or file.is_shaped) and (short or every[0].kind in ("generic", "uniform")):
+        raise InputError(f"{path} lacks planes that it lists: it may be cut short. Copy it again, with all its files.")
+    if file.is_ome or choice.position is not None:
+        return list(every)
+
+    def worth(series: Any) -> tuple[int, int]:
+        return series.dtype.itemsize, series.keyframe.imagelength * series.keyframe.imagewidth
+
+    best = max(map(worth, every))
+    previews = [each for each in every if len(each) == 1 and each.dtype.itemsize == 1 and worth(each) < best]
+    if previews:
+        log.info("%s: %s of 8 bits left out as a preview. See --position.", path, counted(len(previews), "page"))
+    return [each for each in every if each not in previews]
 
 
 def _require_chosen(lengths: dict[str, int], choice: Choice, path: Path) -> None:
@@ -86,6 +112,8 @@ def _index(letter: str, length: int, choice: Choice, path: Path) -> int:
     number = getattr(choice, option)
     _require_chosen({letter: length}, choice, path)
     if number is not None and not 1 <= number <= length:
+        if length == 1:
+            refuse_unused(f"--{option} {number} is not in {path}, which has no {plural}.", **{option: number})
         raise InputError(f"--{option} {number} is not in {path}, whose {plural} count from 1 to {length}.")
     return int(number or 1) - 1
 
@@ -95,7 +123,7 @@ def _band_axis(axes: str, lengths: tuple[int, ...], series: Any, choice: Choice,
     if choice.band_axis in ("c", "z", "t") and choice.band_axis.upper() in axes:
         return axes.index(choice.band_axis.upper())
     if choice.band_axis in ("z", "t"):
-        raise InputError(f"{path} has no {choice.band_axis} axis: its axes are {series.axes}. Leave out --band-axis.")
+        refuse_unused(f"{path} has no {choice.band_axis} axis: its axes are {series.axes}.", band_axis=choice.band_axis)
     if spectral := [axis for axis, letter in enumerate(axes) if letter in "CE"]:
         return spectral[0]
     if series.keyframe.samplesperpixel > 1:
@@ -151,12 +179,20 @@ def _planes(series: Any, choice: Choice, path: Path, scratch: Scratch) -> tuple[
                 f"{path} lacks {missing} of its {len(pages)} planes. Copy it again, with all of its files."
             )
         parts = [page_array(page, scratch) for page in pages]
-    return stacked(parts), "" if band_axis is None else axes[band_axis], numbers
+    return as_shown(stacked(parts), key), "" if band_axis is None else axes[band_axis], numbers
 
 
-def _as_saved_from_numpy(data: LazyArray, choice: Choice) -> LazyArray:
-    """tifffile saves a (row, column, band) array as one page a row."""
-    axis = PLACES.index(choice.band_axis) if choice.band_axis in PLACES else evident_band_axis(data.shape, choice.bands)
+def _with_band_axis(data: LazyArray, letter: str, series: Any, choice: Choice, path: Path) -> LazyArray:
+    """tifffile saves a (row, column, band) array as one page a row. Elsewhere, --band-axis can only agree."""
+    axis = PLACES.index(choice.band_axis) if choice.band_axis in PLACES else None
+    pages_of_rows = letter in tuple(_UNNAMED) and len(series.shape) <= 3
+    if not pages_of_rows:
+        own = series.axes.index("S") if letter == "" and "S" in series.axes else 0
+        if axis not in (None, own) and not (letter in tuple(_UNNAMED) and axis == 1):
+            refuse_unused(f"{path} says which of its axes {series.axes} holds the bands.", band_axis=choice.band_axis)
+        return data
+    if axis is None and series.kind == "shaped" and evident_band_axis(data.shape, choice.bands):
+        axis = chosen_band_axis(data.shape, replace(choice, band_axis=None), path)
     if not axis or len(data) == 1:
         return data
 
@@ -164,34 +200,3 @@ def _as_saved_from_numpy(data: LazyArray, choice: Choice) -> LazyArray:
         return np.take(np.moveaxis(np.asarray(data[start:stop]), axis, 0), bands, axis=0)
 
     return LazyArray((data.shape[axis], *data.shape[:axis], *data.shape[axis + 1 :]), data.dtype, read)
-
-
-def _imagej_fields(file: Any, pages: list[int] | None) -> dict[str, Any]:
-    values, fields = file.imagej_metadata or {}, dict[str, Any]()
-    unit_nm, (across, down) = nm_per(str(values.get("unit", ""))), file.pages.first.resolution
-    if unit_nm and across == down > 0:
-        fields["pixel_size_um"] = round(unit_nm / across / 1e3, 6)
-    labels = values.get("Labels", [])
-    if isinstance(labels, list) and pages and max(pages) < len(labels):
-        names = tuple(labels[page].partition("\n")[0].strip() for page in pages)
-        # Bio-Formats labels each page with its place, such as "c:1/6 t:1/12", which names nothing.
-        if all(names) and len(set(names)) == len(names) and not re.match(r"[czt]:\d+/", names[0]):
-            fields["names"] = names
-    return fields
-
-
-def _with_gdal_tags(data: LazyArray, tags: Any) -> tuple[LazyArray, dict[str, Any]]:
-    """Apply GDAL's no-data value, scales and offsets, and find its names and wavelengths."""
-    items = fromstring(tags.valueof("GDAL_METADATA", "<none/>"))
-
-    def listed(name: str, default: str = "") -> list[str]:
-        found = {item.get("sample"): item.text for item in items if item.get("name", "").lower() == name}
-        return [found.get(str(band)) or default for band in range(len(data))]
-
-    fields: dict[str, Any] = {"names": tuple(listed("description"))} if all(listed("description")) else {}
-    if all(listed("wavelength")):
-        fields["wavelength_nm"] = in_nm(np.array(listed("wavelength"), float), listed("wavelength_units")[0])
-    ignored = float(tags.valueof("GDAL_NODATA", "nan"))
-    return rescaled(
-        data, ignored, np.array(listed("scale", "1"), float), np.array(listed("offset", "0"), float)
-    ), fields

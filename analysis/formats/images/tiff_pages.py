@@ -1,7 +1,8 @@
-"""The pixels of TIFF pages, checked against the file's size and read without holding the file open."""
+"""The pixels of TIFF pages as viewers show them, checked against the file's size and read without holding it open."""
 
 import logging
 import math
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,48 +14,44 @@ import tifffile
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.images.lazy import LazyArray
-from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, raw_array
+from bandrig.analysis.formats.images.lazy import LazyArray, mapped, without_alpha
+from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, oriented, raw_array
 from bandrig.analysis.formats.reading import refusing_damage, require_credible, require_size
 from bandrig.analysis.wording import by
 
-_DAMAGE = (
-    "invalid page offset",
-    "first page",
-    "corrupt",
-    "circular",
-    "failed to reshape",
-    "does not match page",
-    "metadata specify",
-    "truncated strip",
-    "truncated tile",
-)
+log = logging.getLogger(__name__)
+
+MAX_PAGE_BYTES = 4 << 30
+"""A compressed page is unpacked whole."""
 
 
 @contextmanager
-def _raising_damage() -> Iterator[None]:
-    """tifffile only logs a broken chain of pages or a short strip, and goes on with fewer bands or with zeros."""
-    thread, damage = threading.get_ident(), []
+def _quietly(path: Path) -> Iterator[None]:
+    """tifffile logs what it works round. What matters of that is found from the file's structure, and refused."""
+    thread, logger = threading.get_ident(), logging.getLogger("tifffile")
 
-    def note(record: logging.LogRecord) -> bool:
-        if record.thread == thread and any(words in record.getMessage() for words in _DAMAGE):
-            damage.append(record.getMessage().rpartition("> ")[2])
+    def of_others(record: logging.LogRecord) -> bool:
         return record.thread != thread
 
-    logger = logging.getLogger("tifffile")
-    logger.addFilter(note)
+    logger.addFilter(of_others)
     try:
-        yield
+        with refusing_damage(path, "a TIFF file"):
+            yield
     finally:
-        logger.removeFilter(note)
-        if damage:
-            raise ValueError(damage[0])
+        logger.removeFilter(of_others)
 
 
 @contextmanager
 def open_tiff(path: Path) -> Iterator[Any]:
-    """A TIFF file, refused if it is damaged."""
-    with refusing_damage(path, "a TIFF file"), _raising_damage(), tifffile.TiffFile(path) as file:
+    """A TIFF file, refused if its chain of pages is broken: tifffile would go on with fewer bands."""
+    with _quietly(path), tifffile.TiffFile(path) as file:
+        if not file.pages:
+            raise ValueError("it has no pages")
+        # Micro-Manager's own index is what counts in its files, and it leaves the chain open while it writes.
+        if not (file.is_mmstack or file.is_ndtiff):
+            file.filehandle.seek(file.pages.next_page_offset)
+            if struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]:
+                raise ValueError(f"its chain of pages breaks after page {len(file.pages)}")
         yield file
 
 
@@ -73,7 +70,7 @@ def plain_page(path: Path, key: Any, offset: int) -> LazyArray:
 
 
 def page_array(page: Any, scratch: Scratch) -> LazyArray:
-    """A page as (sample, row, column). A compressed one is unpacked into `scratch` when it is first read."""
+    """A page as stored, as (sample, row, column). A compressed one is unpacked into `scratch` when it is first read."""
     key, path = page.keyframe, Path(page.parent.filehandle.path)
     shape, order = _layout(key)
     claim = f"its pages of {by(shape[1:])} pixels"
@@ -85,23 +82,37 @@ def page_array(page: Any, scratch: Scratch) -> LazyArray:
         return array
     require_size(path, int((starts + counts).max()), claim)
     require_credible(path, max(key.nbytes, math.prod(key.chunks) * key.dtype.itemsize), claim)
-    if len(starts) != math.prod(key.chunked):
+    if key.nbytes > MAX_PAGE_BYTES:
+        raise InputError(f"{path} has compressed pages of over {MAX_PAGE_BYTES >> 30} GB. Save it uncompressed.")
+    # Only GDAL leaves out strips on purpose. tifffile would fill any with zeros.
+    if len(starts) != math.prod(key.chunked) or not (counts.all() or key.is_geotiff or "GDAL_NODATA" in key.tags):
         raise InputError(f"{path} has a wrong header: {claim} need other strips than it lists. Export it again.")
-    source, decode, dtype, tables = file_source(path), key.decode, key.dtype, page.jpegtables
-    blank, (_, _, rows, columns, together) = key.nodata, key.shaped
+    source = file_source(path)
 
     def blocks() -> Iterator[NDArray[Any]]:
-        with refusing_damage(path, "a TIFF file"), source() as file:
-            for index, (start, count) in enumerate(zip(starts.tolist(), counts.tolist(), strict=True)):
-                file.seek(start)
-                with _raising_damage():
-                    piece, (_, _, top, left, _), size = decode(file.read(count) or None, index, jpegtables=tables)
-                height, width = min(size[1], rows - top), min(size[2], columns - left)
-                if left == 0:
-                    block = np.empty((height, columns, together), dtype)
-                block[:, left : left + width] = blank if piece is None else piece[0, :height, :width]
-                del piece
-                if left + width == columns:
-                    yield block
+        with _quietly(path), source():
+            page.parent.filehandle.open()
+            try:
+                yield page.asarray()
+            finally:
+                page.parent.filehandle.close()
 
-    return deferred(shape, dtype, lambda: raw_array(scratch, scratch.append(blocks()), shape, dtype, order))
+    return deferred(shape, key.dtype, lambda: raw_array(scratch, scratch.append(blocks()), shape, key.dtype, order))
+
+
+def as_shown(pages: LazyArray, key: Any) -> LazyArray:
+    """Pages like `key` with the tags applied that change what their pixels mean: polarity, alpha and orientation."""
+    path, samples = key.parent.filehandle.path, key.samplesperpixel
+    if key.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
+        if key.dtype == bool and key.parent.is_shaped:
+            log.warning("%s is read as tifffile saved it. Viewers show its True pixels as black.", path)
+        elif key.dtype.kind in "bu":
+            log.info("%s says that zero is white, so its values are inverted, as viewers show them.", path)
+            top = np.array((1 << key.bitspersample) - 1).astype(pages.dtype)
+            pages = mapped(pages, pages.dtype, lambda block, _: block ^ top)
+        else:
+            raise InputError(f"{path} says that zero is white, but not what black is. Save it with zero as black.")
+    # tifffile calls the last of any four samples alpha, also where it was given four bands.
+    if len(pages) == samples and key.extrasamples and key.extrasamples[-1] in (1, 2) and not key.parent.is_shaped:
+        pages = without_alpha(pages, path)
+    return oriented(pages, int(key.tags.valueof("Orientation", 1)), path)

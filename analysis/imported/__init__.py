@@ -1,0 +1,1 @@
+"""Counts from other software: matching their darks and whites, correcting them, and judging the result."""
