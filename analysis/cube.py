@@ -99,7 +99,7 @@ class Cube:
             hint = suggest(self.quantity, get_args(Quantity))
             raise InputError(f"{self.source} has the unknown quantity {self.quantity!r}. {hint}")
         for key, plain in _PLAIN.items():
-            given = tuple(map(type(plain), getattr(self, key)))
+            given = tuple(map(type(plain), getattr(self, key) or ()))
             object.__setattr__(self, key, given if set(given) - {plain} else (plain,) * shape[0])
         if unknown := set(self.kinds) - set(get_args(Kind)):
             kind = min(unknown)

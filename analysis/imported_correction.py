@@ -17,7 +17,7 @@ from bandrig.analysis.formats.convert import Converted
 from bandrig.analysis.formats.cubes import CubeLike, open_cube, refuse_replacing_cubes, save_cube
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.references import open_reference
-from bandrig.analysis.imported.checks import NEVER_CHECKED, Finding, Survey, evident_full_scale, graded, image_findings
+from bandrig.analysis.imported.checks import FULL_SCALES, NEVER_CHECKED, Finding, Survey, graded, image_findings
 from bandrig.analysis.imported.matching import CORRECTED, Reference, exposure_ratio, fitted
 from bandrig.analysis.imported.tile import band_reflectances
 from bandrig.analysis.progress import Progress, silent
@@ -72,6 +72,8 @@ def correct_imported(
         reflectances = np.array(band_reflectances(1.0 if white_reflectance is None else white_reflectance, counts))
         corrected = corrected_cube(counts, darks, whites, reflectances, full_scale, "none" if subtracted else own_darks)
         save_cube(corrected, output, force=force, progress=progress)
+    for line in corrected.provenance.findings:
+        log.warning("%s", line)
     return Converted.of_cube(corrected, output)
 
 
@@ -88,7 +90,7 @@ def corrected_cube(
         raise InputError(f"{cube.source} holds {cube.quantity} already. If that is wrong, give --quantity counts.")
     if full_scale is not None and not full_scale > 0:
         raise InputError(f"The full scale cannot be {full_scale:g}. Give the highest count, such as 4095 for 12 bits.")
-    whites, darks = fitted(white, cube, "white"), dark and fitted(dark, cube, "dark")
+    whites, darks = fitted(white, cube, "white"), None if dark is None else fitted(dark, cube, "dark")
     under = darks if white_dark is None else None if white_dark == "none" else fitted(white_dark, cube, "white's dark")
     ratio, findings = _exposures(cube, whites, darks, under, own=white_dark is not None)
     zeros = np.broadcast_to(np.float32(0), cube.shape)
@@ -113,11 +115,11 @@ def corrected_cube(
             f"Most of {cube.source} is far brighter than the white, {white.source}. Check that the two are not "
             "swapped and have the same exposure. For a grey tile, give --white-reflectance."
         )
-    findings += image_findings(cube.names, values, flags, span, darks and dark_rows.rows, reflectances)
+    findings += image_findings(cube.names, values, flags, span, dark_rows.rows if darks else None, reflectances)
     lacking = {
         "band order": not all(each.named for each in (whites, darks) if each) and cube.shape[0] > 1,
         "exposure": any(each.exposure_ms is None for each in (cube, white)),
-        "overexposure": full_scale is None and counts.highest < 255 and cube.data.dtype.kind == "f",
+        "overexposure": full_scale is None and cube.data.dtype.kind == "f",
         "black level": darks is None,
         "hot pixels": darks is None,
     }
@@ -204,16 +206,12 @@ def _line_scan(reference: Reference, span: NDArray[np.float32], cube: Cube) -> I
 
 def _full_scale(cube: Cube, white: Cube, surveys: list[Survey]) -> float | None:
     """As a file states it, unless the values pass that, as those shifted to fill 16 bits do. Else as they show it."""
-    stated, evident = cube.full_scale or white.full_scale, evident_full_scale(surveys)
-    highest = max(survey.highest for survey in surveys)
-    if (
-        evident
-        and evident != stated
-        and not (stated and evident < stated and not max(surveys, key=lambda s: s.highest).piled_up())
-    ):
-        log.info("The values end at %g, which is taken for the camera's full scale. See --full-scale.", evident)
-        return evident
-    return stated if stated and highest <= stated else None
+    stated, top = cube.full_scale or white.full_scale, max(surveys, key=lambda survey: survey.highest)
+    stated = stated if stated and top.highest <= stated else None
+    if top.highest != stated and (top.piled_up() or (stated is None and top.highest in FULL_SCALES)):
+        log.info("The values end at %g, which is taken for the camera's full scale. See --full-scale.", top.highest)
+        return top.highest
+    return stated
 
 
 @dataclass(frozen=True)
@@ -238,7 +236,7 @@ class _Correction:
         flags = starved * np.uint8(Flag.STARVED) | (values > GLARE_REFLECTANCE) * np.uint8(Flag.GLARE)
         if self.full_scale:
             flags |= (np.fmax(counts, peaks) >= self.full_scale) * np.uint8(Flag.CLIPPED)
-        return values, flags
+        return np.asarray(values), np.asarray(flags)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a saved model or calibration remembers of its cube, so that it is never applied to another kind."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -46,7 +46,7 @@ class Signature(BaseModel):
     def describing(self, cube: Cube) -> Cube:
         """A cube that says nothing of itself, with this description."""
         words = [kind.split() for kind in self.kinds or ()]
-        fields = self.model_dump() | {"kinds": tuple(each[-1] for each in words)}
+        fields: dict[str, Any] = self.model_dump() | {"kinds": tuple(each[-1] for each in words)}
         fields |= {mark: tuple(mark in each for each in words) for mark in ("raking", "polarised")}
         return replace(cube, **fields)
 

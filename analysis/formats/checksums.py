@@ -257,15 +257,17 @@ class CheckedBands(h5py.Dataset):  # type: ignore[misc]
         first = key[0] if isinstance(key, tuple) and key else key
         touched = np.atleast_1d(np.arange(len(self))[first if np.ndim(first) < 2 else ()])
         for band in touched[self._unchecked[touched]].tolist():
-            for error in self.damage(band):
+            for error in band_damage(self.file, band):
                 raise error
+            self._unchecked[band] = False
         return super().__getitem__(key, new_dtype)
 
-    def damage(self, band: int) -> Iterator[DamagedFile]:
-        """The error for a band, if it has been taken and has changed since."""
-        if self._unchecked[band]:
-            crc = zlib.crc32(self.file["flags"][band], zlib.crc32(super().__getitem__(band).astype("<f4", copy=False)))
-            self._unchecked[band] = crc != self.file["checksum"][band]
-        if self._unchecked[band]:
-            name = _band_name(self.file, band, len(self))
-            yield damage(self.file, f"band {name}", name)
+
+def band_damage(file: h5py.File, band: int) -> Iterator[DamagedFile]:
+    """The error for a band that has changed, in a capture or in references of version 1."""
+    crc = 0
+    for name in ("cube", "flags") if "cube" in file else ("dark", "white", "flags"):
+        crc = zlib.crc32(file[name][band], crc)
+    if crc != file["checksum"][band]:
+        name = _band_name(file, band, len(file["checksum"]))
+        yield damage(file, f"band {name}", name)

@@ -13,7 +13,16 @@ import numpy as np
 
 from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable
 from bandrig.analysis.errors import DamagedFile, InputError
-from bandrig.analysis.formats.checksums import CheckedBands, Seal, Sums, row_checksums, seal, store_text, unseal
+from bandrig.analysis.formats.checksums import (
+    CheckedBands,
+    Seal,
+    Sums,
+    band_damage,
+    row_checksums,
+    seal,
+    store_text,
+    unseal,
+)
 from bandrig.analysis.formats.hdf5_guards import ForgivingFile, require_sound_heaps
 from bandrig.analysis.formats.reading import killable, refusing_damage, require_credible, require_size
 from bandrig.analysis.noise import Noise
@@ -159,6 +168,12 @@ def open_hdf5(path: Path, kind: str, newest: int | None = None) -> h5py.File:
     return file
 
 
+def stored_kind(path: Path) -> str:
+    """What an HDF5 file says that it holds."""
+    with open_any_hdf5(path) as file, _parsing(file, path, "a file of bandrig's"):
+        return str(file.attrs.get("kind", "cube"))
+
+
 def damaged_parts(path: Path, progress: Progress = silent) -> list[DamagedFile] | None:
     """Read all of a file of ours, and give an error for each part that fails. None if it has no checksums."""
     with open_any_hdf5(path) as file, refusing_damage(path, "a file of bandrig's"):
@@ -168,14 +183,10 @@ def damaged_parts(path: Path, progress: Progress = silent) -> list[DamagedFile] 
             parts = {each.part for each in found}
             found += sums.image_damage(progress) if parts.isdisjoint(sums.images) else []
             return list({each.part: each for each in found}.values())
-        if not _has_band_checksums(file):
+        if file.attrs.get("format_version") != 1 or "checksum" not in file:
             return None
-        bands = CheckedBands(file["cube"])
-        return [error for band in range(len(bands)) for error in bands.damage(band)]
-
-
-def _has_band_checksums(file: h5py.File) -> bool:
-    return bool(file.attrs.get("format_version") == 1 and "done" in file and "checksum" in file)
+        bands = np.flatnonzero(file["done"][()]) if "done" in file else range(len(file["checksum"]))
+        return [error for band in bands for error in band_damage(file, band)]
 
 
 def salvaged(path: Path) -> Cube:
@@ -328,7 +339,7 @@ def read_native(path: Path) -> Cube:
         cube = cube_in(file, str(path))
         if cube.status == "complete":
             require_stored(file["cube"], path)
-        if _has_band_checksums(file) and not Seal.of(file):
+        if file.attrs["format_version"] == 1 and "checksum" in file and not Seal.of(file):
             return dataclasses.replace(cube, data=CheckedBands(file["cube"]))
         return cube
 
@@ -352,7 +363,8 @@ def cube_in(file: h5py.File, source: str, verify: bool = True) -> Cube:
         names=read_texts(file, "band_names") if "band_names" in file else (),
         quantity=attributes.get("quantity", "unknown"),
         **images,
-        **{key: tuple(file[key][()]) for key in _MARKS if key in file},
+        raking=tuple(file.get("raking", ())),
+        polarised=tuple(file.get("polarised", ())),
         kinds=read_texts(file, "band_kinds") if "band_kinds" in file else (),  # type: ignore[arg-type]
         optics=read_optics(file["optics"]) if "optics" in file else None,
         status=attributes.get("status", "incomplete"),

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike, open_cube
 from bandrig.analysis.formats.reading import where_they_apply
+from bandrig.analysis.formats.wavelengths import nanometres
 
 _PARTS = ("variable", "band_files", "time", "z", "position")
 
@@ -38,23 +42,18 @@ def open_reference(given: CubeLike, cube: CubeLike, reading: Mapping[str, Any]) 
         reference, _ = where_they_apply(open_cube, given, own)
     except InputError:
         return where_they_apply(open_cube, given, {"wavelength_nm": wavelength_nm, **inherited, **own})[0]
-    if wavelength_nm is None or reference.wavelength_nm is None:
+    return reference if wavelength_nm is None else _renumbered(reference, cube, reading)
+
+
+def _renumbered(reference: Cube, cube: CubeLike, reading: Mapping[str, Any]) -> Cube:
+    """Wavelengths that replace those of the cube's file replace those of its reference too, band for band."""
+    after = before = nanometres(reading["wavelength_nm"])
+    with suppress(InputError), open_cube(cube, **{**reading, "wavelength_nm": None}) as stored:
+        before = after if stored.wavelength_nm is None else stored.wavelength_nm
+    theirs = reference.wavelength_nm
+    if theirs is None or before is None or after is None:
         return reference
-    # Wavelengths that replace those of the cube's file replace those of its references too, band for band.
-    with open_cube(cube, **reading) as renamed:
-        try:
-            with open_cube(cube, **{**reading, "wavelength_nm": None}) as stored:
-                before = stored.wavelength_nm
-        except InputError:
-            before = None
-        after = renamed.wavelength_nm
-    assert after is not None
-    before = after if before is None else before
-    if sorted(reference.wavelength_nm) != sorted(before):
+    if not np.array_equal(np.sort(theirs), np.sort(before)):
         return replace(reference, wavelength_nm=None, names=())
-    renumbered = dict(zip(before.tolist(), after.tolist(), strict=True))
-    return replace(
-        reference,
-        wavelength_nm=after if len(renumbered) < len(after) else [renumbered[nm] for nm in reference.wavelength_nm],
-        names=(),
-    )  # type: ignore[arg-type]
+    rank = np.argsort(np.argsort(theirs, stable=True))
+    return replace(reference, wavelength_nm=after[np.argsort(before, stable=True)][rank], names=())

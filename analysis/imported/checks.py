@@ -16,7 +16,8 @@ NEVER_CHECKED = ("warm-up", "linearity", "movement", "frames", "flicker", "drift
 """These need the single frames, the rig, or a second white."""
 
 _DEPTHS = (8, 10, 12, 14, 16)
-_FULL_SCALES = {(2**bits - 1) << (word - bits) for bits in _DEPTHS for word in (bits, 16)}
+FULL_SCALES = {(2**bits - 1) << (word - bits) for bits in _DEPTHS for word in (bits, 16)}
+"""The highest counts of converters, also as shifted to fill 16 bits."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,6 @@ class Survey:
         return bool(len(counts) > 8 and heap >= 20 and heap > 5 * counts[-9:-1].max())
 
 
-def evident_full_scale(surveys: Sequence[Survey]) -> float | None:
-    """The count at which the camera saturates, if the values show it: they end at a converter's limit, or in a heap."""
-    top = max(surveys, key=lambda survey: survey.highest)
-    return top.highest if top.highest in _FULL_SCALES or top.piled_up() else None
-
-
 @dataclass(frozen=True)
 class Finding:
     """A check that warns or fails."""
@@ -74,7 +69,7 @@ def graded(
         ("warn", (shares > limits[0]) & (shares <= limits[1])),
     )
     for result, found in results:
-        if bands := [names[index] for index in np.flatnonzero(found)]:
+        if bands := [names[index] for index in np.flatnonzero(found).tolist()]:
             listed = ", ".join(bands[:8]) + f" and {len(bands) - 8} more" * (len(bands) > 8)
             share = f"{'up to ' * (len(bands) > 1)}{100 * shares[found].max():.3g}%"
             yield Finding(result, check, f", band{'s' * (len(bands) > 1)} {listed}: {detail.format(share)} {remedy}")

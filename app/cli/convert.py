@@ -1,7 +1,7 @@
 """`bandrig convert`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -32,7 +32,7 @@ def command(
         object_id: The object's name or number, to be kept with a cube.
         salvage: Take the cube from an .h5 file whose checksums fail. The copy's verdict is fail, and it says why.
     """
-    options = (
+    options: dict[str, Any] = (
         reading.keywords() | asdict(spectra_reading) | {"object_id": object_id, "fields": lab_fields(fields) or None}
     )
     with progress_bar() as progress:

@@ -24,6 +24,8 @@ LOWEST_PERCENT = 4.0
 HIGHEST_PERCENT = 200.0
 LOWEST_PEAK = 0.01
 """A curve that stays under this is blank in either unit, and says nothing of which is meant."""
+_FINE_GRID = 30
+"""With fewer points than this, neighbours are too far apart to tell noise from bands."""
 
 
 class ScaleInDoubt(InputError):
@@ -79,7 +81,7 @@ def judged_unit(values: NDArray[np.float64], wanted: list[int], label: Label, so
 def _high_only_in_noise(values: NDArray[np.float64]) -> bool:
     """Whether the curves are fractions but for stretches that jump up and down, as at a detector's ends."""
     for curve in values[values.max(axis=1) > HIGHEST_FRACTION]:
-        if len(curve) < 30:
+        if len(curve) < _FINE_GRID:
             return False
         steps = np.diff(curve)
         swing = np.minimum(np.abs(steps[1:]), np.abs(steps[:-1]))
@@ -103,5 +105,6 @@ def _beyond_fractions(values: NDArray[np.float64]) -> bool:
     # A band has flanks that rise to its peak. A spike has none, and noise falls as soon as it has risen.
     around = highest[max(highest.argmax() - 2, 0) :][:5]
     one_hump = not (np.diff(np.sign(np.diff(around))) > 0).any() or np.ptp(around) < around.max() / 2
+    one_hump |= len(highest) < _FINE_GRID
     sustained = np.minimum(values[:, 1:], values[:, :-1]).max(initial=0) > HIGHEST_FRACTION
     return bool(peaks.max() > LOWEST_PERCENT and sustained and one_hump and values.min() > -HIGHEST_FRACTION)

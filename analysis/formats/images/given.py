@@ -42,6 +42,6 @@ def with_given(
     if quantity is not None:
         changes["quantity"] = quantity
     if about := {key: value for key, value in about.items() if value is not None}:
-        fields = {**cube.provenance.fields, **about.get("fields", {})}
-        changes["provenance"] = dataclasses.replace(cube.provenance, **about | {"fields": fields})
+        about["fields"] = {**cube.provenance.fields, **about.get("fields", {})}
+        changes["provenance"] = dataclasses.replace(cube.provenance, **about)
     return dataclasses.replace(cube, **changes) if changes else cube

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.formats.images.choice import Choice, Variable, arrangement
+from bandrig.analysis.formats.images.choice import BandAxis, Choice, Variable, arrangement
 from bandrig.analysis.formats.images.description import companions, describe, described_cube, storable
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.images.raw import deferred, transposed, write_bands
@@ -45,7 +45,7 @@ def read_mat(path: Path, choice: Choice) -> Cube:
     text = listed.get("bandrig")
     ours = json.loads("".join(map(chr, _whole(text)))) if text is not None and text.is_text else {}
     if ours and choice.variable in (None, "cube") and "cube" in arrays:
-        place = "last" if len(arrays["cube"].shape) > 2 else None
+        place: BandAxis | None = "last" if len(arrays["cube"].shape) > 2 else None
         data = _cube(arrays["cube"], dataclasses.replace(choice, band_axis=choice.band_axis or place), str(path))
 
         def companion(key: str) -> LazyArray | None:
@@ -98,7 +98,7 @@ def _variables(path: Path) -> dict[str, Variable | None]:
 
 
 def _hold_real_numbers(file: BinaryIO, endian: str, path: Path) -> Iterator[bool]:
-    """For each variable of version 5, whether it holds real numbers or text. SciPy crashes on a type that is damaged."""
+    """For each variable of version 5, whether it holds real numbers or text. SciPy crashes on a damaged type."""
     while tag := file.read(8):
         kind, length = struct.unpack(f"{endian}II", tag)
         require_size(path, end := file.tell() + length, "its variables")

@@ -49,7 +49,7 @@ def open_tiff(path: Path) -> Iterator[Any]:
             raise ValueError("it has no pages")
         # Micro-Manager's own index is what counts in its files, and it leaves the chain open while it writes.
         if not (file.is_mmstack or file.is_ndtiff):
-            file.filehandle.seek(file.pages.next_page_offset)
+            file.filehandle.seek(file.pages.next_page_offset or 0)
             if struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]:
                 raise ValueError(f"its chain of pages breaks after page {len(file.pages)}")
         yield file

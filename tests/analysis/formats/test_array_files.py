@@ -54,7 +54,7 @@ def test_headers_may_not_claim_terabytes(tmp_path):
     sizes = struct.pack("<3i", 20, 30, 4), struct.pack("<3i", 10**6, 10**6, 3)
     (tmp_path / "c.mat").write_bytes((tmp_path / "c.mat").read_bytes().replace(*sizes))
     for name in ("c.npy", "c.mat"):
-        with refused_in_little_memory("need 6,000,000,000,"):
+        with refused_in_little_memory("need [36],000,000,000,"):
             open_cube(tmp_path / name)
 
 

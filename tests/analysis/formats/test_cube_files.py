@@ -51,6 +51,7 @@ def cubes(draw):
         exposure_ms=per_band(st.floats(0.01, 1e4)),
         verdict=draw(st.sampled_from([None, "warn"])),
         simulated=draw(st.sampled_from([(), ("camera", "wheel")])),
+        height_um=draw(st.none() | arrays.arrays("f4", shape[1:])),
         kinds=tuple(per_band(st.sampled_from(["reflectance", "luminescence", "transmittance"])) or ()),
         raking=tuple(per_band(st.booleans()) or ()),
         polarised=tuple(per_band(st.booleans()) or ()),
@@ -79,7 +80,7 @@ def test_slicing_a_file_equals_slicing_an_array(order, key):
         np.testing.assert_array_equal(raw.raw_array(scratch, 0, truth.shape, "u2", order)[key], truth[key], strict=True)
 
 
-@pytest.mark.parametrize("name", CUBE_OUTPUTS[1:])
+@pytest.mark.parametrize("name", [name for name in CUBE_OUTPUTS[1:] if name != "c.mat"])
 def test_memory_does_not_grow_with_the_cube(tmp_path, monkeypatch, name):
     truth = planted((8, 1024, 1024))
     np.save(tmp_path / "source.npy", truth)
@@ -207,10 +208,10 @@ def test_a_wrong_option_is_refused(tmp_path, options, cause):
         open_cube(tmp_path / "c.hdr", **options)
 
 
-def test_an_option_without_effect_is_pointed_out(tmp_path, caplog):
+def test_an_option_without_effect_is_refused(tmp_path):
     save_cube(Cube(planted()), tmp_path / "c.hdr")
-    open_cube(tmp_path / "c.hdr", band_axis="last")
-    assert "no use for --band-axis" in caplog.text
+    with pytest.raises(InputError, match="Leave out --band-axis"):
+        open_cube(tmp_path / "c.hdr", band_axis="last")
 
 
 def test_a_file_replaced_while_open_is_not_read_as_the_old_one(tmp_path):

@@ -115,7 +115,7 @@ def test_a_bad_cell_is_named(tmp_path, row, column, cell, cause):
         (b"nm,Absorbance\n400,0.1\n500,0.2\n", "absorbance"),
         (b"nm,lamp\n400,9000\n500,12000\n", "--unit relative"),
         (b"nm,a\n400,0,15\n500,0,25\n", "decimal commas"),
-        ("nm,a\n400,0.1\n".encode("utf-16"), "UTF-16"),
+        ("nm,a\n400,0.1\n".encode("utf-16"), "not text in UTF-8"),
         (bytes(range(9)) * 40, "not text"),
     ],
 )

@@ -158,12 +158,13 @@ def test_a_dataset_spread_over_files_is_one_cube(tmp_path):
 
 
 def test_previews_and_masks_are_no_bands(tmp_path, caplog):
+    caplog.set_level("INFO", "bandrig")
     with tifffile.TiffWriter(tmp_path / "c.tif") as file:
         file.write(TRUTH, photometric="minisblack", planarconfig="separate", metadata=None)
         file.write(TRUTH[0] > 5, photometric="mask", subfiletype=4, metadata=None)
         file.write(TRUTH[0, ::2, ::2], subfiletype=1, metadata=None)
-    np.testing.assert_array_equal(pixels(tmp_path / "c.tif"), TRUTH)
-    assert "mask, which is not applied" in caplog.text
+    np.testing.assert_array_equal(pixels(tmp_path / "c.tif"), np.where(TRUTH[0] > 5, TRUTH, np.nan))
+    assert "transparent pixels" in caplog.text
 
 
 def test_a_strip_that_unpacks_too_short_is_not_filled_with_zeros(tmp_path):
