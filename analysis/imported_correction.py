@@ -72,8 +72,6 @@ def correct_imported(
         reflectances = np.array(band_reflectances(1.0 if white_reflectance is None else white_reflectance, counts))
         corrected = corrected_cube(counts, darks, whites, reflectances, full_scale, "none" if subtracted else own_darks)
         save_cube(corrected, output, force=force, progress=progress)
-    for line in corrected.provenance.findings:
-        log.warning("%s", line)
     return Converted.of_cube(corrected, output)
 
 
@@ -133,6 +131,8 @@ def corrected_cube(
         findings=(*past.findings, *map(str, sorted(findings, key=lambda each: each.result))),
         unchecked=(*past.unchecked, *(name for name in lacking if lacking[name]), *NEVER_CHECKED),
     )
+    for line in past.findings:
+        log.warning("%s", line)
     data, marks = (_Layer(correction, index, np.dtype(dtype)) for index, dtype in enumerate((np.float32, np.uint8)))
     return replace(
         cube,

@@ -89,7 +89,8 @@ def _show_other(path: Path, kind: str, damaged: tuple[str, ...] | None, verify: 
     with refusing_damage(path, f"a {kind} file"):
         if references := references_in(path):
             taken = datetime.fromtimestamp(references.record.time_s)
-            line = f"References taken {taken:%Y-%m-%d %H:%M}, with the set-up {references.record.conditions.setup or 'unnamed'}."
+            setup = references.record.conditions.setup or "unnamed"
+            line = f"References taken {taken:%Y-%m-%d %H:%M}, with the set-up {setup}."
             show_references(references, " ".join([line, *_verification(damaged)]), as_json)
             return 0
         with open_hdf5(path, kind, newest=sys.maxsize) as file:
