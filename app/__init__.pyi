@@ -29,6 +29,8 @@ from .analysis.relief.stacking import stack as stack
 from .analysis.spectra import Spectra as Spectra
 from .drivers.errors import Cancelled as Cancelled
 from .drivers.errors import DeviceError as DeviceError
+from .report.comparing import compare as compare
+from .report.figures.making import figure as figure
 from .with_rigs import calibrate as calibrate
 from .with_rigs import design_filters as design_filters
 from .with_rigs import design_target as design_target

@@ -81,6 +81,15 @@ def offered(cube: Cube) -> list[str]:
     return [key for key in SHOWS if found[key]]
 
 
+def visible_channels(cube: Cube) -> list[list[int]]:
+    """The bands that make its red, its green and its blue."""
+    bands, centres_nm = _plain(cube)
+    channels = [[bands[at] for at in np.flatnonzero(_channel(centres_nm, name))] for name in ("red", "green", "blue")]
+    if not all(channels):
+        raise _lacks(cube, "False colour", "bands of reflected red, green and blue", "Give the visible picture first.")
+    return channels
+
+
 def band_look(
     cube: Cube,
     bands: Sequence[int],

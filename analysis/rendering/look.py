@@ -96,4 +96,4 @@ def stored(srgb: NDArray[np.uint8], bits: int, profile: Profile) -> NDArray[Any]
 
 
 def _whole(channels: NDArray[Any], bits: int) -> NDArray[Any]:
-    return np.moveaxis(channels * (2**bits - 1) + 0.5, 0, -1).astype(f"u{bits // 8}")
+    return np.asarray(np.moveaxis(channels * (2**bits - 1) + 0.5, 0, -1), f"u{bits // 8}")

@@ -18,7 +18,7 @@ def encoded(linear_srgb: NDArray[Any], profile: Profile = "srgb") -> NDArray[Any
     """(3, ...) light as the profile's values from 0 to 1. What lies outside its gamut is clipped, and NaN is black."""
     if profile == "srgb":
         light = within_unit(linear_srgb)
-        return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+        return np.asarray(np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055))
     matrix, gamma = _WIDE[profile]
     return np.asarray(within_unit(np.tensordot(np.array(matrix, np.float32), linear_srgb, 1)) ** (1 / gamma))
 
@@ -26,7 +26,7 @@ def encoded(linear_srgb: NDArray[Any], profile: Profile = "srgb") -> NDArray[Any
 def decoded(srgb: NDArray[Any]) -> NDArray[Any]:
     """The light that sRGB values from 0 to 1 stand for."""
     values = within_unit(srgb)
-    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+    return np.asarray(np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4))
 
 
 def converted(srgb: NDArray[Any], profile: Profile) -> NDArray[Any]:

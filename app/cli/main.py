@@ -30,6 +30,8 @@ COMMANDS = {
         "reconstruct": "Reflectance spectra, Lab and sRGB from a cube",
         "stack": "Merge any program's focus stack into one sharp cube",
         "stitch": "Join any program's overlapping tiles into one cube",
+        "compare": "Align cubes of one object, and map what changed",
+        "figure": "True colour, false colour, luminescence, maps and spectra, to publish",
         "convert": "Convert a cube or spectra to another format",
     },
     "Design": {

@@ -89,7 +89,7 @@ class Drawing:
 def rectangle(box: Box) -> NDArray[np.float64]:
     """A box's corners, with the first again at the end."""
     left, top, width, height = box
-    return np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * (width, height) + np.array([left, top], float)
+    return np.asarray(np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]) * (width, height) + (left, top), float)
 
 
 def broken(runs: Sequence[ArrayLike] | NDArray[np.float64]) -> NDArray[np.float64]:

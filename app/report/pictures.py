@@ -65,6 +65,11 @@ def image_png(image: NDArray[np.uint8], chunks: Mapping[bytes, bytes] | None = N
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
     header = struct.pack(">IIBB3x", image.shape[1], image.shape[0], 8, colour_type)
     parts = [b"\x89PNG\r\n\x1a\n"]
-    for name, data in {b"IHDR": header, **chunks, b"IDAT": deflate_encode(filtered, level=1), b"IEND": b""}.items():
+    for name, data in {
+        b"IHDR": header,
+        **chunks,
+        b"IDAT": deflate_encode(filtered.tobytes(), level=1),
+        b"IEND": b"",
+    }.items():
         parts += [len(data).to_bytes(4), name, bytes(data), zlib.crc32(data, zlib.crc32(name)).to_bytes(4)]
     return b"".join(parts)

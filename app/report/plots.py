@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -170,7 +170,7 @@ class Plot:
             sheet.marks += each.strokes(at(each.points), box)
         for words in self._texts:
             if np.isfinite(place := at([words.x, words.y])[0]).all():
-                sheet.marks.append(Words(*place, words.text, words.anchor, words.colour, words.size_px))
+                sheet.marks.append(replace(words, x=place[0], y=place[1]))
         columns = at([(place, 0) for place in across], warp=False)[:, 0]
         rows = at([(0, place) for place in up], warp=False)[:, 1]
         self._draw_axes(

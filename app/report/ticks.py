@@ -52,8 +52,8 @@ class PlotAxis:
         """The ticks' labels by warped place, for an axis with room for about `most`."""
         low, high = sorted(span)
         if self.ticks is not None:
-            places = {float(self.warp(place)): text for place, text in self.ticks.items()}
-            return {place: text for place, text in places.items() if low <= place <= high}
+            given = {float(self.warp(place)): text for place, text in self.ticks.items()}
+            return {place: text for place, text in given.items() if low <= place <= high}
         if self.log and high - low >= 2:
             return {place: f"{10**place:,.10g}" for place in round_numbers(low, high, most, whole=True)}
         if self.log:

@@ -1,0 +1,1 @@
+"""How an object changed between captures. docs/conservation.md gives the method."""
