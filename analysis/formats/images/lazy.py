@@ -85,6 +85,8 @@ def stacked(parts: Sequence[LazyArray]) -> LazyArray:
     dtype = np.result_type(*{part.dtype for part in parts})
 
     def read(bands: NDArray[np.intp], start: int, stop: int) -> NDArray[Any]:
+        if bands[0] // each == bands[-1] // each:
+            return np.asarray(parts[bands[0] // each].read(bands % each, start, stop), dtype)
         out = np.empty((len(bands), stop - start, columns), dtype)
         for part in np.unique(bands // each):
             ours = slice(*np.searchsorted(bands, [part * each, (part + 1) * each]))

@@ -14,6 +14,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.images.choice import Choice
 from bandrig.analysis.formats.images.description import companions, describe, storable
+from bandrig.analysis.formats.images.ome_pyramid import LARGE_SIDE_PX, any_of_four, mean_of_four, write_pyramid
 from bandrig.analysis.formats.images.raw import write_bands
 from bandrig.analysis.formats.wavelengths import ms_per, nm_per
 from bandrig.analysis.progress import Progress
@@ -85,11 +86,21 @@ def _length_nm(element: Element, key: str, default_unit: str) -> float | None:
 
 
 def write_ome(path: Path, cube: Cube, progress: Progress) -> None:
-    """Write one uncompressed grey page a band. Flags and height are further images in the same file."""
+    """Write one uncompressed grey page a band. Flags and height are further images in the same file.
+
+    A large cube is tiled, and has a pyramid of smaller copies.
+    """
     layers = {"cube": cube.data, **companions(cube)}
     dtypes = [storable(layer.dtype, TIFF_TYPES) for layer in layers.values()]
     size = sum(np.prod(cube.shape, dtype=np.int64) * dtype.itemsize for dtype in dtypes)
     xml: bytes | None = _xml(cube, dict(zip(layers, dtypes, strict=True)))
+    if max(cube.shape[1:]) > LARGE_SIDE_PX:
+        with tifffile.TiffWriter(path, bigtiff=True, byteorder="<", ome=False) as file:
+            for (name, layer), dtype in zip(layers.items(), dtypes, strict=True):
+                halve = any_of_four if name == "flags" else mean_of_four
+                write_pyramid(file, layer, dtype, halve, progress, **_tags(cube.pixel_size_um, xml))
+                xml = None
+        return
     offsets = []
     with tifffile.TiffWriter(path, bigtiff=bool(size > CLASSIC_TIFF_BYTES), byteorder="<", ome=False) as file:
         for layer, dtype in zip(layers.values(), dtypes, strict=True):
@@ -103,19 +114,21 @@ def reserve_pages(
     file: Any, shape: tuple[int, ...], dtype: np.dtype[Any], pixel_size_um: float | None, text: bytes | None
 ) -> int:
     """Add empty grey pages to a TIFF file, and return the offset of their pixels."""
-    scale = {"resolution": (1e4 / pixel_size_um,) * 2, "resolutionunit": "CENTIMETER"} if pixel_size_um else {}
     offset, _ = file.write(
         shape=shape,
         dtype=dtype,
         photometric="minisblack",
         rowsperstrip=max(1, (1 << 18) // (shape[2] * dtype.itemsize)),
-        description=text,
         metadata=None,
-        software="bandrig",
         returnoffset=True,
-        **scale,
+        **_tags(pixel_size_um, text),
     )
     return int(offset)
+
+
+def _tags(pixel_size_um: float | None, text: bytes | None) -> dict[str, Any]:
+    scale = {"resolution": (1e4 / pixel_size_um,) * 2, "resolutionunit": "CENTIMETER"} if pixel_size_um else {}
+    return {"description": text, "software": "bandrig", **scale}
 
 
 def _legal(text: str) -> str:
