@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.mosaic.placing import Points
 from bandrig.analysis.registration import Alignment
-from bandrig.analysis.series.layers import Layers, window
+from bandrig.analysis.series.blocks import window
+from bandrig.analysis.series.layers import Layers
 
 _FLAGGED_WEIGHT = np.float32(1e-6)
 """A flagged value counts only where no tile has a better one."""
@@ -47,7 +49,7 @@ def blend(
         whole = np.ceil(corner - 0.5).astype(int)
         own = [slice(each.start - start, each.stop - start) for each, start in zip((down, across), whole, strict=True)]
         fraction = Alignment(tuple(whole - corner))
-        (part,) = window(lambda some, tile=tile: read(int(tile), some), shape, fraction, own[0], own[1:])  # type: ignore[misc]
+        part = window(partial(read, int(tile)), shape, fraction, (own[0], own[1]))
         weight = np.outer(*(_feather(length)[each] for length, each in zip(shape, own, strict=True)))
         at = slice(down.start - rows.start, down.stop - rows.start), across
         if part.flags is not None and part.flags.any():

@@ -20,6 +20,7 @@ from bandrig.analysis.relief.detail import (
     detail,
     find_peaks,
     marked_cells,
+    patch_cells,
     pooled,
     weighted_quantile,
 )
@@ -31,7 +32,6 @@ LEAST_CONTRAST = 4.0
 """Noise alone seldom makes one plane's detail this many times another's, in a cell and its neighbours."""
 LEAST_PATCH_CONTRAST = 2.0
 """The same for a patch of cells, in which noise is smaller."""
-PATCH_CELLS = 4
 NEAR_FOCUS_SHARE = 0.15
 HALO_SHARE = 0.05
 HALO_CELLS = 6
@@ -72,7 +72,7 @@ class StackDetail:
         self._lock = threading.Lock()
         self._patches: dict[tuple[int, int], Map] = {}
         self._glints: dict[int, NDArray[np.uint8]] = {}
-        self._patch_cells = max(PATCH_CELLS, max(self._cells) // 48)
+        self._patch_cells = patch_cells(shape)
 
     def __enter__(self) -> Self:
         return self
@@ -182,7 +182,7 @@ def focus_offsets(
         & (peaks.contrast > LEAST_PATCH_CONTRAST)
         & (positions[0] < peaks.position)
         & (peaks.position < positions[-1])
-        & ~_in_halo(peaks.most, 1)
+        & ~in_halo(peaks.most, 1)
         for peaks in by_band
     ]
     evidence = [np.where(where, np.log(peaks.contrast + 1), 0) for peaks, where in zip(by_band, clear, strict=True)]
@@ -195,14 +195,14 @@ def focus_offsets(
     return np.asarray(offsets - offsets[0])
 
 
-def _in_halo(most: Map, reach_cells: int) -> NDArray[np.bool_]:
+def in_halo(most: Map, reach_cells: int) -> NDArray[np.bool_]:
     """Beside a strong edge, a bare cell has most detail when that edge is blurred into it."""
     return np.asarray(most < HALO_SHARE * ndimage.maximum_filter(most, 2 * reach_cells + 1))
 
 
 def _surface(peaks: Peaks, glints: NDArray[np.bool_], positions: NDArray[np.float64]) -> tuple[Map, NDArray[np.bool_]]:
     """The cells' positions without stray ones, filled in where they show nothing; and which were measured."""
-    contrast, fit = peaks.contrast, ~_in_halo(peaks.most, HALO_CELLS)
+    contrast, fit = peaks.contrast, ~in_halo(peaks.most, HALO_CELLS)
     # Faint texture, a short stack or a picture full of glints may leave little. Then the best that there is must do.
     choices = (
         fit & ~glints & (contrast > LEAST_CONTRAST),

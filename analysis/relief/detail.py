@@ -55,6 +55,11 @@ def cells_of(shape: tuple[int, ...]) -> tuple[int, int]:
     return -(-shape[-2] // CELL_PX), -(-shape[-1] // CELL_PX)
 
 
+def patch_cells(shape: tuple[int, ...]) -> int:
+    """The side, in cells, of the patches in which focus is compared. A picture has at most about 48 across."""
+    return max(4, max(cells_of(shape)) // 48)
+
+
 def _with_rim(image: NDArray[Any], top: int, bottom: int, columns: int) -> Map:
     """The pixels of these rows of cells, and three more on every side."""
     start, stop = CELL_PX * top - 3, CELL_PX * bottom + 3

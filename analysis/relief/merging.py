@@ -1,6 +1,6 @@
 """One sharp band from the planes of a stack, by a depth map. It is linear: a pixel is a mean of at most two planes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +9,13 @@ from bandrig.analysis.flags import Flag
 from bandrig.analysis.registration import Alignment
 from bandrig.analysis.relief.depth import Depth, enlarged
 from bandrig.analysis.relief.detail import CELL_PX, Map
-from bandrig.analysis.series.layers import Layers, window
+from bandrig.analysis.series.blocks import BlockGrid, from_blocks, to_blocks
+from bandrig.analysis.series.layers import Layers
 
 FADE_STEPS = 0.2
 """The nearest plane is the sharpest, so two are mixed only within this share of a step, which hides the seam."""
-_BLOCK_CELLS = 32
-_GAP_CELLS = 16
+_BLOCKS_AT_ONCE = 128
+"""So many stay in the processor's cache."""
 
 
 def merge_planes(
@@ -34,45 +35,38 @@ def merge_planes(
     """
     wanted = depth.position + np.float32(depth.offsets[band])
     place = np.interp(wanted, positions, np.arange(len(positions))).astype(np.float32)
-    # A cell's value reaches into the pixels of its neighbours.
-    rim = np.pad(place, 1, mode="edge")
-    around = [rim[r : r + place.shape[0], c : c + place.shape[1]] for r in range(3) for c in range(3)]
-    lowest, highest = np.minimum.reduce(around), np.maximum.reduce(around)
-    place_px, reach = enlarged(place, CELL_PX, shape), 0.5 + FADE_STEPS / 2
-    values, flags, variance = np.zeros(shape, np.float32), np.zeros(shape, np.uint8), None
+    place_px, reach = to_blocks(enlarged(place, CELL_PX, shape)), np.float32(0.5 + FADE_STEPS / 2)
+    lowest, highest = place_px.min(axis=(2, 3)), place_px.max(axis=(2, 3))
+    total, marks, variance = np.zeros_like(place_px), np.zeros(place_px.shape, np.uint8), None
     for plane, alignment in enumerate(slide):
-        for rows, spans in _blocks((lowest < plane + reach) & (highest > plane - reach), shape):
-            parts = window(lambda rows, plane=plane: read(plane, rows), shape, alignment, rows, spans)  # type: ignore[misc]
-            for columns, part in zip(spans, parts, strict=True):
-                at = rows, columns
-                weight = ((np.float32(reach) - np.abs(place_px[at] - np.float32(plane))) / FADE_STEPS).clip(0, 1)
-                used = weight > 0
-                np.add(values[at], weight * part.values, out=values[at], where=used)
-                if part.noise is not None:
-                    variance = np.zeros(shape, np.float32) if variance is None else variance
-                    np.add(variance[at], np.square(weight * part.noise), out=variance[at], where=used)
-                if part.flags is not None:
-                    flags[at] |= part.flags * used
+        rows, columns = np.nonzero((lowest < plane + reach) & (highest > plane - reach))
+        if not rows.size:
+            continue
+        grid = BlockGrid(shape, alignment)
+        strip = read(plane, needed := grid.source_rows(rows))
+        for start in range(0, len(rows), _BLOCKS_AT_ONCE):
+            at = rows[start : start + _BLOCKS_AT_ONCE], columns[start : start + _BLOCKS_AT_ONCE]
+            part, weight = grid.blocks(strip, needed.start, *at), np.abs(place_px[at] - np.float32(plane))
+            weight = np.subtract(reach, weight, out=weight).clip(0, FADE_STEPS, out=weight) / np.float32(FADE_STEPS)
+            total[at] += _weighted(part.values, weight)
+            if part.noise is not None:
+                variance = np.zeros_like(total) if variance is None else variance
+                variance[at] += np.square(_weighted(part.noise, weight))
+            if part.flags is not None:
+                marks[at] |= part.flags * (weight > 0)
+    flags = from_blocks(marks, shape)
     if (unsharp := unsharp_cells(wanted, positions, depth.tolerance)).any():
         flags |= unsharp.repeat(CELL_PX, 0).repeat(CELL_PX, 1)[: shape[0], : shape[1]] * np.uint8(Flag.UNSHARP)
-    return Layers(values, None if variance is None else np.sqrt(variance, out=variance), flags)
+    return Layers(from_blocks(total, shape), None if variance is None else np.sqrt(from_blocks(variance, shape)), flags)
+
+
+def _weighted(values: Map, weight: Map) -> Map:
+    """A NaN with no weight counts for nothing."""
+    values *= weight
+    return values if np.isfinite(values.sum()) else np.where(weight > 0, values, np.float32(0))
 
 
 def unsharp_cells(wanted: Map, positions: NDArray[np.float64], tolerance: float) -> NDArray[np.bool_]:
     """Where no plane is within `tolerance` of the wanted position."""
     nearest = np.searchsorted((positions[1:] + positions[:-1]) / 2, wanted)
     return np.asarray(np.abs(wanted - positions[nearest]) > tolerance)
-
-
-def _blocks(needed: NDArray[np.bool_], shape: tuple[int, int]) -> Iterator[tuple[slice, list[slice]]]:
-    """Rectangles of pixels that cover the needed cells: for each run of rows, its runs of columns."""
-    for top in range(0, len(needed), _BLOCK_CELLS):
-        block = needed[top : top + _BLOCK_CELLS]
-        rows, columns = top + np.flatnonzero(block.any(axis=1)), np.flatnonzero(block.any(axis=0))
-        if rows.size:
-            runs = np.split(columns, np.flatnonzero(np.diff(columns) > _GAP_CELLS) + 1)
-            yield _pixels(rows, shape[0]), [_pixels(run, shape[1]) for run in runs]
-
-
-def _pixels(cells: NDArray[np.intp], size: int) -> slice:
-    return slice(int(cells[0]) * CELL_PX, min((int(cells[-1]) + 1) * CELL_PX, size))

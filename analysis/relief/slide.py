@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from bandrig.analysis.series.layers import Layers
 
 UNSEEN_PX = 0.05
 LOOSE_PX = 0.6
+MEASURED_SIDE_PX = 700
+"""A picture of twice this size is binned first. Its finest detail is in focus in few places anyway."""
 SEEMING_PX = np.array([0.75, 0.75, 2.0])
 """Blur that grows across a slope skews the picture, which looks like this much slide and growth over a whole stack."""
 
@@ -21,13 +24,24 @@ def measure_slide(plane: Layers, following: Layers, sharp: NDArray[np.bool_]) ->
 
     Glints slide at a rate of their own, so they are left out.
     """
-    flags = [each.flags for each in (plane, following) if each.flags is not None]
-    valid = np.bitwise_or.reduce(flags) & GLINT.value == 0 if flags else None
-    found = measure_alignment(plane.values, following.values, sharp if valid is None else sharp & valid)
-    if found and found.uncertainty_px < LOOSE_PX:
-        return found
-    whole = measure_alignment(plane.values, following.values, valid)
-    return whole and replace(whole, uncertainty_px=max(whole.uncertainty_px, LOOSE_PX))
+    side = max(max(sharp.shape) // MEASURED_SIDE_PX, 1)
+    first, second = (_binned(each.values, side) for each in (plane, following))
+    flags = [_binned(each.flags & GLINT.value, side) == 0 for each in (plane, following) if each.flags is not None]
+    valid = np.logical_and.reduce(flags) if flags else np.ones(first.shape, bool)
+    found = measure_alignment(first, second, valid & sharp[::side, ::side][: len(first), : first.shape[1]])
+    if not (found and found.uncertainty_px < LOOSE_PX):
+        found = measure_alignment(first, second, valid)
+        found = found and replace(found, uncertainty_px=max(found.uncertainty_px, LOOSE_PX))
+    if found is None:
+        return None
+    down, across = found.alignment.shift_px
+    return Measurement(Alignment((side * down, side * across), found.alignment.scale), side * found.uncertainty_px)
+
+
+def _binned(image: NDArray[Any], side: int) -> NDArray[np.float32]:
+    rows, columns = (size - size % side for size in image.shape)
+    tall = image[:rows].reshape(-1, side, image.shape[1]).sum(axis=1, dtype=np.float32)
+    return np.asarray(sum(tall[:, start:columns:side] for start in range(side)))
 
 
 def plane_alignments(

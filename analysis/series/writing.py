@@ -25,7 +25,7 @@ from bandrig.analysis.series.opening import Member
 
 log = logging.getLogger(__name__)
 
-STRIP_ROWS = 128
+STRIP_ROWS = 256
 """Parts start at a multiple of this."""
 
 

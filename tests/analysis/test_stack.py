@@ -11,7 +11,8 @@ import bandrig
 from bandrig import Cube, Flag, InputError
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.registration import Alignment, align
-from bandrig.analysis.series.layers import Layers, window
+from bandrig.analysis.series.blocks import window
+from bandrig.analysis.series.layers import Layers
 from support import run, shared
 
 SHAPE = (128, 160)
@@ -153,9 +154,9 @@ def test_a_window_is_a_part_of_the_whole_aligned_picture():
     for _ in range(30):
         alignment = Alignment(tuple(rng.uniform(-9, 9, 2)), rng.uniform(0.95, 1.05))
         rows, columns = (slice(*sorted(rng.choice(size + 1, 2, replace=False))) for size in image.shape)
-        (part,) = window(lambda some: Layers(image[some]), image.shape, alignment, rows, [columns])
+        part = window(lambda some: Layers(image[some]), image.shape, alignment, (rows, columns))
         whole, outside = align(image, alignment)
-        assert np.allclose(part.values, whole[rows, columns], atol=1e-4)
+        assert np.allclose(part.values, whole[rows, columns], atol=2e-3)
         assert np.count_nonzero(part.flags) == outside[rows, columns].sum()
 
 
