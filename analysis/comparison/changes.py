@@ -81,7 +81,7 @@ class Overlay:
         if self.before.noise is None or self.after.noise is None:
             return None
         # An area of the first picture holds zoom² of the second's pixels.
-        later = self.placing.lay(self.after.noise[band]) * np.float32(gain / self.placing.zoom)
+        later = self.placing.lay_nearest(self.after.noise[band]) * np.float32(gain / self.placing.zoom)
         return np.asarray(np.sqrt(np.square(self.before.noise[band], dtype=np.float32) + later * later))
 
 

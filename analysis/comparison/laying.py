@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from bandrig.analysis.comparison.patches import by_patches
@@ -74,6 +75,16 @@ class Placing:
             image = gaussian_filter(image, 0.35 * math.sqrt(self.zoom**2 - 1))
         canvas, alignment = self._on_canvas(image, mode="edge")
         return self._cropped(canvas if alignment == Alignment() else align(canvas, alignment)[0])
+
+    def lay_nearest(self, image: NDArray[Any]) -> Plane:
+        """The same from the nearest pixels, without the lens terms. That is far quicker, and enough for noise."""
+        image = np.ascontiguousarray(np.rot90(image, self.quarter_turns), np.float32)
+        half = np.array(self.shape) / 2
+        corners = np.array([[0, 0], [0, 2], [2, 0]]) * half - half
+        origin, right, below = corners + self.alignment.displacement_px(corners) + np.array(image.shape) / 2
+        matrix = np.column_stack([(right - origin) / self.shape[1], (below - origin) / self.shape[0], origin])[::-1]
+        size = self.shape[1], self.shape[0]
+        return np.asarray(Image.fromarray(image).transform(size, Image.Transform.AFFINE, matrix.ravel().tolist()))
 
     def lay_flags(self, flags: NDArray[Any]) -> NDArray[np.uint8]:
         """The second's flags on the first's grid, with `EDGE` where it does not reach."""

@@ -1,5 +1,6 @@
 """The change of whole regions, whose means show far less than a pixel can."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,15 @@ from numpy.typing import NDArray
 from scipy.ndimage import label
 
 from bandrig.analysis.comparison.changes import Overlay, colour_difference, colour_weights
+from bandrig.analysis.comparison.laying import Plane
+from bandrig.analysis.cube import Cube
 from bandrig.analysis.rendering.areas import Areas
 
 MOST_FOUND = 8
 LEAST_PIXELS = 25
+
+_Planes = tuple[Plane, Plane, NDArray[np.bool_]]
+"""One band before and after, and where both can be used."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +54,33 @@ def changed_areas(changed: NDArray[np.bool_], compared: NDArray[np.bool_]) -> Ar
     return Areas(numbers[patches] * (changed | compared), tuple(names))
 
 
-def region_changes(overlay: Overlay, areas: Areas) -> list[RegionChange]:
+def later_regions(overlay: Overlay, areas: Areas) -> list[RegionChange]:
     """The mean spectrum of each area in both cubes."""
+    return _means(overlay.before, ((pair.before, pair.after, pair.usable) for pair, _ in overlay.bands()), areas)
+
+
+def regions_of(before: Cube, difference: Cube, areas: Areas) -> list[RegionChange]:
+    """The same from a difference that is known already."""
+
+    def bands() -> Iterator[_Planes]:
+        assert difference.flags is not None
+        for band in range(before.shape[0]):
+            was, change = np.asarray(before.data[band], np.float32), difference.data[band]
+            yield was, was + change, np.isfinite(change) & (difference.flags[band] == 0)
+
+    return _means(before, bands(), areas)
+
+
+def _means(cube: Cube, bands: Iterator[_Planes], areas: Areas) -> list[RegionChange]:
     slots, numbers = len(areas.names) + 1, areas.numbers.ravel()
     sums = []
-    for pair, _ in overlay.bands():
-        usable = numbers * pair.usable.ravel()
-        sums.append([np.bincount(usable, each, slots)[1:] for each in (None, pair.before.ravel(), pair.after.ravel())])
+    for was, now, usable in bands:
+        counted = (numbers * usable.ravel()).astype(np.intp)
+        sums.append([np.bincount(counted, each, slots)[1:] for each in (None, was.ravel(), now.ravel())])
     counts, before, after = np.moveaxis(np.array(sums, np.float64), 0, -1)
     before, after = (each / np.where(counts > 0, counts, np.nan) for each in (before, after))
     colour = np.full(slots - 1, np.nan)
-    if (to_xyz := colour_weights(overlay.before)) is not None:
+    if (to_xyz := colour_weights(cube)) is not None:
         used = to_xyz.any(axis=0)
         colour = colour_difference(to_xyz[:, used] @ np.stack([before.T, after.T])[:, used])
     pixels = np.bincount(numbers, minlength=slots)[1:].tolist()

@@ -9,7 +9,7 @@ import numpy as np
 
 from bandrig.analysis.comparison.changes import Changes, Overlay, changes_in
 from bandrig.analysis.comparison.laying import Placing
-from bandrig.analysis.comparison.regions import RegionChange, changed_areas, region_changes
+from bandrig.analysis.comparison.regions import RegionChange, changed_areas, later_regions, regions_of
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.selection import Region
@@ -87,11 +87,11 @@ def compared(
             raise InputError(
                 f"{cube.source} lacks bands that the first and last cubes have. Leave it out of the series."
             )
-        series.append(region_changes(earlier, areas))
+        series.append(later_regions(earlier, areas))
         progress("Following the regions", done, len(between))
     times_s = _times_s(cubes)
     elapsed_s = None if times_s is None else tuple(each - times_s[0] for each in times_s[1:])
-    all_regions = (*series, region_changes(overlay, areas))
+    all_regions = (*series, regions_of(overlay.before, changes.difference, areas))
     return Comparison(
         **vars(changes), placing=overlay.placing, areas=areas, series=all_regions, elapsed_s=elapsed_s
     ), overlay

@@ -81,31 +81,37 @@ def _plain(value: Any) -> Any:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Progress on stderr: a bar in a terminal, elsewhere a line every few seconds. Quick work shows nothing."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress as Bar
-
-    console = Console(stderr=True)
-    bar = Bar(console=console, transient=True, redirect_stdout=False)
-    line = bar.add_task("")
-    due_s = time.monotonic() + QUIET_S
+    due_s, bar = time.monotonic() + QUIET_S, None
 
     def update(task: str, done: int, total: int) -> None:
-        nonlocal due_s
+        nonlocal due_s, bar
         if time.monotonic() < due_s:
             return
-        if not console.is_terminal:
+        if not sys.stderr.isatty() and bar is None:
             print(f"{task}: {done} of {total}", file=sys.stderr)
             due_s = time.monotonic() + LOG_INTERVAL_S
         elif done < total:
-            bar.update(line, description=escape(task), completed=done, total=total)
+            from rich.markup import escape
+
+            bar = bar or _terminal_bar()
+            bar.update(bar.task_ids[0], description=escape(task), completed=done, total=total)
             bar.start()
-        else:
+        elif bar:
             # A prompt may follow a finished task, and a live bar would draw over it.
             bar.stop()
 
     try:
         yield update
     finally:
-        if console.is_terminal:
+        if bar:
             bar.stop()
+
+
+def _terminal_bar() -> Any:
+    """Made only once it is needed, since importing it is a twentieth of a small command's time."""
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    bar = Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("")
+    return bar

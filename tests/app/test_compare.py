@@ -48,6 +48,7 @@ def test_a_fading_of_two_percent_is_found_however_the_object_was_put_back(first,
     assert result.changed[seen & (paints != RED)].mean() < 0.01
     inner = seen & ndimage.binary_erosion(paints == RED, iterations=4)
     assert result.difference.data[:, inner].mean(axis=1) == pytest.approx(0.02 * PAINTS[RED], abs=3e-4)
+    assert result.difference.noise[3, inner] == pytest.approx(0.003 * np.sqrt(0.57 * (1 + placing.zoom**-2)), rel=0.05)
     assert result.regions[0].percent[3] == pytest.approx(2, abs=0.1)
 
 
