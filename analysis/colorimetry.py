@@ -80,7 +80,10 @@ def spans_visible(wavelength_nm: NDArray[np.float64]) -> bool:
 
 def lab_of(relative_xyz: NDArray[Any]) -> NDArray[Any]:
     """(3, ...) CIELAB from (3, ...) shares of the white's X, Y and Z, at the precision of the input."""
-    x, y, z = np.where(relative_xyz > _LAB_KNEE**3, np.cbrt(relative_xyz), relative_xyz / (3 * _LAB_KNEE**2) + 4 / 29)
+    # NumPy's cube root is ten times slower than its logarithm and exponential together, unless it has AVX-512.
+    knee = _LAB_KNEE**3
+    roots = np.exp(np.log(np.maximum(relative_xyz, knee)) / 3)
+    x, y, z = roots + np.minimum(relative_xyz - knee, 0) / (3 * _LAB_KNEE**2)
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
 
 

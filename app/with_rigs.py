@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from bandrig.acquire.rig.file import RigLike
     from bandrig.analysis.formats.cubes import CubeLike
     from bandrig.analysis.formats.output import PathLike
+    from bandrig.analysis.multivariate.selection import Bands
     from bandrig.analysis.reflectance.calibrating import Calibrated
+    from bandrig.analysis.reflectance.diagnosis import Geometry
     from bandrig.analysis.reflectance.estimators import EstimatorName
     from bandrig.analysis.reflectance.library import Sets
     from bandrig.simulation.design import Catalogue, Evaluation, FilterDesign, TargetDesign
@@ -46,6 +48,13 @@ def calibrate(
     grid: tuple[int, int] | None = None,
     corners: ArrayLike | None = None,
     layout: PathLike | None = None,
+    bands: Bands = None,
+    geometry: Geometry = "auto",
+    trap: CubeLike | None = None,
+    field_angle_deg: float | None = None,
+    verify: CubeLike | None = None,
+    verify_reference: Sets = None,
+    verify_corners: ArrayLike | None = None,
     library: Sets = None,
     estimator: EstimatorName = "auto",
     range_nm: tuple[float, float] | None = None,
@@ -61,8 +70,16 @@ def calibrate(
         grid: The chart's rows and columns. By default they are found.
         corners: (4, 2), x and y of the corner patches' centres or outer corners. By default they fill the frame.
         layout: A file that names the patch in each cell. By default that beside `reference`, if there is one.
+        bands: Those to use, by name, wavelength or number. By default the plain ones within the reference's range.
+        geometry: How the reference was measured: "45/0" without gloss, "sphere" with it. By default the chart tells.
+        trap: A cube with a black trap in it, to measure flare. By default the chart's dark patches show it.
+        field_angle_deg: The angle at which light from the frame's corners meets interference filters in front of the
+            camera. By default the chart shows it, if it reaches far enough from the middle.
+        verify: The cube of a second chart, to judge the calibration on.
+        verify_reference: Its spectra.
+        verify_corners: Its corners, as for the first.
         library: More spectra, used where they help. By default the built-in `general`; "none" for none.
-        estimator: One estimator, or "auto" for the best by cross-validation.
+        estimator: One estimator, or "auto" for the mixture unless another does far better.
         range_nm: What to estimate. By default 380-750 nm, as far as `reference` covers it.
         reading: Keywords for `open_cube`, for cubes that are given as paths.
     """
@@ -75,6 +92,13 @@ def calibrate(
         grid=grid,
         corners=corners,
         layout=layout,
+        bands=bands,
+        geometry=geometry,
+        trap=trap,
+        field_angle_deg=field_angle_deg,
+        verify=verify,
+        verify_reference=verify_reference,
+        verify_corners=verify_corners,
         library=library,
         estimator=estimator,
         range_nm=range_nm,

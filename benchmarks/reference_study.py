@@ -82,7 +82,9 @@ def held_out_rows(data, rig):
 def rehearsed_rms(rig, calibration, spectra, folder):
     """The mean RMS error of single pixels, once these spectra have been captured as a chart and reconstructed."""
     rows, columns = default_grid(len(spectra))
-    bandrig.reconstruct(captured(rig, spectra, folder, seed=2), calibration, folder / "out.h5", force=True)
+    bandrig.reconstruct(
+        captured(rig, spectra, folder, seed=2), calibration, folder / "out.h5", denoise="off", force=True
+    )
     with bandrig.open_cube(folder / "out.h5") as cube:
         cells = cube.data[()].reshape(-1, rows, CELL_PX, columns, CELL_PX)[:, :, 4:-4, :, 4:-4]
     pixels = cells.transpose(2, 4, 1, 3, 0).reshape(-1, rows * columns, len(cells))[:, : len(spectra)]

@@ -24,3 +24,18 @@ def chart_data(spectra, shape, cell_px=12, noise=0.002, seed=0, **bands):
 
 def as_cube(data, **description):
     return Cube(data, **{"wavelength_nm": CENTRES_NM, "quantity": "reflectance"} | description)
+
+
+def cube_through(rig, spectra, columns=6, cell_px=8, noise=0.002, seed=0, lamp_k=None, shifts_nm=0, tilt_deg=0):
+    """A chart as a rig would see it whose lamp and filters are not as its file says, with the file's optics."""
+    optics = rig.optics
+    fine, blue = optics.wavelength_nm, np.sqrt(1 - np.sin(np.radians(tilt_deg)) ** 2 / 4)
+    shifts = np.resize(shifts_nm, len(optics.names))
+    filters = [np.interp(fine / blue - nm, fine, each) for nm, each in zip(shifts, optics.filters, strict=True)]
+    lamp = optics.lamp if lamp_k is None else fine**-5 / np.expm1(1.4388e7 / fine / lamp_k)
+    response = np.array(filters) * optics.detection * lamp
+    values = np.array([np.interp(fine, spectra.wavelength_nm, each) for each in spectra.values])
+    cells = (values @ response.T / response.sum(axis=1)).T.reshape(len(filters), -1, columns)
+    data = cells.repeat(cell_px, axis=1).repeat(cell_px, axis=2)
+    data = (data * np.random.default_rng(seed).normal(1, noise, data.shape)).astype(np.float32)
+    return Cube(data, rig.wavelength_nm, names=optics.names, quantity="reflectance", optics=optics)

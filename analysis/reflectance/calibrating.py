@@ -5,37 +5,49 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bandrig.analysis.cube import Cube
-from bandrig.analysis.errors import InputError
+from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.cubes import CubeLike, open_cube, usable_cube
 from bandrig.analysis.formats.output import PathLike
+from bandrig.analysis.multivariate.selection import Bands
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress
-from bandrig.analysis.reflectance.band_fit import possible_responses
+from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.reflectance.band_fit import Curves
 from bandrig.analysis.reflectance.calibration import Calibration
+from bandrig.analysis.reflectance.chart_fit import ChartFit
 from bandrig.analysis.reflectance.charts import Chart, pair_captures, read_chart, read_whole_frame
+from bandrig.analysis.reflectance.choosing import used_bands
+from bandrig.analysis.reflectance.departures import MOST_TILT_DEG, Drift, shift_share
+from bandrig.analysis.reflectance.diagnosis import Diagnosis, Geometry
 from bandrig.analysis.reflectance.estimators import EstimatorName, names_for
 from bandrig.analysis.reflectance.layouts import possible_layouts
-from bandrig.analysis.reflectance.library import Sets, output_grid, pool, supporting_library, thinned
+from bandrig.analysis.reflectance.library import Sets, output_grid, overlap, pool, supporting_library, thinned
 from bandrig.analysis.reflectance.lighting import Lighting
 from bandrig.analysis.reflectance.methods import Methods, evenly_lit
-from bandrig.analysis.reflectance.patches import Patch
-from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks, with_leaks
+from bandrig.analysis.reflectance.mixture import Mixture
+from bandrig.analysis.reflectance.readings import BandModel, Samples, simulate, warn_of_leaks, with_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
+from bandrig.analysis.reflectance.scene import Flare, Obliquity, scene_light
 from bandrig.analysis.reflectance.uncertainty import Landmarks
-from bandrig.analysis.reflectance.validation import Validation
+from bandrig.analysis.reflectance.validation import Errors, Validation
+from bandrig.analysis.reflectance.verification import Verification, verify_on_chart
 from bandrig.analysis.signature import Signature
+from bandrig.analysis.spectra import Spectra
 
 log = logging.getLogger(__name__)
 
 FADGI_MEAN, FADGI_P90 = 2.0, 4.0
 """The CIEDE2000 under which FADGI's colour thresholds want the mean and the 90th percentile."""
+LEAST_WITHIN_INTERVAL = 0.85
+UNKNOWN_RIG = Drift(lamp_k=350, flare_percent=1)
+"""How far a rig that was never measured may well be from its file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +57,12 @@ class Calibrated:
     Attributes:
         calibration: To save, and to pass to `reconstruct`.
         validation: The cross-validated errors and estimates.
-        samples: The patches that were used.
+        samples: The patches that were used, without flare and gloss.
         chart: The patches as read. None for a calibration from the model.
         uneven_light: What was found on the chart, whether or not correcting it helped.
+        diagnosis: How the rig departs from its file.
+        drift_errors: By a change that no calibration can see, how far it would move the samples' estimates.
+        verification: The errors on a second chart, if one was given.
         warnings: What the user was told on the way.
     """
 
@@ -56,12 +71,23 @@ class Calibrated:
     samples: Samples
     chart: Chart | None
     uneven_light: Lighting | None
+    diagnosis: Diagnosis
+    drift_errors: dict[str, Errors]
+    verification: Verification | None
     warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<Calibrated on {len(self.samples)} patches: {self.calibration!r}>"
+
+    @property
+    def patch_errors(self) -> Errors:
+        """Those of the patches' means: on the second chart if there is one, and otherwise cross-validated."""
+        return self.verification.errors if self.verification else self.validation.mean_errors
 
     @property
     def meets_fadgi(self) -> bool:
-        """Whether the cross-validated CIEDE2000 of the patches' means is under both of FADGI's thresholds."""
-        figures = self.validation.mean_errors.summary()
+        """Whether the CIEDE2000 of `patch_errors` is under both of FADGI's thresholds."""
+        figures = self.patch_errors.summary()
         return figures["delta_e00"] < FADGI_MEAN and figures["delta_e00_p90"] < FADGI_P90
 
 
@@ -74,6 +100,13 @@ def fit_calibration(
     grid: tuple[int, int] | None,
     corners: ArrayLike | None,
     layout: PathLike | None,
+    bands: Bands,
+    geometry: Geometry,
+    trap: CubeLike | None,
+    field_angle_deg: float | None,
+    verify: CubeLike | None,
+    verify_reference: Sets,
+    verify_corners: ArrayLike | None,
     library: Sets,
     estimator: EstimatorName,
     range_nm: tuple[float, float] | None,
@@ -85,53 +118,118 @@ def fit_calibration(
     listed: list[Any] = [] if cubes is None else list(cubes) if isinstance(cubes, list | tuple) else [cubes]
     if len(listed) != 1 and (grid or layout or corners is not None):
         raise InputError("A grid, corners or layout describe a chart in one cube. Give one cube, or leave them out.")
-    model, spectra = rig, pool(reference)
-    chart, tested, frame = None, None, None
-    if listed:
-        with _opened(listed[0], reading) as cube:
-            signature, optics, frame = Signature.of(cube), _optics_of(cube, model), np.array(cube.shape[1:])
-            centre_nm = cube.wavelength_nm if optics is None else optics.centre_nm
-            estimated_nm = output_grid(spectra.wavelength_nm, centre_nm, range_nm)
-            responses = possible_responses(spectra.wavelength_nm, cube.shape[0], centre_nm, optics)
-            expected = responses @ spectra.values.T
-            if len(listed) == 1:
-                chart = read_chart(cube, expected, possible_layouts(spectra, grid, layout), corners, progress)
-            else:
-                chart = pair_captures(*_read_captures(listed, reading, signature, progress), spectra, expected)
-            chart = replace(chart, cube=replace(cube, on_close=None))
-        warnings = chart.warnings(spectra.names)
-        spectra, samples = chart.samples(spectra, estimated_nm)
-    elif model is not None:
-        signature, optics, spectra, warnings = model.require_curves(), model.optics, thinned(spectra), []
-        estimated_nm = output_grid(spectra.wavelength_nm, optics.centre_nm, range_nm)
-        samples = simulate(optics, spectra, estimated_nm, model.noise)
-        responses = optics.weights(spectra.wavelength_nm)[:, None]
-        tested = with_leaks(samples, optics, spectra.range_nm)
-    else:
+    if (verify is None) != (not verify_reference) or (verify is None and verify_corners is not None):
+        raise InputError("A second chart needs both its cube, as --verify, and its spectra, as --verify-reference.")
+    if not listed and rig is None:
         raise InputError("There is nothing to calibrate from. Give a cube of a chart, or --rig to use the rig's model.")
+    oblique, spectra = _checked(geometry, bool(listed), field_angle_deg), pool(reference)
+    second = pool(verify_reference) if verify_reference else None
 
-    methods = Methods(samples, spectra, responses, supporting_library(library, spectra, estimated_nm), estimator)
+    with _opened(listed[0], reading) if listed else nullcontext(_stand_in(rig)) as whole:
+        signature = Signature.of(whole) if listed or rig is None else rig.require_curves()
+        whole = replace(whole, optics=_optics_of(whole, rig if listed else None), on_close=None)
+        used = used_bands(whole, bands, spectra.range_nm)
+        cube, chart = whole.take(used), None
+        optics, curves = cube.optics, Curves.of(spectra.wavelength_nm, cube)
+        estimated_nm = output_grid(
+            spectra.wavelength_nm, cube.wavelength_nm if optics is None else optics.centre_nm, range_nm
+        )
+        if len(listed) == 1:
+            layouts = possible_layouts(spectra, grid, layout)
+            chart = read_chart(cube, curves.near @ spectra.values.T, layouts, corners, progress)
+            scenes = np.tile(scene_light(cube), (len(chart.patches), 1))
+        elif listed:
+            chart, scenes, past = _read_captures(listed, reading, signature, used, spectra, curves, progress)
+            cube = replace(cube, provenance=past)
+    flare, provenance = None, cube.provenance.derive("calibrate")
+    if trap is not None:
+        with _opened(trap, reading) as trapped:
+            signature.require_match(trapped, "the calibration")
+            flare = Flare.from_trap(trapped.take(used))
+            provenance = cube.provenance.derive("calibrate", trap=trapped.provenance)
+
+    support = supporting_library(library, spectra if chart else thinned(spectra), estimated_nm, second)
+    if chart:
+        chart, warnings, tested = replace(chart, cube=cube), chart.warnings(spectra.names), None
+        spectra, samples = chart.samples(spectra, estimated_nm)
+        scenes = scenes[[patch is not None for patch in chart.patches]]
+        found = ChartFit.of(
+            cube,
+            samples,
+            spectra,
+            curves,
+            scenes=scenes,
+            trap=flare,
+            geometry=geometry,
+            oblique=oblique,
+            library=support,
+        )
+        flare, obliquity, diagnosis, model = found.flare, found.obliquity, found.diagnosis, found.fit.model
+        if diagnosis.gloss:
+            # Only now do the chart's copies in the library look like it.
+            support = supporting_library(library, found.reference, estimated_nm, second)
+        methods = Methods(found.samples, found.reference, found.fitter, support, estimator, 0, found.light_terms)
+        uneven_light = found.fit.lighting
+    else:
+        assert rig is not None and optics is not None
+        spectra, warnings, uneven_light = thinned(spectra), [], None
+        samples, model = (
+            simulate(optics, spectra, estimated_nm, rig.noise.of_bands(used)),
+            BandModel.exact(curves.near[:, 0]),
+        )
+        methods, tested = (
+            Methods(samples, spectra, model, support, estimator),
+            with_leaks(samples, optics, spectra.range_nm),
+        )
+        obliquity = Obliquity.of(oblique, model, spectra.wavelength_nm, methods.blends.values) if oblique else None
+        diagnosis = Diagnosis().with_corrections(flare, True, obliquity)
+
     validation = methods.validate(tested, progress)
-    (chosen, lighting), figures = validation.method, validation.errors.summary()
-    warnings += _cautions(methods, validation)
+    calibration = replace(
+        _calibration(signature, methods, validation),
+        weights=None if optics is None or (listed and rig) else optics.weights(estimated_nm),
+        frame=np.array(cube.shape[1:]) if validation.method.lighting else None,
+        bands=None if len(used) == whole.shape[0] else used,
+        flare=flare,
+        obliquity=obliquity,
+        provenance=provenance,
+    )
+    warnings += diagnosis.warnings() + _cautions(methods, validation, uneven_light, cube.names)
+    verification = None
+    if verify is not None and second is not None:
+        with _opened(verify, reading) as other:
+            verification = verify_on_chart(calibration, other, second, verify_corners, diagnosis.gloss, progress)
+        warnings += _of_verification(verification, second, methods.reference)
     for warning in warnings:
         log.warning("%s", warning)
     if optics is not None and (leak := warn_of_leaks(optics, spectra.range_nm)):
         warnings.append(leak)
-    calibration = Calibration(
-        signature,
-        estimated_nm,
-        chosen,
-        Landmarks.of(chosen, evenly_lit(samples, lighting), validation.estimates),
-        samples.noise,
-        figures["rms_percent"],
-        figures["delta_e00"],
-        None if optics is None or (listed and model) else optics.weights(estimated_nm),
-        lighting,
-        frame if lighting else None,
+    drift = (
+        {} if optics is None else _drift_errors(Drift() if chart else UNKNOWN_RIG, optics, model, methods, calibration)
     )
-    calibration = replace(calibration, under_d65=calibration.colour_matrix())
-    return Calibrated(calibration, validation, samples, chart, methods.uneven_light, tuple(warnings))
+    return Calibrated(
+        calibration, validation, methods.samples, chart, uneven_light, diagnosis, drift, verification, tuple(warnings)
+    )
+
+
+def _checked(geometry: str, has_chart: bool, field_angle_deg: float | None) -> float | None:
+    """The `Obliquity.share` of the angle."""
+    if geometry not in get_args(Geometry):
+        raise InputError(f"There is no geometry {geometry!r}. {suggest(geometry, get_args(Geometry))}")
+    if geometry != "auto" and not has_chart:
+        raise InputError("A geometry describes the reference of a captured chart. Give its cube, or leave that out.")
+    if field_angle_deg is not None and not 0 <= field_angle_deg <= MOST_TILT_DEG:
+        raise InputError(f"The field angle cannot be {field_angle_deg:g}°. Give 0 to {MOST_TILT_DEG:g}.")
+    return None if field_angle_deg is None else shift_share(field_angle_deg)
+
+
+def _stand_in(rig: RigModel | None) -> Cube:
+    """One pixel that describes the rig's cubes."""
+    assert rig is not None
+    stated, past = rig.require_curves().wavelength_nm, Provenance(unchecked=("the rig's curves",))
+    centre_nm, names = np.array(stated or rig.optics.centre_nm), rig.optics.names
+    described: dict[str, Any] = {"optics": rig.optics, "source": "the rig", "provenance": past}
+    return Cube(np.zeros((len(names), 1, 1)), centre_nm, names=names, quantity="reflectance", **described)
 
 
 @contextmanager
@@ -157,19 +255,69 @@ def _optics_of(cube: Cube, model: RigModel | None) -> Optics | None:
 
 
 def _read_captures(
-    cubes: list[CubeLike], reading: Mapping[str, Any] | None, signature: Signature, progress: Progress
-) -> tuple[list[Patch | None], list[str]]:
-    patches, sources = [], []
+    cubes: list[CubeLike],
+    reading: Mapping[str, Any] | None,
+    signature: Signature,
+    used: NDArray[np.intp],
+    reference: Spectra,
+    curves: Curves,
+    progress: Progress,
+) -> tuple[Chart, NDArray[np.float64], Provenance]:
+    """The chart, each capture's `scene_light`, and the past of the one that is most in doubt."""
+    patches, sources, scenes, pasts = [], [], [], []
     for each in cubes:
         with _opened(each, reading) as cube:
             signature.require_match(cube, "the first patch's capture")
-            patches.append(read_whole_frame(cube))
+            patches.append(read_whole_frame(cube.take(used)))
+            scenes.append(scene_light(cube)[used])
             sources.append(cube.source)
+            pasts.append(cube.provenance)
         progress("Reading patches", len(patches), len(cubes))
-    return patches, sources
+    past = max(pasts, key=lambda each: (each.verdict == "fail", bool(each.simulated), each.verdict == "warn"))
+    return pair_captures(patches, sources, reference, curves.near @ reference.values.T), np.array(scenes), past
 
 
-def _cautions(methods: Methods, validation: Validation) -> list[str]:
+def _calibration(signature: Signature, methods: Methods, validation: Validation) -> Calibration:
+    """The chosen method with its uncertainty."""
+    (chosen, lighting), figures, samples = validation.method, validation.errors.summary(), methods.samples
+    landmarks, others = None, list[Mixture]()
+    if isinstance(chosen, Mixture):
+        chosen, *others = methods.mixtures(validation)
+    else:
+        landmarks = Landmarks.of(chosen, evenly_lit(samples, lighting), validation.estimates)
+    grid, errors = samples.spectra.wavelength_nm, (figures["rms_percent"], figures["delta_e00"])
+    made = Calibration(signature, grid, chosen, landmarks, samples.noise, *errors, lighting=lighting)
+    return replace(made, under_d65=made.colour_matrix(), by_noise=tuple(others))
+
+
+def _drift_errors(
+    drift: Drift, optics: Optics, bands: BandModel, methods: Methods, calibration: Calibration
+) -> dict[str, Errors]:
+    spectra = thinned(methods.reference, 500)
+    readings = spectra.values @ bands.weights.T + bands.black
+    steady = Spectra(calibration.wavelength_nm, calibration.estimator(readings))
+    effects = bands.gain * drift.effects(optics, spectra.wavelength_nm, spectra.values)
+    return {
+        label: Errors.between(calibration.estimator(readings + effect)[None], steady)
+        for label, effect in zip(drift.labels, effects, strict=True)
+        if np.abs(effect).max() > 0
+    }
+
+
+def _of_verification(found: Verification, reference: Spectra, first: Spectra) -> list[str]:
+    warnings = [f"On the second chart: {line}" for line in found.chart.warnings(reference.names)]
+    grid = found.spectra.wavelength_nm
+    if shared := overlap(found.spectra.values, first.resample(grid).values):
+        warnings.append(f"{shared} patches of the second chart are on the first too, so its errors flatter.")
+    if found.within_interval < LEAST_WITHIN_INTERVAL:
+        warnings.append(
+            f"Only {found.within_interval:.0%} of the second chart's values lie within their stated 95% interval. The "
+            "rig changed between the charts, their references disagree, or its materials need a --library."
+        )
+    return warnings
+
+
+def _cautions(methods: Methods, validation: Validation, light: Lighting | None, names: Sequence[str]) -> list[str]:
     samples, cautions = methods.samples, []
     patches, bands = samples.readings.shape
     if patches <= bands:
@@ -177,17 +325,16 @@ def _cautions(methods: Methods, validation: Validation) -> list[str]:
             f"There are {patches} patches for {bands} bands, too few to settle the step from bands to spectra by "
             "themselves. Use more patches."
         )
-    if (constant := np.flatnonzero(np.ptp(samples.readings, axis=0) == 0)).size:
-        cautions.append(f"Band {', '.join(map(str, constant + 1))} reads the same on every patch, so it tells nothing.")
-    if (light := methods.uneven_light) and samples.positions is not None:
-        levels = light.light(samples.positions)
-        falls = 1 - levels.min(axis=0) / levels.max(axis=0)
+    if constant := [repr(names[band]) for band in np.flatnonzero(np.ptp(samples.readings, axis=0) == 0)]:
+        cautions.append(f"Band {', '.join(constant)} reads the same on every patch, so it tells nothing.")
+    if light and samples.positions is not None:
+        falls = light.falls(samples.positions)
         outcome = "It was corrected" if validation.method.lighting else "Correcting it did not help, so it was left"
         cautions.append(
             f"The light on the chart is uneven: it falls by {falls.min():.0%} to {falls.max():.0%} across it, "
             f"depending on the band. {outcome}. A flat field from a white would do better."
         )
-    if (suspects := validation.suspects()).size:
+    if not isinstance(methods.bands, BandModel) and (suspects := validation.suspects()).size:
         named = ", ".join(repr(samples.spectra.names[index]) for index in suspects[:6])
         cautions.append(
             f"The colour error of {named} is far above the other patches'. Check for dirt, fading or a wrong spectrum."

@@ -1,17 +1,17 @@
-"""The steps from band readings to a spectrum. Each is one matrix, applied to features of the readings."""
+"""The estimators besides the mixture. Each is one matrix, applied to features of the readings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.reflectance.readings import Samples
+from bandrig.analysis.reflectance.readings import Samples, solve_normal
 from bandrig.analysis.reflectance.space import Space, distance_factors, spread_out
 
-EstimatorName = Literal["auto", "pinv", "wiener", "kernel"]
+EstimatorName = Literal["auto", "mixture", "pinv", "wiener", "kernel"]
 
 PAPER_COPIES = 50
 KERNEL_CENTRES = 96
@@ -102,11 +102,6 @@ class Estimator:
             spectra += self.kernel.correction(self.kernel_matrix, readings)
         return np.asarray(spectra)
 
-    def followed_by(self, matrix: NDArray[np.float64]) -> "Estimator":
-        """The estimator of `matrix` · spectrum, such as a colour, which never works out the spectrum itself."""
-        bumps = None if self.kernel_matrix is None else matrix @ self.kernel_matrix
-        return replace(self, matrix=matrix @ self.matrix, offset=matrix @ self.offset, kernel_matrix=bumps)
-
     def __call__(self, readings: NDArray[np.float64]) -> NDArray[np.float64]:
         """(..., wavelength) spectra from (..., band) readings."""
         return self.planes(readings.reshape(-1, readings.shape[-1]).T).T.reshape(*readings.shape[:-1], -1)
@@ -116,7 +111,7 @@ def names_for(estimator: str) -> tuple[str, ...]:
     """The estimators to try for this choice."""
     if estimator not in get_args(EstimatorName):
         raise InputError(f"There is no estimator named {estimator!r}. {suggest(estimator, get_args(EstimatorName))}")
-    return get_args(EstimatorName)[1:] if estimator == "auto" else (estimator,)
+    return ("wiener", "pinv", "mixture") if estimator == "auto" else (estimator,)
 
 
 def fit_estimators(samples: Samples, names: tuple[str, ...], seed: int = 0) -> list[Estimator]:
@@ -132,7 +127,7 @@ def pseudo_inverse(samples: Samples, seed: int = 0) -> Estimator:
     """The least-squares matrix from 50 noisy copies of each sample (Mohammadi et al., equation 5)."""
     copies = samples.noise.copies(samples.readings, PAPER_COPIES, np.random.default_rng([seed, 1]))
     rows = copies.reshape(-1, copies.shape[-1])
-    matrix = _solve(rows.T @ rows, copies.sum(axis=0).T @ samples.spectra.values).T
+    matrix = solve_normal(rows.T @ rows, copies.sum(axis=0).T @ samples.spectra.values).T
     return Estimator("pinv", matrix, np.zeros(len(matrix)))
 
 
@@ -141,15 +136,12 @@ def wiener(samples: Samples) -> Estimator:
     mean_reading, mean_spectrum = samples.readings.mean(axis=0), samples.spectra.values.mean(axis=0)
     centred = samples.readings - mean_reading
     moments = centred.T @ centred + np.diag(samples.noise.variance(samples.readings).sum(axis=0))
-    matrix = _solve(moments, centred.T @ samples.spectra.values).T
+    matrix = solve_normal(moments, centred.T @ samples.spectra.values).T
     return Estimator("wiener", matrix, mean_spectrum - matrix @ mean_reading)
 
 
-def kernel_estimators(samples: Samples, seed: int = 0, quick: bool = False) -> list[Estimator]:
-    """A linear estimate plus a damped sum of Gaussian bumps, fitted together to noisy copies.
-
-    There is one for each setting or, with `quick`, for the usual setting alone.
-    """
+def kernel_estimators(samples: Samples, seed: int = 0) -> list[Estimator]:
+    """A linear estimate plus a damped sum of Gaussian bumps, fitted together to noisy copies, at each setting."""
     count, bands = int(np.clip(_KERNEL_ROWS // len(samples), 1, PAPER_COPIES)), samples.readings.shape[1]
     rows = samples.noise.copies(samples.readings, count, np.random.default_rng([seed, 1])).reshape(-1, bands)
     black = np.zeros(bands) if samples.black is None else samples.black
@@ -158,7 +150,7 @@ def kernel_estimators(samples: Samples, seed: int = 0, quick: bool = False) -> l
     centres = points[:, spread_out(points, KERNEL_CENTRES)]
     features = np.empty((bands + centres.shape[1], len(rows)))
     features[:bands] = (rows - black).T
-    for width in KERNEL_WIDTHS[: 1 if quick else None]:
+    for width in KERNEL_WIDTHS:
         kernel = Kernel(space, centres, width, black)
         coordinates, brightness = kernel.locate(rows.T)
         for tile, bumps in kernel.tiles(coordinates):
@@ -168,16 +160,8 @@ def kernel_estimators(samples: Samples, seed: int = 0, quick: bool = False) -> l
         roughness = np.zeros_like(moments)
         # The small ridge keeps the weights of overlapping bumps small enough for single precision.
         roughness[bands:, bands:] = next(kernel.tiles(centres))[1] + 1e-5 * np.eye(centres.shape[1])
-        for damping in KERNEL_DAMPINGS[1:2] if quick else KERNEL_DAMPINGS:
-            linear, bumps = np.hsplit(_solve(moments + damping * roughness, products).T, [bands])
+        for damping in KERNEL_DAMPINGS:
+            linear, bumps = np.hsplit(solve_normal(moments + damping * roughness, products).T, [bands])
             setting = f"width {width:g}, damping {damping:g}"
             estimators.append(Estimator("kernel", linear, -linear @ black, kernel, bumps, setting))
     return estimators
-
-
-def _solve(moments: NDArray[np.float64], products: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Solve normal equations whose features differ in scale, and may repeat one another or be zero."""
-    scale = np.sqrt(np.diag(moments))[:, None]
-    scale[scale == 0] = 1
-    balanced = moments / scale / scale.T + 1e-12 * np.eye(len(moments))
-    return np.asarray(np.linalg.solve(balanced, products / scale) / scale)

@@ -103,10 +103,13 @@ def thinned(spectra: Spectra, count: int = FITTED_SPECTRA) -> Spectra:
     return spectra if len(spectra) <= count else spectra.take(sample_of(len(spectra), count))
 
 
-def supporting_library(sets: Sets, reference: Spectra, grid: NDArray[np.float64]) -> NDArray[np.float64]:
+def supporting_library(
+    sets: Sets, reference: Spectra, grid: NDArray[np.float64], judged: Spectra | None = None
+) -> NDArray[np.float64]:
     """(sample, wavelength) spectra on the grid of `reference`, to fit beside it over `grid`. "none" gives none.
 
     Lookalikes of `reference` are dropped: a library that held the chart would give away each patch that is left out.
+    So are those of any other spectra that the fit is to be `judged` on.
     """
     nothing = np.empty((0, reference.wavelength_nm.size))
     if isinstance(sets, str) and sets == NO_LIBRARY:
@@ -120,7 +123,8 @@ def supporting_library(sets: Sets, reference: Spectra, grid: NDArray[np.float64]
                 "estimated. Give a --range inside it, or use another library."
             )
         return nothing
-    lookalike = first_twin(on_grid(library, grid).values, on_grid(reference, grid).values, LOOKALIKE_RMS) >= 0
+    secret = np.vstack([on_grid(each, grid).values for each in (reference, judged) if each is not None])
+    lookalike = first_twin(on_grid(library, grid).values, secret, LOOKALIKE_RMS) >= 0
     return np.asarray(on_grid(library, reference.wavelength_nm).values[~lookalike])
 
 

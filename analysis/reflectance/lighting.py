@@ -45,6 +45,11 @@ class Lighting:
         terms = surface_terms(positions, self.box, self.slopes.shape[1])
         return np.asarray(np.maximum(1 + terms @ self.slopes.T, _LEAST_LIGHT))
 
+    def falls(self, positions: NDArray[Any]) -> NDArray[np.float64]:
+        """(band,), the share by which the light at the dimmest of these positions is less than at the brightest."""
+        levels = self.light(positions)
+        return np.asarray(1 - levels.min(axis=0) / levels.max(axis=0))
+
     def correct(self, readings: NDArray[Any], light: Any) -> NDArray[Any]:
         """(..., band) readings taken under `light`, as they would be at the chart's middle."""
         return np.asarray((readings - self.offset) / light + self.offset)

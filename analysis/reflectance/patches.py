@@ -1,5 +1,6 @@
 """Finding a chart's cells in a cube, and the mean of each patch's good pixels."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,14 +115,19 @@ def read_patch(cube: Cube, transform: NDArray[np.float64], cell: NDArray[Any]) -
 
 def measured_noise(means: NDArray[np.float64], variances: NDArray[np.float64]) -> BandNoise:
     """The noise that fits these (patch, band) means and variances."""
-    from scipy.optimize import nnls
-
     coefficients = np.zeros((3, means.shape[1]))
     for band, (level, variance) in enumerate(zip(means.clip(0).T, variances.T, strict=True)):
         scale = level.max() or 1.0
         # No reading is exact: the floor keeps a fit to noiseless patches from trusting their last digits.
         variance = variance / scale**2 + 1e-9
         weights = 1 / (variance + np.median(variance))
-        fitted = nnls(np.vander(level / scale, 3, increasing=True) * weights[:, None], variance * weights)[0]
+        fitted = _non_negative(np.vander(level / scale, 3, increasing=True) * weights[:, None], variance * weights)
         coefficients[:, band] = fitted * scale ** np.array([2, 1, 0])
     return BandNoise(coefficients)
+
+
+def _non_negative(columns: NDArray[np.float64], wanted: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Least squares with no negative weight. Trying every subset of three columns spares scipy's half-second import."""
+    fits = np.linalg.pinv(columns * np.array(list(product([0, 1], repeat=3)))[:, None]) @ wanted
+    left = np.square(fits.clip(0) @ columns.T - wanted).sum(axis=1)
+    return np.asarray(fits[left.argmin()].clip(0))

@@ -19,6 +19,7 @@ UNKNOWN_STD = 0.15
 UNKNOWN_LENGTH_NM = 100.0
 """Past a library's ends, reflectance is taken to wander by about `UNKNOWN_STD` over this distance."""
 
+_MID_GREY = 0.25
 _LEVELS = np.array([0.0, 0.5, 1.0])
 
 
@@ -62,6 +63,18 @@ class BandNoise:
         level = np.maximum(readings, 0)
         return np.asarray(np.maximum(constant + level * (linear + level * square), 0))
 
+    def level(self, gain: NDArray[np.float64], black: NDArray[np.float64]) -> float:
+        """One number for all bands: the geometric mean of a mid grey's standard deviation, as a reflectance."""
+        return float(np.exp(np.log(self.variance(black + _MID_GREY * gain) / gain**2 + 1e-12).mean() / 2))
+
+    def of_bands(self, bands: NDArray[np.intp]) -> "BandNoise":
+        """That of these bands alone."""
+        return BandNoise(self.coefficients[:, bands], self.ceiling)
+
+    def times(self, factor: float) -> "BandNoise":
+        """With every standard deviation multiplied."""
+        return BandNoise(self.coefficients * factor**2, self.ceiling)
+
     def copies(self, readings: NDArray[np.float64], count: int, rng: np.random.Generator) -> NDArray[np.float64]:
         """(count, sample, band) noisy copies of (sample, band) readings."""
         noisy = readings + np.sqrt(self.variance(readings)) * rng.standard_normal((count, *readings.shape))
@@ -70,6 +83,32 @@ class BandNoise:
 
 def _through_levels(variance: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.linalg.solve(np.vander(_LEVELS, increasing=True), variance), np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class BandModel:
+    """reading = `weights` · spectrum + `black`, give or take the `misfit`.
+
+    Attributes:
+        weights: (band, wavelength), with the gain in them.
+        black: (band,), what a perfect black reads.
+        misfit: What the model leaves unexplained. Unlike the camera's noise, no averaging reduces it.
+    """
+
+    weights: NDArray[np.float64]
+    black: NDArray[np.float64]
+    misfit: BandNoise
+
+    @classmethod
+    def exact(cls, weights: NDArray[np.float64]) -> Self:
+        """Bands that read just what these weights say."""
+        return cls(weights, np.zeros(len(weights)), BandNoise(np.zeros((3, len(weights)))))
+
+    @property
+    def gain(self) -> NDArray[np.float64]:
+        """(band,), what a perfect white reads above `black`. It is kept above zero, even for a dead band."""
+        gain = self.weights.sum(axis=1)
+        return np.asarray(np.maximum(gain, 1e-6 * np.abs(gain).max() + 1e-12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,3 +186,11 @@ def warn_of_leaks(optics: Optics, known_nm: tuple[float, float]) -> str | None:
     )
     log.warning("%s", message)
     return message
+
+
+def solve_normal(moments: NDArray[Any], products: NDArray[Any]) -> NDArray[np.float64]:
+    """Solve normal equations whose features differ in scale, and may repeat one another or be zero."""
+    scale = np.sqrt(np.diag(moments))[:, None]
+    scale[scale == 0] = 1
+    balanced = moments / scale / scale.T + 1e-12 * np.eye(len(moments))
+    return np.asarray(np.linalg.solve(balanced, products / scale) / scale)

@@ -1,6 +1,7 @@
-"""How far to trust a pixel's spectrum, judged by the calibration's samples that are most like it."""
+"""How far to trust the spectrum of a linear or kernel estimator, judged by the samples that are most like it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -61,6 +62,23 @@ class Landmarks:
         nudges = steps * np.eye(bands)
         slopes = (estimator(readings[:, None] + nudges) - estimator(readings[:, None] - nudges)) / (2 * steps)
         return cls(space, points, float(reach), limits, estimation, np.square(slopes))
+
+    def judge(
+        self, planes: NDArray[Any], variance: NDArray[Any], by_wavelength: bool
+    ) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
+        """The rest of an `Estimate` of (band, pixel) readings: as an RMS, or `by_wavelength`."""
+        nearest, factor, unfamiliar = self.locate(planes)
+        if by_wavelength:
+            noise = sum(self.sensitivity[nearest, band].T * each for band, each in enumerate(variance))
+            return np.sqrt(noise), self.estimation[nearest].T * factor, unfamiliar
+        sensitivity, estimation = self._over_wavelength
+        noise = np.einsum("bp,bp->p", sensitivity.take(nearest, axis=1), variance)
+        return np.sqrt(noise), estimation[nearest] * factor, unfamiliar
+
+    @cached_property
+    def _over_wavelength(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        estimation = np.sqrt(np.square(self.estimation).mean(axis=1, dtype=np.float32))
+        return self.sensitivity.mean(axis=2).T.astype(np.float32), estimation
 
     def locate(self, planes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any], NDArray[np.bool_]]:
         """For (band, pixel) readings: the nearest landmark, the factor on its error, and whether each is unfamiliar."""

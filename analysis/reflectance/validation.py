@@ -13,6 +13,7 @@ from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.estimators import PAPER_COPIES, Estimator
 from bandrig.analysis.reflectance.library import first_twin
 from bandrig.analysis.reflectance.lighting import Lighting
+from bandrig.analysis.reflectance.mixture import Mixture
 from bandrig.analysis.reflectance.readings import Samples
 from bandrig.analysis.spectra import Spectra
 
@@ -20,7 +21,9 @@ LEAST_SAMPLES = 4
 FOLDS = 10
 LEAVE_ONE_OUT_UP_TO = 32
 SIMPLICITY_MARGIN = 1.02
-"""A kernel, or a correction of the light, must each be this much better to be chosen."""
+"""A correction of the light must be this much better to be chosen."""
+MIXTURE_MARGIN = 1.3
+"""Another estimator must be this much better than the mixture. Winning on a chart's few pigments proves little."""
 SUSPECT_DELTA_E00, SUSPECT_RATIO = 6.0, 5.0
 _TEST_ROWS = 25_000
 
@@ -55,7 +58,7 @@ def noisy_trials(samples: Samples, seed: int, rows: int = _TEST_ROWS) -> NDArray
     return samples.noise.copies(samples.readings, count, np.random.default_rng([seed, 2]))
 
 
-def verify(estimator: Estimator, samples: Samples, seed: int = 0, rows: int = _TEST_ROWS) -> Errors:
+def verify(estimator: Estimator | Mixture, samples: Samples, seed: int = 0, rows: int = _TEST_ROWS) -> Errors:
     """An estimator's errors on single pixels of these samples."""
     return Errors.between(estimator(noisy_trials(samples, seed, rows)), samples.spectra)
 
@@ -63,7 +66,7 @@ def verify(estimator: Estimator, samples: Samples, seed: int = 0, rows: int = _T
 class Method(NamedTuple):
     """A fitted estimator, and the correction of the light that goes before it."""
 
-    estimator: Estimator
+    estimator: Estimator | Mixture
     lighting: Lighting | None = None
 
     @property
@@ -155,7 +158,8 @@ def _estimate(method: Method, readings: NDArray[np.float64], samples: Samples) -
 def _best(methods: list[Method], figures: NDArray[np.float64]) -> int:
     """The method with the least geometric mean of mean RMS and mean CIEDE2000."""
     rms, colour = figures.mean(axis=2)
-    extras = [(method.estimator.kernel is not None) + (method.lighting is not None) for method in methods]
-    return int(
-        np.argmin(np.sqrt(rms * np.where(np.isnan(colour), rms, colour)) * SIMPLICITY_MARGIN ** np.array(extras))
-    )
+    margins = [
+        (SIMPLICITY_MARGIN if lighting else 1) * (1 if isinstance(estimator, Mixture) else MIXTURE_MARGIN)
+        for estimator, lighting in methods
+    ]
+    return int(np.argmin(np.sqrt(rms * np.where(np.isnan(colour), rms, colour)) * margins))

@@ -30,7 +30,8 @@ from bandrig.analysis.reflectance.library import (
     thinned,
 )
 from bandrig.analysis.reflectance.methods import Methods
-from bandrig.analysis.reflectance.readings import BandNoise, Samples, simulate, warn_of_leaks
+from bandrig.analysis.reflectance.mixture import Mixture
+from bandrig.analysis.reflectance.readings import BandModel, BandNoise, Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import Errors
 from bandrig.analysis.reflectance.validation import verify as errors_on
@@ -61,7 +62,7 @@ class Row:
 
     name: str
     patches: int
-    estimators: list[Estimator]
+    estimators: Sequence[Estimator | Mixture]
     errors: dict[str, Errors]
     overlap: dict[str, int]
 
@@ -170,8 +171,8 @@ class _Judge:
         support = replace(
             reference, names=(), values=np.vstack([reference.values, supporting_library(library, reference, self.grid)])
         )
-        responses = self.optics.weights(reference.wavelength_nm)[:, None]
-        best = Methods(samples, reference, responses, support.values[len(used) :], estimator, self.seed).best()
+        bands = BandModel.exact(self.optics.weights(reference.wavelength_nm))
+        best = Methods(samples, reference, bands, support.values[len(used) :], estimator, self.seed).best()
         seen = on_grid(support if best.with_library else reference, self.grid).values
         errors = {key: errors_on(best, each, self.seed) for key, each in self.verified.items()}
         return Row(name, len(spectra), [best], errors, self._overlap(seen))

@@ -11,7 +11,7 @@ from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.estimators import kernel_estimators, wiener
 from bandrig.analysis.reflectance.library import supporting_library, thinned
 from bandrig.analysis.reflectance.methods import Methods
-from bandrig.analysis.reflectance.readings import Samples, leak_shares, simulate, with_leaks
+from bandrig.analysis.reflectance.readings import BandModel, Samples, leak_shares, simulate, with_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import Errors, Method, cross_validate, verify
 from bandrig.analysis.spectra import Spectra
@@ -63,8 +63,8 @@ class Scorer:
             return {MEASURES[self.goal]: self._separation(rig)}
         library = thinned(self.library)
         samples = simulate(rig.optics, library, self.grid, rig.design_noise())
-        responses = rig.optics.weights(library.wavelength_nm)[:, None]
-        methods = Methods(samples, library, responses, self._support, seed=self.seed)
+        bands = BandModel.exact(rig.optics.weights(library.wavelength_nm))
+        methods = Methods(samples, library, bands, self._support, seed=self.seed)
         validation = methods.validate()
         others = {"own": verify(validation.method.estimator, samples, self.seed)}
         if leak_shares(rig.optics, library.range_nm).max() >= MATERIAL_SHARE:
@@ -86,7 +86,7 @@ class Scorer:
 
         def fit(indices: NDArray[np.intp]) -> list[Method]:
             supported = both.take(np.append(indices, np.arange(count, len(both))))
-            estimators = [wiener(both.take(indices)), *kernel_estimators(supported, self.seed, quick=True)]
+            estimators = [wiener(both.take(indices)), *kernel_estimators(supported, self.seed)[1:2]]
             return list(map(Method, estimators))
 
         return self._measure(

@@ -56,9 +56,9 @@ def test_the_library_holds_no_copy_of_the_chart(chart):
 def test_the_default_is_the_best_of_those_tried_and_a_clean_chart_meets_fadgi(chart):
     result = calibrate(as_cube(chart_data(chart, (4, 6))), "colorchecker")
     tried = result.validation.candidates
-    assert {label.split(",")[0] for label in tried} == {"pinv", "wiener", "kernel"}
+    assert {label.split(",")[0] for label in tried} == {"pinv", "wiener", "mixture"}
     assert tried[result.validation.method.label].rms_percent.mean() < tried["pinv"].rms_percent.mean()
-    assert all("with the library" in label for label in tried if label.startswith("kernel"))
+    assert result.validation.method.label == "mixture, with the library"
     assert result.meets_fadgi
     assert not result.warnings
 

@@ -12,7 +12,7 @@ from bandrig.analysis.colorimetry import Colorimeter, delta_e00
 from bandrig.analysis.reflectance import load_calibration
 
 
-@pytest.fixture(scope="module", params=["pinv", "kernel"])
+@pytest.fixture(scope="module", params=["pinv", "kernel", "mixture"])
 def calibration(request):
     spectra = reflectance_set("cie224")
     cube = as_cube(chart_data(spectra, (9, 11)))
@@ -38,7 +38,7 @@ def test_unseen_spectra_and_their_colours_are_recovered(calibration, tmp_path):
 
 def test_the_file_holds_what_apply_gives_across_strips(calibration, tmp_path):
     data = chart_data(reflectance_set("colorchecker"), (4, 6), cell_px=80)
-    reconstruct(as_cube(data), calibration, tmp_path / "out.h5")
+    reconstruct(as_cube(data), calibration, tmp_path / "out.h5", denoise="off")
     estimate = calibration.apply(data[:, ::7, ::9])
     with h5py.File(tmp_path / "out.h5") as file:
         np.testing.assert_allclose(file["cube"][:, ::7][:, :, ::9], estimate.reflectance, atol=2e-4)
@@ -109,10 +109,10 @@ def test_a_saved_calibration_gives_the_same_and_a_damaged_or_newer_one_is_refuse
     for loaded, original in zip(load_calibration(path).apply(pixel), calibration.apply(pixel), strict=True):
         np.testing.assert_allclose(loaded, original, atol=1e-5)
     with h5py.File(path, "r+") as file:
-        del file["estimator/matrix"]
+        del file["checksums"], file["estimator/experts" if "experts" in file["estimator"] else "estimator/matrix"]
     with pytest.raises(InputError, match="damaged"):
         load_calibration(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     with pytest.raises(InputError, match="Upgrade"):
         load_calibration(path)

@@ -32,7 +32,7 @@ def designed(base, *words):
 def rehearsed_rms(rig, calibration, folder):
     """The mean RMS error of the pixels of a captured ColorChecker."""
     cube = capture(rig.changed(simulation={"scene": {"chart": "colorchecker"}, "seed": 7})).cube
-    reconstruct(cube, calibration, folder / "out.h5", force=True)
+    reconstruct(cube, calibration, folder / "out.h5", denoise="off", force=True)
     with h5py.File(folder / "out.h5") as file:
         pixels = file["cube"][:36].reshape(36, 4, 16, 6, 16)[:, :, 4:12, :, 4:12]
     truth = reflectance_set("colorchecker").values.T.reshape(36, 4, 1, 6, 1)
