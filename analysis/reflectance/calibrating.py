@@ -325,7 +325,7 @@ def _cautions(methods: Methods, validation: Validation, light: Lighting | None, 
             f"There are {patches} patches for {bands} bands, too few to settle the step from bands to spectra by "
             "themselves. Use more patches."
         )
-    if constant := [repr(names[band]) for band in np.flatnonzero(np.ptp(samples.readings, axis=0) == 0)]:
+    if constant := [repr(names[band]) for band in range(bands) if np.ptp(samples.readings[:, band]) == 0]:
         cautions.append(f"Band {', '.join(constant)} reads the same on every patch, so it tells nothing.")
     if light and samples.positions is not None:
         falls = light.falls(samples.positions)

@@ -19,7 +19,8 @@ from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.reflectance.estimators import Estimator, Kernel
 from bandrig.analysis.reflectance.lighting import Lighting
-from bandrig.analysis.reflectance.mixture import TILE_PIXELS, Doubt, Mixture
+from bandrig.analysis.reflectance.mixture import TILE_PIXELS as TILE_PIXELS
+from bandrig.analysis.reflectance.mixture import Doubt, Mixture
 from bandrig.analysis.reflectance.readings import BandNoise
 from bandrig.analysis.reflectance.scene import Flare, Obliquity, finite_mean, sampled_rows
 from bandrig.analysis.reflectance.space import Space
@@ -213,8 +214,9 @@ class Calibration:
             readings = readings if self.obliquity is None else self.obliquity.removed(readings, places)
             if self.lighting is not None:
                 light = self.lighting.light(places)
-                readings, variance = self.lighting.correct(readings, light), variance / np.square(light.T)
-        return np.ascontiguousarray(readings.T, np.float32), variance.astype(np.float32, copy=False)
+                readings = self.lighting.correct(readings, light)
+                variance = variance / np.square(light.T, dtype=np.float32)
+        return np.ascontiguousarray(readings.T, np.float32), variance
 
     def estimate(self, planes: Plane, variance: Plane, by_wavelength: bool, out: Plane | None = None) -> Estimate:
         """From `corrected` readings. Unless `by_wavelength`, each uncertainty is one RMS a pixel, which costs less."""
@@ -308,8 +310,10 @@ def load_calibration(path: PathLike) -> Calibration:
     with open_hdf5(Path(path), "calibration", FORMAT_VERSION) as file:
         try:
             fields = {key: value for key, value in _read(file).items() if key not in ("format_version", "kind")}
-            fields |= {"signature": Signature.model_validate_json(fields["signature"])}
-            calibration = Calibration(**{"landmarks": None} | fields | {"provenance": read_provenance(file)})
+            fields.update(
+                signature=Signature.model_validate_json(fields["signature"]), provenance=read_provenance(file)
+            )
+            calibration = Calibration(landmarks=fields.pop("landmarks", None), **fields)
             # Arrays that do not fit one another fail here, and not in the middle of a cube.
             calibration.apply(np.ones(len(calibration.signature.names)))
         except (KeyError, IndexError, TypeError, ValueError, AssertionError, OSError) as error:

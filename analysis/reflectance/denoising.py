@@ -49,7 +49,7 @@ def denoised(planes: Plane, variance: Plane, usable: NDArray[np.bool_], scale: f
             squares[side] += weight * weight
     changes /= total
     changes += given if spoilt else planes
-    return changes, variance * (squares / np.square(total))
+    return changes, np.asarray(variance * (squares / np.square(total)), np.float32)
 
 
 def _trust(unlike: Plane, freedom: int, sigmas: tuple[float, float]) -> Plane:

@@ -216,7 +216,7 @@ def diagnose(
         return Diagnosis()
 
     def by_band(values: NDArray[Any], chosen: NDArray[np.bool_]) -> dict[str, Any]:
-        return {names[band]: values[band].item() for band in np.flatnonzero(chosen)}
+        return {names[band]: values[band].item() for band in np.flatnonzero(chosen).tolist()}
 
     grid, listed_nm = fitter.curves.wavelength_nm, fitter.curves.near[:, 0] @ fitter.curves.wavelength_nm
     start_nm = fitter.starts @ grid

@@ -190,10 +190,9 @@ def fit_mixture(
     crossed = ((coordinates[:, None] * (basis.T @ wanted)) @ membership).transpose(2, 0, 1)
     gate, peaks, experts = _families(moments, crossed - moments @ linear.T @ basis)
 
-    no_step = np.zeros((len(spectra), len(gain)))
-    parts = axes, gate, peaks, experts, np.hstack([basis, linear]), no_step.T, no_step
-    arrays = (each.astype(np.float32) for each in parts)
-    mixture = Mixture(gain, bands.black, *arrays, noise.level(gain, bands.black), bool((blends.parents < 0).any()))
+    to_roots, no_step = np.hstack([basis, linear]).astype(np.float32), np.zeros((len(spectra), len(gain)), np.float32)
+    level, with_library = noise.level(gain, bands.black), bool((blends.parents < 0).any())
+    mixture = Mixture(gain, bands.black, axes, gate, peaks, experts, to_roots, no_step.T, no_step, level, with_library)
 
     trials = slice(_TRIALS if doubted else _TRIALS // 2)
     draws = np.random.default_rng(1).standard_normal((2, *readings[trials].shape))
@@ -225,7 +224,9 @@ def _families(moments: NDArray[Any], crossed: NDArray[Any]) -> tuple[NDArray[Any
     forms[:, 0, 0] += freedom - 1
     heights = np.log(sizes) - np.linalg.slogdet(moments)[1] / 2
     peaks = np.exp((heights.max() - heights) / (_POWER / 2))
-    return as_form(forms) * peaks[:, None] / freedom, peaks, np.ascontiguousarray(experts)
+    return tuple(
+        np.ascontiguousarray(each, "f4") for each in (as_form(forms) * peaks[:, None] / freedom, peaks, experts)
+    )
 
 
 def _made_consistent(mixture: Mixture, noisy: NDArray[np.float64], truth: Plane, seen: Plane) -> Mixture:

@@ -225,7 +225,7 @@ def _write_layers(
             sums["flags"] = np.full(sums["cube"].shape, row_checksums(np.zeros(columns, np.uint8)))
         _write_flags(datasets["flags"], sums["flags"], strips, strip)
         totals += strip.tally
-        if srgb is not None:
+        if srgb is not None and strip.srgb is not None:
             srgb[strip.rows] = strip.srgb
         progress("Reconstructing", strip.rows.stop, rows)
     if srgb is not None:

@@ -79,7 +79,7 @@ class Stripper:
     @cached_property
     def wavelength_nm(self) -> NDArray[np.float64]:
         """Those of the output: estimated, and carried."""
-        carried_nm = [] if self.cube.wavelength_nm is None else self.cube.wavelength_nm[self.carried]
+        carried_nm = np.empty(0) if self.cube.wavelength_nm is None else self.cube.wavelength_nm[self.carried]
         return np.sort(np.append(self.calibration.wavelength_nm, carried_nm))
 
     @cached_property
@@ -154,4 +154,4 @@ def _tally(missing: NDArray[Any], flags: NDArray[Any], unfamiliar: NDArray[Any],
     for group in (missing, flags & np.uint8(Flag.CLIPPED) > 0, flags > 0, unfamiliar):
         counts.append(np.count_nonzero(left & group))
         left &= ~group
-    return Tally(*counts, np.count_nonzero(left), *(float(np.where(left, each, 0).sum()) for each in errors))
+    return Tally._make([*counts, np.count_nonzero(left), *(np.where(left, each, 0).sum() for each in errors)])
