@@ -44,6 +44,12 @@ class Excerpt:
         return self.centres.select(polygon)
 
     @cached_property
+    def flagged(self) -> NDArray[np.bool_]:
+        """(row, column), true where any band is flagged."""
+        flags = self.cube.flags
+        return np.zeros(self.cube.shape[1:], bool) if flags is None else np.asarray(np.asarray(flags).any(axis=0))
+
+    @cached_property
     def centres(self) -> ScorePlot:
         """The pixels' centres, ready to be brushed like any other cloud of points."""
         _, rows, columns = self.cube.shape

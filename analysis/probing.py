@@ -48,7 +48,8 @@ def probe_pixel(excerpt: Excerpt, row: int, column: int, calibration: Calibratio
 
 
 def probe_region(excerpt: Excerpt, mask: NDArray[np.bool_], calibration: Calibration | None = None) -> Probe | None:
-    """The mean spectrum where `mask` is true, or None where it holds no finite value. Flagged pixels count."""
+    """The mean spectrum where `mask` is true, or None where it holds no finite value. Flagged pixels stay out."""
+    mask = mask & ~excerpt.flagged
     if not mask.any():
         return None
     if calibration is None:

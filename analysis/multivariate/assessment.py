@@ -22,7 +22,8 @@ def with_residual(result: Regression, model: RegressionModel, cube: Cube) -> Cub
 
     The residual is y less its prediction, and NaN where y is unknown. For classes it is the length of that difference.
     """
-    layer, target = model.layer(cube), result.target
+    assert result.image is not None
+    layer, target = model.layer(cube), result.image.target
     (known_rows, known_columns), images = target.box, layer.shape[0] + 1
 
     def read(bands: NDArray[np.intp], start: int, stop: int) -> NDArray[Any]:
@@ -36,11 +37,14 @@ def with_residual(result: Regression, model: RegressionModel, cube: Cube) -> Cub
                 known[-1] = np.linalg.norm(left, axis=0) if target.kind == "classes" else left[0]
         return out if len(bands) == images else out[bands]
 
-    return replace(
-        layer.as_cube(),
-        data=LazyArray((images, *cube.shape[1:]), np.float32, read),
+    plain = layer.as_cube("regress", model.provenance)
+    return Cube(
+        LazyArray((images, *cube.shape[1:]), np.float32, read),
         names=(*layer.names, "residual"),
         flags=merged_flags(cube, model.bands, images),
+        pixel_size_um=plain.pixel_size_um,
+        provenance=plain.provenance,
+        source=plain.source,
     )
 
 
@@ -66,17 +70,18 @@ def confusion(
 
     Masked and NaN pixels are left out. None where y is continuous, or is not known there.
     """
-    target, count = result.target, len(result.levels)
-    if target.kind == "continuous" or result.test is None:
+    known, count = result.image, len(result.levels)
+    if known is None or result.y_kind == "continuous" or result.test is None:
         return None
+    target = known.target
     counts = np.zeros(count**2, np.int64)
-    parts = [part for box in boxes_around(result.box, target.box) for part in split_rows(box, 4 * count)]
+    parts = [part for box in boxes_around(known.box, target.box) for part in split_rows(box, 4 * count)]
     for done, part in enumerate(parts, 1):
-        truth = model.classify(target.read(part))
+        truth = replace(model, discriminant=None).classify(target.read(part))
         found = model.classify(read_tile(predicted, range(len(model.outputs)), part))
         keep = (truth >= 0) & (found >= 0)
-        if result.mask is not None:
-            keep &= (np.asarray(result.mask[part]) > 0).ravel()
+        if known.mask is not None:
+            keep &= (np.asarray(known.mask[part]) > 0).ravel()
         counts += np.bincount((truth.astype(np.int16) * count + found)[keep], minlength=count**2)
         progress("Checking the classes", done, len(parts))
     return Confusion(result.levels, counts.reshape(count, count))

@@ -16,6 +16,73 @@ LOPSIDED = 0.75
 """With more than this share of y's sum of squares in one block, the others cannot teach a model what y is."""
 
 
+MAX_SAMPLES = 5000
+
+BlockOf = Callable[[Box], NDArray[Any]]
+"""Gives the number of the block of each pixel in a box of whole rows of the selection."""
+
+
+def by_classes(selection: Selection, folds: int, target: Target) -> BlockOf:
+    """Blocks that each hold a contiguous run of every class, so that none holds a whole class out."""
+    rows, columns = selection.box
+
+    def members(part: Box) -> NDArray[np.bool_]:
+        found = np.asarray(target.read(part) == 1)
+        return found if selection.mask is None else found & (np.asarray(selection.mask[part]) > 0).ravel()
+
+    count, width = len(target.levels), columns.stop - columns.start
+    by_row = [members(part).reshape(count, -1, width).sum(axis=2) for part in split_rows(selection.box, count)]
+    above = np.cumsum(np.hstack([np.zeros((count, 1), int), *by_row]), axis=1)
+
+    def block_of(part: Box) -> NDArray[Any]:
+        blocks = np.zeros(area(part), np.uint8)
+        for inside, before in zip(map(np.flatnonzero, members(part)), above, strict=True):
+            blocks[inside] = (before[part[0].start - rows.start] + np.arange(len(inside))) * folds // max(before[-1], 1)
+        return blocks
+
+    return block_of
+
+
+def by_samples(selection: Selection, folds: int, target: Target) -> tuple[int, BlockOf] | None:
+    """Where y is a mosaic of level areas, their number, and blocks that cut through none. Otherwise None.
+
+    A block that held part of a sample would be predicted from the rest of that sample, whatever its value.
+    """
+    tallies: dict[float, NDArray[np.float64]] = {}
+    width = selection.box[1].stop - selection.box[1].start
+    for part in split_rows(selection.box, 16):
+        y = target.read(part)[0]
+        known = (
+            np.isfinite(y)
+            if selection.mask is None
+            else np.isfinite(y) & (np.asarray(selection.mask[part]) > 0).ravel()
+        )
+        starts = np.flatnonzero(known & np.r_[True, y[1:] != y[:-1]])
+        if len(starts) > np.count_nonzero(known) / 2:
+            return None
+        at = np.flatnonzero(known)
+        values, which = np.unique(y[at], return_inverse=True)
+        if max(len(values), len(tallies)) > MAX_SAMPLES:
+            return None
+        level = y[at] == y[np.maximum(at - 1, 0)]
+        sums = [
+            np.bincount(which, each, len(values)) for each in (None, level, at // width + part[0].start, at % width)
+        ]
+        for value, found in zip(values.tolist(), np.transpose(sums), strict=True):
+            tallies[value] = tallies.get(value, 0) + found
+    if not 3 <= len(tallies) <= MAX_SAMPLES:
+        return None
+    values = np.array(sorted(tallies))
+    pixels, level, down, across = np.transpose([tallies[value] for value in values.tolist()])
+    if np.median(level / pixels) < 0.5:
+        return None
+    blocks = np.zeros(len(values) + 1, np.uint8)
+    blocks[np.lexsort((across / pixels, down / pixels))] = (
+        np.arange(len(values)) * min(folds, len(values)) // len(values)
+    )
+    return len(values), lambda part: blocks[np.searchsorted(values, target.read(part)[0])]
+
+
 def by_pixels(selection: Selection, folds: int) -> list[Box]:
     """Blocks with about equal numbers of unmasked pixels."""
     if selection.mask is not None:

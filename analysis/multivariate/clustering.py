@@ -1,15 +1,22 @@
 """A first segmentation with nothing drawn: k-means on the scores."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.multivariate.components import PcaModel
-from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.components import PcaModel, fit_pca
+from bandrig.analysis.multivariate.k_means import first_highest, k_means, squares
+from bandrig.analysis.multivariate.moments import Floats, moments_of
+from bandrig.analysis.multivariate.pretreatment import Pretreatment, Treatment
+from bandrig.analysis.multivariate.projection import evaluate
 from bandrig.analysis.multivariate.recipe import PixelClass, Recipe
+from bandrig.analysis.multivariate.selection import PixelCounts
+from bandrig.analysis.multivariate.stored import BandModel
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 
 MAX_AUTOMATIC = 10
@@ -18,8 +25,12 @@ MAX_COMPONENTS = 6
 SAMPLE = 12_000
 
 _SIGNAL_PERCENT = 99.9
-_STARTS = 4
-_SILHOUETTE_SLACK = 0.05
+_STARTS = 3
+_TRIAL_PIXELS = 3000
+_SLACK = 0.25
+"""More classes are taken while their silhouette falls short of the best by under this share of what that lacks."""
+_CLEARLY_BETTER = 0.1
+_VALLEY = 0.85
 _RUN = 1 << 14
 
 
@@ -37,71 +48,105 @@ def nearest_centre(scores: Sequence[NDArray[Any]], centres: Floats, variance: Fl
     for start in range(0, len(nearest), _RUN):
         points = np.array([image[start : start + _RUN] for image in flat], np.float64)
         with np.errstate(invalid="ignore"):
-            found = _first_highest(weighted @ points - half_square[:, None])
-        nearest[start : start + _RUN] = np.where(np.isfinite(points).all(axis=0), found, -1)
+            found = first_highest(weighted @ points - half_square[:, None])
+        nearest[start : start + _RUN] = np.where(np.isfinite(points).all(axis=0), found, np.int16(-1))
     return nearest.reshape(scores[0].shape)
 
 
-def _first_highest(rows: Floats) -> NDArray[np.int16]:
-    """`argmax` over at most 255 rows. NumPy's own goes column by column, which is several times slower."""
-    countdown = np.arange(len(rows), 0, -1, dtype=np.uint8)[:, None]
-    return np.asarray(len(rows) - ((rows == rows.max(axis=0)) * countdown).max(axis=0), np.int16)
+@dataclass(frozen=True, eq=False)
+class _Clusters:
+    """(point, component) weighted scores, shared out among centres."""
+
+    points: Floats
+    centres: Floats
+
+    @property
+    def silhouette(self) -> float:
+        """The simplified silhouette, which measures to centres."""
+        own, other = np.sqrt(np.sort(squares(self.points, self.centres), axis=1)[:, :2]).T
+        return float(np.mean(1 - own / np.maximum(other, np.finfo(float).tiny)))
+
+    @property
+    def resolved(self) -> bool:
+        """Whether the points thin out between every two centres, as they do not within one smear."""
+        nearest = squares(self.points, self.centres).argmin(axis=1)
+        members = [self.points[nearest == index] for index in range(len(self.centres))]
+        for a, b in combinations(range(len(members)), 2):
+            step = self.centres[b] - self.centres[a]
+            along = (np.vstack([members[a], members[b]]) - self.centres[a]) @ step / (step @ step or 1)
+            first, middle, last = (np.count_nonzero(np.abs(along - place) < 1 / 6) for place in (0, 0.5, 1))
+            if middle >= _VALLEY * min(first, last):
+                return False
+        return True
 
 
-def signal_components(model: PcaModel) -> int:
-    """How many components to cluster on."""
+def _points(model: PcaModel, sample: Floats) -> tuple[Floats, Floats]:
+    """(pixel, component) weighted scores of a (band, pixel) sample, in the components that matter, and the weights."""
     needed = int(np.searchsorted(np.cumsum(model.explained_percent), _SIGNAL_PERCENT)) + 1
-    return min(max(needed, 2), MAX_COMPONENTS, int(np.count_nonzero(model.variance)))
+    count = min(max(needed, 2), MAX_COMPONENTS, int(np.count_nonzero(model.variance)))
+    scores, weights = np.empty((count, sample.shape[1])), _weights(model.variance[:count])
+    evaluate(model.score_formula(count), sample, scores)
+    return scores.T * weights, weights
+
+
+def _best_of(points: Floats, count: int, starts: int, rng: np.random.Generator) -> _Clusters:
+    return _Clusters(points, min((k_means(points, count, rng) for _ in range(starts)), key=lambda fit: fit[0])[1])
+
+
+def _trials(points: Floats) -> list[_Clusters]:
+    """The clusters of some of the points, for each number of classes from two."""
+    few, rng = points[:_TRIAL_PIXELS], np.random.default_rng(0)
+    return [_best_of(few, count, _STARTS, rng) for count in range(2, min(MAX_AUTOMATIC, _distinct(few)) + 1)]
+
+
+def _distinct(points: Floats) -> int:
+    return len(set(map(bytes, np.ascontiguousarray(points))))
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestion:
+    """How to cluster a sample: after which pretreatment, and into how many classes."""
+
+    pretreatment: Pretreatment
+    classes: int
+
+
+def _count(trials: Sequence[_Clusters]) -> int:
+    """The most classes whose silhouette is near the best: joining is easier than splitting."""
+    silhouettes = np.array([each.silhouette for each in trials] or [1])
+    return 2 + int(np.flatnonzero(silhouettes >= silhouettes.max() - _SLACK * (1 - silhouettes.max()))[-1])
 
 
 @one_blas_thread()
-def cluster(model: PcaModel, scores: Floats, classes: int | None = None) -> Recipe:
-    """A recipe of centres, the largest class first, from (pixel, component) scores. The same input gives the same.
+def suggest_clusters(start: BandModel, sample: Floats, scale: bool) -> Suggestion:
+    """Whether brightness tells the materials in a (band, pixel) sample apart, or only smears each of them out.
 
-    Without `classes`, it takes the most classes whose silhouette is near the best: joining is easier than splitting.
+    Spectra are brought to unit length where that resolves more clusters, or gives clearly tighter ones.
     """
+    unit = Pretreatment.of([Treatment(name="unit-length")], start.signature, start.bands)
+    found = []
+    for pretreatment in [start.pretreatment, unit][: 1 + (len(start.bands) > 2)]:
+        if (moments := moments_of([pretreatment(sample)])).count and moments.std.any():
+            treated = BandModel(**start.input | {"pretreatment": pretreatment})
+            if trials := _trials(_points(fit_pca(treated, moments, PixelCounts(), scale), sample)[0]):
+                resolved = next((len(each.centres) for each in trials[::-1] if each.resolved), 1)
+                found.append((Suggestion(pretreatment, _count(trials)), resolved, max(t.silhouette for t in trials)))
+    if len(found) < 2:
+        return found[0][0] if found else Suggestion(start.pretreatment, 2)
+    (plain, plain_resolved, plain_silhouette), (level, resolved, silhouette) = found
+    better = silhouette > plain_silhouette + _CLEARLY_BETTER
+    return level if better or (resolved > plain_resolved and silhouette > plain_silhouette - _CLEARLY_BETTER) else plain
+
+
+@one_blas_thread()
+def cluster(model: PcaModel, sample: Floats, classes: int | None = None) -> Recipe:
+    """A recipe of centres, the largest class first, from a (band, pixel) sample. The same input gives the same."""
     if classes is not None and not 2 <= classes <= MAX_ASKED:
         raise InputError(f"An automatic segmentation has 2 to {MAX_ASKED} classes, not {classes}.")
-    rng = np.random.default_rng(0)
-    weights = _weights(model.variance[: scores.shape[1]])
-    points = scores[rng.permutation(len(scores))[:SAMPLE]] * weights
-    distinct = len(np.unique(points, axis=0))
-    if distinct < (classes or 2):
+    points, weights = _points(model, sample)
+    if (distinct := _distinct(points)) < (classes or 2):
         raise InputError(f"The pixels have only {distinct} different spectra, too few for {classes or 2} classes.")
-    counts = [classes] if classes else range(2, min(MAX_AUTOMATIC, distinct) + 1)
-    tried = [min((_k_means(points, count, rng) for _ in range(_STARTS)), key=lambda fit: fit[0]) for count in counts]
-    silhouettes = np.array([_silhouette(points, centres) for _, centres in tried])
-    _, centres = tried[np.flatnonzero(silhouettes >= silhouettes.max() - _SILHOUETTE_SLACK)[-1]]
-    sizes = np.bincount(_squares(points, centres).argmin(axis=1), minlength=len(centres))
+    centres = _best_of(points, classes or _count(_trials(points)), _STARTS + 1, np.random.default_rng(0)).centres
+    sizes = np.bincount(squares(points, centres).argmin(axis=1), minlength=len(centres))
     ordered = (centres[np.argsort(-sizes, kind="stable")] / weights).tolist()
     return Recipe(model, tuple(PixelClass(name=f"class {n}", centre=centre) for n, centre in enumerate(ordered, 1)))
-
-
-def _squares(points: Floats, centres: Floats) -> Floats:
-    """(point, centre) squared distances."""
-    squares: Floats = (points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)
-    return np.maximum(squares, 0)
-
-
-def _k_means(points: Floats, count: int, rng: np.random.Generator) -> tuple[float, Floats]:
-    """Lloyd's iteration from a k-means++ start: the sum of squares, and the centres."""
-    centres = np.empty((count, points.shape[1]))
-    squares = np.full(len(points), np.inf)
-    for index in range(count):
-        centres[index] = points[rng.choice(len(points), p=squares / squares.sum() if index else None)]
-        squares = np.minimum(squares, ((points - centres[index]) ** 2).sum(axis=1))
-    labels = np.full(len(points), -1, np.int16)
-    for _ in range(40):
-        before, labels = labels, _first_highest(centres @ points.T - (centres**2).sum(axis=1)[:, None] / 2)
-        sizes = np.bincount(labels, minlength=count)[:, None]
-        sums = np.column_stack([np.bincount(labels, column, count) for column in points.T])
-        np.divide(sums, sizes, out=centres, where=sizes > 0)
-        if np.count_nonzero(labels != before) <= len(points) // 1000:
-            break
-    return float(((points - centres[labels]) ** 2).sum()), centres
-
-
-def _silhouette(points: Floats, centres: Floats) -> float:
-    """The simplified silhouette, which measures to centres."""
-    own, other = np.sqrt(np.sort(_squares(points, centres), axis=1)[:, :2]).T
-    return float(np.mean(1 - own / np.maximum(other, np.finfo(float).tiny)))

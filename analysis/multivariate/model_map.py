@@ -58,7 +58,7 @@ class ModelMap:
         self.methods = [family.method for family in families for _ in family.parameters]
         fits = np.concatenate([family.fits for family in families], axis=1)
         self._vectors = fits[0]
-        self._flat = (fits[0] * validation.scale[0]).reshape(len(self.labels), -1)
+        self._flat = (fits[0] * validation.scale).reshape(len(self.labels), -1)
         _, singular, axes = np.linalg.svd(self._flat, full_matrices=False)
         scores = np.zeros((len(self.labels), 3))
         scores[:, : len(axes)] = self._flat @ with_fixed_signs(axes[:3]).T
@@ -69,7 +69,7 @@ class ModelMap:
         self._lift = np.linalg.pinv(self.points, 1e-10)
         # What the weights leave of 1 goes to the model with no coefficients, which predicts the mean.
         with_mean = np.concatenate([fits[1:], np.zeros_like(fits[1:, :1])], axis=1)
-        self._products = residual_products(validation.held_out, with_mean)
+        self._products = residual_products(validation.held_out, validation.within(with_mean))
         low, high = self.points.min(axis=0), self.points.max(axis=0)
         margin = _MARGIN * np.maximum(high - low, (high - low).max() / 20 or 1)
         self.limits = tuple(zip((low - margin).tolist(), (high + margin).tolist(), strict=True))
@@ -142,5 +142,5 @@ def judge_search(validation: Validation, constants: Sequence[float] = ()) -> dic
         found = ModelMap(inner, constants)
         rivals: list[Family] = [inner.pls, inner.pcr, inner.ridge_path, inner.mlr]
         vectors = [found.vector_at(found.best), *(family.fits[0, family.press.argmin()] for family in rivals)]
-        squares += squared_errors(about[None], np.array([vectors]))
+        squares += squared_errors(about[None], validation.within(np.array([vectors])))
     return dict(zip(("map", "pls", "pcr", "ridge", "mlr"), np.sqrt(squares / validation.values).tolist(), strict=True))

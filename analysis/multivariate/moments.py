@@ -1,16 +1,13 @@
 """Mergeable second moments: the one statistic behind PCA, PCR, PLS, ridge and their cross-validation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.errors import InputError
-from bandrig.analysis.multivariate.selection import Box, PixelCounts, Selection, Tile, area
-from bandrig.analysis.multivariate.tiles import in_order, run_buffer, run_length
-from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.multivariate.tiles import run_buffer, run_length
 
 Floats = NDArray[np.float64]
 
@@ -60,6 +57,8 @@ def moments_of(parts: Sequence[NDArray[Any]], keep: NDArray[np.bool_] | None = N
     variables, pixels = sum(map(len, parts)), parts[0].shape[1]
     if keep is not None and np.count_nonzero(keep) < pixels // 2:
         return moments_of([part.compress(keep, axis=1) for part in parts])
+    if not pixels:
+        return Moments.empty(variables)
     # Sums of short integers are exact. Anything else is first moved to one of its own pixels, so that a large mean
     # costs no digits and a constant band gives exact zeros.
     inexact = [part.dtype.kind == "f" or part.dtype.itemsize > 2 for part in parts]
@@ -125,59 +124,3 @@ def _centred(total: Floats, count: int, origin: Floats, inexact: NDArray[np.bool
     products = products - whole[:, None] * sums - rest[:, None] * whole
     scatter = products - rest[:, None] * rest / count
     return Moments(count, origin + whole + rest / count, (scatter + scatter.T) / 2)
-
-
-def gather(
-    selection: Selection,
-    blocks: Sequence[Box] | None = None,
-    beside: Callable[[Box], NDArray[Any]] | None = None,
-    progress: Progress = silent,
-    task: str = "Reading the cube",
-) -> tuple[list[Moments], PixelCounts]:
-    """The moments of each block in one pass, without masked, flagged and non-finite pixels.
-
-    `beside` gives further (variable, pixel) rows for a box, which follow the bands.
-    """
-
-    def work(item: tuple[int, Tile, list[NDArray[Any]]]) -> tuple[int, Moments, PixelCounts]:
-        block, tile, extra = item
-        pixels, keep = area(tile.box), tile.wanted
-        wanted = kept = pixels if keep is None else int(np.count_nonzero(keep))
-        if tile.flags is not None and tile.flags.any():
-            sound = np.asarray(~tile.flags.any(axis=0))
-            keep = sound if keep is None else sound & keep
-            kept = int(np.count_nonzero(keep))
-        found = moments_of([tile.values, *extra], keep)
-        return block, found, PixelCounts(found.count, pixels - wanted, wanted - kept, kept - found.count)
-
-    blocks = blocks or [selection.box]
-    items = (
-        (block, tile, [beside(tile.box)] if beside else [])
-        for block, box in enumerate(blocks)
-        for tile in selection.tiles(box)
-    )
-    sums: dict[int, Moments] = {}
-    counts, pixels = PixelCounts(), sum(map(area, blocks))
-    for block, found, seen in in_order(work, items, pixels * selection.cube.shape[0]):
-        sums[block] = sums[block] + found if block in sums else found
-        counts += seen
-        progress(task, counts.used + counts.masked + counts.flagged + counts.not_finite, pixels)
-    return list(sums.values()), counts
-
-
-def require_fit(selection: Selection, moments: Moments, counts: PixelCounts) -> None:
-    """Refuse pixels that no model can be fitted to, and say why."""
-    source = selection.cube.source
-    if counts.masked == area(selection.box):
-        raise InputError(f"The mask is empty: it keeps no pixel of {source} in the region. Use it where it is above 0.")
-    if counts.used < 2:
-        raise InputError(
-            f"Too few pixels of {source} are left to fit a model ({counts}). A pixel is left out if any chosen band is "
-            "flagged or NaN there, so leave out a spoilt band (`bandrig info` shows which) or choose another region."
-        )
-    if not np.isfinite(moments.scatter).all():
-        raise InputError(f"{source} holds values too large to square. Mask them, or store them as NaN.")
-    if not moments.std[: len(selection.bands)].any():
-        raise InputError(
-            f"Every chosen band of {source} is constant over the pixels used, so there is nothing to model."
-        )

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from bandrig.analysis.cube import Cube, Sliceable
-from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.cubes import CubeLike
 from bandrig.analysis.formats.images.lazy import LazyArray
+from bandrig.analysis.multivariate.lineage import past_of
 from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.pretreatment import Pretreatment
 from bandrig.analysis.multivariate.selection import Box, area, read_tile, region_box, split_rows
 from bandrig.analysis.multivariate.tiles import in_order, run_buffer, run_length
 from bandrig.analysis.progress import Progress, silent
-from bandrig.analysis.signature import Signature
+from bandrig.analysis.provenance import Provenance
 
 Formula = Callable[[Floats], NDArray[Any]]
 """From (band, pixel) values, with a last row of ones, to (image, pixel) values."""
@@ -25,6 +25,16 @@ def linear(weights: Floats, offset: Floats) -> Formula:
     """The formula `weights @ x + offset`."""
     matrix = np.column_stack([weights, offset])
     return lambda run: matrix @ run
+
+
+def after(pretreatment: Pretreatment, formula: Formula) -> Formula:
+    """A formula of the pretreated bands."""
+
+    def treated(run: Floats) -> NDArray[Any]:
+        run[:-1] = pretreatment(run[:-1])
+        return formula(run)
+
+    return treated if pretreatment else formula
 
 
 def evaluate(formula: Formula, values: NDArray[Any], out: NDArray[Any]) -> None:
@@ -90,16 +100,15 @@ class Derived:
         for done in in_order(work, tiles, area(box) * bands):
             progress(task, done, out.shape[1])
 
-    def as_cube(self) -> Cube:
-        """A cube of these images, to be saved. It repeats what is doubtful about its source, flags included."""
+    def as_cube(self, step: str, model: Provenance | None = None) -> Cube:
+        """A cube of these images, to be saved. It has its source's flags and past, and the model's past."""
         source = self.cube
         return Cube(
             self,
             names=self.names,
             flags=merged_flags(source, self.bands, len(self.names)),
             pixel_size_um=source.pixel_size_um,
-            verdict=source.verdict,
-            simulated=source.simulated,
+            provenance=past_of(source, step, model),
             source=source.source,
         )
 
@@ -115,19 +124,6 @@ def merged_flags(cube: Cube, bands: tuple[int, ...], images: int) -> Sliceable |
         return np.tile(merged.reshape(stop - start, -1), (len(wanted), 1, 1))
 
     return LazyArray((images, *cube.shape[1:]), flags.dtype, read)
-
-
-def labelled_as(signature: Signature, given: CubeLike, cube: Cube, what: str) -> Cube:
-    """`cube`, which was opened from `given`, if it is of the signature's kind.
-
-    A bare array says nothing of itself, so only its bands are counted, and it takes the signature's description.
-    """
-    if not hasattr(given, "dtype"):
-        signature.require_match(cube, what)
-        return cube
-    if cube.shape[0] != len(signature.names):
-        raise InputError(f"{what.capitalize()} is for {len(signature.names)} bands, but the array has {cube.shape[0]}.")
-    return replace(cube, **dict(signature))
 
 
 def thinned_cube(cube: Cube, step: int) -> Cube:
@@ -147,6 +143,7 @@ def thinned_cube(cube: Cube, step: int) -> Cube:
         data=thin(cube.data),
         flags=None if cube.flags is None else thin(cube.flags),
         noise=None,
+        height_um=None,
         pixel_size_um=cube.pixel_size_um and cube.pixel_size_um * step,
         on_close=None,
     )

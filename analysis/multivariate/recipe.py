@@ -10,9 +10,11 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.formats.settings import Strict
+from bandrig.analysis.formats.settings import Strict, with_checksum
 from bandrig.analysis.multivariate.components import PcaModel
+from bandrig.analysis.multivariate.pretreatment import Treatments
 from bandrig.analysis.multivariate.stored import StoredBands, read_stored, write_stored
+from bandrig.analysis.multivariate.tables import Table, Tabled
 
 MAX_CLASSES = 255
 MAX_CORNERS = 20_000
@@ -90,20 +92,22 @@ class _StoredModel(StoredBands):
 
 class _StoredRecipe(Strict):
     scale: bool = False
+    pretreat: str | tuple[str, ...] | None = None
     classes: tuple[PixelClass, ...] | None = None
     model: _StoredModel | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Recipe:
+@dataclass(frozen=True, eq=False, repr=False)
+class Recipe(Tabled):
     """Classes, and the model in whose scores they were drawn.
 
-    Without a model, `segment` fits one to the cube that it is given, z-scaled if `scale`.
+    Without a model, `segment` fits one to the cube that it is given, after `pretreat` and z-scaled if `scale`.
     """
 
     model: PcaModel | None = None
     classes: tuple[PixelClass, ...] = ()
     scale: bool = False
+    pretreat: Treatments = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", tuple(self.classes))
@@ -122,6 +126,11 @@ class Recipe:
             raise InputError("The centres have different numbers of scores. Give each the same components.")
         if self.model is not None and self.components:
             self.model.indices(self.components)
+
+    @property
+    def table(self) -> Table:
+        rows = [(each.name, next(kind for kind in _KINDS if getattr(each, kind))) for each in self.classes]
+        return Table(self.model.table.caption if self.model else "A recipe without a model.", ("Class", "Kind"), rows)
 
     @property
     def _shapes(self) -> list[Shape]:
@@ -149,15 +158,18 @@ class Recipe:
         content: dict[str, Any] = {"classes": classes}
         if (model := self.model) is None:
             content["scale"] = self.scale
+            if self.pretreat is not None:
+                content["pretreat"] = self.pretreat if isinstance(self.pretreat, str) else list(self.pretreat)
         else:
             kept = max([SAVED_COMPONENTS, *self.components])
-            content["model"] = StoredBands.dump(model.signature, model.bands) | {
+            numbers = {
                 "mean": model.mean.tolist(),
                 "scale": model.scale.tolist(),
                 "total_variance": model.total_variance,
                 "variance": model.variance[:kept].tolist(),
                 "loadings": model.loadings[:kept].tolist(),
             }
+            content["model"] = with_checksum(model.stored_input() | numbers)
         write_stored(path, "recipe", content, force)
 
 
@@ -167,9 +179,9 @@ def load_recipe(path: PathLike) -> Recipe:
     stored = read_stored(path, "recipe", _StoredRecipe)
     model = None
     if saved := stored.model:
-        mean, scale, loadings, variance = map(np.array, (saved.mean, saved.scale, saved.loadings, saved.variance))
-        model = PcaModel(saved.signature, saved.indices, mean, scale, loadings, variance, saved.total_variance)
+        arrays = {key: np.array(getattr(saved, key)) for key in ("mean", "scale", "loadings", "variance")}
+        model = PcaModel(**saved.input, **arrays, total_variance=saved.total_variance)
     try:
-        return Recipe(model, stored.classes or (), stored.scale)
+        return Recipe(model, stored.classes or (), stored.scale, stored.pretreat)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

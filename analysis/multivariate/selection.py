@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -138,6 +139,24 @@ class Tile:
     flags: NDArray[Any] | None
     wanted: NDArray[np.bool_] | None
 
+    @cached_property
+    def flagged(self) -> NDArray[np.bool_] | None:
+        """The pixels that are flagged in any band, or None where none is."""
+        return np.asarray(self.flags.any(axis=0)) if self.flags is not None and self.flags.any() else None
+
+    @property
+    def sound(self) -> NDArray[np.bool_] | None:
+        """The pixels that are neither masked nor flagged, or None for all."""
+        if (flagged := self.flagged) is None:
+            return self.wanted
+        return ~flagged if self.wanted is None else self.wanted & ~flagged
+
+    @property
+    def usable(self) -> NDArray[np.bool_]:
+        """The pixels that may enter a fit: sound, and finite in every band."""
+        finite, sound = np.asarray(np.isfinite(self.values).all(axis=0)), self.sound
+        return finite if sound is None else finite & sound
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -187,3 +206,16 @@ class Selection:
                 None if cube.flags is None else read_tile(cube.flags, self.bands, part),
                 None if self.mask is None else (np.asarray(self.mask[part]) > 0).ravel(),
             )
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A region and a mask as the user gave them, to be checked against each cube in turn."""
+
+    region: Region = None
+    mask: ImageLike | None = None
+
+    def of(self, cube: Cube, bands: tuple[int, ...] | None = None) -> Selection:
+        """That part of a cube, in the bands of these indices or else in all."""
+        whole = Selection.of(cube, None, self.region, self.mask)
+        return whole if bands is None else replace(whole, bands=bands)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bandrig.analysis.multivariate.components import NULL_SHARE
-from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.moments import Floats, Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +64,26 @@ def pcr(values: Floats, axes: Floats, yx: Floats, ranks: int) -> Latent:
     values, axes = values[:, :ranks], axes[:, :ranks]
     y_loadings = _over(axes @ yx.swapaxes(1, 2), values[..., None], values[..., None] > 0)
     return Latent(np.cumsum(y_loadings[..., None] * axes[:, :, None], axis=1), axes, y_loadings, values)
+
+
+def discriminant(total: Moments, coefficients: Floats) -> Floats:
+    """(class, y + 1) linear discriminants of the predictions of a y of classes, from the moments of [X, Y].
+
+    The strongest prediction alone loses every class that lies between others (Hastie, Tibshirani and Buja 1994).
+    """
+    bands = coefficients.shape[1]
+    share, covariance = total.mean[bands:], total.scatter / total.count
+    means = _over(covariance[bands:, :bands] @ coefficients.T, share[:, None], share[:, None] > 0)
+    values, axes = np.linalg.eigh(coefficients @ covariance[:bands, :bands] @ coefficients.T)
+    real = values > 1e-10 * values[-1]
+    whitening = axes[:, real] / np.sqrt(values[real])
+    means = means @ whitening
+    within = (1 + 1e-6) * np.eye(real.sum()) - means.T * share @ means
+    weights = np.linalg.solve(within, means.T).T
+    offsets = np.log(np.maximum(share, 1e-300)) - (weights * means).sum(axis=1) / 2
+    weights = weights @ whitening.T
+    # The mean prediction is the mean of y, which is each class's share.
+    return np.column_stack([weights, np.where(share > 0, offsets - weights @ share, -1e30)])
 
 
 def ridge(values: Floats, axes: Floats, yx: Floats, constants: Floats) -> Floats:

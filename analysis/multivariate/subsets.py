@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.components import Pca, fit_pca
 from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.stored import BandModel
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 
 MAX_EXHAUSTIVE = 200_000
@@ -69,6 +70,8 @@ def best_subset(full: Pca, size: int) -> Reduction:
 
 def _covariance(full: Pca) -> Floats:
     """Of the bands as the model scales them, with a trace of 1."""
+    if full.pretreatment:
+        raise InputError("Subsets are of bands as they were measured, but this model's are pretreated. Leave one out.")
     scatter = full.moments.scatter / np.outer(full.scale, full.scale)
     return np.asarray(scatter / scatter.trace())
 
@@ -100,7 +103,8 @@ def _reduction(full: Pca, places: list[int], exhaustive: bool) -> Reduction:
     covariance, moments = _covariance(full), full.moments.take(places)
     if not moments.std.any():
         raise InputError("Every band of the subset is constant, so there is nothing to model. Choose others.")
-    model = fit_pca(full.signature, tuple(full.bands[place] for place in places), moments, full.pixels, full.scaled)
+    bands = tuple(full.bands[place] for place in places)
+    model = fit_pca(BandModel(full.signature, bands, provenance=full.provenance), moments, full.pixels, full.scaled)
     retained = _recovered(covariance, covariance @ covariance, np.array([places]))[0]
     shared = full.loadings @ covariance[:, places] @ model.loadings.T * full.total_variance
     spread = np.sqrt(np.outer(full.variance, model.variance))

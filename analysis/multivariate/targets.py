@@ -1,6 +1,7 @@
 """The y of a regression: an image that is binary, continuous or made of class labels."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
@@ -29,11 +30,8 @@ class Target:
     levels: tuple[float, ...]
 
     @classmethod
-    def of(cls, image: Sliceable, selection: Selection, kind: Kind | None = None) -> Self:
-        """Check y against a cube. It has the size of the image, or of the region.
-
-        By default two values are binary, whole numbers from 0 to 31 are classes, and anything else is continuous.
-        """
+    def over(cls, image: Sliceable, selection: Selection, kind: Kind, levels: tuple[float, ...]) -> Self:
+        """Check y against a cube. It has the size of the image, or of the region."""
         cube, shape = selection.cube, tuple(image.shape)
         region_shape = tuple(part.stop - part.start for part in selection.box)
         if shape not in (cube.shape[1:], region_shape):
@@ -42,30 +40,8 @@ class Target:
                 f"The y image is {by(shape)}, but {cube.source} is {by(cube.shape[1:])}{other} (rows × "
                 "columns). Give a y of the cube's size, or a region of y's size."
             )
-        if image.dtype.kind not in "buif":
-            raise InputError(f"The y image holds {image.dtype} values, but it needs real numbers.")
-        if kind is not None and kind not in get_args(Kind):
-            raise InputError(f"There is no kind of y called {kind!r}. {suggest(kind, get_args(Kind))}")
         whole = (slice(0, shape[0]), slice(0, shape[1]))
-        levels = () if kind == "continuous" else _levels(image, whole)
-        if kind is None:
-            like_labels = len(levels) > 2 and all(level in range(MAX_LEVELS) for level in levels)
-            labels = like_labels and image.dtype.kind != "f"
-            kind = "classes" if labels else "binary" if len(levels) == 2 else "continuous"
-            if labels:
-                log.info("Taking y as %d classes. If its values are amounts, give the kind `continuous`.", len(levels))
-            elif like_labels:
-                log.warning(
-                    "Taking y as continuous. If its %d values are labels, give the kind `classes`.", len(levels)
-                )
-        elif kind != "continuous" and not 2 <= len(levels) <= (2 if kind == "binary" else MAX_LEVELS):
-            needed = "2" if kind == "binary" else f"2 to {MAX_LEVELS}"
-            raise InputError(
-                f"A y of the kind {kind!r} has {needed} different values, but this has "
-                f"{len(levels) or f'none or more than {MAX_LEVELS}'}. Save masks without smoothing, and not as JPEG."
-            )
-        box = whole if shape == cube.shape[1:] else selection.box
-        return cls(image, box, kind, () if kind == "continuous" else levels)
+        return cls(image, whole if shape == cube.shape[1:] else selection.box, kind, levels)
 
     def read(self, box: Box) -> NDArray[Any]:
         """(y, pixel) values in a box of the cube: one row, or one of 0 and 1 for each class."""
@@ -75,6 +51,39 @@ class Target:
             return values
         members = values == np.array(self.levels, values.dtype)[:, None]
         return np.where(np.isfinite(values), members, np.float32("nan")) if values.dtype.kind == "f" else members
+
+
+def kind_of(images: Sequence[Sliceable], kind: Kind | None) -> tuple[Kind, tuple[float, ...]]:
+    """What some images of y hold, and its levels unless it is continuous.
+
+    By default two values are binary, whole numbers from 0 to 31 are classes, and anything else is continuous.
+    """
+    for image in images:
+        if image.dtype.kind not in "buif":
+            raise InputError(f"The y image holds {image.dtype} values, but it needs real numbers.")
+        if len(image.shape) != 2:
+            raise InputError(f"The y image is {by(image.shape)}, but it needs rows and columns alone.")
+    if kind is not None and kind not in get_args(Kind):
+        raise InputError(f"There is no kind of y called {kind!r}. {suggest(kind, get_args(Kind))}")
+    if kind == "continuous":
+        return kind, ()
+    each = [_levels(image, (slice(0, image.shape[0]), slice(0, image.shape[1]))) for image in images]
+    levels = tuple(sorted(set().union(*each))) if all(each) else ()
+    if kind is None:
+        like_labels = len(levels) > 2 and all(level in range(MAX_LEVELS) for level in levels)
+        labels = like_labels and all(image.dtype.kind != "f" for image in images)
+        kind = "classes" if labels else "binary" if len(levels) == 2 else "continuous"
+        if labels:
+            log.info("Taking y as %d classes. If its values are amounts, give the kind `continuous`.", len(levels))
+        elif like_labels:
+            log.warning("Taking y as continuous. If its %d values are labels, give the kind `classes`.", len(levels))
+    elif not 2 <= len(levels) <= (2 if kind == "binary" else MAX_LEVELS):
+        needed = "2" if kind == "binary" else f"2 to {MAX_LEVELS}"
+        raise InputError(
+            f"A y of the kind {kind!r} has {needed} different values, but this has "
+            f"{len(levels) or f'none or more than {MAX_LEVELS}'}. Save masks without smoothing, and not as JPEG."
+        )
+    return kind, () if kind == "continuous" else levels
 
 
 def _levels(image: Sliceable, box: Box) -> tuple[float, ...]:

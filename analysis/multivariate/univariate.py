@@ -12,14 +12,15 @@ from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.selection import Bands, Region, Selection, Tile
+from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.progress import Progress, silent
 
 HISTOGRAM_BINS = 128
 
 
-@dataclass(frozen=True, eq=False)
-class BandStatistics:
+@dataclass(frozen=True, eq=False, repr=False)
+class BandStatistics(Tabled):
     """One value a band. A band without a finite value has NaN.
 
     Attributes:
@@ -38,6 +39,12 @@ class BandStatistics:
     count: NDArray[np.int64]
     not_finite: NDArray[np.int64]
     flagged: NDArray[np.int64]
+
+    @property
+    def table(self) -> Table:
+        header = ("Band", "Mean", "Standard deviation", "Minimum", "Maximum", "Values", "Flagged", "NaN or infinite")
+        columns = (self.mean, self.std, self.minimum, self.maximum, self.count, self.flagged, self.not_finite)
+        return Table("", header, list(zip(self.names, *(column.tolist() for column in columns), strict=True)))
 
 
 def band_statistics(

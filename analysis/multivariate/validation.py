@@ -11,6 +11,7 @@ import numpy as np
 from bandrig.analysis.multivariate import solvers
 from bandrig.analysis.multivariate.components import principal_axes
 from bandrig.analysis.multivariate.moments import Floats, Moments
+from bandrig.analysis.multivariate.tables import Table, Tabled
 
 Method = Literal["pls", "pcr", "ridge", "mlr"]
 
@@ -22,8 +23,8 @@ PATH_POINTS = 30
 _ROUNDING_SHARE = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class Family:
+@dataclass(frozen=True, eq=False, repr=False)
+class Family(Tabled):
     """Models of one method, from the simplest parameter on for PLS and PCR.
 
     Attributes:
@@ -48,6 +49,11 @@ class Family:
     ssx_percent: Floats | None = None
     weights: Floats | None = None
     y_loadings: Floats | None = None
+
+    @property
+    def table(self) -> Table:
+        rows = list(zip(self.labels, self.ssy_percent.tolist(), self.rmsecv.tolist(), strict=True))
+        return Table(f"Suggested: {self.labels[self.suggested_index]}.", ("Model", "%SSY", "RMSECV"), rows)
 
     @property
     def coefficients(self) -> Floats:
@@ -113,29 +119,75 @@ def about_mean_of(pixels: Moments, training: Moments) -> Floats:
     return pixels.scatter + pixels.count * step[:, None] * step
 
 
-class Validation:
-    """The moments of [X, Y] in each block, and every model that follows from them. Each is made on first use."""
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The directions that hold all the data, where there are fewer pixels than bands. Models are solved within them.
 
-    def __init__(self, blocks: Sequence[Moments], bands: int, scaled: bool, ranks: int) -> None:
-        self.blocks, self.bands, self.scaled, self.ranks = list(blocks), bands, scaled, ranks
+    Attributes:
+        basis: (direction, band), orthonormal among the scaled bands.
+        scale: Of each band, over all the pixels.
+    """
+
+    basis: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, total: Moments, bands: int, scaled: bool) -> "Span":
+        """The span of these moments' bands."""
+        scale = np.where(total.std[:bands] > 0, total.std[:bands], 1) if scaled else np.ones(bands)
+        mixed = np.random.default_rng(0).standard_normal((bands, total.count)) / scale[:, None]
+        return cls(np.linalg.qr(total.scatter[:bands, :bands] @ mixed / scale[:, None])[0].T, scale)
+
+    def reduced(self, moments: Moments) -> Moments:
+        """Moments of [X, Y], with X in these directions."""
+        matrix, bands = self.basis / self.scale, len(self.scale)
+
+        def turned(values: Floats) -> Floats:
+            return np.concatenate([matrix @ values[:bands], values[bands:]])
+
+        return Moments(moments.count, turned(moments.mean), turned(turned(moments.scatter).T))
+
+
+class Validation:
+    """The moments of [X, Y] in each block, and every model that follows from them. Each is made on first use.
+
+    Attributes:
+        total: The moments of all blocks.
+        blocks, held_out: Each block's moments, and its cross-products about the mean of the others. With a `span` they
+            are in its directions, and coefficients must go through `within` to meet them.
+    """
+
+    def __init__(self, blocks: Sequence[Moments], bands: int, scaled: bool, ranks: int, span: Span | None = None):
+        self.bands, self.scaled, self.ranks, self.total = bands, scaled, ranks, sum(blocks[1:], blocks[0])
+        if span is None and self.total.count < bands:
+            span = Span.of(self.total, bands, scaled)
+            blocks = [span.reduced(block) for block in blocks]
+        self.blocks, self.span = list(blocks), span
+        size = bands if span is None else len(span.basis)
         # Adding the others, where subtracting one would do, keeps the zeros of a constant band exact.
         empty = Moments.empty(len(blocks[0].mean))
         before, after = (list(accumulate(order, initial=empty)) for order in (blocks, blocks[::-1]))
-        self.total = before[-1]
         trainings = [before[index] + after[len(blocks) - 1 - index] for index in range(len(blocks))]
         self.held_out = np.array([about_mean_of(*pair) for pair in zip(blocks, trainings, strict=True)])
-        sets = [self.total, *trainings]
-        scatter = np.array([each.scatter for each in sets])
-        self.scale = np.array([each.std[:bands] for each in sets]) if scaled else np.ones((len(sets), bands))
-        self.scale[self.scale == 0] = 1
-        self._xx = scatter[:, :bands, :bands] / (self.scale[:, :, None] * self.scale[:, None])
-        self._yx = scatter[:, bands:, :bands] / self.scale[:, None]
-        self.ssy = float(self.total.scatter[bands:, bands:].trace())
-        self.values = self.total.count * (len(empty.mean) - bands)
+        sets = [before[-1], *trainings]
+        self._scatter = scatter = np.array([each.scatter for each in sets])
+        self._scale = np.ones((len(sets), size))
+        if scaled and span is None:
+            self._scale = np.array([np.where(each.std[:size] > 0, each.std[:size], 1) for each in sets])
+        self.scale = self._scale[0] if span is None else span.scale
+        self._xx = scatter[:, :size, :size] / (self._scale[:, :, None] * self._scale[:, None])
+        self._yx = scatter[:, size:, :size] / self._scale[:, None]
+        self.ssy = float(scatter[0, size:, size:].trace())
+        self.values = self.total.count * (len(empty.mean) - size)
 
     def without(self, block: int) -> "Validation":
         """The same, as if one block had never been seen."""
-        return Validation(self.blocks[:block] + self.blocks[block + 1 :], self.bands, self.scaled, self.ranks)
+        others = self.blocks[:block] + self.blocks[block + 1 :]
+        return Validation(others, self.bands, self.scaled, self.ranks, self.span)
+
+    def within(self, fits: Floats) -> Floats:
+        """Coefficients of the bands, as `held_out` needs them."""
+        return fits if self.span is None else fits @ (self.span.basis * self.span.scale).T
 
     @cached_property
     def _axes(self) -> tuple[Floats, Floats]:
@@ -171,9 +223,12 @@ class Validation:
     def _latent(self, method: Method, found: solvers.Latent) -> Family:
         ssx_percent = 100 * np.cumsum(found.ssx[0]) / (self._xx[0].trace() or 1)
         ranks = np.arange(1.0, self.ranks + 1)
-        return self._family(method, ranks, found.coefficients, ssx_percent, found.weights[0], found.y_loadings[0])
+        weights = found.weights[0] if self.span is None else found.weights[0] @ self.span.basis
+        return self._family(method, ranks, found.coefficients, ssx_percent, weights, found.y_loadings[0])
 
     def _family(self, method: Method, parameters: Floats, scaled_fits: Floats, *latent: Floats) -> Family:
-        fits = scaled_fits / self.scale[:, None, None]
-        press, rss = squared_errors(self.held_out, fits[1:]), squared_errors(self.total.scatter[None], fits[:1])
+        fits = scaled_fits / self._scale[:, None, None]
+        press, rss = squared_errors(self.held_out, fits[1:]), squared_errors(self._scatter[:1], fits[:1])
+        if self.span is not None:
+            fits = fits @ (self.span.basis / self.span.scale)
         return Family(method, parameters, fits, press, rss, self.ssy, self.values, *latent)

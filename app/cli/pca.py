@@ -1,18 +1,28 @@
 """`bandrig pca`."""
 
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
-from bandrig.analysis.formats.output import check_output
 from bandrig.analysis.multivariate import best_subset, pca, reduce_to
 from bandrig.analysis.multivariate.selection import Selection
-from bandrig.cli.common import Force, Json, Output, progress_bar, show
+from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
-from bandrig.cli.selecting import EVERYTHING, Choosing
+from bandrig.cli.selecting import EVERYTHING, Choosing, analysis_of, finish
+from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.folder import Folder
+from bandrig.report.multivariate.images import composite_bands
+from bandrig.report.multivariate.pca import (
+    add_components,
+    default_components,
+    describe_model,
+    model_data,
+    save_recipe,
+    write_pca,
+)
 
 
 def command(
-    cube: Path,
+    cube: list[Path],
     *,
     output: Output,
     components: int | None = None,
@@ -24,11 +34,11 @@ def command(
     reading: CubeOptions = AS_STORED,
     force: Force = False,
     as_json: Json = False,
-) -> None:
+) -> int:
     """Principal components, with score images, score plots and the statistics of each band.
 
     Args:
-        cube: Any cube that bandrig reads.
+        cube: Any cube that bandrig reads. Several give one model of all their pixels.
         output: The folder for the report, images and tables.
         components: How many score images to write. By default four.
         subset: Bands whose model is shown beside the full one, as 460,540,630.
@@ -36,39 +46,32 @@ def command(
         locate: A region, as 100:140,200:260, or a mask image, to find in the score plots.
         composite: The bands to show as red, green and blue.
     """
-    check_output(output, force, folder=True)
-    chosen = choosing.keywords()
-    with reading.open(cube) as opened, progress_bar() as progress:
-        names = None if subset is None else Selection.of(opened, subset).names
-        part = None if locate is None else Selection.of_part(opened, locate)
-        model = pca(opened, **chosen, progress=progress)
+    with analysis_of(cube, reading, output, force) as cubes:
+        part = choosing.part()
+        model = pca(cubes, **choosing.keywords(part))
+        names = None if subset is None else cubes.first(lambda opened, _: Selection.of(opened, subset).names)
+        cubes.first(lambda opened, _: composite_bands(opened, composite))
+        count = len(model.indices(default_components(model) if components is None else components))
         reductions = [reduce_to(model, names)] if names else []
         reductions += [] if best is None else [best_subset(model, best)]
-        from bandrig.report.multivariate.pca import write_pca
 
-        report = write_pca(
-            output,
-            opened,
-            model,
-            components=components,
-            region=chosen["region"],
-            mask=chosen["mask"],
+        def shared(folder: Folder) -> None:
+            folder.page.text(describe_model(model))
+            add_components(folder, model, count)
+            save_recipe(folder, model, output)
+
+        write = partial(
+            write_pca,
+            model=model,
+            components=count,
             composite=composite,
-            locate=part,
+            locate=locate,
             reductions=reductions,
-            inputs=[choosing.mask, locate],
-            force=force,
-            progress=progress,
+            **vars(part),
         )
-    subsets = [{"bands": each.model.names, "retained_percent": each.retained_percent} for each in reductions]
-    data = {
-        "explained_percent": model.explained_percent,
-        "loadings": model.loadings,
-        "bands": model.names,
-        "pixels": asdict(model.pixels),
-        "subsets": subsets,
-        "report": report,
-    }
+        to = Destination(output, force, [choosing.mask, locate])
+        written = write_each(to, "pca", "Principal components", cubes, write, model, shared)
     shares = ", ".join(f"T{number} {share:.3g}%" for number, share in enumerate(model.explained_percent[:6], 1))
     kept = [f"{', '.join(each.model.names)} recover {each.retained_percent:.5g}%." for each in reductions]
-    show(as_json, data, "\n".join([f"{model.pixels}.", f"Explained: {shares}.", *kept, f"Wrote {report}."]))
+    lines = [written.table.text() * cubes.many, f"{model.pixels}.", f"Explained: {shares}.", *kept]
+    return finish(as_json, written, lines, model_data(model, reductions))

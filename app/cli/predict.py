@@ -1,50 +1,39 @@
 """`bandrig predict`."""
 
+import logging
+from functools import partial
 from pathlib import Path
 
-from bandrig.analysis.formats.output import check_output
 from bandrig.analysis.multivariate import load_model
-from bandrig.cli.common import Force, Json, Output, progress_bar, show, text_table
+from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
+from bandrig.cli.selecting import analysis_of, finish
+from bandrig.report.multivariate.collection import Destination, write_each
 from bandrig.report.multivariate.predict import write_prediction
+
+log = logging.getLogger(__name__)
 
 
 def command(
-    cube: Path,
+    cube: list[Path],
     *,
     model: Path,
     output: Output,
     reading: CubeOptions = AS_STORED,
     force: Force = False,
     as_json: Json = False,
-) -> None:
-    """Apply a saved regression model.
+) -> int:
+    """Apply a saved regression model, and say where it does not apply.
 
     Args:
-        cube: Any cube with the bands and the quantity that the model was made for.
+        cube: Any cube with the bands and the quantity that the model was made for. Several give one table.
         model: A model's file, or a folder that `bandrig regress` wrote.
         output: The folder for the report, images and tables.
     """
-    check_output(output, force, folder=True)
     loaded = load_model(model)
-    with reading.open(cube) as opened, progress_bar() as progress:
-        opened.require_usable()
-        result = write_prediction(output, opened, loaded, force=force, progress=progress)
-    each = result.statistics
-    data = {
-        "model": loaded.label,
-        "images": each.names,
-        "mean": each.mean,
-        "std": each.std,
-        "classes": result.classes,
-        "flagged": each.flagged[0],
-        "not_finite": each.not_finite[0],
-        "report": result.report,
-    }
-    if result.classes:
-        lines = [text_table(("y", "Pixels"), result.classes.items())]
-    else:
-        lines = [f"Mean {each.mean[0]:.4g}, standard deviation {each.std[0]:.4g}."]
-    if each.flagged[0] or each.not_finite[0]:
-        lines.append(f"{each.flagged[0]:,} pixels are flagged, and {each.not_finite[0]:,} are NaN or infinite.")
-    show(as_json, data, "\n".join([*lines, f"Applied {loaded.label}.", f"Wrote {result.report}."]))
+    for doubt in loaded.doubts:
+        log.warning("%s", doubt)
+    with analysis_of(cube, reading, output, force) as cubes:
+        write = partial(write_prediction, model=loaded)
+        written = write_each(Destination(output, force, [model]), "predict", "Prediction", cubes, write, loaded)
+    return finish(as_json, written)

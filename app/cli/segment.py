@@ -1,16 +1,22 @@
 """`bandrig segment`."""
 
 from pathlib import Path
+from typing import Any
 
-from bandrig.analysis.formats.output import check_output
-from bandrig.analysis.multivariate import segment
-from bandrig.cli.common import Force, Json, Output, progress_bar, show, text_table
+from bandrig.analysis.cube import Cube
+from bandrig.analysis.multivariate import Recipe, load_recipe
+from bandrig.analysis.multivariate.recipe import RECIPE_FILE
+from bandrig.analysis.multivariate.segmentation import complete_recipe, replay
+from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
-from bandrig.cli.selecting import EVERYTHING, Choosing
+from bandrig.cli.selecting import EVERYTHING, Choosing, analysis_of, finish
+from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.folder import Written
+from bandrig.report.multivariate.segment import write_segmentation
 
 
 def command(
-    cube: Path,
+    cube: list[Path],
     *,
     output: Output,
     recipe: Path | None = None,
@@ -19,30 +25,31 @@ def command(
     reading: CubeOptions = AS_STORED,
     force: Force = False,
     as_json: Json = False,
-) -> None:
+) -> int:
     """Classes from polygons in score plots, with their masks, areas and mean spectra.
 
     Args:
-        cube: Any cube that bandrig reads.
+        cube: Any cube that bandrig reads. Several get one recipe, and one table.
         output: The folder for the report, masks, tables and recipe.
         recipe: A recipe's file, typed or from `bandrig view`, or a folder that `bandrig segment` wrote. Without one,
             classes are found automatically.
         classes: How many classes to find automatically. By default the data decide.
     """
-    check_output(output, force, folder=True)
-    with reading.open(cube) as opened, progress_bar() as progress:
-        result = segment(opened, recipe, classes=classes, **choosing.keywords(), progress=progress)
-        from bandrig.report.multivariate.segment import mask_files, write_segmentation
+    with analysis_of(cube, reading, output, force) as cubes:
+        given, part = Recipe() if recipe is None else load_recipe(recipe), choosing.part()
+        whole, fitted = complete_recipe(cubes, given, part, classes, choosing.scale, choosing.pretreat, choosing.bands)
 
-        report = write_segmentation(output, opened, result, inputs=[choosing.mask], force=force, progress=progress)
-    data = {
-        "classes": result.counts,
-        "area_mm2": {name: found.area_mm2 for name, found in result.classes.items()},
-        "masks": {name: output / file for name, file in mask_files(result).items()},
-        "unclassified": result.unclassified,
-        "overlapping": result.overlapping,
-        "report": report,
-    }
-    rows = [(name, found.pixels, found.area_mm2) for name, found in result.classes.items()]
-    table = text_table(("Class", "Pixels", "Area, mm²"), rows)
-    show(as_json, data, f"{table}\nIn no class: {result.unclassified:,} pixels.\nWrote {report}.")
+        def write(path: Path, opened: Cube, **options: Any) -> Written:
+            return write_segmentation(path, opened, replay(whole, part, fitted, opened, options["progress"]), **options)
+
+        to = Destination(output, force, [choosing.mask])
+        written = write_each(
+            to,
+            "segment",
+            "Segmentation",
+            cubes,
+            write,
+            whole.model,
+            lambda folder: whole.save(folder.file(RECIPE_FILE)),
+        )
+    return finish(as_json, written)

@@ -57,7 +57,7 @@ def test_a_large_mean_costs_no_digits():
     assert pca(data + 1e9).loadings == pytest.approx(pca(data).loadings, abs=1e-7)
 
 
-@given(seed=st.integers(0, 999), share=st.floats(0.05, 1), bands=st.integers(1, 40))
+@given(seed=st.integers(0, 999), share=st.floats(0.05, 1), bands=st.integers(2, 40))
 def test_flagged_masked_and_nan_pixels_stay_out_and_are_counted(seed, share, bands):
     rng = np.random.default_rng(seed)
     data = mixed_cube(bands, 50, 60, seed)

@@ -170,8 +170,13 @@ def test_a_saved_model_predicts_the_same_and_only_for_its_kind_of_cube(tmp_path)
     with pytest.raises(InputError, match="quantity"):
         predict(Cube(data, WAVELENGTH_NM, quantity="counts"), tmp_path)
     text = (tmp_path / "model.yaml").read_text()
-    for old, new, message in [("version: 1", "version: 2", "Upgrade"), ("[2, 3, 4, 5]", "[2, 3]", "uses 2 bands")]:
-        (tmp_path / "model.yaml").write_text(text.replace(old, new))
+    edited = text.replace("[2, 3, 4, 5]", "[2, 3]")
+    for changed, message in [
+        (text.replace("version: 2", "version: 3"), "Upgrade"),
+        (edited, "fails its checksum"),
+        (edited[: edited.index("checksum")], "uses 2 bands"),
+    ]:
+        (tmp_path / "model.yaml").write_text(changed)
         with pytest.raises(InputError, match=message):
             load_model(tmp_path)
 

@@ -85,7 +85,7 @@ def test_a_saved_recipe_replays_to_the_very_same_pixels(tmp_path, monkeypatch):
         assert result.classes[name].area_mm2 == pytest.approx(mask.sum() * 0.014**2)
         assert result.classes[name].spectrum.mean == pytest.approx(data[:, mask].mean(axis=1, dtype=float))
     assert (result.unclassified, result.overlapping) == ((~(a | b)).sum(), (a | b).sum())
-    assert np.array_equal(result.labels(), np.select([b & ~a, a], [4, 3]))
+    assert np.array_equal(result.labels, np.select([b & ~a, a], [4, 3]))
     part = segment(data, tmp_path / "recipe.yaml", region="10:30,3:50", mask=b)
     assert np.array_equal(part.mask("a")[10:30, 3:50], (a & b)[10:30, 3:50])
     assert part.counts["a"] == part.mask("a").sum() == (a & b)[10:30, 3:50].sum()
@@ -99,11 +99,11 @@ def test_automatic_classes_are_the_planted_ones_and_replay_on_the_next_cube(tmp_
     flags[0, :3], data[0, :3] = 1, 50
     result = segment(Cube(data, flags=flags))
     assert len(result.classes) == 4
-    assert len(set(zip(labels[3:].ravel(), result.labels()[3:].ravel(), strict=True))) == 4
+    assert len(set(zip(labels[3:].ravel(), result.labels[3:].ravel(), strict=True))) == 4
     assert result.unclassified == 0
     assert sum(found.flagged for found in result.classes.values()) == 240
     result.recipe.save(tmp_path / "recipe.yaml")
-    assert np.array_equal(segment(patch_cube(seed=1)[0], tmp_path / "recipe.yaml").labels()[3:], result.labels()[3:])
+    assert np.array_equal(segment(patch_cube(seed=1)[0], tmp_path / "recipe.yaml").labels[3:], result.labels[3:])
     assert len(segment(data, classes=7).classes) == 7
 
 
@@ -131,7 +131,7 @@ TRIANGLE = "polygon: [[0, 0], [1, 0], [0, 1]]"
         ("classes: [{name: a, unoin: [b]}]", "Did you mean 'union'"),
         ("classes: [{name: a, union: [a]}]", "not a class above it"),
         ("classes: [{name: a, centre: [1]}, {name: a, centre: [2]}]", "Two classes"),
-        ("format_version: 2", "Upgrade"),
+        ("format_version: 3", "Upgrade"),
         ("kind: regression model", "a recipe file is needed"),
     ],
 )

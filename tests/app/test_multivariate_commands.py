@@ -168,6 +168,9 @@ def test_one_band_alone_or_beside_a_constant_one(command, bands, tmp_path):
     data[0, :, 2:] = 90
     save_cube(Cube(data), "cube.h5")
     Image.fromarray(data[0]).save("y.png")
+    if (command, bands) == (["pca"], 1):
+        assert "two bands or more" in run("pca", "cube.h5", "-o", "out", status=2).err
+        return
     ran = run(*command, "cube.h5", "-o", "out", "--json")
     assert ("Constant" in ran.err) == (bands == 2)
     key, expected = {"pca": ("loadings", [1, 0]), "segment": ("classes", None), "regress": ("pls", [1, 0])}[command[0]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from bandrig.analysis.multivariate import Histograms, Pca
 from bandrig.report.multivariate.folder import Results
-from bandrig.report.multivariate.images import composite, stretched
+from bandrig.report.multivariate.images import cube_picture, stretched
 from bandrig.report.multivariate.plots import KEYED_PX, MAX_NAMED, band_label, spread
 from bandrig.report.pictures import PALETTE, colour_table, stretch_limits, to_bytes
 from bandrig.report.plots import SQUARE_PX, Plot
@@ -16,19 +16,13 @@ def add_bands(folder: Results, model: Pca, found: Histograms, rgb: Sequence[int]
     """Add the section, its tables and its picture."""
     cube, page, each = folder.cube, folder.page, found.statistics
     page.heading("The bands")
-    folder.picture("composite.png", stretched(cube.data, rgb, [stretch_limits(folder.preview.data[n]) for n in rgb]))
-    caption = "False colour: {} as red, {} as green, {} as blue".format(*(cube.names[band] for band in rgb))
-    folder.show({caption: composite(folder.preview, rgb)})
+    limits = [stretch_limits(folder.preview.data[band]) for band in rgb]
+    folder.picture("composite.png", stretched(cube.data, rgb, limits))
+    caption = "{} as red, {} as green, {} as blue, each stretched".format(*(cube.names[band] for band in rgb))
+    folder.show(cube_picture(cube, folder.preview) | {caption: stretched(folder.preview.data, rgb, limits)})
     page.pictures({"Histograms": _histograms(found), "Correlations, over the pixels used": _correlations(model)})
     page.text("The table and the histograms describe the chosen region with its flagged values, to check the data.")
-    folder.table(
-        "bands.csv",
-        ["Band", "Mean", "Standard deviation", "Minimum", "Maximum", "Values", "Flagged", "NaN or infinite"],
-        zip(
-            *(each.names, each.mean, each.std, each.minimum, each.maximum, each.count, each.flagged, each.not_finite),
-            strict=True,
-        ),
-    )
+    folder.table("bands.csv", each.table.header, each.table.rows)
     rows = ([name, *row] for name, row in zip(model.names, model.correlation.tolist(), strict=True))
     folder.table("correlation.csv", ["Correlation", *model.names], rows, show=len(model.names) <= MAX_NAMED)
     bins = (

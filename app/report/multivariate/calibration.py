@@ -6,13 +6,13 @@ import numpy as np
 
 from bandrig.analysis.multivariate import Family, Regression
 from bandrig.analysis.multivariate.validation import Method
-from bandrig.report.multivariate.folder import Results
+from bandrig.report.multivariate.folder import Folder
 from bandrig.report.multivariate.plots import KEYED_PX, band_curves, band_scatter, counted_plot
 from bandrig.report.pictures import PALETTE
 from bandrig.report.plots import Plot
 
 
-def add_calibration(folder: Results, result: Regression) -> None:
+def add_calibration(folder: Folder, result: Regression) -> None:
     """Add the section, and write the statistics, coefficients and weights of every model."""
     page, pls = folder.page, result.pls
     page.heading("Rank and ridge constant")
@@ -66,7 +66,7 @@ def _ridge_errors(result: Regression) -> Plot:
     return plot
 
 
-def _write_coefficients(folder: Results, result: Regression) -> None:
+def _write_coefficients(folder: Folder, result: Regression) -> None:
     outputs, (x_mean, y_mean) = result.model().outputs, np.split(result.validation.total.mean, [len(result.bands)])
     rows = (
         [label, output, intercept, *vector]
@@ -77,7 +77,7 @@ def _write_coefficients(folder: Results, result: Regression) -> None:
     folder.table("coefficients.csv", ["Model", "Predicts", "Intercept", *result.names], rows, show=False)
 
 
-def _add_weights(folder: Results, result: Regression) -> None:
+def _add_weights(folder: Folder, result: Regression) -> None:
     page, pls = folder.page, result.pls
     assert pls.weights is not None
     assert pls.y_loadings is not None

@@ -1,9 +1,10 @@
 """A folder of results with its report, which appears whole or not at all."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,40 +16,40 @@ from bandrig.analysis.formats.cubes import open_cube, save_cube
 from bandrig.analysis.formats.output import PathLike, new_folder, refuse_replacing
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.multivariate import thinned_cube
+from bandrig.analysis.multivariate.lineage import past_of
+from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.wording import cube_size
 from bandrig.report.page import Page
 from bandrig.report.pictures import PREVIEW_PX, Palette, image_png, write_png
 
 REPORT = "report.html"
+PAST = "provenance.json"
 SHOWN_PX = 360
+SHOWN_ROWS = 300
 
 _PREVIEW_BYTES = 80 << 20
 
 
-class Results:
-    """The folder while it is written.
+@dataclass(frozen=True, eq=False, repr=False)
+class Written(Tabled):
+    """What a command tells of one folder: its main figures as a table, and as data whose paths lie within it."""
 
-    Attributes:
-        cube: What was analysed.
-        preview: Every `step`-th row and column of it, in memory. The report's images are drawn from this.
-    """
+    figures: Table
+    data: Mapping[str, Any]
 
-    def __init__(self, path: Path, title: str, cube: Cube, pool: ThreadPoolExecutor, progress: Progress) -> None:
-        self.path, self.cube, self.progress, self._pool = path, cube, progress, pool
-        bands, rows, columns = cube.shape
-        self.step = math.ceil(
-            math.sqrt(rows * columns / min(PREVIEW_PX**2, _PREVIEW_BYTES / bands / cube.data.dtype.itemsize))
-        )
-        self.preview = thinned_cube(cube, self.step)
-        about = [cube_size(cube.shape)]
-        if cube.quantity != "unknown":
-            about.append(cube.quantity.replace("_", " "))
-        if self.step > 1:
-            about.append(f"the images on this page show one row and column in {self.step}")
-        self.page = Page(f"{title}: {Path(cube.source).name}", "; ".join(about))
-        self.page.provenance(cube)
+    @property
+    def table(self) -> Table:
+        return self.figures
+
+
+class Folder:
+    """The folder while it is written. `past` is the provenance of all that is in it."""
+
+    def __init__(self, path: Path, page: Page, past: Provenance, pool: ThreadPoolExecutor, progress: Progress) -> None:
+        self.path, self.page, self.past, self.progress, self._pool = path, page, past, progress, pool
         self._saving: Future[Any] | None = None
 
     def file(self, name: str) -> Path:
@@ -61,7 +62,9 @@ class Results:
         cells = [[None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row] for row in rows]
         write_table(self.file(name), header, cells)
         if show:
-            self.page.table(header, cells)
+            self.page.table(header, cells[:SHOWN_ROWS])
+            if len(cells) > SHOWN_ROWS:
+                self.page.text(f"{name} has all {len(cells):,} rows.")
 
     def save_images(self, name: str, images: Cube) -> Cube:
         """Store computed images at full size and precision, and open them. Close them before the folder ends."""
@@ -80,40 +83,101 @@ class Results:
         if self._saving is not None:
             self._saving.result()
 
+
+class Results(Folder):
+    """The folder of one cube.
+
+    Attributes:
+        cube: What was analysed.
+        preview: Every `step`-th row and column of it, in memory. The report's images are drawn from this.
+    """
+
+    def __init__(self, folder: Folder, cube: Cube) -> None:
+        vars(self).update(vars(folder))
+        bands, rows, columns = cube.shape
+        self.cube = cube
+        self.step = math.ceil(
+            math.sqrt(rows * columns / min(PREVIEW_PX**2, _PREVIEW_BYTES / bands / cube.data.dtype.itemsize))
+        )
+        self.preview = thinned_cube(cube, self.step)
+        about = [cube_size(cube.shape)]
+        if cube.quantity != "unknown":
+            about.append(cube.quantity.replace("_", " "))
+        if self.step > 1:
+            about.append(f"the images on this page show one row and column in {self.step}")
+        self.page.subtitle = "; ".join(about)
+        self.page.provenance(cube)
+
     def show(self, images: dict[str, NDArray[np.uint8]]) -> None:
         """Put images of the preview's size on the page. Small ones are enlarged without smoothing."""
         rows, columns = self.preview.shape[1:]
         side_px = SHOWN_PX if len(images) > 2 else 540
-        zoom = math.ceil(side_px / max(rows, columns))
+        zoom = max(round(side_px / max(rows, columns)), 1)
         pngs = {text: image_png(image.repeat(zoom, 0).repeat(zoom, 1)) for text, image in images.items()}
         width_px = round(side_px * min(max(columns / rows, 0.3), 1 if columns < 3 * rows else 3))
         self.page.pictures(pngs, width_px, self.cube.pixel_size_um and self.cube.pixel_size_um * self.step * columns)
 
 
 @contextmanager
-def results(
-    path: PathLike, command: str, title: str, cube: Cube, force: bool, progress: Progress, inputs: Sequence[object] = ()
-) -> Iterator[Results]:
+def new_results(
+    path: PathLike,
+    command: str,
+    title: str,
+    past: Provenance,
+    force: bool,
+    progress: Progress,
+    inputs: Sequence[object],
+) -> Iterator[Folder]:
     """Write a command's folder. With `force`, files of its earlier run that this one does not write are removed.
 
-    A run that would replace or remove the cube's file, or one among `inputs`, is refused.
+    A run that would replace or remove one of the files among `inputs` is refused.
     """
-    listing = Path(path) / f".{command}-files"
+    path = Path(path)
+    listing = path / f".{command}-files"
     with new_folder(path, force) as staging:
-        earlier = set(listing.read_text(encoding="utf-8").splitlines()) if listing.exists() else set()
+        # What another command has written there too is that command's to remove.
+        stale = _listed(listing).difference(*(_listed(other) for other in path.glob(".*-files") if other != listing))
         with one_blas_thread(), ThreadPoolExecutor(1) as pool:
-            folder = Results(staging, title, cube, pool, progress)
+            folder = Folder(staging, Page(title), past, pool, progress)
             yield folder
-            folder.finish_picture()
+        (staging / PAST).write_text(past.to_json(), encoding="utf-8")
         written = sorted(file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file())
-        for name in earlier.union(written):
-            refuse_replacing(Path(path) / name, [cube.source, *inputs])
+        for name in stale.union(written):
+            refuse_replacing(path / name, inputs)
+        folder.page.heading("Provenance")
+        for line in past.lines():
+            folder.page.text(line)
         folder.page.heading("Files beside this report")
-        folder.page.text(", ".join(written))
+        folder.page.text(", ".join(name for name in written if name.count("/") < 2))
         folder.page.save(staging / REPORT)
         (staging / listing.name).write_text("\n".join(written), encoding="utf-8")
     # The mask of a class that is no more would pass for a result of this run.
-    for file in [*Path(path).glob("*"), *Path(path).glob("*/*")]:
-        name = file.relative_to(path).as_posix()
-        if name in earlier and name.casefold() not in map(str.casefold, written):
+    kept = set(map(str.casefold, written))
+    for file in list(path.rglob("*")) if stale else []:
+        if (name := file.relative_to(path).as_posix()) in stale and name.casefold() not in kept:
             file.unlink()
+
+
+def _listed(listing: Path) -> set[str]:
+    return set(listing.read_text(encoding="utf-8").splitlines()) if listing.is_file() else set()
+
+
+@contextmanager
+def results(
+    path: PathLike,
+    command: str,
+    title: str,
+    cube: Cube,
+    force: bool,
+    progress: Progress,
+    inputs: Sequence[object] = (),
+    model: Provenance | None = None,
+) -> Iterator[Results]:
+    """`new_results` for one open cube. `model` is the past of the model that is applied to it."""
+    title, past = f"{title}: {Path(cube.source).name}", past_of(cube, command, model)
+    with new_results(path, command, title, past, force, progress, [cube.source, *inputs]) as plain:
+        folder = Results(plain, cube)
+        if past.verdict != cube.verdict:
+            folder.page.notice(" ".join(line for line in past.findings if line not in cube.provenance.findings), "warn")
+        yield folder
+        folder.finish_picture()

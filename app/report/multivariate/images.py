@@ -12,6 +12,7 @@ from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.score_plot import Limits
 from bandrig.analysis.multivariate.selection import Bands, Box, band_indices, split_rows
+from bandrig.analysis.rendering import band_look, look_of, offered
 from bandrig.report.pictures import PALETTE, Palette, preview_step, to_bytes
 
 PICTURE_PX = 4096
@@ -59,19 +60,26 @@ def composite_bands(cube: Cube, bands: Bands = None) -> list[int]:
     return [cube.shape[0] * sixths // 6 for sixths in (5, 3, 1)]
 
 
-def composite(preview: Cube, bands: Sequence[int] | None = None) -> NDArray[np.uint8]:
-    """(row, column, 3) false colour of a cube in memory."""
-    return np.dstack([to_bytes(preview.data[band]) for band in bands or composite_bands(preview)])
+def cube_picture(cube: Cube, preview: Cube) -> dict[str, NDArray[np.uint8]]:
+    """The preview under its caption: in true colour where the cube has the bands, and otherwise in false colour."""
+    look = look_of(cube) if "colour" in offered(cube) else band_look(preview, composite_bands(cube))
+    return {look.caption: look.picture(preview)}
 
 
-def class_palette(colours: Sequence[str | None]) -> Palette:
-    """Black for no class, then each class's own colour or the next standard one, paler each time round."""
+def class_palette(colours: Sequence[str | None], labels: Sequence[int] | None = None) -> Palette:
+    """Black for no class, then each class's own colour or the next standard one, paler each time round.
+
+    The classes have the `labels`, by default 1, 2 ...
+    """
     rows: list[Any] = [(0, 0, 0)]
     for index, colour in enumerate(colours):
         turn, place = divmod(index, len(PALETTE))
         standard = 255 - (255 - np.array(ImageColor.getrgb(PALETTE[place]))) * 0.6 ** (turn % 4)
         rows.append(ImageColor.getrgb(colour) if colour else standard)
-    return np.array(rows).astype(np.uint8)
+    labels = range(1, len(rows)) if labels is None else labels
+    palette = np.zeros((max(labels, default=0) + 1, 3), np.uint8)
+    palette[[0, *labels]] = rows
+    return palette
 
 
 def overlay(grey: NDArray[np.uint8], labels: NDArray[np.uint8], palette: Palette) -> NDArray[np.uint8]:
@@ -79,7 +87,7 @@ def overlay(grey: NDArray[np.uint8], labels: NDArray[np.uint8], palette: Palette
     shades = np.arange(256)[:, None]
     table = palette[:, None] * (0.75 + 0.25 * shades / 255)
     table[0] = 0.8 * shades
-    return table.astype(np.uint8)[labels, grey]
+    return table.astype(np.uint8).reshape(-1, 3).take(labels.astype(np.uint16) << 8 | grey, axis=0)
 
 
 def in_box(box: Box, shape: Sequence[int], step: int) -> NDArray[np.bool_]:

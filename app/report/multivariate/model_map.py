@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from PIL import ImageColor
 
 from bandrig.analysis.multivariate import ModelMap, Regression
-from bandrig.report.multivariate.folder import Results
+from bandrig.report.multivariate.folder import Folder
 from bandrig.report.pictures import PALETTE
 from bandrig.report.plots import GREY, Plot
 
@@ -15,7 +15,7 @@ _LABEL_GAP = (0.07, 0.035)
 """Labels nearer to each other than these shares of the axes would overlap."""
 
 
-def add_map(folder: Results, result: Regression) -> None:
+def add_map(folder: Folder, result: Regression) -> None:
     """Add the map and the verdict on its search, and write each model's place."""
     page, found = folder.page, result.map
     page.heading("The model map")

@@ -1,20 +1,24 @@
 """The folder of `bandrig pca`."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bandrig.analysis.cube import Cube, Sliceable
+from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.multivariate import FeatureSpace, Pca, PcaModel, Recipe, Reduction, densities
+from bandrig.analysis.multivariate import FeatureSpace, Pca, PcaModel, Recipe, Reduction, densities, load_recipe
 from bandrig.analysis.multivariate.recipe import RECIPE_FILE
 from bandrig.analysis.multivariate.selection import Bands, Region, Selection
+from bandrig.analysis.multivariate.tables import Table
 from bandrig.analysis.multivariate.univariate import histograms_of
 from bandrig.analysis.progress import Progress, silent
 from bandrig.report.multivariate.bands import add_bands
-from bandrig.report.multivariate.folder import REPORT, Results, results
+from bandrig.report.multivariate.folder import Folder, Results, Written, results
 from bandrig.report.multivariate.images import MARKED, class_palette, composite_bands, in_box, overlay, stretched
 from bandrig.report.multivariate.plots import (
     add_located,
@@ -26,6 +30,9 @@ from bandrig.report.multivariate.plots import (
 )
 from bandrig.report.pictures import stretch_limits, to_bytes
 
+log = logging.getLogger(__name__)
+
+SPARE_RECIPE = "recipe-pca.yaml"
 DEFAULT_COMPONENTS = 4
 MAX_SHOWN = 12
 PLOTS = [(1, 2), (1, 3), (2, 3), (1, 4), (3, 4)]
@@ -40,13 +47,13 @@ def write_pca(
     region: Region = None,
     mask: Sliceable | None = None,
     composite: Bands = None,
-    locate: Selection | None = None,
+    locate: str | None = None,
     reductions: Sequence[Reduction] = (),
     inputs: Sequence[object] = (),
     force: bool = False,
     progress: Progress = silent,
-) -> Path:
-    """Write the report, score images, tables and a recipe to draw in. Returns the report's path.
+) -> Written:
+    """Write the report, score images, tables and a recipe to draw in.
 
     Args:
         path: The folder.
@@ -54,26 +61,65 @@ def write_pca(
         model: From `pca`.
         components: How many score images to write. Q and T² are for a model of this many.
         composite: Three bands to show as red, green and blue.
-        locate: A part of the image to find in the score plots.
+        locate: A region, or the file of a mask, to find in the score plots.
         reductions: Models of band subsets to show beside it.
         inputs: Files that must not be replaced, besides the cube.
     """
     count = len(model.indices(default_components(model) if components is None else components))
     rgb = composite_bands(cube, composite)
-    with results(path, "pca", "Principal components", cube, force, progress, inputs) as folder:
+    part = None if locate is None else Selection.of_part(cube, locate)
+    with results(path, "pca", "Principal components", cube, force, progress, inputs, model.provenance) as folder:
         space = FeatureSpace(model, folder.preview)
-        treatment = "centred and scaled to a variance of 1" if model.scaled else "centred, and not scaled"
-        folder.page.text(f"{len(model.bands)} bands, {treatment}. {model.pixels}. Every pixel is scored.")
-        with folder.save_images("scores.h5", model.image_layer(cube, count).as_cube()) as images:
+        folder.page.text(f"{describe_model(model)} Every pixel is scored.")
+        with folder.save_images("scores.h5", model.image_layer(cube, count).as_cube("pca", model.provenance)) as images:
             _add_images(folder, model, count, images)
-            _add_score_plots(folder, space, count, images, locate)
-        _add_components(folder, model, count)
+            _add_score_plots(folder, space, count, images, part)
+        add_components(folder, model, count)
         for number, reduction in enumerate(reductions, 1):
             _add_reduction(folder, space, reduction, f"subset-{number}.csv")
         found = histograms_of(replace(Selection.of(cube, None, region, mask), bands=model.bands), progress)
         add_bands(folder, model, found, rgb)
-        Recipe(model).save(folder.file(RECIPE_FILE))
-    return Path(path) / REPORT
+        save_recipe(folder, model, Path(path))
+        means = _mean_scores(space, count)
+    return Written(Table("", [f"Mean T{number + 1}" for number in range(count)], [means]), {"mean_scores": means})
+
+
+def describe_model(model: Pca) -> str:
+    """Its bands, their treatment and its pixels, in words."""
+    treatment = "centred and scaled to a variance of 1" if model.scaled else "centred, and not scaled"
+    return f"{len(model.bands)} bands, {treatment}. Pretreatment: {model.pretreatment}. {model.pixels}."
+
+
+def model_data(model: Pca, reductions: Sequence[Reduction]) -> dict[str, Any]:
+    """The model for --json."""
+    return {
+        "explained_percent": model.explained_percent,
+        "loadings": model.loadings,
+        "bands": model.names,
+        "pretreatment": model.pretreatment.names,
+        "pixels": asdict(model.pixels),
+        "subsets": [{"bands": each.model.names, "retained_percent": each.retained_percent} for each in reductions],
+    }
+
+
+def save_recipe(folder: Folder, model: Pca, finished: Path) -> None:
+    """Write a recipe to draw in. One that already lies in the `finished` folder stays if it holds anyone's classes."""
+    earlier = finished / RECIPE_FILE
+    try:
+        drawn = earlier.is_file() and bool(load_recipe(earlier).classes)
+    except InputError:
+        drawn = True
+    if drawn:
+        folder.file(RECIPE_FILE).write_bytes(earlier.read_bytes())
+        log.warning("%s holds classes, so it is kept. The new model is in %s.", earlier, SPARE_RECIPE)
+    Recipe(model).save(folder.file(SPARE_RECIPE if drawn else RECIPE_FILE))
+
+
+def _mean_scores(space: FeatureSpace, count: int) -> list[float]:
+    """Of the preview's unflagged pixels, which place a cube among the others of a collection."""
+    scores, flags = np.array(space.scores(range(1, count + 1))), space.cube.flags
+    usable = np.isfinite(scores[0]) & (True if flags is None else ~flags[list(space.model.bands)].any(axis=0))
+    return list((scores.sum(axis=(1, 2), where=usable, dtype=np.float64) / (usable.sum() or np.nan)).tolist())
 
 
 def default_components(model: PcaModel) -> int:
@@ -146,7 +192,8 @@ def _add_score_plots(folder: Results, space: FeatureSpace, count: int, images: C
     page.pictures(drawn)
 
 
-def _add_components(folder: Results, model: Pca, count: int) -> None:
+def add_components(folder: Folder, model: Pca, count: int) -> None:
+    """Add the scree plot and the loadings, and write their tables."""
     page, shares, numbers = folder.page, model.explained_percent, np.arange(1, len(model.variance) + 1)
     page.heading("Components and loadings")
     scree = counted_plot("Component", "Square root of the eigenvalue")
@@ -171,7 +218,7 @@ def _add_components(folder: Results, model: Pca, count: int) -> None:
     _write_loadings(folder, "loadings.csv", model, show=len(numbers) <= MAX_SHOWN)
 
 
-def _write_loadings(folder: Results, name: str, model: Pca, show: bool) -> None:
+def _write_loadings(folder: Folder, name: str, model: Pca, show: bool) -> None:
     header = ["Band", "Mean", "Scale", *(f"p{index + 1}" for index in range(len(model.loadings)))]
     columns = np.vstack([model.mean, model.scale, model.loadings]).T.tolist()
     folder.table(name, header, ([band, *row] for band, row in zip(model.names, columns, strict=True)), show)

@@ -1,9 +1,7 @@
 """The folder of `bandrig segment`."""
 
-import re
 from collections.abc import Sequence
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +11,10 @@ from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate import FeatureSpace, Segmentation, Shape
 from bandrig.analysis.multivariate.recipe import RECIPE_FILE
 from bandrig.analysis.progress import Progress, silent
-from bandrig.report.multivariate.folder import REPORT, Results, results
-from bandrig.report.multivariate.images import class_palette, composite, overlay, picture_step, stretched
-from bandrig.report.multivariate.plots import MAX_NAMED, add_located, band_curves, density_plot, score_label
+from bandrig.report.multivariate.classes import add_class_spectra, add_class_table, class_data, write_masks
+from bandrig.report.multivariate.folder import Results, Written, results
+from bandrig.report.multivariate.images import class_palette, cube_picture, overlay, picture_step, stretched
+from bandrig.report.multivariate.plots import MAX_NAMED, add_located, density_plot, score_label
 from bandrig.report.pictures import Palette, stretch_limits, to_bytes
 
 MAX_PLOTS = 6
@@ -29,87 +28,34 @@ def write_segmentation(
     inputs: Sequence[object] = (),
     force: bool = False,
     progress: Progress = silent,
-) -> Path:
-    """Write the report, masks, tables and recipe of the open cube's segmentation. Returns the report's path."""
-    palette = class_palette([each.colour for each in result.recipe.classes])
-    with results(path, "segment", "Segmentation", cube, force, progress, inputs) as folder:
-        space, step = FeatureSpace(result.model, folder.preview), folder.step
-        first = space.scores([1])[0]
-        _write_pictures(folder, result, palette, stretch_limits(first))
-        _add_classes(folder, result)
-        labels = result.labels(slice(None, None, step))[:, ::step]
-        folder.show(
-            {"The classes over T1": overlay(to_bytes(first), labels, palette), "Cube": composite(folder.preview)}
-        )
+) -> Written:
+    """Write the report, masks, tables and recipe of the open cube's segmentation."""
+    model, palette = result.model, class_palette([each.colour for each in result.recipe.classes])
+    with results(path, "segment", "Segmentation", cube, force, progress, inputs, model.provenance) as folder:
+        space, step, coarse = FeatureSpace(model, folder.preview), folder.step, picture_step(result.shape)
+        first, labels = space.scores([1])[0], result.labels[::step, ::step]
+        write_masks(folder, result, palette)
+        laid = overlay(to_bytes(first, limits := stretch_limits(first)), labels, palette)
+        if step == coarse == 1:
+            folder.picture("overlay.png", laid)
+        else:
+            grey = stretched(model.score_layer(cube, 1), [0], [limits])
+            folder.picture("overlay.png", overlay(grey, result.labels[::coarse, ::coarse], palette))
+        if result.fitted is None:
+            folder.page.text(f"The recipe's own model was applied. Its pretreatment: {model.pretreatment}.")
+        else:
+            folder.page.text(f"A model was fitted. {result.fitted}. Its pretreatment: {model.pretreatment}.")
+        add_class_table(folder, result)
+        folder.show({"The classes over T1": laid} | cube_picture(cube, folder.preview))
         masks = {
             name: result.mask(name, slice(None, None, step))[:, ::step] for name in list(result.classes)[:MAX_NAMED]
         }
-        _add_spectra(folder, result, palette)
+        add_class_spectra(folder, result, palette)
         _add_score_plots(folder, result, space, masks, palette)
         folder.page.heading("Masks")
         folder.show({name: mask * np.uint8(255) for name, mask in masks.items()})
         result.recipe.save(folder.file(RECIPE_FILE))
-    return Path(path) / REPORT
-
-
-def mask_files(result: Segmentation) -> dict[str, str]:
-    """Each class's file in the folder. Its number keeps alike names apart, on any file system."""
-    stems = (re.sub(r"\W+", "-", f"{number}-{name[:40]}").strip("-") for number, name in enumerate(result.classes, 1))
-    return {name: f"masks/{stem}.png" for name, stem in zip(result.classes, stems, strict=True)}
-
-
-def _write_pictures(folder: Results, result: Segmentation, palette: Palette, limits: tuple[float, float]) -> None:
-    for done, (name, file) in enumerate(mask_files(result).items(), 1):
-        folder.finish_picture()
-        mask = result.mask(name).view(np.uint8)
-        mask *= 255
-        folder.picture(file, mask)
-        del mask
-        folder.progress("Masks", done, len(result.classes))
-    folder.finish_picture()
-    folder.picture("labels.png", labels := result.labels(), palette)
-    step = picture_step(result.shape)
-    labels = labels[::step, ::step].copy()
-    grey = stretched(result.model.score_layer(folder.cube, 1), [0], [limits])
-    folder.finish_picture()
-    folder.picture("overlay.png", overlay(grey, labels, palette))
-
-
-def _add_classes(folder: Results, result: Segmentation) -> None:
-    page, pixels = folder.page, result.shape[0] * result.shape[1]
-    if result.fitted is None:
-        page.text("The recipe's own model was applied, so nothing was fitted to this cube.")
-    else:
-        page.text(f"A model was fitted to this cube. {result.fitted}.")
-    page.text(
-        f"{result.unclassified:,} pixels are in no class. {result.overlapping:,} are in several, and have the colour "
-        "and the label of the last. Flagged pixels are classified like any other, and count in the spectra."
-    )
-    if folder.cube.pixel_size_um is None:
-        page.text("The cube has no pixel size. Give --pixel-size-um for areas.")
-    files = mask_files(result)
-    folder.table(
-        "classes.csv",
-        ["Label", "Class", "Pixels", "% of the image", "Area, mm²", "Flagged pixels", "Mask"],
-        (
-            [label, each.name, each.pixels, 100 * each.pixels / pixels, each.area_mm2, each.flagged, files[each.name]]
-            for label, each in enumerate(result.classes.values(), 1)
-        ),
-    )
-
-
-def _add_spectra(folder: Results, result: Segmentation, palette: Palette) -> None:
-    cube, spectra = folder.cube, {name: found.spectrum for name, found in result.classes.items()}
-    folder.page.heading("Mean spectra")
-    means = {name: spectrum.mean for name, spectrum in spectra.items()}
-    quantity = "Value" if cube.quantity == "unknown" else cube.quantity.replace("_", " ").capitalize()
-    plot = band_curves(result.model.signature, range(cube.shape[0]), quantity, means, palette[1:] / 255)
-    folder.page.pictures({"The mean of each class": plot})
-    first, bands = (
-        ("Band", cube.names) if cube.wavelength_nm is None else ("wavelength_nm", cube.wavelength_nm.tolist())
-    )
-    for name, columns in [("spectra.csv", means.values()), ("spectra-std.csv", [s.std for s in spectra.values()])]:
-        folder.table(name, [first, *spectra], zip(bands, *columns, strict=True), show=False)
+    return Written(result.table, class_data(result) | {"pretreatment": model.pretreatment.names})
 
 
 def _add_score_plots(

@@ -13,6 +13,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.excerpt import Excerpt, read_excerpt
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.multivariate import PcaModel, Recipe, load_recipe, pca
+from bandrig.analysis.multivariate.pretreatment import Treatments
 from bandrig.analysis.multivariate.selection import Bands
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.calibration import Calibration, load_calibration
@@ -30,17 +31,19 @@ UNITS = {
 
 @dataclass(frozen=True)
 class Fit:
-    """How to fit the principal components: z-scaled or not, and to which bands."""
+    """How to fit the principal components: z-scaled or not, to which bands, and after which pretreatment."""
 
     scale: bool = False
     bands: Bands = None
+    pretreat: Treatments = None
 
     @classmethod
     def of(cls, model: PcaModel | None) -> Self:
         """How a model was fitted."""
         if model is None:
             return cls()
-        return cls(bool((model.scale != 1).any()), None if model.names == model.signature.names else model.names)
+        bands = None if model.names == model.signature.names else model.names
+        return cls(bool((model.scale != 1).any()), bands, model.pretreatment.names or None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +115,13 @@ class Document:
     def fit(self, how: Fit, region: Mask | None = None, progress: Progress = silent) -> PcaModel:
         """The components of the whole cube, as `bandrig pca` gives them, or of a region of the preview."""
         cube = self.cube if region is None else self.preview.cube
-        return pca(cube, how.scale, bands=how.bands, mask=region, progress=progress)
+        return pca(cube, how.scale, bands=how.bands, pretreat=how.pretreat, mask=region, progress=progress)
 
     def read_recipe(self, path: Path, progress: Progress = silent) -> Recipe:
         """A recipe that suits this cube, with the model that `bandrig segment` would use."""
         self.cube.require_usable()
         recipe = load_recipe(path)
-        model = recipe.model or self.fit(Fit(recipe.scale), progress=progress)
+        model = recipe.model or self.fit(Fit(recipe.scale, None, recipe.pretreat), progress=progress)
         model.signature.require_match(self.cube, f"the recipe {path.name}")
         return Recipe(model, recipe.classes)
 

@@ -108,7 +108,7 @@ class Session(QObject):
                 self.calibrate(calibration)
             if recipe is not None:
                 self.load_recipe(recipe, fit_instead)
-            else:
+            elif document.cube.shape[0] > 1:
                 self.fit(how or Fit())
 
         self.files.submit(lambda progress: Document.open(path, reading, progress), show, key="open")
