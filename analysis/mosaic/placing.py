@@ -88,9 +88,9 @@ def neighbours(corners_px: Points, shape: tuple[int, int]) -> list[tuple[int, in
     return pairs
 
 
-def reach_px(shape: tuple[int, int]) -> int:
+def reach_px(shape: tuple[int, int], share: float = REACH_SHARE) -> int:
     """How far a match is looked for."""
-    return max(round(REACH_SHARE * max(shape)), 12)
+    return max(round(share * max(shape)), 12)
 
 
 def facing(offset_px: NDArray[np.float64], shape: tuple[int, ...], more_px: int = 0) -> tuple[slice, slice]:
@@ -103,10 +103,13 @@ def facing(offset_px: NDArray[np.float64], shape: tuple[int, ...], more_px: int 
 
 
 def measure_seam(
-    pair: tuple[int, int], parts: Sequence[Sequence[Layers]], expected_px: NDArray[np.float64], shape: tuple[int, int]
+    pair: tuple[int, int],
+    parts: Sequence[Sequence[Layers]],
+    expected_px: NDArray[np.float64],
+    shape: tuple[int, int],
+    reach: int,
 ) -> Seam:
-    """Compare the two tiles' `facing` parts, each widened by `reach_px`, in the band that shows most."""
-    reach = reach_px(shape)
+    """Compare the two tiles' `facing` parts, each widened by `reach`, in the band that shows most."""
     starts = [np.array([part.start for part in facing(sign * expected_px, shape, reach)]) for sign in (1, -1)]
     local_px = expected_px - starts[0] + starts[1]
     overlap = None
@@ -165,7 +168,7 @@ def measure_seams(
                     waiting[pair] = part
 
     seams = []
-    for seam in in_threads(lambda job: measure_seam(*job, expected[job[0]], shape), both_parts()):
+    for seam in in_threads(lambda job: measure_seam(*job, expected[job[0]], shape, reach_px(shape)), both_parts()):
         seams.append(seam)
         progress("Matching the tiles", len(seams), len(expected))
     return seams

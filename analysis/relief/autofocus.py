@@ -3,7 +3,7 @@
 The caller gives a function that takes a picture at a position, so nothing here knows of devices.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,6 +108,13 @@ class Sweep:
         matt = shown & ~ndimage.maximum_filter(self._glints, 3)
         return peaks, matt if matt.any() else shown
 
+    def places(self) -> tuple[Map, int]:
+        """Where the patches that show anything peak. So many come first that were seen sharp, and then blurred ones."""
+        (fine, sharp), (coarse, blurred) = self.peaks(), self.peaks(coarse=True)
+        # Beside sharp detail, the coarse picture shows only that detail's own blur.
+        blurred &= ~ndimage.maximum_filter(sharp, 5)
+        return np.r_[fine.position[sharp], coarse.position[blurred]], np.count_nonzero(sharp)
+
     def relief(self) -> Relief | None:
         """What is known so far, or None where nothing has a peak."""
         (peaks, shown), (low, *_, high) = self.peaks(), self.positions
@@ -142,14 +149,11 @@ def _next_looks(sweep: Sweep, start: float, first_step: float, whole: bool) -> l
     if len(positions) < 3:
         return [start - 2 * first_step, start + 2 * first_step, float(positions.mean())]
     further = [start - 2.5 * (start - positions[0]), start + 2.5 * (positions[-1] - start)]
-    (fine, sharp), (coarse, blurred), relief = sweep.peaks(), sweep.peaks(coarse=True), sweep.relief()
-    # Beside sharp detail, the coarse picture shows only that detail's own blur.
-    blurred &= ~ndimage.maximum_filter(sharp, 5)
-    places = np.r_[fine.position[sharp], coarse.position[blurred]]
+    (places, sharp), relief = sweep.places(), sweep.relief()
     if not places.size:
         return further
     if not whole:
-        places = np.median(fine.position[sharp] if sharp.any() else places, keepdims=True)
+        places = np.median(places[: sharp or None], keepdims=True)
     nearest = np.searchsorted((positions[1:] + positions[:-1]) / 2, places)
     used = np.bincount(nearest, minlength=len(positions)) > NOTABLE_SHARE * len(places)
     width = relief.width if relief else float(np.diff(positions).min()) / 2
@@ -159,9 +163,34 @@ def _next_looks(sweep: Sweep, start: float, first_step: float, whole: bool) -> l
     wanted = [position for position, needed in zip(further, ends, strict=True) if needed]
     if wanted and relief is None:
         return wanted
-    used[nearest[: np.count_nonzero(sharp)]] = True
+    used[nearest[:sharp]] = True
     split = (used[1:] | used[:-1]) & (np.diff(positions) > 1.5 * width)
     return [*wanted, *((positions[1:] + positions[:-1]) / 2)[split]]
+
+
+def walk(look: Look, first_step: float, limits: tuple[float, float]) -> Iterator[float]:
+    """The planes of a stack that is made by hand: up from 0 while anything is getting sharper, and then down.
+
+    Each is to be taken before the next is asked for, since `look` is then called for it.
+    """
+    sweep, step = Sweep(look), first_step
+    yield 0.0
+    sweep.visit([0.0])
+    for way, end in ((1, -1), (-1, 0)):
+        for count in range(MOST_LOOKS):
+            if not limits[0] <= (position := float(sweep.positions[end]) + way * step) <= limits[1]:
+                break
+            yield position
+            sweep.visit([position])
+            if len(sweep.positions) < 3:
+                continue
+            relief, places = sweep.relief(), sweep.places()[0]
+            # Two figures, which a hand can follow.
+            step = float(f"{np.clip(relief.step, step / 2, 2 * step):.2g}") if relief else step
+            if not places.size and count < 5:
+                step *= 1.5
+            elif not places.size or np.mean(way * (places - position) > -step / 2) < NOTABLE_SHARE:
+                break
 
 
 def band_offset(look: Look, relief: Relief, guess: float, limits: tuple[float, float]) -> float | None:

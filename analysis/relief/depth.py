@@ -4,7 +4,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ from bandrig.analysis.relief.detail import (
     pooled,
     weighted_quantile,
 )
+from bandrig.analysis.series.layers import Layers
 
 GLINT = Flag.CLIPPED | Flag.GLARE
 """A glaze mirrors the lamp at another depth than its own, so these pixels say nothing about the surface."""
@@ -67,7 +68,7 @@ class StackDetail:
     """
 
     def __init__(self, shape: tuple[int, int, int]) -> None:
-        self._bands, self._pixels, self._cells = shape[0], shape[1:], cells_of(shape)
+        self._bands, self.shape, self._cells = shape[0], shape[1:], cells_of(shape)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by __exit__)
         self._lock = threading.Lock()
         self._patches: dict[tuple[int, int], Map] = {}
@@ -80,9 +81,9 @@ class StackDetail:
     def __exit__(self, *exception: object) -> None:
         self._file.close()
 
-    def add(self, plane: int, band: int, image: NDArray[Any], flags: NDArray[np.uint8] | None = None) -> None:
+    def add(self, plane: int, band: int, picture: Layers) -> None:
         """Measure one picture."""
-        cells = detail(image)
+        cells, flags = detail(picture.values), picture.flags
         glints = None if flags is None or not flags.any() else np.packbits(marked_cells(flags & GLINT.value > 0))
         patches = pooled(cells, self._patch_cells)
         with self._lock:
@@ -102,7 +103,7 @@ class StackDetail:
         most = np.max([patches for (_, each), patches in self._patches.items() if each == band], axis=0)
         near = np.minimum(self._patches[plane, band], self._patches[plane + 1, band]) >= NEAR_FOCUS_SHARE * most
         side = self._patch_cells * CELL_PX
-        return np.asarray(near.repeat(side, 0).repeat(side, 1)[: self._pixels[0], : self._pixels[1]])
+        return np.asarray(near.repeat(side, 0).repeat(side, 1)[: self.shape[0], : self.shape[1]])
 
     def _patch_peaks(self, positions: NDArray[np.float64]) -> list[Peaks]:
         planes = range(len(positions))
@@ -140,7 +141,7 @@ class StackDetail:
         return cells
 
     def _aligned(self, cells: Map, alignment: Alignment) -> Map:
-        if alignment.worst_px(self._pixels) < 0.5:
+        if alignment.worst_px(self.shape) < 0.5:
             return cells
         down, across = alignment.shift_px
         return np.maximum(align(cells, Alignment((down / CELL_PX, across / CELL_PX), alignment.scale))[0], 0)

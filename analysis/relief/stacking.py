@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike, stored_format
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.progress import Progress, silent
-from bandrig.analysis.registration import Alignment, Measurement
+from bandrig.analysis.registration import Alignment
 from bandrig.analysis.relief.depth import Depth, StackDetail
 from bandrig.analysis.relief.detail import LEAST_SIDE_PX
 from bandrig.analysis.relief.merging import merge_planes, unsharp_cells
-from bandrig.analysis.relief.slide import measure_slide, plane_alignments
+from bandrig.analysis.relief.slide import stack_slide
 from bandrig.analysis.series.layers import Layers, read_layers
 from bandrig.analysis.series.opening import Member, members, require_alike, require_several
 from bandrig.analysis.series.threads import in_threads
@@ -111,22 +111,14 @@ def stack(
 
 
 def _depth(cubes: Sequence[Cube], positions: NDArray[np.float64], progress: Progress) -> tuple[Depth, list[Alignment]]:
-    bands, *shape = cubes[0].shape
+    def read(plane: int, band: int) -> Layers:
+        return read_layers(cubes[plane], band, noise=False)
+
+    pictures = list(product(range(len(cubes)), range(cubes[0].shape[0])))
     with StackDetail(cubes[0].shape) as details:
-
-        def measure(picture: tuple[int, int]) -> None:
-            values, _, flags = read_layers(cubes[picture[0]], picture[1], noise=False)
-            details.add(*picture, values, flags)
-
-        for done, _ in enumerate(in_threads(measure, product(range(len(cubes)), range(bands))), 1):
-            progress("Finding what is sharp", done, len(cubes) * bands)
-        guide = details.clearest_band()
-        steps: list[Measurement | None] = []
-        pairs = enumerate(pairwise(read_layers(cube, guide, noise=False) for cube in cubes))
-        for step in in_threads(lambda job: measure_slide(*job[1], details.sharp_in_both(job[0], guide)), pairs):
-            steps.append(step)
-            progress("Aligning the planes", len(steps), len(cubes) - 1)
-        slide = plane_alignments(steps, positions, tuple(shape), positions[len(positions) // 2])
+        for done, _ in enumerate(in_threads(lambda each: details.add(*each, read(*each)), pictures), 1):
+            progress("Finding what is sharp", done, len(pictures))
+        slide = stack_slide(details, read, positions, positions[len(positions) // 2], progress=progress)
         return details.depth(positions, slide), slide
 
 
