@@ -2,6 +2,7 @@
 
 import tracemalloc
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,3 +57,15 @@ def damaged(content, seed):
         else:
             content[at] = rng.choice([0, 255, 127, ord("9"), ord("-"), ord("\n"), rng.integers(256)])
     return bytes(content)
+
+
+def write_envi(stem, values, lines=""):
+    """An ENVI cube as another program writes it, with these further lines in its header."""
+    bands, rows, columns = values.shape
+    code = {"u1": 1, "f4": 4, "u2": 12}[values.dtype.str[1:]]
+    values.tofile(f"{stem}.raw")
+    layout = (
+        f"samples = {columns}\nlines = {rows}\nbands = {bands}\ndata type = {code}\ninterleave = bsq\nbyte order = 0"
+    )
+    Path(f"{stem}.hdr").write_text(f"ENVI\n{layout}\n{lines}\n")
+    return f"{stem}.hdr"

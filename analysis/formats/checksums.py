@@ -47,6 +47,14 @@ def _nodes(group: h5py.Group, skip: Collection[str] = (), path: str = "") -> Ite
             yield from _nodes(node, skip, inner) if isinstance(node, h5py.Group) else [(inner, node)]
 
 
+def parse_all(file: h5py.File) -> None:
+    """Read the structure and the text of a file without checksums, so that damage to them shows at once."""
+    for _, node in _nodes(file):
+        dict(node.attrs)
+        if isinstance(node, h5py.Dataset) and node.dtype.kind in "SO" and node.nbytes < _READ_AT_ONCE_BYTES:
+            node.asstr("utf-8")[()]
+
+
 def _layout(dataset: h5py.Dataset) -> list[Any]:
     return [dataset.dtype.newbyteorder("<").str, list(dataset.shape)]
 
@@ -218,7 +226,7 @@ class CheckedDataset(h5py.Dataset):  # type: ignore[misc]
         masked = np.ndim(keys[0]) > 1
         rows = (slice(None),) * self._sums.ndim if masked else tuple(keys[:-1])
         if not self._sound[rows].all():
-            whole = isinstance(keys[-1], slice) and len(range(*keys[-1].indices(self.shape[-1]))) == self.shape[-1]
+            whole = isinstance(keys[-1], slice) and keys[-1].indices(self.shape[-1]) == (0, self.shape[-1], 1)
             if whole and not masked and new_dtype is None:
                 return self._verified(rows)
             for first in np.atleast_1d(np.arange(len(self))[rows[0]]) if len(rows) > 1 else rows:

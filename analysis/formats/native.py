@@ -18,6 +18,7 @@ from bandrig.analysis.formats.checksums import (
     Seal,
     Sums,
     band_damage,
+    parse_all,
     row_checksums,
     seal,
     store_text,
@@ -165,6 +166,8 @@ def open_hdf5(path: Path, kind: str, newest: int | None = None) -> h5py.File:
         if sums := Seal.of(file):
             for error in chain(sums.description_damage(), () if kind in NEWEST_VERSIONS else sums.image_damage()):
                 raise error
+        else:
+            parse_all(file)
     return file
 
 

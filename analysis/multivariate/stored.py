@@ -1,5 +1,6 @@
 """What the YAML files of recipes and models share: their kind, version, bands, pretreatment, past and checksum."""
 
+import logging
 from collections.abc import Sized
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +11,13 @@ from pydantic import Field, PositiveInt, model_validator
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike, new_file
-from bandrig.analysis.formats.settings import Model, Strict, read_yaml, validate, without_checksum
+from bandrig.analysis.formats.settings import Model, Strict, read_yaml, validate, with_checksum, without_checksum
 from bandrig.analysis.multivariate.pretreatment import UNTREATED, Pretreatment, Treatment
 from bandrig.analysis.multivariate.tables import Tabled
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.signature import Signature
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 MODEL_FILE = "model.yaml"
@@ -93,7 +96,8 @@ class StoredBands(Strict):
 
 def write_stored(path: PathLike, kind: str, content: dict[str, Any], force: bool) -> None:
     """Write plain data under its kind and version. Pass what nobody should edit through `with_checksum` first."""
-    content = {"format_version": FORMAT_VERSION, "kind": kind} | content
+    editable = {} if "checksum" in content else {"as_saved": with_checksum(content)["checksum"]}
+    content = {"format_version": FORMAT_VERSION, "kind": kind} | content | editable
     text = yaml.dump(content, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
     with new_file(path, force) as staged:
         staged.write_text(text, encoding="utf-8")
@@ -115,7 +119,9 @@ def read_stored(path: Path, kind: str, model: type[Model]) -> Model:
         )
     if str(found or kind).lower() != kind:
         raise InputError(f"{path} is a {found} file by its `kind:` line, but a {kind} file is needed here.")
-    # Users edit a recipe's classes, so there the checksum is of the model alone.
+    # Users edit a recipe's classes, so only a change to its model is refused.
+    if (saved := content.pop("as_saved", None)) and saved != with_checksum(content)["checksum"]:
+        log.warning("%s has changed since it was saved. If you edited it, delete its `as_saved` line.", path)
     content = {key: without_checksum(part, path) if key == "model" and isinstance(part, dict) else part
                for key, part in without_checksum(content, path).items()}  # fmt: skip
     return validate(model, content, path, other_keys=("format_version", "kind"))

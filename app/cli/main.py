@@ -68,6 +68,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Only in a process of our own, and not where devices or a window must be released in good time.
     if arguments is None and name in COMMANDS["Analyse"] and name != "view":
         _collect_rarely()
-    from bandrig.cli.dispatch import dispatch
+    try:
+        from bandrig.cli.dispatch import dispatch
 
-    return dispatch(name, rest, [each for commands in COMMANDS.values() for each in commands])
+        return dispatch(name, rest, [each for commands in COMMANDS.values() for each in commands])
+    except KeyboardInterrupt:
+        # While the libraries load, or while `dispatch` reports an earlier one.
+        print("bandrig: Interrupted.", file=sys.stderr)
+        return 130

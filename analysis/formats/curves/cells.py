@@ -59,7 +59,9 @@ def number_in(cell: str) -> float:
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell)
     try:
-        return math.nan if "_" in cell else float(cell.replace(",", ".").replace("−", "-").removesuffix("%"))
+        return (
+            math.nan if "_" in cell else float(cell.rstrip("\0").replace(",", ".").replace("−", "-").removesuffix("%"))
+        )
     except ValueError:
         return math.nan
 
@@ -96,7 +98,7 @@ def cells_of(rows: Iterable[list[str]], source: str) -> Cells:
         batch.clear()
 
     for line, row in enumerate(rows, 1):
-        row = [cell.strip().strip("\0") for cell in row]
+        row = list(map(str.strip, row))
         while row and not row[-1]:
             row.pop()
         if row:

@@ -40,6 +40,7 @@ _LABELS: dict[Label, str] = {
     "radiometric": r"radiance|w ?/ ?[cm]",
     "percent": r"^%|[\[(] ?%|(?<![\d ]) ?%|\bper ?cent\b",
 }
+_ANY_LABEL = re.compile("|".join(_LABELS.values()), re.I)
 _SPREAD = re.compile(rf"(^|[ (\[])(std|sd|se|sem|sigma|σ|err|errors?|u|u95)[.)\]]?( ?%)?{_BRACKETS}$", re.I)
 _READING = re.compile(r"(dark|ref(erence)?|white|sample|scope|background|blank)( (signal|spectrum))?|[drs]", re.I)
 _RESULT = re.compile(r"p|\W*(processed|transm|reflec|absorb|irrad).*", re.I)
@@ -48,7 +49,9 @@ _RESULT = re.compile(r"p|\W*(processed|transm|reflec|absorb|irrad).*", re.I)
 def label_of(*headings: str) -> Label:
     """What the name of a column, or the unit under it, says of its values."""
     words = [heading.replace("_", " ") for heading in headings if heading]
-    return next((label for label, pattern in _LABELS.items() if any(re.search(pattern, w, re.I) for w in words)), None)
+    words = list(filter(_ANY_LABEL.search, words))
+    found = (label for label, pattern in _LABELS.items() for word in words if re.search(pattern, word, re.I))
+    return next(found, None) if words else None
 
 
 def labels_of(names: Sequence[str], units: Sequence[Sequence[str]], values: NDArray[np.float64]) -> tuple[Label, ...]:

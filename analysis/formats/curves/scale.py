@@ -24,6 +24,7 @@ LOWEST_PERCENT = 4.0
 HIGHEST_PERCENT = 200.0
 LOWEST_PEAK = 0.01
 """A curve that stays under this is blank in either unit, and says nothing of which is meant."""
+LOWEST_SIGNAL = 0.05
 _FINE_GRID = 30
 """With fewer points than this, neighbours are too far apart to tell noise from bands."""
 
@@ -64,10 +65,11 @@ def judged_unit(values: NDArray[np.float64], wanted: list[int], label: Label, so
     highest, percent = float(values.max()), label == "percent"
     if percent == (highest > HIGHEST_FRACTION):
         return "percent" if percent else "fraction"
-    if not percent and levels.max() <= HIGHEST_FRACTION and _high_only_in_noise(values):
+    steady = values if percent or levels.max() > LOWEST_PERCENT else _without_noise(values)
+    if not percent and LOWEST_SIGNAL < steady.max() <= HIGHEST_FRACTION:
         log.warning("%s is read as fractions: it reaches %g only where it is noisy. See --unit.", source, highest)
         return "fraction"
-    if _beyond_fractions(values):
+    if _beyond_fractions(steady):
         log.info("%s states no unit and reaches %g, so it is read as percent.", source, highest)
         return "percent"
     error = ScaleInDoubt(
@@ -78,19 +80,19 @@ def judged_unit(values: NDArray[np.float64], wanted: list[int], label: Label, so
     raise error
 
 
-def _high_only_in_noise(values: NDArray[np.float64]) -> bool:
-    """Whether the curves are fractions but for stretches that jump up and down, as at a detector's ends."""
-    for curve in values[values.max(axis=1) > HIGHEST_FRACTION]:
-        if len(curve) < _FINE_GRID:
-            return False
-        steps = np.diff(curve)
-        swing = np.minimum(np.abs(steps[1:]), np.abs(steps[:-1]))
-        turns = (steps[1:] * steps[:-1] < 0) & (swing > np.maximum(0.15, np.abs(curve[1:-1]) / 5))
+def _without_noise(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The curves with zero in the stretches that jump up and down, as a spectrometer's do where it has little light."""
+    if values.shape[1] < _FINE_GRID:
+        return values
+    steady = values.copy()
+    for index in np.flatnonzero(values.max(axis=1) > HIGHEST_FRACTION):
+        curve, steps = values[index], np.diff(values[index])
+        swing = np.maximum(np.abs(steps[1:]), np.abs(steps[:-1]))
+        turns = (steps[1:] * steps[:-1] < 0) & (swing > np.maximum(0.15, np.abs(curve[1:-1]) / 3))
         # One narrow band turns once. Noise does so again and again.
         noisy = sliding_window_view(np.pad(turns, 11), 21).sum(axis=1) >= 4
-        if noisy.mean() > 0.4 or not 0.05 < curve[~noisy].max() <= HIGHEST_FRACTION:
-            return False
-    return True
+        steady[index, noisy & (noisy.sum() < len(curve) - 20)] = 0
+    return steady
 
 
 def _beyond_fractions(values: NDArray[np.float64]) -> bool:
@@ -101,10 +103,5 @@ def _beyond_fractions(values: NDArray[np.float64]) -> bool:
         return False
     if np.median(values, axis=1).max() > LOWEST_PERCENT:
         return True
-    highest = values[peaks.argmax()]
-    # A band has flanks that rise to its peak. A spike has none, and noise falls as soon as it has risen.
-    around = highest[max(highest.argmax() - 2, 0) :][:5]
-    one_hump = not (np.diff(np.sign(np.diff(around))) > 0).any() or np.ptp(around) < around.max() / 2
-    one_hump |= len(highest) < _FINE_GRID
     sustained = np.minimum(values[:, 1:], values[:, :-1]).max(initial=0) > HIGHEST_FRACTION
-    return bool(peaks.max() > LOWEST_PERCENT and sustained and one_hump and values.min() > -HIGHEST_FRACTION)
+    return bool(peaks.max() > LOWEST_PERCENT and sustained and values.min() > -HIGHEST_FRACTION)

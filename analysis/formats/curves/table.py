@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 SamplesIn = Literal["rows", "columns"]
 
 AS_FRACTIONS = "(values as fractions)"
-"""Added to the wavelength heading of a table of ours whose values are high enough to pass for percent."""
+"""Added to the wavelength heading of a table of ours whose values or names could be taken for something else."""
 
 
 class NoSpectra(InputError):
@@ -157,7 +157,7 @@ def _listing(axis: _Axis, source: str) -> Listing:
         )
     values = cells.numbers[block]
     listing = Listing(axis.nm, values.T, tuple(names), gaps=_gaps(axis, columns, names, values))
-    if any(cell.endswith(AS_FRACTIONS) for cell in cells.text[above[:3], axis.column].tolist()):
+    if _is_ours(axis):
         return replace(listing, white=1.0)
     # A title stands over one column at most. A row of units or of groups says something of each.
     others = [cells.text[row, columns].tolist() for row in above[:3] if row != heading]
@@ -169,6 +169,10 @@ def _listing(axis: _Axis, source: str) -> Listing:
         pairs = zip(listing.labels, signed.any(axis=0), strict=True)
         return replace(listing, labels=tuple(label or ("percent" if sign else None) for label, sign in pairs))
     return listing
+
+
+def _is_ours(axis: _Axis) -> bool:
+    return any(cell.endswith(AS_FRACTIONS) for cell in axis.cells.text[: axis.rows[0], axis.column][-3:].tolist())
 
 
 def _gaps(axis: _Axis, columns: list[int], names: list[str], values: NDArray[np.float64]) -> dict[int, str]:
@@ -203,7 +207,11 @@ def _sample_columns(axis: _Axis, source: str) -> list[int]:
                 f"{source}, {cells.place(rows[0], column)}: a second, different list of wavelengths starts here. "
                 "Put each grid in a file of its own."
             )
-        elif len(columns) > 1 and any(map(TOTAL.fullmatch, cells.text[max(rows[0] - 8, 0) : rows[0], column])):
+        elif (
+            len(columns) > 1
+            and not _is_ours(axis)
+            and any(map(TOTAL.fullmatch, cells.text[max(rows[0] - 8, 0) : rows[0], column]))
+        ):
             log.warning("%s: the total at %s is left out.", source, cells.place(rows[0], column))
         else:
             columns.append(column)

@@ -91,12 +91,10 @@ def evident_band_axis(shape: Sequence[int], bands: int | None) -> int | None:
 
 
 def chosen_band_axis(shape: Sequence[int], choice: Choice, what: object) -> int | None:
-    """The band axis that the user gave, or else the evident one, which is announced. None if there is neither."""
-    if (
-        (axis := choice.place(what)) is None
-        and (axis := evident_band_axis(shape, choice.bands)) is not None
-        and shape[axis] != choice.bands
-    ):
+    """The band axis that the user gave, or else the evident one, announced unless it is the first. Else None."""
+    if (axis := choice.place(what)) is not None:
+        return axis
+    if (axis := evident_band_axis(shape, choice.bands)) and shape[axis] != choice.bands:
         log.info("%s is %s, and its %s axis is taken for the bands.", what, by(shape), PLACES[axis])
     return axis
 
