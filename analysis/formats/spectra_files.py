@@ -2,10 +2,9 @@
 
 import contextlib
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,14 +21,14 @@ from bandrig.analysis.formats.curves.scale import HIGHEST_FRACTION, Unit
 from bandrig.analysis.formats.curves.table import AS_FRACTIONS, NoSpectra, SamplesIn, listing_in
 from bandrig.analysis.formats.envi_header import is_envi
 from bandrig.analysis.formats.output import PathLike, new_file
-from bandrig.analysis.formats.reading import read_text, refuse_unused, refusing_damage, where_they_apply
+from bandrig.analysis.formats.reading import read_text, refuse_unused, refusing_damage
 from bandrig.analysis.formats.sidecar import read_sidecar, sidecar_of, write_sidecar
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.formats.wavelengths import Nanometres, nanometres
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.spectra import Spectra
 
-__all__ = ["SPECTRA_OUTPUTS", "SPECTRA_SUFFIXES", "SamplesIn", "Unit", "read_each", "read_spectra", "save_spectra"]
+__all__ = ["SPECTRA_OUTPUTS", "SPECTRA_SUFFIXES", "SamplesIn", "Unit", "read_spectra", "save_spectra"]
 
 log = logging.getLogger(__name__)
 
@@ -73,15 +72,6 @@ def read_spectra(
     if Path(text).is_dir():
         raise InputError(f"{text} is a folder, but a file of spectra is needed.")
     raise InputError(f"{text} does not exist. Check the path, or name a built-in set: {', '.join(REFLECTANCE_SETS)}.")
-
-
-def read_each(sources: Iterable[PathLike], **options: Any) -> list[Spectra]:
-    """Several files with the same options of `read_spectra`, each of which must apply to one of them at least."""
-    read = [where_they_apply(read_spectra, source, options) for source in sources]
-    for key in options:
-        if read and all(key in unused for _, unused in read):
-            raise read[0][1][key]
-    return [spectra for spectra, _ in read]
 
 
 def _on_grid(listing: Listing, nm: NDArray[np.float64] | None, source: str) -> Listing:

@@ -1,6 +1,5 @@
 """`bandrig convert`."""
 
-from dataclasses import asdict
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -33,7 +32,7 @@ def command(
         salvage: Take the cube from an .h5 file whose checksums fail. The copy's verdict is fail, and it says why.
     """
     options: dict[str, Any] = (
-        reading.keywords() | asdict(spectra_reading) | {"object_id": object_id, "fields": lab_fields(fields) or None}
+        reading.keywords() | spectra_reading.keywords() | {"object_id": object_id, "fields": lab_fields(fields) or None}
     )
     with progress_bar() as progress:
         done = convert(source, output, force=force, salvage=salvage, progress=progress, **options)

@@ -1,6 +1,5 @@
 """The options that say how to read a cube or spectra where the file leaves it open."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,11 @@ from typing import Any
 from cyclopts import Parameter
 
 from bandrig.analysis.cube import Cube, Quantity
+from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.formats.images.choice import BandAxis
-from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_each, read_spectra
+from bandrig.analysis.formats.reading import where_they_apply
+from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_spectra
 from bandrig.analysis.spectra import Spectra
 
 
@@ -69,13 +70,36 @@ class SpectraOptions:
     samples_in: SamplesIn | None = None
     sheet: str | None = None
 
+    def keywords(self) -> dict[str, Any]:
+        """These options as `read_spectra` takes them."""
+        return {"unit": self.unit, "samples_in": self.samples_in, "sheet": self.sheet}
+
     def read(self, source: str | Path) -> Spectra:
         """Read a file, `file#name` or a built-in set with these options."""
-        return read_spectra(source, **asdict(self))
+        return read_spectra(source, **self.keywords())
 
-    def read_each(self, sources: Iterable[str | Path]) -> list[Spectra]:
-        """Read all the spectra of a command. Each option must apply to one of them at least."""
-        return read_each(sources, **asdict(self))
+    def among(self, *sources: str | Path | None) -> "SpectraOptions":
+        """These options for a command that reads all of `sources`. Each need apply to only one of them."""
+        return _Shared(**self.keywords(), sources=tuple(filter(None, sources)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Shared(SpectraOptions):
+    sources: tuple[str | Path, ...]
+
+    def read(self, source: str | Path) -> Spectra:
+        spectra, unused = where_they_apply(read_spectra, source, self.keywords())
+        for key, error in unused.items():
+            if not any(self._applies(key, other) for other in self.sources if other != source):
+                raise error
+        return spectra
+
+    def _applies(self, key: str, source: str | Path) -> bool:
+        try:
+            return key not in where_they_apply(read_spectra, source, self.keywords())[1]
+        except InputError:
+            # A file that cannot be read is refused in its turn. Other words, such as `none`, name no file.
+            return Path(str(source).partition("#")[0]).is_file()
 
 
 AS_STORED = CubeOptions()

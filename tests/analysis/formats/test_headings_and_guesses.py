@@ -9,6 +9,7 @@ import bandrig
 from bandrig import InputError, Spectra, read_spectra, save_spectra
 from bandrig.analysis.formats.curves import cells
 from bandrig.analysis.spectra import gaussian
+from bandrig.cli.inputs import SpectraOptions
 from support import run, shared
 
 NM = np.arange(400.0, 701, 10)
@@ -171,3 +172,11 @@ def test_a_table_takes_little_more_memory_than_its_cells(monkeypatch):
     monkeypatch.setattr(cells, "MAX_CELLS", 290_000)
     with memory_under(7), pytest.raises(InputError, match="290,000 cells"):
         read_spectra(name)
+
+
+def test_an_option_need_apply_to_only_one_of_a_commands_files():
+    name, options = table({"nm": NM, "black": 2 + 0 * CURVE}), SpectraOptions(unit="percent")
+    shared_options = options.among(name, "colorchecker", "none")
+    assert shared_options.read(name).values.max() == 0.02 and len(shared_options.read("colorchecker")) == 24
+    with pytest.raises(InputError, match="Leave out --unit"):
+        options.among("colorchecker", "none").read("colorchecker")
