@@ -4,6 +4,7 @@ import json
 import math
 import zlib
 from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,27 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import DamagedFile
+from bandrig.analysis.formats.crc import WORTH_LOADING_BYTES, crc_of, crc_of_rows, joined
+from bandrig.analysis.formats.crc import Sums as Sums
 from bandrig.analysis.progress import Progress, silent
 
 GROUP = "checksums"
-Sums = NDArray[np.uint32]
 
 _READ_AT_ONCE_BYTES = 32 << 20
-_WORTH_LOADING_BYTES = 8 << 20
-"""From here on, libdeflate's CRC-32, which is three times as fast as zlib's, repays its import."""
 _REMEDY = "Use a backup. If there is none, or the change is yours, `bandrig convert --salvage` copies what it holds."
 
 
 def row_checksums(values: NDArray[Any]) -> Sums:
     """The CRC-32 of each run along the last axis, as little-endian bytes."""
     values = np.atleast_1d(values)
-    if values.dtype.hasobject:
-        return np.array(_crc(values), np.uint32)
-    rows = np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(math.prod(values.shape[:-1]), -1)
-    crc: Any = zlib.crc32
-    if rows.nbytes > _WORTH_LOADING_BYTES:
-        from imagecodecs import deflate_crc32 as crc
-    return np.fromiter(map(crc, rows.view(np.uint8)), np.uint32, len(rows)).reshape(values.shape[:-1])
+    return np.array(_crc(values), np.uint32) if values.dtype.hasobject else crc_of_rows(values)
 
 
 def _crc(value: Any) -> int:
@@ -234,17 +228,36 @@ class CheckedDataset(h5py.Dataset):  # type: ignore[misc]
         return super().__getitem__(key, new_dtype)
 
     def _verified(self, rows: tuple[Any, ...]) -> Any:
+        expected, row_bytes = self._sums[rows], self.shape[-1] * self.dtype.itemsize
         try:
-            values = super().__getitem__(rows)
+            if expected.size * row_bytes <= WORTH_LOADING_BYTES:
+                values, sound = super().__getitem__(rows), False
+            elif (
+                expected.ndim == 2 and isinstance(rows[0], slice) and expected[0].size * row_bytes > WORTH_LOADING_BYTES
+            ):
+                values, sound = self._plane_by_plane(rows, expected, row_bytes)
+            else:
+                values = super().__getitem__(rows)
+                sound = crc_of(values) == joined(expected.ravel(), row_bytes)
         except OSError as error:
             raise damage(self.file, self.name) from error
-        if (wrong := row_checksums(values) != self._sums[rows]).any():
+        if not sound and (wrong := row_checksums(values) != expected).any():
             first = np.arange(self._sums.size).reshape(self._sums.shape)[rows][wrong].flat[0]
             *planes, row = np.unravel_index(first, self._sums.shape)
             band = _band_name(self.file, planes[0], len(self)) if len(planes) == 1 else ""
             raise damage(self.file, f"{self.name} at row {row}" + f" of band {band}" * bool(band), band or self.name)
         self._sound[rows] = True
         return values
+
+    def _plane_by_plane(self, rows: tuple[Any, ...], expected: Sums, row_bytes: int) -> tuple[NDArray[Any], bool]:
+        """Large planes, and whether they are sound. Each is checked while the next is read."""
+        values, sums = np.empty((*expected.shape, self.shape[-1]), self.dtype), []
+        with ThreadPoolExecutor(1) as pool:
+            wanted = pool.submit(joined, expected, row_bytes)
+            for plane, band in zip(values, range(len(self))[rows[0]], strict=True):
+                self.read_direct(plane, (band, rows[1]))
+                sums.append(pool.submit(crc_of, plane))
+        return values, [each.result() for each in sums] == wanted.result().tolist()
 
 
 def _band_name(file: h5py.File, index: int, count: int) -> str:

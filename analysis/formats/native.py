@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -292,10 +293,12 @@ def _write_layer(file: h5py.File, name: str, layer: Sliceable, cube: Cube, progr
     dtype = np.dtype(np.uint8) if layer.dtype == bool else layer.dtype.newbyteorder("=")
     dataset = file.create_dataset(name, cube.shape, dtype)
     sums = np.empty(cube.shape[:2], np.uint32)
-    for rows in [slice(0, cube.shape[1])] if type(layer) is np.ndarray else cube.row_tiles():
-        dataset[:, rows] = tile = np.asarray(layer[:, rows], dtype)
-        sums[:, rows] = row_checksums(tile)
-        progress(f"Writing {name}", rows.stop, cube.shape[1])
+    with ThreadPoolExecutor(1) as pool:
+        for rows in [slice(0, cube.shape[1])] if type(layer) is np.ndarray else cube.row_tiles():
+            summing = pool.submit(row_checksums, tile := np.asarray(layer[:, rows], dtype))
+            dataset[:, rows] = tile
+            sums[:, rows] = summing.result()
+            progress(f"Writing {name}", rows.stop, cube.shape[1])
     return sums
 
 

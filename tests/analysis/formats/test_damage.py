@@ -5,18 +5,19 @@ import shutil
 import signal
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 import tifffile
-from formats_support import CUBE_OUTPUTS, planted
+from formats_support import CUBE_OUTPUTS, pixels, planted
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis.extra import numpy as arrays
 
 from bandrig import Cube, InputError, open_cube, save_cube
-from bandrig.analysis.formats import checksums
+from bandrig.analysis.formats import checksums, crc
 from bandrig.analysis.formats.native import open_hdf5, sealed_hdf5
 from bandrig.analysis.formats.settings import with_checksum, without_checksum
 from support import run
@@ -84,6 +85,18 @@ def test_a_large_file_is_verified_in_pieces(monkeypatch):
     for size in (1000, 9000):
         monkeypatch.setattr(checksums, "_READ_AT_ONCE_BYTES", size)
         assert run("info", "c.h5", "--verify", "--json", status=1).json["damaged"] == ["650 nm"]
+
+
+@pytest.mark.parametrize("least", [100, 9000])
+def test_rows_that_are_checked_together_are_checked_exactly(monkeypatch, least):
+    for rows in (1, 5, 40):
+        assert crc.joined(crc.crc_of_rows(TRUTH[0, :rows]), 200) == zlib.crc32(TRUTH[0, :rows])
+    for module in (crc, checksums):
+        monkeypatch.setattr(module, "WORTH_LOADING_BYTES", least)
+    np.testing.assert_array_equal(pixels("c.h5"), TRUTH)
+    edit("cube", np.s_[1, 6:8], TRUTH[1, [7, 6]])
+    with pytest.raises(InputError, match="row 6 of band 550 nm"):
+        pixels("c.h5")
 
 
 def test_what_a_user_adds_is_no_damage():
