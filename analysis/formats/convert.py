@@ -95,7 +95,7 @@ def convert(
         return Converted("spectra", Path(output), spectra.values.shape, grid, spectra.names, spectra.provenance)
     refuse_unused(f"{source} is a cube, and no table of spectra.", **listing)
     if salvage:
-        from bandrig.analysis.formats.native import salvaged
+        from bandrig.analysis.formats.salvage import salvaged
 
         with salvaged(path) as stored, open_cube(stored, **reading) as cube:
             refuse_replacing_cubes(output, [cube.source])
@@ -129,7 +129,8 @@ def _holds_a_cube(path: Path, output: Path) -> bool:
 def _copy_ours(
     path: Path, output: Path, cube: Cube, reading: Mapping[str, Any], force: bool, progress: Progress
 ) -> None:
-    from bandrig.analysis.formats.native import damaged_parts, redescribe
+    from bandrig.analysis.formats.native import redescribe
+    from bandrig.analysis.formats.salvage import damaged_parts
 
     given = [key for key in ("wavelength_nm", "fwhm_nm", "pixel_size_um", "quantity") if reading.get(key) is not None]
     given += ["provenance"] if reading.get("object_id") is not None or reading.get("fields") else []

@@ -209,7 +209,7 @@ def write_header(path: Path, fields: Mapping[str, object]) -> None:
         if isinstance(value, list | tuple):
             value = "{\n" + ",\n".join(f" {_escaped(str(item))}" for item in value) + "}"
         lines.append(f"{key} = {value}")
-    path.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8", errors="replace", newline="\n")
 
 
 def _escaped(item: str) -> str:

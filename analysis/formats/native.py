@@ -13,12 +13,11 @@ import h5py
 import numpy as np
 
 from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable
-from bandrig.analysis.errors import DamagedFile, InputError
+from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.checksums import (
     CheckedBands,
     Seal,
     Sums,
-    band_damage,
     parse_all,
     row_checksums,
     seal,
@@ -115,13 +114,13 @@ def open_any_hdf5(path: Path) -> h5py.File:
             file = h5py.File(path, "r")
     except OSError as error:
         raise InputError(f"{path} {_why_unreadable(error)}") from error
-    with _parsing(file, path, "an HDF5 file"):
+    with parsing(file, path, "an HDF5 file"):
         require_sound_heaps(file, path)
     return file
 
 
 @contextmanager
-def _parsing(file: h5py.File, path: Path, kind: str) -> Iterator[None]:
+def parsing(file: h5py.File, path: Path, kind: str) -> Iterator[None]:
     """Whatever goes wrong in the block closes the file, and is named as its damage."""
     try:
         with killable(), refusing_damage(path, kind):
@@ -154,7 +153,7 @@ def open_hdf5(path: Path, kind: str, newest: int | None = None) -> h5py.File:
     """
     file = open_any_hdf5(path)
     newest = newest or NEWEST_VERSIONS.get(kind, 1)
-    with _parsing(file, path, f"a {kind} file"):
+    with parsing(file, path, f"a {kind} file"):
         version, found = file.attrs.get("format_version"), file.attrs.get("kind", "cube")
         if not isinstance(version, np.integer):
             raise InputError(f"{path} is an HDF5 file that bandrig did not write: it has no format_version.")
@@ -174,34 +173,8 @@ def open_hdf5(path: Path, kind: str, newest: int | None = None) -> h5py.File:
 
 def stored_kind(path: Path) -> str:
     """What an HDF5 file says that it holds."""
-    with open_any_hdf5(path) as file, _parsing(file, path, "a file of bandrig's"):
+    with open_any_hdf5(path) as file, parsing(file, path, "a file of bandrig's"):
         return str(file.attrs.get("kind", "cube"))
-
-
-def damaged_parts(path: Path, progress: Progress = silent) -> list[DamagedFile] | None:
-    """Read all of a file of ours, and give an error for each part that fails. None if it has no checksums."""
-    with open_any_hdf5(path) as file, refusing_damage(path, "a file of bandrig's"):
-        if sums := Seal.of(file):
-            with killable():
-                found = list(sums.description_damage())
-            parts = {each.part for each in found}
-            found += sums.image_damage(progress) if parts.isdisjoint(sums.images) else []
-            return list({each.part: each for each in found}.values())
-        if file.attrs.get("format_version") != 1 or "checksum" not in file:
-            return None
-        bands = np.flatnonzero(file["done"][()]) if "done" in file else range(len(file["checksum"]))
-        return [error for band in bands for error in band_damage(file, band)]
-
-
-def salvaged(path: Path) -> Cube:
-    """A cube file's cube as it now is. The parts that fail their checksums become findings, and it fails."""
-    findings = [f"FAIL, checksum: {each.part} was damaged or edited." for each in damaged_parts(path) or ()]
-    file = open_any_hdf5(path)
-    with _parsing(file, path, "a cube file"):
-        cube = cube_in(file, str(path), verify=False)
-        require_stored(file["cube"], path)
-    past = dataclasses.replace(cube.provenance, verdict="fail", findings=(*cube.provenance.findings, *findings))
-    return dataclasses.replace(cube, provenance=past.derive("salvage")) if findings else cube
 
 
 def checked(file: h5py.File, name: str) -> h5py.Dataset | None:
@@ -341,7 +314,7 @@ def redescribe(path: Path, **changes: Any) -> None:
 def read_native(path: Path) -> Cube:
     """Open a cube file. The pixels stay on disk until they are sliced."""
     file = open_hdf5(path, "cube")
-    with _parsing(file, path, "a cube file"):
+    with parsing(file, path, "a cube file"):
         cube = cube_in(file, str(path))
         if cube.status == "complete":
             require_stored(file["cube"], path)

@@ -9,7 +9,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def write_table(path: Path, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
     """Write numbers in full. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
         writer = csv.writer(file)
         writer.writerow(map(inert, header))
         writer.writerows(map(inert, row) for row in rows)

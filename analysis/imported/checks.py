@@ -45,7 +45,11 @@ class Survey:
         near = self.rows[self.rows > 0.98 * self.highest]
         _, counts = np.unique(near, return_counts=True)
         heap = np.count_nonzero(near == np.float32(self.highest))
-        return bool(len(counts) > 8 and heap >= 20 and heap > 5 * counts[-9:-1].max())
+        if len(counts) <= 8 or heap < max(20, 5 * counts[-9:-1].max()):
+            return False
+        # A rendered or smoothed white may have a flat top too, but it falls from there without noise.
+        steps = np.diff(self.rows[(self.rows > self.highest / 2) & (self.rows < np.float32(self.highest))])
+        return bool(np.mean(steps[1:] * steps[:-1] < 0) > 0.1)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from typing import Any
 from bandrig.acquire.inspection import CubeInfo, cube_info, references_in
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import stored_format
-from bandrig.analysis.formats.native import damaged_parts, open_hdf5, read_provenance, salvaged, stored_kind
+from bandrig.analysis.formats.native import open_hdf5, read_provenance, stored_kind
 from bandrig.analysis.formats.output import check_output, refuse_replacing
 from bandrig.analysis.formats.reading import refuse_unused, refusing_damage
+from bandrig.analysis.formats.salvage import damaged_parts, salvaged
 from bandrig.analysis.multivariate.univariate import band_statistics
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.signature import Signature

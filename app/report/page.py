@@ -85,7 +85,7 @@ class Page:
         environment = Environment(autoescape=True, trim_blocks=True)
         environment.filters["prose"] = _prose
         template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-        path.write_text(environment.from_string(template).render(page=self), encoding="utf-8")
+        path.write_text(environment.from_string(template).render(page=self), encoding="utf-8", errors="replace")
 
 
 def _prose(text: str) -> Markup:

@@ -92,7 +92,7 @@ def _stored(header: Header) -> LazyArray:
 
 
 def _our_values(header: Header) -> dict[str, Any]:
-    lists = (" ms", " simulated", " kinds", " raking", " polarised")
+    lists = (" shape", " ms", " simulated", " kinds", " raking", " polarised")
     values: dict[str, Any] = {
         key.removeprefix(OURS).replace(" ", "_"): header.names(key) if key.endswith(lists) else value
         for key, value in header.fields.items()
@@ -158,7 +158,6 @@ def write_envi(path: Path, cube: Cube, progress: Progress) -> None:
     """Write band by band, unless the name ends in `.bil` or `.bip`. Companions go in cubes beside it."""
     header_path, data_path = envi_files(path)
     values = describe(cube)
-    del values["shape"]
     # In pieces, since GDAL limits a line's length.
     values |= {key: re.findall(".{1,200}", json.dumps(values[key])) for key in _NESTED if key in values}
     fields = _write_values(data_path, cube.data, progress)

@@ -104,8 +104,9 @@ def as_shown(pages: LazyArray, key: Any) -> LazyArray:
     """Pages like `key` with the tags applied that change what their pixels mean: polarity, alpha and orientation."""
     path, samples = key.parent.filehandle.path, key.samplesperpixel
     if key.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
-        if key.dtype == bool and key.parent.is_shaped:
-            log.warning("%s is read as tifffile saved it. Viewers show its True pixels as black.", path)
+        # ImageJ notes an inverted display in this way, and tifffile marks any Boolean array so.
+        if key.parent.is_imagej or (key.dtype == bool and key.parent.is_shaped):
+            log.warning("%s keeps the values that were saved in it. Viewers show its zeros as white.", path)
         elif key.dtype.kind in "bu":
             log.info("%s says that zero is white, so its values are inverted, as viewers show them.", path)
             top = np.array((1 << key.bitspersample) - 1).astype(pages.dtype)

@@ -169,7 +169,8 @@ def test_redirected_output_takes_any_name(encoding):
         tifffile.imwrite(os.fsdecode(b"\xe9t\xe9/" + name + b".tif"), band)
     done = python(
         "f = '\\udce9t\\udce9'\nsys.exit(main(['convert', f, f + 'Ł.h5', '--pixel-size-um', '2'])"
-        " or main(['info', f + 'Ł.h5']) or main(['convert', f + 'Ł.h5', f + '.hdr']))",
+        " or main(['info', f + 'Ł.h5']) or main(['convert', f + 'Ł.h5', f + '.hdr'])"
+        " or main(['pca', f + 'Ł.h5', '-o', f + '2']))",
         PYTHONIOENCODING=encoding,
     )
     assert done.returncode == 0 and b"3 bands" in done.stdout, done.stderr

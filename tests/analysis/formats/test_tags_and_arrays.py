@@ -117,8 +117,10 @@ def test_a_mask_selects_what_viewers_show_as_white(dtype):
     assert "64 pixels used" in run("pca", "c.npy", "--mask", "mask.tif", "-o", "out").out
 
 
-def test_a_mask_that_tifffile_saved_keeps_its_true_pixels(caplog):
-    tifffile.imwrite("mask.tif", TRUTH[0] < 9)
+@pytest.mark.parametrize("imagej", [False, True])
+def test_a_mask_from_tifffile_or_imagej_keeps_its_values(caplog, imagej):
+    values = (TRUTH[0] < 9).astype("u1" if imagej else bool)
+    tifffile.imwrite("mask.tif", values, photometric="miniswhite", imagej=imagej)
     assert pixels("mask.tif").sum() == 9 and "Viewers show" in caplog.text
 
 
