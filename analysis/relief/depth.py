@@ -49,12 +49,14 @@ class Depth:
         measured: False in bare areas and glints, whose position is filled in from around them.
         offsets: How much further each band must be focused than the first.
         tolerance: How far from a plane the surface may lie and still count as sharp in it.
+        width: The defocus that leaves a quarter of the detail, or 0 where the planes do not show it.
     """
 
     position: Map
     measured: NDArray[np.bool_]
     offsets: NDArray[np.float64]
     tolerance: float
+    width: float
 
     def in_pixels(self, shape: tuple[int, ...]) -> Map:
         """The position of every pixel."""
@@ -132,7 +134,10 @@ class StackDetail:
         maps = (_smoothed(self._aligned(summed(positions[plane]), slide[plane])) for plane in planes)
         peaks = find_peaks(maps, positions)
         position, measured = _surface(peaks, glints, positions)
-        return Depth(position - np.float32(centre), measured, offsets, _tolerance(peaks, measured, positions))
+        width = _width(peaks, measured, positions)
+        # At least a little over half the usual step, since planes that coarse cannot show the peak's width.
+        tolerance = max(BEYOND_WIDTHS * width, 0.75 * float(np.median(np.diff(positions))))
+        return Depth(position - np.float32(centre), measured, offsets, tolerance, width)
 
     def _read(self, plane: int, band: int) -> Map:
         cells = np.empty(self._cells, np.float32)
@@ -254,8 +259,6 @@ def enlarged(cells: Map, side: int, shape: tuple[int, ...]) -> Map:
     return cells
 
 
-def _tolerance(peaks: Peaks, measured: NDArray[np.bool_], positions: NDArray[np.float64]) -> float:
-    """It is at least a little over half the usual step, since planes that coarse cannot show the peak's width."""
+def _width(peaks: Peaks, measured: NDArray[np.bool_], positions: NDArray[np.float64]) -> float:
     inside = measured & np.isfinite(peaks.width) & (positions[0] < peaks.position) & (peaks.position < positions[-1])
-    width = float(np.median(peaks.width[inside])) if inside.any() else 0.0
-    return max(BEYOND_WIDTHS * width, 0.75 * float(np.median(np.diff(positions))))
+    return float(np.median(peaks.width[inside])) if inside.any() else 0.0

@@ -1,4 +1,4 @@
-"""One sharp band from the planes of a stack, by a depth map. It is linear: a pixel is a mean of at most two planes."""
+"""One sharp band from the planes of a stack, by a depth map. A pixel is a weighted sum of the nearest planes."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,7 +13,8 @@ from bandrig.analysis.series.blocks import BlockGrid, from_blocks, to_blocks
 from bandrig.analysis.series.layers import Layers
 
 FADE_STEPS = 0.2
-"""The nearest plane is the sharpest, so two are mixed only within this share of a step, which hides the seam."""
+"""Planes that are far apart are mixed only within this share of a step, which hides the seam."""
+FINE_STEP_WIDTHS = 0.7
 _BLOCKS_AT_ONCE = 128
 """So many stay in the processor's cache."""
 
@@ -35,35 +36,59 @@ def merge_planes(
     """
     wanted = depth.position + np.float32(depth.offsets[band])
     place = np.interp(wanted, positions, np.arange(len(positions))).astype(np.float32)
-    place_px, reach = to_blocks(enlarged(place, CELL_PX, shape)), np.float32(0.5 + FADE_STEPS / 2)
-    lowest, highest = place_px.min(axis=(2, 3)), place_px.max(axis=(2, 3))
-    total, marks, variance = np.zeros_like(place_px), np.zeros(place_px.shape, np.uint8), None
+    nearest, weights = _weights(to_blocks(enlarged(place, CELL_PX, shape)), positions, depth.width)
+    lowest = (nearest - (weights[0] != 0)).min(axis=(2, 3))
+    highest = (nearest + (weights[2] != 0)).max(axis=(2, 3))
+    total, marks, variance = np.zeros(nearest.shape, np.float32), np.zeros(nearest.shape, np.uint8), None
     for plane, alignment in enumerate(slide):
-        rows, columns = np.nonzero((lowest < plane + reach) & (highest > plane - reach))
+        rows, columns = np.nonzero((lowest <= plane) & (plane <= highest))
         if not rows.size:
             continue
         grid = BlockGrid(shape, alignment)
         strip = read(plane, needed := grid.source_rows(rows))
         for start in range(0, len(rows), _BLOCKS_AT_ONCE):
             at = rows[start : start + _BLOCKS_AT_ONCE], columns[start : start + _BLOCKS_AT_ONCE]
-            part, weight = grid.blocks(strip, needed.start, *at), np.abs(place_px[at] - np.float32(plane))
-            weight = np.subtract(reach, weight, out=weight).clip(0, FADE_STEPS, out=weight) / np.float32(FADE_STEPS)
+            part, near = grid.blocks(strip, needed.start, *at), nearest[at]
+            weight = weights[1][at] * (near == plane)
+            weight += weights[0][at] * (near == plane + 1)
+            weight += weights[2][at] * (near == plane - 1)
             total[at] += _weighted(part.values, weight)
             if part.noise is not None:
                 variance = np.zeros_like(total) if variance is None else variance
                 variance[at] += np.square(_weighted(part.noise, weight))
             if part.flags is not None:
-                marks[at] |= part.flags * (weight > 0)
+                marks[at] |= part.flags * (weight != 0)
     flags = from_blocks(marks, shape)
     if (unsharp := unsharp_cells(wanted, positions, depth.tolerance)).any():
         flags |= unsharp.repeat(CELL_PX, 0).repeat(CELL_PX, 1)[: shape[0], : shape[1]] * np.uint8(Flag.UNSHARP)
     return Layers(from_blocks(total, shape), None if variance is None else np.sqrt(from_blocks(variance, shape)), flags)
 
 
+def _weights(place: Map, positions: NDArray[np.float64], width: float) -> tuple[NDArray[np.int16], list[Map]]:
+    """Each pixel's nearest plane, and its weights for the one before that, that one, and the one after.
+
+    Near its focus a picture changes with the square of the defocus. So the parabola through three planes gives what a
+    plane at the very height would have shown. Where they are too far apart for that, the nearest is the sharpest.
+    """
+    steps = np.diff(positions)
+    fine = np.r_[False, (steps[1:] < FINE_STEP_WIDTHS * width) & np.isclose(steps[1:], steps[:-1], rtol=0.1), False]
+    whole = np.rint(place)
+    nearest, past = whole.astype(np.int16), np.subtract(place, whole, out=whole)
+    half = past * np.float32(0.5)
+    before, after = half * (past - 1), half * (past + 1)
+    if not fine[nearest.min() : nearest.max() + 1].all():
+        coarse = np.nonzero(~fine[nearest].all(axis=(2, 3)))
+        kept, fading = fine[nearest[coarse]], past[coarse] / np.float32(FADE_STEPS)
+        start = np.float32(0.5 / FADE_STEPS - 0.5)
+        before[coarse] = np.where(kept, before[coarse], np.maximum(-fading - start, 0))
+        after[coarse] = np.where(kept, after[coarse], np.maximum(fading - start, 0))
+    return nearest, [before, 1 - before - after, after]
+
+
 def _weighted(values: Map, weight: Map) -> Map:
     """A NaN with no weight counts for nothing."""
     values *= weight
-    return values if np.isfinite(values.sum()) else np.where(weight > 0, values, np.float32(0))
+    return values if np.isfinite(values.sum()) else np.where(weight != 0, values, np.float32(0))
 
 
 def unsharp_cells(wanted: Map, positions: NDArray[np.float64], tolerance: float) -> NDArray[np.bool_]:

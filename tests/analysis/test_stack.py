@@ -83,7 +83,7 @@ def test_values_stay_linear_with_their_noise_and_their_past(relief, tmp_path):
     plain = stacked(planes, tmp_path)[1]
     done, values, _, _, noise = stacked(cubes, tmp_path)
     assert np.allclose(values, 1000 * plain, atol=0.5)
-    assert noise.max() == pytest.approx(2) and 2**0.5 - 1e-3 <= noise.min() < 1.5
+    assert noise.max() == pytest.approx(2) and 2**0.5 - 1e-3 <= noise.min() < 1.75
     with bandrig.open_cube(done.path) as cube:
         assert (cube.provenance.object_id, cube.verdict, list(cube.wavelength_nm)) == ("A1", "fail", [500, 600])
 
