@@ -22,18 +22,18 @@ _WITH_UNIT = re.compile(rf"({_NUMBER})[ _-]?(nm|nanomet(?:er|re)s?|[uµμ]m|micr
 _OTHER_MEASURE = re.compile(
     rf"{_NUMBER}[ _-]?([mµμun]s(ec)?|sec|min|m[avwm]|lux|k?hz|dpi|ppi|px|bits?|db|deg|iso)(?![a-z])"
     rf"|{_NUMBER}[skvx%°](?![a-z])"
-    rf"|(?<![a-z])(exp(osure)?|tint|time|iso|gain|img|dsc[fn]?|frame|pos(ition)?|temp|inv|[tzxy])[ _=-]?{_NUMBER}",
+    rf"|(?<![a-z])(exp(osure)?|tint|time|iso|gain|dsc[fn]?|frame|pos(ition)?|temp)[ _=-]?{_NUMBER}",
     re.I,
 )
 """A number whose unit or prefix says that it is no wavelength, as in 800ms or ISO400."""
-EXPOSURE = re.compile(rf"[ _-]?({_NUMBER})[ _-]?([mµμu]s(?:ec)?|sec)(?![a-z])", re.I)
+EXPOSURE = re.compile(rf"[ _-]?({_NUMBER})[ _-]?([mµμu]s(?:ec)?|sec|(?<!\d{{3}})(?<=\d)s)(?![a-z])", re.I)
 _NM_IN = {
     r"nm|nanomet(er|re)s?": 1.0,
     r"([uµμ]|\\u00b5)m|microns?|micromet(er|re)s?": 1e3,
     r"mm|millimet(er|re)s?": 1e6,
     r"cm|centimet(er|re)s?": 1e7,
     r"m|met(er|re)s?": 1e9,
-    r"å|angstroms?": 0.1,
+    r"å|[aå]ngstr[oö]ms?": 0.1,
 }
 
 
@@ -80,7 +80,9 @@ def in_nm(values: ArrayLike, unit: str = "") -> NDArray[np.float64] | None:
         return None
     if re.search(r"wavenumber|cm\^?-1|cm⁻¹|1/cm", unit, re.I):
         return 1e7 / numbers
-    factor = nm_per(unit)
+    if re.search(r"\bev\b", unit, re.I):
+        return 1239.84198 / numbers
+    factor = nm_per(bracketed[1] if (bracketed := re.search(r"[\[(]([^\])]+)", unit)) else unit)
     if factor not in (None, 1.0, 1e3):
         return np.round(numbers * factor, 9)
     if numbers.min() >= 100 and numbers.max() <= 50_000:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.formats.curves.scale import HIGHEST_PERCENT, Label
 
 WAVE = re.compile(r"[#\W]*(wave(?! ?n)|lambda|λ|wl\b|wvl|w$|wellenl|longueur|longitud|lunghezza|golfl|nanomet)", re.I)
-WAVE_UNIT = re.compile(r"[\[(]?(nm|[uµμ]m|cm\^?-1|1/cm)[\])]?|\W*wave ?n.*", re.I)
+WAVE_UNIT = re.compile(r"[\[(]?(nm|[uµμ]m|cm\^?-1|1/cm)[\])]?|\W*wave ?n.*|.*\bev\W*", re.I)
 WAVE_CELL = re.compile(
     r"(?:spectral|spec|wavelength|wl|[rtwxλ])?[ _]?(?:nm)?[ _]?(\d+(?:[.,]\d+)?)[ _]?(?:nm|[uµμ]m)?", re.I
 )
@@ -18,6 +18,8 @@ NAME_HEADINGS = (
     re.compile(r"(sample|patch|colou?r|id)s?([ _].*)?", re.I),
 )
 UNIT_CELL = re.compile(r"[\[(].*[\])]|% ?[rt]?|[rt] ?%|-|a\.?u\.?|percent|fraction|abs|units?|", re.I)
+NO_WAVE = re.compile(r"(time|temperature|frequency|pixel|id|angle)\b.*", re.I)
+Y_UNITS = re.compile(r"\W*y[ _-]?(units?|axis|label)\W+(.*)", re.I)
 TOTAL = re.compile(r"(grand )?(total|sum)s?:?", re.I)
 QUANTITY = re.compile(
     r"\W*(percent )?(transmi(ssion|ttance)|refle(ctance|ction|ctivity|xion)|optical density|od|[rt](?=\W*%)|(?<=%)[rt])"
@@ -32,7 +34,7 @@ _LABELS: dict[Label, str] = {
     "uncertainty": r"uncert|unsicher|incertit|\bst(an)?d?(ard)?\.? ?(dev|err)|toleran|varian[cz]|\bk ?= ?\d|confidence"
     r"|(±|\+/-)(?! ?\d)",
     "index": rf"^(#|id|(sample |row |pixel |band |channel |point )?(id|index|idx|no\.?|nr\.?|number)|pixel|channel|band"
-    rf"|row|point|wave ?number.*|.*\bev\W*|frequency|fwhm|band ?width|time|temperature){_BRACKETS}$",
+    rf"|row|point|scan|run|wave ?number.*|.*\bev\W*|frequency|fwhm|band ?width|time|temperature){_BRACKETS}$",
     "density": rf"^(?!.*neutral).*(optical density|optische dichte|(^|[ (\[])o\.?d\.?[)\]]?$)|^(density|od){_BRACKETS}$"
     r"|^-? ?log(10)? ?\(?(1/)?[rt]\)?$",
     "absorbance": r"^\W*abs\W*(a\.?u\W*)?$|absorbance|extinktion",
@@ -41,6 +43,7 @@ _LABELS: dict[Label, str] = {
     "percent": r"^%|[\[(] ?%|(?<![\d ]) ?%|\bper ?cent\b",
 }
 _ANY_LABEL = re.compile("|".join(_LABELS.values()), re.I)
+_MEASURED = re.compile(r"transm|refle|% ?[rt]\b|\b[rt] ?%", re.I)
 _SPREAD = re.compile(rf"(^|[ (\[])(std|sd|se|sem|sigma|σ|err|errors?|u|u95)[.)\]]?( ?%)?{_BRACKETS}$", re.I)
 _READING = re.compile(r"(dark|ref(erence)?|white|sample|scope|background|blank)( (signal|spectrum))?|[drs]", re.I)
 _RESULT = re.compile(r"p|\W*(processed|transm|reflec|absorb|irrad).*", re.I)
@@ -70,6 +73,11 @@ def labels_of(names: Sequence[str], units: Sequence[Sequence[str]], values: NDAr
     if exported or (len(readings) < len(names) and any(level(index) > HIGHEST_PERCENT for index in readings)):
         for index in readings:
             labels[index] = "counts"
+    # Beside a column that is headed only "Transmission", the others name quantities too, such as a phase.
+    if any(QUANTITY.fullmatch(name) and label != "density" for name, label in zip(names, labels, strict=True)):
+        for index, name in enumerate(names):
+            if labels[index] in (None, "percent") and not (QUANTITY.fullmatch(name) or _MEASURED.search(name)):
+                labels[index] = "other"
     return tuple(labels)
 
 

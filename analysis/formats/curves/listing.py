@@ -17,7 +17,7 @@ from bandrig.analysis.spectra import Spectra, marked_missing
 
 log = logging.getLogger(__name__)
 
-_RANKS: dict[Label, int] = {"density": 1, "absorbance": 1, "counts": 2, "uncertainty": 3, "index": 3}
+_RANKS: dict[Label, int] = {"density": 1, "absorbance": 1, "counts": 2, "uncertainty": 3, "index": 3, "other": 3}
 """Only the curves of the lowest rank in a file are its samples. Any other can be picked by its name."""
 
 
@@ -49,7 +49,11 @@ class Listing:
         best = min(_RANKS.get(label, 0) for label in labels)
         samples = [index for index, label in enumerate(labels) if _RANKS.get(label, 0) == best]
         names = list(self.names)
-        if len(samples) == 1 and self.labels and QUANTITY.fullmatch(names[samples[0]]):
+        if (
+            len(samples) == 1
+            and self.labels
+            and (QUANTITY.fullmatch(lone := names[samples[0]]) or (len(names) > 1 and lone == str(samples[0] + 1)))
+        ):
             names[samples[0]] = Path(source).stem
         chosen = samples if name is None else [self._index(name, names, source)]
         if name is None and len(samples) < len(names):

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 Unit = Literal["fraction", "percent", "density", "relative"]
 """How a file's values are meant. `relative` is for lamps and sensors, whose scale does not matter."""
 
-Label = Literal["percent", "radiometric", "density", "absorbance", "counts", "uncertainty", "index"] | None
+Label = Literal["percent", "radiometric", "density", "absorbance", "counts", "uncertainty", "index", "other"] | None
 """What a heading, or a format's custom, says of a curve. People mislabel, so an option overrules it."""
 
 HIGHEST_FRACTION = 1.25

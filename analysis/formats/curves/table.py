@@ -16,11 +16,13 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.curves.cells import COMMA, PERCENT, POINT, Cells, cells_of, number_in
 from bandrig.analysis.formats.curves.headings import (
     NAME_HEADINGS,
+    NO_WAVE,
     TOTAL,
     UNIT_CELL,
     WAVE,
     WAVE_CELL,
     WAVE_UNIT,
+    Y_UNITS,
     labels_of,
 )
 from bandrig.analysis.formats.curves.listing import Listing
@@ -118,6 +120,8 @@ def _axis(cells: Cells, column: int, filled: NDArray[np.intp]) -> _Axis | None:
     # In a turned table, the heading may stand over the names at the far end.
     headings = [cell for cell in (*text[: rows[0]][-3:], *text[rows[-1] + 1 :][: cells.turned]) if cell]
     headed = any(WAVE.match(cell) or WAVE_UNIT.fullmatch(cell) for cell in headings)
+    if headings and not headed and not cells.turned and NO_WAVE.fullmatch(headings[-1]):
+        return None
     nm = in_nm(numbers[rows], " ".join(headings))
     if nm is None and (slip := slip_in(numbers[rows])) and slip.gross and np.median(numbers[rows]) > 100:
         # These are the wavelengths, and the slip is named later.
@@ -162,6 +166,8 @@ def _listing(axis: _Axis, source: str) -> Listing:
     # A title stands over one column at most. A row of units or of groups says something of each.
     others = [cells.text[row, columns].tolist() for row in above[:3] if row != heading]
     units = [row for row in others if all(row) or all(map(UNIT_CELL.fullmatch, row))]
+    titles = (" ".join(cells.text[row, :8].tolist()) for row in above[:60])
+    units += [[found[2]] * len(names) for title in titles if (found := Y_UNITS.fullmatch(title))]
     listing = replace(listing, labels=labels_of(names if heading is not None else [""] * len(names), units, values.T))
     if (signed := marks[:, 1:] & PERCENT > 0).any():
         if (signed | (values == 0)).all() or np.abs(values[~signed]).max() <= 1:

@@ -117,6 +117,10 @@ def _labelled(array: Any, choice: Choice) -> Cube:
             counted = name.lower().startswith(("band", "c")) and not unit and (np.diff(each.values) == 1).all()
             stated = None if counted else band_wavelengths(each.values, unit, "The array", choice.bands)
             nm = nm if stated is None else stated
+    if nm is None and np.shape(listed := array.attrs.get("wavelength")) == data.shape[:1]:
+        nm = band_wavelengths(listed, str(array.attrs.get("wavelength_units", "")), "The array", choice.bands)
+    if not (choice.band_axis or _BAND_DIMENSION.fullmatch(str(band))):
+        log.warning("The array's dimension %r is taken for its bands. %s", band, _REMEDY)
     return Cube(data, nm, names=names)
 
 

@@ -85,13 +85,16 @@ def _images(file: Any, choice: Choice, path: Path) -> list[Any]:
     if file.is_ome or choice.position is not None:
         return list(every)
 
-    def worth(series: Any) -> tuple[int, int]:
-        return series.dtype.itemsize, series.keyframe.imagelength * series.keyframe.imagewidth
+    def worth(series: Any) -> tuple[int, int, bool]:
+        key = series.keyframe
+        return key.imagelength * key.imagewidth, series.dtype.itemsize > 1, key.samplesperpixel == 1 or len(series) > 1
 
-    best = max(map(worth, every))
-    previews = [each for each in every if len(each) == 1 and each.dtype.itemsize == 1 and worth(each) < best]
+    best = max(every, key=lambda each: (each.dtype.itemsize > 1, len(each) > 1, worth(each)))
+    previews = [each for each in every if len(each) == 1 and worth(each) != worth(best)]
+    # Of single images that are alike but for their size, any could be the one that is wanted.
+    previews = [each for each in previews if len(best) > 1 or each.dtype.itemsize == 1]
     if previews:
-        log.info("%s: %s of 8 bits left out as a preview. See --position.", path, counted(len(previews), "page"))
+        log.info("%s: %s left out as a preview. See --position.", path, counted(len(previews), "page"))
     return [each for each in every if each not in previews]
 
 

@@ -41,6 +41,8 @@ def table(columns, name="f.csv"):
         ("Pixel", np.arange(len(NM)) + 17),
         ("Energy (eV)", 1239.8 / NM),
         ("Wavenumber", 1e7 / NM),
+        ("Attenuation (dB)", -10 * np.log10(CURVE)),
+        ("CV (%)", CURVE * 0 + 2),
         ("Dark", CURVE * 0 + 900),
     ],
 )
@@ -55,6 +57,18 @@ def test_names_that_only_look_like_such_headings_are_samples():
     names = ("white", "dark", "Neutral density", "CI 77007", "grey std", "Sigma blue", "tile 50±2", "OD 2")
     assert read_spectra(table({"nm": NM} | dict.fromkeys(names, CURVE))).names == names
     assert read_spectra(table({"nm": NM, "grey": CURVE, "grey std": CURVE / 50})).names == ("grey",)
+
+
+@pytest.mark.parametrize(("heading", "axis"), [("Wavelength (Å)", 10 * NM), ("Energy (eV)", 1239.84198 / NM)])
+def test_the_unit_of_the_wavelengths_is_used(heading, axis):
+    np.testing.assert_allclose(read_spectra(table({heading: axis, "a": CURVE})).wavelength_nm, NM)
+
+
+def test_a_time_is_no_wavelength_and_a_stated_unit_is_no_guess(tmp_path):
+    with pytest.raises(InputError, match="holds no spectra"):
+        read_spectra(table({"Time (s)": NM, "a": CURVE}))
+    (tmp_path / "a.txt").write_text("Y Units: Optical density\n\n400\t1.0\n500\t0.0\n600\t1.0\n")
+    assert read_spectra("a.txt").values.tolist() == [[0.1, 1, 0.1]]
 
 
 def test_any_name_survives_saving():
