@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bandrig.acquire.rig.file import SIMULATED, RigFile, RigLike, load_rig
-from bandrig.acquire.rig.spec import CameraSection, LightSection, RigSpec
+from bandrig.acquire.rig.file import RigFile, RigLike, load_rig
+from bandrig.acquire.rig.spec import SIMULATED, CameraSection, LightSection, RigSpec
 from bandrig.acquire.rig.writer import relocated, save_rig
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.spectra_files import save_spectra

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Result = TypeVar("Result")
 
+Upset = Literal["level", "moved", "foreign"]
+"""How an average's frames disagreed: their level jumped, the picture moved, or some held foreign pixels."""
+
+MIN_FRAMES = 3
+"""With fewer, a change between frames has nothing to be compared with."""
 BLOCK = 1 << 17
 THREADED_BLOCKS = 8
 BATCH = 8
@@ -29,6 +34,11 @@ class Average:
     variance: NDArray[np.float32] | None
     clipped: NDArray[np.uint16] | None
     frames: int
+
+    @property
+    def clipped_share(self) -> float:
+        """The share of the pixels that were at full scale in any frame."""
+        return 0.0 if self.clipped is None else np.count_nonzero(self.clipped) / self.clipped.size
 
 
 def _aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:

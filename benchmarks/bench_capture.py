@@ -7,6 +7,7 @@ from pathlib import Path
 from harness import Row, peak_mb
 
 import bandrig
+from bandrig.acquire.capture.closing_white import LEAST_FRAMES
 
 FRAMES, EXPOSURE_MS, MOVE_S, SIDE_PX = 16, 50, 0.5, 2048
 
@@ -22,12 +23,13 @@ def rows():
         camera={"width": SIDE_PX, "height": SIDE_PX}, wheel={"move_s": MOVE_S}, frames=FRAMES, bands=bands
     )
     limit_s = len(bands) * FRAMES * EXPOSURE_MS / 1000 + (len(bands) - 1) * MOVE_S
+    limit_s += len(bands) * LEAST_FRAMES * EXPOSURE_MS / 1000 + (len(bands) - 1) * MOVE_S  # the closing white
     with tempfile.TemporaryDirectory() as name:
         references = bandrig.capture_references(rig, Path(name) / "refs.h5").path
         with bandrig.open_rig(rig.changed(simulation={"realtime": True})) as opened:
 
             def capture():
-                opened.select(opened.file.spec.bands[0])
+                opened.wheel.move(1)
                 start = time.perf_counter()
                 result = bandrig.capture(opened, Path(name) / "cube.h5", references=references)
                 taken_s = time.perf_counter() - start
@@ -35,5 +37,5 @@ def rows():
                 result.path.unlink()
                 return taken_s
 
-            job = "Capture on a real-time rig, 6 × 16 × 2048², checks on, file closed"
+            job = "Capture on a real-time rig, 6 × 16 × 2048², checks and closing white on, file closed"
             yield Row(job, "Exposures and moves", min(capture() for _ in range(3)), limit_s, 1 / 1.05, peak_mb(capture))

@@ -10,10 +10,9 @@ from harness import race
 from pymmcore_plus import CMMCorePlus, configure_logging
 from useq import MDAEvent
 
-from bandrig.acquire.averaged import take_average
-from bandrig.acquire.capture import capture
+from bandrig.acquire.capture.run import capture
 from bandrig.acquire.engine.opening import open_rig
-from bandrig.acquire.events import ignore
+from bandrig.acquire.engine.shots import Shot
 from bandrig.acquire.rig.file import load_rig
 
 BANDS, FRAMES, EXPOSURE_MS = 6, 16, 10.0
@@ -70,10 +69,8 @@ def rows_at(side, goal):
     with open_rig(file) as rig, tempfile.TemporaryDirectory() as folder:
 
         def averages():
-            taken = []
-            for band in file.spec.bands:
-                rig.select(band)
-                taken.append(take_average(rig, FRAMES, ignore))
+            with rig.running():
+                taken = [rig.take(Shot("object", pose, EXPOSURE_MS, FRAMES)) for pose in file.spec.poses]
             return [each.average for each in taken]
 
         def whole_capture():

@@ -34,9 +34,9 @@ def _child(rig, path, options, started, lit):
         with bandrig.open_rig(rig) as opened:
             set_light = opened.bench.set_light
 
-            def watched(emission):
+            def watched(emission, name):
                 lit.value = lit.value or bool(emission)
-                set_light(emission)
+                set_light(emission, name)
                 lit.value = bool(emission)
 
             def listener(event):

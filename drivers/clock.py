@@ -2,6 +2,8 @@
 
 import time
 
+from bandrig.drivers.waiting import pause
+
 
 class Clock:
     """Real time."""
@@ -13,7 +15,7 @@ class Clock:
     def sleep(self, duration_s: float) -> None:
         """Wait. A duration of zero or less returns at once."""
         if duration_s > 0:
-            time.sleep(duration_s)
+            pause(duration_s)
 
 
 class VirtualClock(Clock):

@@ -64,7 +64,7 @@ class Device(ABC):
     simulated: ClassVar[bool] = False
     manual: ClassVar[bool] = False
     """True where each change costs the operator a prompt, so that the run makes as few as it can."""
-    readings: frozenset[str] = frozenset()
+    readings: frozenset[str] = frozenset({"port", "temperature_c"})
     """The keys of `describe` that may change without changing the picture, such as a thermometer or a port's name."""
 
     @classmethod

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK") if hasattr(signal, name)]
 
 
 @contextmanager
-def _handled(signals: list[signal.Signals], handler: Any) -> Iterator[None]:
-    # Only the main thread may set handlers, and only it is interrupted by them.
+def handled(signals: list[signal.Signals], handler: Any) -> Iterator[None]:
+    """Handle these signals during the block. Only the main thread may do so, and only it is interrupted by them."""
     ours = signals if threading.current_thread() is threading.main_thread() else []
     previous = {each: signal.signal(each, handler) for each in ours}
     try:
@@ -25,9 +25,9 @@ def _handled(signals: list[signal.Signals], handler: Any) -> Iterator[None]:
 
 @contextmanager
 def endings_as_interrupts() -> Iterator[None]:
-    """Turn SIGTERM and a closed terminal into KeyboardInterrupt, unless the program handles them itself."""
-    endings = [each for each in _ENDINGS if signal.getsignal(each) == signal.SIG_DFL]
-    with _handled(endings, signal.default_int_handler), _no_lost_interrupts():
+    """Turn SIGTERM, Ctrl-\\ and a closed terminal into KeyboardInterrupt, unless the program handles them itself."""
+    endings = [each for each in ENDINGS if signal.getsignal(each) == signal.SIG_DFL]
+    with handled(endings, signal.default_int_handler), _no_lost_interrupts():
         yield
 
 
@@ -57,7 +57,7 @@ def uninterrupted() -> Iterator[None]:
     """Hold back Ctrl-C and the like until the block has ended. It must be short, or have deadlines of its own."""
     held: list[int] = []
     try:
-        with _handled([signal.SIGINT, *_ENDINGS], lambda number, frame: held.append(number)):
+        with handled([signal.SIGINT, *ENDINGS], lambda number, frame: held.append(number)):
             yield
     finally:
         if held:

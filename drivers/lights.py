@@ -5,6 +5,8 @@ from abc import abstractmethod
 from bandrig.drivers.errors import SettingError
 from bandrig.drivers.interfaces import LightSource
 
+STILL_ON = "THE LIGHT MAY STILL BE ON. Switch it off by hand, or take the object out of it, now."
+
 
 class SwitchedLight(LightSource):
     """A light that checks before it lights, and that is darkened by `close` if nobody has tried to already."""

@@ -1,5 +1,6 @@
 """A wheel and a lamp that the operator works by hand. Nothing can be read back, so their word is the state."""
 
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from bandrig.drivers.errors import SettingError
 from bandrig.drivers.interfaces import Context, DriverSettings, FilterWheel, LightSource
 from bandrig.drivers.operator import Operator, Step
 
-DARKEN = Step("light_off", "Take the light off the object: close the lamp's shutter, or switch it off.")
+DARKEN = Step("light_off", "Take the light off the object: close the lamp's shutter, or switch it off.", device="light")
 
 
 class ManualWheelSettings(DriverSettings):
@@ -26,13 +27,13 @@ class ManualWheel(FilterWheel):
     Settings = ManualWheelSettings
     manual = True
 
-    def __init__(self, operator: Operator, slots: int) -> None:
-        self._operator, self._slots = operator, slots
+    def __init__(self, operator: Operator, slots: int, name: str = "wheel") -> None:
+        self._operator, self._slots, self._name = operator, slots, name
         self._slot: float | None = None
 
     @classmethod
     def open(cls, settings: ManualWheelSettings, context: Context) -> Self:
-        return cls(context.operator, settings.slots)
+        return cls(context.operator, settings.slots, context.name or "wheel")
 
     def describe(self) -> dict[str, str]:
         return {"identity": "a wheel turned by hand"}
@@ -45,7 +46,8 @@ class ManualWheel(FilterWheel):
         self.check(position)
         if position != self._slot:
             self._slot = None
-            self._operator.request(Step("wheel", f"Turn the filter wheel to slot {position:g}.", position=position))
+            text = f"Turn the {'filter' if self._name == 'wheel' else self._name} wheel to slot {position:g}."
+            self._operator.request(Step("wheel", text, position=position, device=self._name))
             self._slot = position
 
     def position(self) -> float | None:
@@ -57,14 +59,16 @@ class ManualLight(LightSource):
 
     manual = True
 
-    def __init__(self, operator: Operator) -> None:
-        self._operator = operator
+    def __init__(self, operator: Operator, name: str = "light") -> None:
+        self._operator, self._name = operator, name
+        self._lamp = "the lamp" if name == "light" else f"the {name} lamp"
+        self._darken = replace(DARKEN, text=DARKEN.text.replace("the lamp", self._lamp), device=name)
         self._done: Step | None = None
         self._closed = False
 
     @classmethod
     def open(cls, settings: DriverSettings, context: Context) -> Self:
-        return cls(context.operator)
+        return cls(context.operator, context.name or "light")
 
     def describe(self) -> dict[str, str]:
         return {"identity": "a lamp switched by hand"}
@@ -75,20 +79,20 @@ class ManualLight(LightSource):
 
     def on(self, channel: str | None = None, level_percent: float | None = None) -> None:
         self.check(channel, level_percent)
-        lamp = "the lamp" if channel is None else f"the lamp {channel!r} alone"
+        lamp = self._lamp if channel is None else f"{self._lamp} {channel!r} alone"
         level = "" if level_percent is None else f", at {level_percent:g}%"
         text = f"Light the object with {lamp}{level}."
-        self._ask(Step("light_on", text, channel=channel, level_percent=level_percent))
+        self._ask(Step("light_on", text, channel=channel, level_percent=level_percent, device=self._name))
 
     def off(self) -> None:
-        self._ask(DARKEN)
+        self._ask(self._darken)
 
     def is_on(self) -> bool:
-        return self._done != DARKEN
+        return self._done != self._darken
 
     def close(self) -> None:
         if self.is_on() and not self._closed:
-            self._operator.tell(DARKEN)
+            self._operator.tell(self._darken)
         self._closed = True
 
     def _ask(self, step: Step) -> None:

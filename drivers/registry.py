@@ -35,7 +35,7 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
 
 def _entries(kind: Kind) -> dict[str, EntryPoint]:
     group = f"bandrig.{kind}"
-    plugged_in = {entry.name: entry for entry in entry_points(group=group)}
+    plugged_in = {entry.name.lower(): entry for entry in entry_points(group=group)}
     return plugged_in | {name: EntryPoint(name, target, group) for name, target in BUILT_IN[kind].items()}
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bandrig.drivers.clock import Clock, VirtualClock
 from bandrig.simulation.flaws import Flaws
-from bandrig.simulation.instrument import Emission, Instrument
+from bandrig.simulation.instrument import Emission, Instrument, LampKey
 from bandrig.simulation.stage import Image, Stage, through_lens
 
 HANDLING_S = 20.0
@@ -39,10 +39,10 @@ class BenchClock(VirtualClock):
 
 @dataclass(frozen=True)
 class View:
-    """Everything that decides the picture, but for the lamp's level."""
+    """Everything that decides the picture, but for how the lamps change with time."""
 
-    position: float | None
-    emission: tuple[tuple[str | None, float], ...] = ()
+    positions: tuple[tuple[str, float | None], ...] = ()
+    emission: tuple[tuple[LampKey, float], ...] = ()
     shown: str = "object"
     tile_position: int = 1
     capped: bool = False
@@ -54,6 +54,8 @@ class Bench:
 
     Attributes:
         flaws: May be replaced at any time, to start or mend a fault.
+        positions: Where each axis really stands.
+        emission: The level in percent of each lamp that is lit.
         fired: How often each fault has struck, by its key in `Flaws`, so that a test can assert that it did.
     """
 
@@ -61,37 +63,37 @@ class Bench:
         self.instrument, self.stage, self.flaws = instrument, stage, flaws
         self.clock = BenchClock(realtime)
         self.fired: Counter[str] = Counter()
-        self.view = View(instrument.positions[0])
-        self._lit_since_s: float | None = None
+        self.view = View()
+        self.positions: dict[str, float | None] = dict(instrument.positions[0])
+        self.emission: dict[LampKey, float] = {}
+        self._first_lit_s: dict[LampKey, float] = {}
         self._drifting_since_s: float | None = None
         self._seen: tuple[View, Flaws, Image] | None = None
-        self._position: float | None = self.view.position
-        self._emission: Emission = {}
 
-    def set_wheel(self, position: float | None) -> None:
-        """Put this slot or wavelength in the beam. None is a wheel in mid-move."""
-        self._position = position
+    def set_wheel(self, position: float | None, name: str = "wheel") -> None:
+        """Put an axis at this slot, wavelength or micrometre. None is a wheel in mid-move."""
+        self.positions = self.positions | {name: position}
 
-    def set_light(self, emission: Emission) -> None:
-        """Emit these channels at these levels in percent. An empty mapping is darkness."""
-        self._emission = {channel: float(level) for channel, level in emission.items() if level > 0}
-        if self._emission and self._lit_since_s is None:
-            self._lit_since_s = self.clock.now_s()
+    def set_light(self, emission: Emission, name: str = "light") -> None:
+        """Have a light emit these channels at these levels in percent. An empty mapping is darkness."""
+        own = {(name, channel): float(level) for channel, level in emission.items() if level > 0}
+        self._first_lit_s = dict.fromkeys(own, self.clock.now_s()) | self._first_lit_s
+        self.emission = {lamp: level for lamp, level in self.emission.items() if lamp[0] != name} | own
 
     @property
     def position(self) -> float | None:
         """Where the wheel was last put."""
-        return self._position
+        return self.positions.get("wheel")
 
     @property
     def lit(self) -> bool:
-        """Whether the lamp's light falls on the stage."""
-        return bool(self._emission)
+        """Whether a lamp's light falls on the stage."""
+        return bool(self.emission)
 
     @property
     def band(self) -> str | None:
-        """The band that the wheel and the light are set for."""
-        return self.instrument.band_at(self._position, self._emission)
+        """The band that the wheels and the lights are set for."""
+        return self.instrument.band_at(self.positions, self.emission)
 
     def show(self, shown: str, tile_position: int = 1) -> None:
         """Put the `object`, the `white` or the `target` on the stage."""
@@ -111,27 +113,44 @@ class Bench:
 
     def look(self) -> View:
         """The state that the camera sees now."""
-        position, wrong = self._position, self.flaws.wrong_slot
+        positions, wrong = self.positions, self.flaws.wrong_slot
         if wrong and wrong.band == self.band and (wrong.when == "always" or self.view.shown == "object"):
-            position = wrong.slot
+            positions = positions | {"wheel": wrong.slot}
             self.fired["wrong_slot"] += 1
         dead = self.flaws.lamp_failure and self.fired["lamp_failure"]
-        emission = () if dead else tuple(self._emission.items())
-        return replace(self.view, position=None if position is None else float(position), emission=emission)
+        standing = tuple((name, None if at is None else float(at)) for name, at in sorted(positions.items()))
+        return replace(self.view, positions=standing, emission=() if dead else tuple(self.emission.items()))
 
-    def lamp_level(self, rng: np.random.Generator) -> float:
-        """The lamp's output now, as a share of its nominal one."""
-        flaws, now_s = self.flaws, self.clock.now_s()
-        if not self.lit or self._lit_since_s is None:
+    def lamp_level(self, view: View, rng: np.random.Generator) -> float:
+        """The light that reaches the camera now, as a share of what it would be without warm-up, drift and flicker."""
+        now_s = self.clock.now_s()
+        if not view.emission:
             return 1.0
-        if self.view.shown == "object" and self._drifting_since_s is None:
+        if view.shown == "object" and self._drifting_since_s is None:
             self._drifting_since_s = now_s - HANDLING_S  # the white was measured before this rig was opened
-        level = 1 - flaws.warm_up * math.exp((self._lit_since_s - now_s) / flaws.warm_up_s)
-        if self._drifting_since_s is not None:
-            level *= 1 + flaws.drift * (now_s - self._drifting_since_s) / HANDLING_S
-        if flaws.flicker:
-            level *= 1 + flaws.flicker * rng.standard_normal()
+        drifted = 0 if self._drifting_since_s is None else (now_s - self._drifting_since_s) / HANDLING_S
+        levels = {}
+        for lamp, _ in view.emission:
+            flaws = self.flaws.of_lamp(*lamp)
+            warm = 1 - flaws.warm_up * math.exp((self._first_lit_s[lamp] - now_s) / flaws.warm_up_s)
+            levels[lamp] = max(warm * (1 + flaws.drift * drifted), 0.0)
+        level = 1.0
+        if set(levels.values()) != {1}:
+            level = float(self._response(view, levels).sum() / (self._response(view, {}).sum() or 1))
+        if self.flaws.flicker:
+            level *= 1 + self.flaws.flicker * rng.standard_normal()
         return max(level, 0.0)
+
+    def _response(self, view: View, levels: dict[LampKey, float]) -> NDArray[np.float64]:
+        """(wavelength,), electrons a millisecond that the lamps make of a perfect white, at these passing levels."""
+        instrument, grid_nm = self.instrument, self.instrument.optics.wavelength_nm
+        power = np.zeros_like(grid_nm)
+        for lamp, percent in view.emission:
+            flaws = self.flaws.of_lamp(*lamp)
+            # By Wien's law, a filament's power changes with the inverse of the wavelength as its exponent.
+            level = (flaws.level * levels.get(lamp, 1)) ** (550 / grid_nm if flaws.thermal else 1)
+            power += np.interp(grid_nm - flaws.shift_nm, grid_nm, instrument.spectrum(lamp)) * level * percent / 100
+        return power * instrument.transmittance(dict(view.positions), dict(view.emission)) * instrument.optics.detection
 
     def rate_e_per_ms(self, view: View) -> Image:
         """The electrons that each pixel collects in a millisecond."""
@@ -140,15 +159,15 @@ class Bench:
         return self._seen[2]
 
     def _render(self, view: View) -> Image:
-        flaws, emission = self.flaws, dict(view.emission)
-        response = self.instrument.lamp_response(view.position, emission)
+        flaws, positions, response = self.flaws, dict(view.positions), self._response(view, {})
         if flaws.room_light:
-            response = response + flaws.room_light * self.instrument.room_response(view.position)
+            response = response + flaws.room_light * self.instrument.room_response(positions)
         if view.capped or not response.any():
             return np.zeros(self.stage.shape, np.float32)
         image = self.stage.image(view.shown, response, flaws, view.tile_position)
         bumped_px = view.bumped_px if view.shown == "object" else (0.0, 0.0)
-        return through_lens(image, flaws, self.instrument.band_at(view.position, emission), bumped_px, self.stage.seed)
+        band = self.instrument.band_at(positions, dict(view.emission))
+        return through_lens(image, flaws, band, bumped_px, self.stage.seed)
 
     def truth(self) -> NDArray[np.float32]:
         """The (band, row, column) reflectance that a flawless capture of the object would give."""

@@ -36,6 +36,7 @@ class SimulatedCamera(Camera):
 
     Settings = CameraSettings
     simulated = True
+    readings = frozenset({"noise"})
 
     def __init__(self, bench: Bench, settings: CameraSettings | None = None) -> None:
         self._bench, self._settings = bench, settings or CameraSettings()
@@ -81,10 +82,10 @@ class SimulatedCamera(Camera):
             # The frame is computed while it is being exposed, so that real time is not slowed by the arithmetic.
             view = bench.look()
             rate = bench.rate_e_per_ms(view)
-            frame = self._expose(rate, exposure_ms, rng)
+            frame = self._expose(view, rate, exposure_ms, rng)
             bench.clock.sleep(due_s - bench.clock.now_s())
             if (view_at_end := bench.look()) != view:
-                frame = self._expose((rate + bench.rate_e_per_ms(view_at_end)) / 2, exposure_ms, rng)
+                frame = self._expose(view, (rate + bench.rate_e_per_ms(view_at_end)) / 2, exposure_ms, rng)
             if corrupt:
                 self._corrupt(frame, corrupt, rng)
             yield frame
@@ -103,11 +104,11 @@ class SimulatedCamera(Camera):
             self._applied_ms = self._exposure_ms
         return self._applied_ms
 
-    def _expose(self, rate: NDArray[np.float32], exposure_ms: float, rng: np.random.Generator) -> Frame:
+    def _expose(self, view: View, rate: NDArray[np.float32], exposure_ms: float, rng: np.random.Generator) -> Frame:
         bench, flaws = self._bench, self._bench.flaws
         if self._pattern is None or self._pattern[0] is not flaws:
             self._pattern = flaws, dark_pattern(flaws, rate.size, self._noise.full_scale, bench.stage.seed)
-        level = bench.lamp_level(rng)
+        level = bench.lamp_level(view, rng)
         return expose(rate, exposure_ms, self._noise, rng.bit_generator, level, flaws.nonlinearity, self._pattern[1])
 
     def _strike(self) -> CorruptFrames | None:

@@ -1,9 +1,12 @@
-"""The simulated wheel, light and operator."""
+"""The simulated wheels, drives, lights and operator."""
+
+import math
+from collections.abc import Callable
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from bandrig.drivers.errors import DeviceError, SettingError
-from bandrig.drivers.interfaces import DriverSettings, FilterWheel, LightSource
+from bandrig.drivers.interfaces import Axis, Device, DriverSettings, FilterWheel, LightSource
 from bandrig.drivers.operator import Operator, Step
 from bandrig.simulation.bench import Bench
 
@@ -22,22 +25,24 @@ class SimulatedWheel(FilterWheel):
     Settings = WheelSettings
     simulated = True
 
-    def __init__(self, bench: Bench, settings: WheelSettings | None = None) -> None:
-        self._bench, self._settings = bench, settings or WheelSettings()
+    def __init__(self, bench: Bench, settings: WheelSettings | None = None, name: str = "wheel") -> None:
+        self._bench, self._settings, self._name = bench, settings or WheelSettings(), name
 
     def describe(self) -> dict[str, str]:
         return {"identity": "simulated tunable filter" if self.tunable else "simulated wheel"}
 
     @property
     def limits(self) -> tuple[float, float]:
-        return 1, self._settings.slots or max(6, *(position or 0 for position in self._bench.instrument.positions))
+        return 1, self._settings.slots or max(
+            6, *(each.get(self._name, 0) for each in self._bench.instrument.positions)
+        )
 
     def move(self, position: float) -> None:
         self.check(position)
         bench, settings = self._bench, self._settings
-        if bench.position == position:
+        if self.position() == position:
             return
-        bench.set_wheel(None)
+        bench.set_wheel(None, self._name)
         bench.clock.sleep(min(settings.move_s, settings.timeout_s))
         if settings.move_s > settings.timeout_s:
             bench.fired["slow_move"] += 1
@@ -45,10 +50,10 @@ class SimulatedWheel(FilterWheel):
                 f"The simulated wheel did not reach {position:g} within {settings.timeout_s:g} s. "
                 "Check that it turns freely, or raise `wheel.timeout_s`."
             )
-        bench.set_wheel(position)
+        bench.set_wheel(position, self._name)
 
     def position(self) -> float | None:
-        return self._bench.position
+        return self._bench.positions.get(self._name)
 
 
 class SimulatedTunableFilter(SimulatedWheel):
@@ -62,13 +67,35 @@ class SimulatedTunableFilter(SimulatedWheel):
         return float(grid_nm[0]), float(grid_nm[-1])
 
 
+class SimulatedAxis(Axis):
+    """A drive that starts at zero, and is wherever it is sent."""
+
+    simulated = True
+    limits = (-math.inf, math.inf)
+
+    def __init__(self, bench: Bench, settings: DriverSettings | None = None, name: str = "focus") -> None:
+        self._bench, self._name = bench, name
+
+    def describe(self) -> dict[str, str]:
+        return {"identity": "simulated drive"}
+
+    def move(self, position: float) -> None:
+        self._bench.set_wheel(position, self._name)
+
+    def position(self) -> float | None:
+        return self._bench.positions.get(self._name, 0.0)
+
+    def stop(self) -> None:
+        """Its moves take no time, so it is always at rest."""
+
+
 class SimulatedLight(LightSource):
     """A light with the channels that its rig describes."""
 
     simulated = True
 
-    def __init__(self, bench: Bench, settings: DriverSettings | None = None) -> None:
-        self._bench = bench
+    def __init__(self, bench: Bench, settings: DriverSettings | None = None, name: str = "light") -> None:
+        self._bench, self._name = bench, name
         self.off()
 
     def describe(self) -> dict[str, str]:
@@ -76,20 +103,25 @@ class SimulatedLight(LightSource):
 
     def check(self, channel: str | None, level_percent: float | None) -> None:
         instrument = self._bench.instrument
-        if channel not in (*instrument.lamps, *instrument.channels):
+        if (self._name, channel) not in (*instrument.lamps, *instrument.beams):
             raise SettingError(f"The simulated light has no channel {channel!r}. Add it to `light.channels`.")
         if level_percent is not None and not 0 < level_percent <= 100:
             raise SettingError(f"The simulated light has no level of {level_percent:g}%. Give one up to 100.")
 
     def on(self, channel: str | None = None, level_percent: float | None = None) -> None:
         self.check(channel, level_percent)
-        self._bench.set_light({channel: level_percent or 100.0})
+        self._bench.set_light({channel: level_percent or 100.0}, self._name)
 
     def off(self) -> None:
-        self._bench.set_light({})
+        self._bench.set_light({}, self._name)
 
     def is_on(self) -> bool:
-        return self._bench.lit
+        return any(name == self._name for name, _ in self._bench.emission)
+
+
+def simulated_device(driver: Callable[..., Device], bench: Bench, settings: DriverSettings, name: str) -> Device:
+    """One of this package's devices on the bench, under its name in the rig file."""
+    return driver(bench, settings) if name == "camera" else driver(bench, settings, name)
 
 
 class SimulatedOperator(Operator):
@@ -121,9 +153,9 @@ class SimulatedOperator(Operator):
                 self._bench.show(step.action, int(step.position or 1))
             case "cap" | "uncap":
                 self._bench.cap(step.action == "cap")
-            case "wheel":
-                self._bench.set_wheel(step.position)
+            case "wheel" | "move":
+                self._bench.set_wheel(step.position, step.device)
             case "light_on":
-                self._bench.set_light({step.channel: step.level_percent or 100.0})
+                self._bench.set_light({step.channel: step.level_percent or 100.0}, step.device)
             case "light_off":
-                self._bench.set_light({})
+                self._bench.set_light({}, step.device)

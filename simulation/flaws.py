@@ -39,6 +39,23 @@ class CorruptFrames(Strict):
     level: Annotated[float, Field(gt=0, le=1)] = 0.5
 
 
+class LampFlaws(Strict):
+    """How one light, or one channel, departs from its curve.
+
+    Attributes:
+        level: Its output once it is warm, as a share of the nominal one.
+        thermal: It is a filament, whose level is that at 550 nm. It changes more in the blue, and less in the red.
+        shift_nm: How far its spectrum has moved, as a warm LED's does.
+    """
+
+    level: PositiveFloat = 1.0
+    warm_up: Annotated[float, Field(gt=-1, lt=1)] = 0.0
+    warm_up_s: PositiveFloat = 60.0
+    drift: Annotated[float, Field(gt=-0.5, lt=0.5)] = 0.0
+    thermal: bool = False
+    shift_nm: float = 0.0
+
+
 class Flaws(Strict):
     """Shares are fractions of 1. Shifts are (down, right)."""
 
@@ -51,6 +68,7 @@ class Flaws(Strict):
     warm_up: Share = 0.0
     warm_up_s: PositiveFloat = 60.0
     drift: Annotated[float, Field(gt=-0.5, lt=0.5)] = 0.0
+    lamps: dict[str, LampFlaws] = Field(default_factory=dict)
     flicker: Share = 0.0
     room_light: NonNegativeFloat = 0.0
     glare: Share = 0.0
@@ -63,6 +81,11 @@ class Flaws(Strict):
     corrupt_frames: CorruptFrames | None = None
     lost_frame: InBand | None = None
     lamp_failure: InBand | None = None
+
+    def of_lamp(self, light: str, channel: str | None) -> LampFlaws:
+        """The flaws that `lamps` gives this channel or else its light, or else those of all lamps."""
+        usual = LampFlaws.model_construct(warm_up=self.warm_up, warm_up_s=self.warm_up_s, drift=self.drift)
+        return self.lamps.get(channel or light, self.lamps.get(light, usual))
 
     @property
     def named_bands(self) -> set[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from bench_support import grab, small_rig
 
 from bandrig import open_rig
+from bandrig.acquire.engine.shots import Shot
 from bandrig.acquire.rig.file import merged
 
 NOISE_KEYS = ("electrons_per_count", "read_noise_e", "offset_counts", "dark_current_e_per_s")
@@ -47,10 +48,8 @@ def white_snr(file, exposures_ms):
     rows = []
     with open_rig(file) as rig:
         rig.place("white")
-        for band, exposure_ms in zip(rig.file.spec.bands, exposures_ms, strict=True):
-            rig.select(band)
-            rig.camera.set_exposure_ms(exposure_ms)
-            with rig.lighting.lit(band):
+        for pose, exposure_ms in zip(rig.file.spec.poses, exposures_ms, strict=True):
+            with rig.holding(Shot("white", pose, exposure_ms)):
                 count = 2000 if rig.file.spec.simulation.flaws.flicker else 64
                 lit = np.array([frame[1::4, 1::4].astype(float) for frame in rig.camera.frames(count)])
             signal = np.median(lit.mean(axis=0) - grab(rig, 8).mean(axis=0)[1::4, 1::4])

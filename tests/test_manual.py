@@ -17,6 +17,7 @@ from bandrig.cli.main import COMMANDS
 from support import run
 
 ROOT = Path(__file__).parents[1]
+RECORDS = records.Session | records.LoggedShot | records.BandResult | records.ReferenceSet
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -99,7 +100,8 @@ def keys(annotation):
         ("rig-file.md", keys(RigSpec)),
         (
             "cube-file.md",
-            keys(records.Session | records.Take | records.BandResult | records.ReferenceSet) - keys(records.Region),
+            keys(records.Session | records.LoggedShot | records.BandResult | records.ReferenceSet)
+            - keys(records.Patch),
         ),
         ("python.md", set(bandrig.__all__)),
         ("commands.md", {name for group in COMMANDS.values() for name in group}),

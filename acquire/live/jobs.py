@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from bandrig.acquire.capture import capture
-from bandrig.acquire.events import Event, Listener
+from bandrig.acquire.capture.conditions import present_conditions, require_fitting
+from bandrig.acquire.capture.destination import Destination
+from bandrig.acquire.capture.references import ReferenceResult, capture_references, read_references
+from bandrig.acquire.capture.result import result_of
+from bandrig.acquire.capture.run import capture
+from bandrig.acquire.engine.shots import Event, Listener
 from bandrig.acquire.live.naming import free_path
 from bandrig.acquire.live.state import ObjectCapture, Picture
 from bandrig.acquire.live.station import Station
-from bandrig.acquire.references import ReferenceResult, capture_references, read_references
-from bandrig.acquire.result import result_of
-from bandrig.acquire.run.conditions import present_conditions, require_fitting
-from bandrig.acquire.run.destination import Destination
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import Cancelled

@@ -4,7 +4,7 @@ import re
 from itertools import count
 from pathlib import Path
 
-from bandrig.acquire.run.destination import Destination
+from bandrig.acquire.capture.destination import Destination
 
 LONGEST_STEM_BYTES = 120
 _DEVICE_NAME = re.compile(r"^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)

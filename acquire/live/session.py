@@ -4,14 +4,15 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from traceback import format_exception_only
 from typing import Any, Self
 
-from bandrig.acquire.engine.opening import Rig, Shown
-from bandrig.acquire.lighting import STILL_ON
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.shots import Shown
+from bandrig.acquire.engine.suspension import dark_when_suspended
 from bandrig.acquire.live import jobs
 from bandrig.acquire.live.state import Board, Correction, LiveState
 from bandrig.acquire.live.station import Station
@@ -20,6 +21,7 @@ from bandrig.acquire.rig.file import RigLike, load_rig
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
 from bandrig.drivers.errors import Cancelled, DeviceError
+from bandrig.drivers.lights import STILL_ON
 from bandrig.drivers.operator import Step
 
 IDLE_S = 60.0
@@ -62,15 +64,18 @@ class LiveSession:
         self._job: Callable[[], object] | None = self._connect
         self._darken_at_s = self._lit_when_captured_s = 0.0
         self._thread = threading.Thread(target=self._run, name="bandrig-devices")
+        self._signals = ExitStack()
         if references is not None:
             jobs.load_references(self._station, Path(references))
 
     def __enter__(self) -> Self:
+        self._signals.enter_context(dark_when_suspended())
         self._thread.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.close()
+        with self._signals:
+            self.close()
 
     @property
     def state(self) -> LiveState:
@@ -80,7 +85,7 @@ class LiveSession:
         return self._board.state
 
     @property
-    def rig(self) -> Rig:
+    def rig(self) -> Engine:
         """The open rig. Its devices belong to the session's thread."""
         return self._station.rig
 
@@ -254,7 +259,7 @@ class LiveSession:
         # A cube that passed needs no second look, so live view since then was most likely of the next object.
         passed = (made := self.state.capture) and made.result and made.result.verdict == "pass"
         since_s = self._station.lit_s - self._lit_when_captured_s if passed else 0.0
-        if self._station.opened is None or self.rig.light is None or since_s < LEAST_CARRIED_S:
+        if self._station.opened is None or not self.rig.lights or since_s < LEAST_CARRIED_S:
             since_s = 0.0
         else:
             self._board.update(notice=f"The {since_s:.1f} s of light since the last capture count for this object.")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from bandrig.acquire.engine.opening import Shown
-from bandrig.acquire.references import ReferenceResult
-from bandrig.acquire.result import CaptureResult
+from bandrig.acquire.capture.recipes import planned_frames
+from bandrig.acquire.capture.references import ReferenceResult
+from bandrig.acquire.capture.result import CaptureResult
+from bandrig.acquire.engine.shots import Shown
 from bandrig.acquire.rig.file import RigFile
-from bandrig.acquire.run.plan import planned_frames
 from bandrig.acquire.store.records import BandReference
 from bandrig.drivers.interfaces import CameraState, Frame
 from bandrig.drivers.operator import Step

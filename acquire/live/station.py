@@ -3,14 +3,14 @@
 import time
 from contextlib import ExitStack
 
-from bandrig.acquire.engine.opening import Rig, open_rig
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.live.prompts import Prompts
 from bandrig.acquire.live.state import Board, Lamp
-from bandrig.acquire.live.timing import Pace, WatchedCamera
+from bandrig.acquire.live.timing import Pace
 from bandrig.drivers.clock import Clock
 from bandrig.drivers.errors import Cancelled, DeviceError
 from bandrig.drivers.interfaces import Device, LightSource
-from bandrig.drivers.registry import Kind
 
 
 class Station:
@@ -20,14 +20,14 @@ class Station:
         self.board, self._rehearse = board, rehearse
         self.prompts = Prompts(board, self.pass_time)
         self.pace = Pace(Clock())
-        self.opened: Rig | None = None
+        self.opened: Engine | None = None
         self._devices = ExitStack()
-        self._stuck = self._stage_unsure = False
+        self._stage_unsure = False
         self._lit_elsewhere_s = self._published_s = 0.0
         self._left_lit_at_s: float | None = None
 
     @property
-    def rig(self) -> Rig:
+    def rig(self) -> Engine:
         """The open rig."""
         if self.opened is None:
             raise DeviceError("The rig is not connected. Check its cables and power, and reconnect.")
@@ -37,7 +37,7 @@ class Station:
         """Open the devices of the board's rig file."""
         opening = open_rig(self.board.state.rig, operator=self.prompts, rehearse=self._rehearse, on_open=self._opened)
         rig = self._devices.enter_context(opening)
-        rig.camera = WatchedCamera(rig.camera, self._after_frame)
+        rig.watch = self._watch
         rig.shown_unsure = self._stage_unsure
         self._stop_counting()
         self.opened, self.pace = rig, Pace(rig.clock)
@@ -77,15 +77,13 @@ class Station:
     def darken(self, by_hand: bool) -> None:
         """Take the light off. A manual lamp takes a prompt, and so is left as it is unless `by_hand`."""
         rig = self.opened
-        if rig is None or rig.light is None:
+        if rig is None:
             return
         try:
-            if rig.light.manual and by_hand:
-                rig.lighting.off()
-            elif rig.lighting.automatic and rig.lighting.is_lit:
-                rig.lighting.make_safe()
+            rig.lighting.make_safe()
+            if by_hand:
+                rig.lighting.switch(None)
         finally:
-            self._stuck = rig.lighting.automatic and rig.lighting.is_lit
             self.publish()
 
     def pass_time(self) -> None:
@@ -100,23 +98,23 @@ class Station:
                 rig, self._published_s = self.opened, time.monotonic()
                 self.board.update(lit_s=self.lit_s, **({"lamp": self._lamp(rig), "now_s": rig.now_s()} if rig else {}))
 
-    def _opened(self, kind: Kind, outcome: Device | DeviceError) -> None:
+    def _opened(self, name: str, outcome: Device | DeviceError) -> None:
         # A light is dark once it is open, whatever becomes of the other devices.
         if isinstance(outcome, LightSource) and not outcome.manual:
             self._stop_counting()
             self.board.update(lamp="off")
 
     def _stop_counting(self) -> None:
-        self._lit_elsewhere_s, self._left_lit_at_s, self._stuck = self.lit_s, None, False
+        self._lit_elsewhere_s, self._left_lit_at_s = self.lit_s, None
 
-    def _lamp(self, rig: Rig) -> Lamp:
-        if rig.light is None:
+    def _lamp(self, rig: Engine) -> Lamp:
+        if not rig.lights:
             return "uncontrolled"
         if rig.lighting.is_lit:
-            return "unsure" if self._stuck else "on"
-        return "unsure" if rig.light.manual and rig.light.is_on() else "off"
+            return "unsure" if rig.lighting.stuck else "on"
+        return "unsure" if any(light.manual and light.is_on() for light in rig.lights.values()) else "off"
 
-    def _after_frame(self) -> None:
+    def _watch(self) -> None:
         if self.board.stopped:
             raise Cancelled("Stopped.")
         self.publish()

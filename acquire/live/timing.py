@@ -1,11 +1,8 @@
 """Keeping a rig in step with the person who watches it."""
 
 import time
-from collections.abc import Callable, Generator
-from contextlib import closing
 
 from bandrig.drivers.clock import Clock
-from bandrig.drivers.interfaces import Camera, CameraState, Frame
 
 
 class Pace:
@@ -27,25 +24,3 @@ class Pace:
         """Let the clock pass the time that it has missed."""
         self._clock.sleep(-self.ahead_s())
         self.restart()
-
-
-class WatchedCamera(Camera):
-    """Calls `watch` after every frame, even those that a run drops, so that a stop waits for one at most."""
-
-    def __init__(self, camera: Camera, watch: Callable[[], object]) -> None:
-        self._camera, self._watch = camera, watch
-
-    def describe(self) -> dict[str, str]:
-        return self._camera.describe()
-
-    def state(self) -> CameraState:
-        return self._camera.state()
-
-    def set_exposure_ms(self, exposure_ms: float) -> float:
-        return self._camera.set_exposure_ms(exposure_ms)
-
-    def frames(self, count: int) -> Generator[Frame, None, None]:
-        with closing(self._camera.frames(count)) as frames:
-            for frame in frames:
-                self._watch()
-                yield frame

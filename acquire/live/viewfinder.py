@@ -2,13 +2,13 @@
 
 import math
 import time
-from contextlib import closing
 
-from bandrig.acquire.exposure import LATE_FRAMES, meter, set_exposure, settled_frames
+from bandrig.acquire.engine.engine import LATE_FRAMES
+from bandrig.acquire.engine.metering import meter
+from bandrig.acquire.engine.shots import Event, Shot
 from bandrig.acquire.live.state import Picture
 from bandrig.acquire.live.station import Station
 from bandrig.drivers.errors import Cancelled
-from bandrig.drivers.interfaces import Frame
 
 BURST_FRAMES = 10_000
 SIMULATED_FRAME_S = 1 / 30
@@ -43,36 +43,36 @@ class Viewfinder:
             board.wake.clear()
             return (board.state.viewing, board.state.band) == (asked.viewing, asked.band) and not board.stopped
 
-        def show(done: int, total: int, frame: Frame | None) -> None:
+        def show(event: Event) -> None:
             board.wake.wait(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0))
             station.pace.catch_up()
-            if frame is not None:
-                board.update(picture=Picture(frame, band.name, full_scale))
+            if event.frame is not None:
+                board.update(picture=Picture(event.frame, band.name, full_scale))
             self._count_down()
 
         rig.place(asked.viewing)
         self.stay_lit()
         self._count_down()
-        # The light is still off here, since a turning wheel may pass any filter, or none.
-        rig.select(band)
+        shot = Shot(asked.viewing, asked.rig.spec.poses[asked.band], None, BURST_FRAMES, "viewing", band.name)
+        # The operator may have asked for something else while the wheel turned.
+        rig.motion.move(shot.pose.axes)
         if not unchanged():
             return
-        with rig.lighting.lit(band):
+        with rig.running(show), rig.holding(shot):
             station.publish()
             station.pace.restart()
             self.stay_lit()
             while unchanged():
                 wanted_ms = self.chosen_ms.get(band.name, board.state.capture_exposure_ms(asked.band))
                 if wanted_ms is None:
-                    wanted_ms = self._keep_metered(band.name, meter(rig, band, show))
-                read_back_ms = set_exposure(rig, wanted_ms)
+                    wanted_ms = self._keep_metered(band.name, meter(rig, shot))
+                read_back_ms = rig.set_exposure(wanted_ms)
                 with board.lock:
                     # A newer request's exposure is on the board already.
                     if not board.wake.is_set():
                         board.update(exposure_ms=read_back_ms)
-                with closing(settled_frames(rig, BURST_FRAMES, trusted=LATE_FRAMES)) as frames:
-                    for frame in frames:
-                        show(0, 0, frame)
+                with rig.streaming(shot, trusted=LATE_FRAMES) as frames:
+                    for _ in frames:
                         if board.wake.is_set():
                             break
 
@@ -85,7 +85,7 @@ class Viewfinder:
     def _count_down(self) -> None:
         """Publish the time that is left, and stop once there is none."""
         station, state = self._station, self._board.state
-        if station.rig.light is None:
+        if not station.rig.lights:
             return
         idle_s = self._dark_at_s - time.monotonic()
         allowed_s = state.viewing_allowance_s - station.lit_s if station.rig.shown == "object" else math.inf

@@ -9,14 +9,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.acquire.rig.spec import Band, Curve, LightSection, RigSpec
+from bandrig.acquire.rig.spec import DRIVES, Band, Curve, LightSection, RigSpec
 from bandrig.analysis.builtin import lamp
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.spectra_files import read_spectra
 from bandrig.analysis.noise import Noise
 from bandrig.analysis.optics import MATERIAL_SHARE, Optics
 from bandrig.analysis.spectra import Spectra, gaussian
-from bandrig.simulation.instrument import Instrument
+from bandrig.simulation.instrument import Instrument, LampKey
 
 Values = NDArray[np.float64]
 
@@ -124,12 +124,15 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
     narrowest_nm = min(band.fwhm_nm or DEFAULT_FWHM_NM for band in spec.bands)
     step_nm = 1.0 if narrowest_nm >= 2 else 0.1
     grid_nm = np.arange(np.ceil(sensor.range_nm[0] / step_nm), np.floor(sensor.range_nm[1] / step_nm) + 1) * step_nm
-    sample, light = _Sampler(source, folder, grid_nm), spec.light or LightSection(driver="none")
+    sample = _Sampler(source, folder, grid_nm)
 
-    emitters: dict[str | None, Curve] = {None: light.spectrum}
-    lamps: dict[str | None, Values] = {None: sample(light.spectrum, "light.spectrum", "lamp")}
-    for channel, curve in light.channels.items():
-        emitters[channel], lamps[channel] = curve, sample(curve, f"light.channels.{channel}", "lamp")
+    emitters: dict[LampKey, Curve] = {}
+    lamps: dict[LampKey, Values] = {}
+    for name, light in (spec.all_lights or {"light": LightSection(driver="none")}).items():
+        section = name if name == "light" else f"lights.{name}"
+        for channel, curve in [(None, light.spectrum), *light.channels.items()]:
+            key = f"{section}.spectrum" if channel is None else f"{section}.channels.{channel}"
+            emitters[name, channel], lamps[name, channel] = curve, sample(curve, key, "lamp")
     common = np.ones_like(grid_nm)
     for number, curve in enumerate(spec.common_filters, 1):
         common = common * sample(curve, f"common_filters[{number}]")
@@ -137,14 +140,15 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
     filters = np.ones((len(spec.bands), grid_nm.size))
     for index, band in enumerate(spec.bands):
         own, key = own_curve(band), f"bands[{index + 1}]{'.transmittance' if band.transmittance else ''}"
-        if own and (band.position or not band.channel):
+        if own and (band.position or band.at or not band.channel):
             filters[index] = sample(own, key)
-        elif own and band.channel not in lamps:  # with no wheel, the band's curve is its LED's
-            emitters[band.channel], lamps[band.channel] = own, sample(own, key, "lamp")
+        elif own and (led := (band.light, band.channel)) not in lamps:  # with no wheel, the band's curve is its LED's
+            emitters[led], lamps[led] = own, sample(own, key, "lamp")
 
+    lit = [(band.light, band.channel if (band.light, band.channel) in lamps else None) for band in spec.bands]
     optics = Optics(
         grid_nm,
-        np.array([lamps.get(band.channel, lamps[None]) * (band.level_percent or 100) / 100 for band in spec.bands]),
+        np.array([lamps[key] * (band.level_percent or 100) / 100 for key, band in zip(lit, spec.bands, strict=True)]),
         common,
         filters,
         np.interp(grid_nm, sensor.wavelength_nm, sensor.values[0]),
@@ -161,16 +165,16 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
                 f"({grid_nm[0]:g}-{grid_nm[-1]:g} nm). Check its curve, `common_filters` and `camera.sensitivity`."
             )
     in_band = [
-        [emitters.get(band.channel, light.spectrum), *spec.common_filters, own_curve(band)] for band in spec.bands
+        [emitters[key], *spec.common_filters, own_curve(band)] for key, band in zip(lit, spec.bands, strict=True)
     ]
     notes = [
         note
         for curve, range_nm in sample.ranges_nm.items()
         if (note := beyond_range(optics, range_nm, str(curve.file), [curve in curves for curves in in_band]))
     ]
-    positions, channels = tuple(band.position for band in spec.bands), tuple(band.channel for band in spec.bands)
-    tunable = spec.bands[0].tune_nm is not None
-    return Instrument(optics, positions, channels, lamps, tunable, spec.filters_in), notes
+    wheels = tuple({name: at for name, at in pose.axes.items() if name not in DRIVES} for pose in spec.poses)
+    beams, tunable = tuple((band.light, band.channel) for band in spec.bands), any(b.tune_nm for b in spec.bands)
+    return Instrument(optics, wheels, beams, lamps, tunable, spec.filters_in), notes
 
 
 def beyond_range(

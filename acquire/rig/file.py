@@ -1,7 +1,8 @@
 """Reading a rig file, and checking all that can be checked without a device."""
 
 import logging
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -13,7 +14,17 @@ import yaml
 from numpy.typing import NDArray
 
 from bandrig.acquire.rig.curves import beyond_range, blamed, build_instrument, measured, own_curve
-from bandrig.acquire.rig.spec import Band, CameraSection, Curve, DeviceSection, LightSection, RigSpec
+from bandrig.acquire.rig.spec import (
+    DRIVES,
+    SIMULATED,
+    AxisSection,
+    Band,
+    CameraSection,
+    Curve,
+    DeviceSection,
+    LightSection,
+    RigSpec,
+)
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.settings import read_yaml, validate
@@ -22,16 +33,28 @@ from bandrig.analysis.spectra import Spectra
 from bandrig.drivers.interfaces import Device, DriverSettings
 from bandrig.drivers.registry import Kind, driver_names, load_driver
 from bandrig.simulation.camera import SimulatedCamera
-from bandrig.simulation.devices import SimulatedLight, SimulatedTunableFilter, SimulatedWheel
+from bandrig.simulation.devices import SimulatedAxis, SimulatedLight, SimulatedTunableFilter, SimulatedWheel
 from bandrig.simulation.instrument import Instrument
 
 log = logging.getLogger(__name__)
 
-SIMULATED = "simulated"
-KINDS: tuple[Kind, ...] = ("light", "wheel", "camera")
-"""In the order of opening: the light comes first, so that the object is dark whatever else fails."""
+_OPTICS_KEYS = {*CameraSection.model_fields, *LightSection.model_fields, *AxisSection.model_fields}
 
-_OPTICS_KEYS = {*CameraSection.model_fields, *LightSection.model_fields}
+
+@dataclass(frozen=True)
+class Wiring:
+    """How a rig file connects one device.
+
+    Attributes:
+        keys: Where its section lies in the file, such as ("lights", "uv").
+        settings: The section's keys that belong to the driver, checked.
+    """
+
+    kind: Kind
+    keys: tuple[str, ...]
+    section: DeviceSection
+    driver: type[Device]
+    settings: DriverSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +67,7 @@ class RigFile:
         source: The path or shipped name, for messages.
         folder: What its paths are relative to.
         text: The file's own text, or its settings as YAML once they have been changed.
+        rehearsed: Whether its serial devices are emulators that move the simulated optics.
     """
 
     settings: Mapping[str, Any]
@@ -51,6 +75,7 @@ class RigFile:
     source: str
     folder: Path
     text: str
+    rehearsed: bool = False
 
     def changed(self, **changes: Any) -> "RigFile":
         """This rig with some keys replaced. Mappings are merged, and None removes a key."""
@@ -89,8 +114,8 @@ class RigFile:
     @cached_property
     def wavelength_nm(self) -> NDArray[np.float64] | None:
         """Each band's stated centre, or else the centroid of its response. None if a band has no curve at all."""
-        channels = self.spec.light.channels if self.spec.light else {}
-        if not all(own_curve(band) or band.channel in channels for band in self.spec.bands):
+        channels = {(name, channel) for name, light in self.spec.all_lights.items() for channel in light.channels}
+        if not all(own_curve(band) or (band.light, band.channel) in channels for band in self.spec.bands):
             return None
         stated = [band.centre_nm or band.tune_nm or np.nan for band in self.spec.bands]
         return np.where(np.isnan(stated), self.optics.centre_nm.round(1), stated)
@@ -122,22 +147,60 @@ class RigFile:
         reflectances = self.optics.weights(self.white.wavelength_nm) @ self.white.values[0]
         return [round(float(value), 9) for value in reflectances]
 
-    def driver(self, kind: Kind) -> tuple[type[Device], DriverSettings] | None:
-        """The class and the checked settings of one device, or None where the rig has none."""
-        section: DeviceSection | None = getattr(self.spec, kind)
-        if section is None:
-            return None
+    @cached_property
+    def devices(self) -> dict[str, Wiring]:
+        """By name, in the order of opening. The lights come first, so that the object is dark whatever else fails."""
+        spec = self.spec
+        sections: list[tuple[Kind, tuple[str, ...], DeviceSection | None]] = [("light", ("light",), spec.light)]
+        sections += [("light", ("lights", name), section) for name, section in spec.lights.items()]
+        sections += [("wheel", ("wheel",), spec.wheel)]
+        sections += [("axis" if name in DRIVES else "wheel", ("axes", name), each) for name, each in spec.axes.items()]
+        sections += [("camera", ("camera",), spec.camera)]
+        names = [keys[-1] for _, keys, _ in sections]
+        for name in {name for name in names if names.count(name) > 1}:
+            raise InputError(f"{self.source}: {name!r} is the name of another device. Choose another.")
+        return {keys[-1]: self._wiring(kind, keys, section) for kind, keys, section in sections if section}
+
+    def _wiring(self, kind: Kind, keys: tuple[str, ...], section: DeviceSection) -> Wiring:
         if section.driver == SIMULATED:
-            wheel = SimulatedTunableFilter if self.spec.bands[0].tune_nm else SimulatedWheel
-            simulated: dict[Kind, type[Device]] = {"camera": SimulatedCamera, "wheel": wheel, "light": SimulatedLight}
+            tuned = keys == ("wheel",) and any(band.tune_nm for band in self.spec.bands)
+            simulated: dict[Kind, type[Device]] = {
+                "camera": SimulatedCamera,
+                "wheel": SimulatedTunableFilter if tuned else SimulatedWheel,
+                "axis": SimulatedAxis,
+                "light": SimulatedLight,
+            }
             driver = simulated[kind]
         elif section.driver in (names := driver_names(kind)):
             driver = load_driver(kind, section.driver)
         else:
-            hint = suggest(section.driver, [SIMULATED, *names])
-            raise InputError(f"{self.source}: {kind}.driver: there is no {kind} driver {section.driver!r}. {hint}")
+            where, hint = ".".join(keys), suggest(section.driver, [SIMULATED, *names])
+            raise InputError(f"{self.source}: {where}.driver: there is no {kind} driver {section.driver!r}. {hint}")
         own_keys = list(type(section).model_fields)
-        return driver, validate(driver.Settings, section.model_extra, self.source, [kind], own_keys)
+        settings = validate(driver.Settings, section.model_extra, self.source, list(keys), own_keys)
+        return Wiring(kind, keys, section, driver, settings)
+
+    def rewired(self, changes: Mapping[str, Mapping[str, Any]]) -> "RigFile":
+        """This rig with some keys replaced in the sections of the devices that `changes` names."""
+        nested: dict[str, Any] = {}
+        for name, change in changes.items():
+            *group, _ = self.devices[name].keys
+            (nested.setdefault(group[0], {}) if group else nested)[name] = change
+        return self.changed(**nested)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The rig file and the files that it names, none of which an output may replace."""
+        paths = [self.folder / name.split("#")[0] for name in (Path(self.source).name, *_texts(self.settings))]
+        return [path for path in paths if os.path.isfile(path)]  # noqa: PTH113 (it takes any text without raising)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(item)
 
 
 RigLike = RigFile | PathLike
@@ -188,7 +251,7 @@ def merged(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
         if change is None:
             result.pop(key, None)
         elif isinstance(change, dict) and isinstance(old, dict) and key != "scene":
-            if change.get("driver", old.get("driver")) != old.get("driver"):
+            if "driver" in change and str(change["driver"]).lower() != str(old.get("driver")).lower():
                 old = {name: value for name, value in old.items() if name in _OPTICS_KEYS}
             result[key] = merged(old, change)
         else:
@@ -200,8 +263,7 @@ def parse_rig(settings: Mapping[str, Any], source: str, folder: Path, text: str)
     """Check settings that have been read already."""
     spec = _with_defaults(validate(RigSpec, settings, source))
     rig = RigFile(settings, spec, source, folder, text)
-    drivers = {kind: found[0] for kind in KINDS if (found := rig.driver(kind))}
-    if problem := _band_problem(spec) or _device_problem(spec, drivers):
+    if problem := _device_problem(rig) or _band_problem(spec):
         raise InputError(f"{source}: {problem}")
     return rig
 
@@ -209,7 +271,7 @@ def parse_rig(settings: Mapping[str, Any], source: str, folder: Path, text: str)
 def _with_defaults(spec: RigSpec) -> RigSpec:
     """Give a simulated rig the slots that it leaves out, and any rig a wheel if its bands need one."""
     bands, wheel, simulated = spec.bands, spec.wheel, spec.camera.driver == SIMULATED
-    unplaced = not any(band.position or band.channel for band in bands)
+    unplaced = not any(band.position or band.channel or band.at or band.light != "light" for band in bands)
     if simulated and unplaced and (wheel.driver == SIMULATED if wheel else len(bands) > 1):
         bands = [band.model_copy(update={"slot": slot}) for slot, band in enumerate(bands, 1)]
     if wheel is None and any(band.position for band in bands):
@@ -218,41 +280,57 @@ def _with_defaults(spec: RigSpec) -> RigSpec:
 
 
 def _band_problem(spec: RigSpec) -> str | None:
-    names = [band.name for band in spec.bands]
+    names, lights, tuned = [band.name for band in spec.bands], spec.all_lights, any(b.tune_nm for b in spec.bands)
+    wheels = [name for name in spec.axes if name not in DRIVES]
     by_state: dict[object, Band] = {}
-    by_position: dict[object, Band] = {}
-    for number, band in enumerate(spec.bands, 1):
-        where = f"bands[{number}] ({band.name})"
+    by_filter: dict[object, Band] = {}
+    for number, (band, pose) in enumerate(zip(spec.bands, spec.poses, strict=True), 1):
+        where, light = f"bands[{number}] ({band.name})", lights.get(band.light)
         if band.name in names[: number - 1]:
             return f"{where} has the name of an earlier band. Give each its own."
-        if spec.wheel and band.position is None:
+        if spec.wheel and band.position is None and not band.at and band.light == "light":
             return f"{where} does not say where the wheel must stand. Give it a slot (or tune_nm)."
-        if (band.tune_nm is None) != (spec.bands[0].tune_nm is None):
-            return f"{where}: some bands have a slot and some tune_nm, but a rig has one wheel. Use one of the two."
-        if (band.channel or band.level_percent) and spec.light is None:
+        if band.slot and tuned:
+            return f"{where}: some bands have a slot and some tune_nm, but `wheel` is one device. Use one of the two."
+        for name in sorted(band.at.keys() - set(wheels)):
+            return f"{where}: `axes` has no wheel {name!r}. {suggest(name, wheels)}"
+        if band.focus_offset_um and "focus" not in spec.axes:
+            return f"{where} has a focus_offset_um, but the rig has no focus drive. Add `axes.focus`."
+        if light is None and (lights or band.light != "light"):
+            return f"{where}: the rig has no light {band.light!r} for it. {suggest(band.light, lights)}"
+        if (band.channel or band.level_percent) and light is None:
             return f"{where} sets a channel or level, but the rig has no light. Add a `light` section."
-        if band.channel and spec.light and spec.light.channels and band.channel not in spec.light.channels:
-            return f"{where}: light.channels has no {band.channel!r}. {suggest(band.channel, spec.light.channels)}"
-        twin = by_state.setdefault((band.position, band.channel, band.level_percent, band.exposure_ms), band)
+        if band.channel and light and light.channels and band.channel not in light.channels:
+            return f"{where}: light.channels has no {band.channel!r}. {suggest(band.channel, light.channels)}"
+        twin = by_state.setdefault((*sorted(pose.axes.items()), pose.beam, band.exposure_ms), band)
         if twin is not band:
             return f"{where} would be the same picture as {twin.name}. Give it its own slot, tune_nm or channel."
-        twin = by_position.setdefault(band.position or band.channel, band)
+        filters = (band.position, *sorted(band.at.items())) if band.position or band.at else band.channel
+        twin = by_filter.setdefault((band.light, filters), band)
         if own_curve(twin) != own_curve(band):
             return f"{where} has the slot or channel of {twin.name}, but another curve. Correct one of them."
-    for name in sorted(spec.simulation.flaws.named_bands - set(names)):
+    flaws, lamps = spec.simulation.flaws, [*lights, *(band.channel for band in spec.bands if band.channel)]
+    for name in sorted(flaws.named_bands - set(names)):
         return f"simulation.flaws names the band {name!r}, which the rig does not have. {suggest(name, names)}"
+    for name in sorted(flaws.lamps.keys() - set(lamps)):
+        return f"simulation.flaws.lamps names {name!r}, which is no light or channel. {suggest(name, lamps)}"
     return None
 
 
-def _device_problem(spec: RigSpec, drivers: Mapping[Kind, type[Device]]) -> str | None:
-    for kind in ("wheel", "light"):
-        if kind in drivers and drivers[kind].simulated and not drivers["camera"].simulated:
+def _device_problem(rig: RigFile) -> str | None:
+    spec, tuned = rig.spec, any(band.tune_nm for band in rig.spec.bands)
+    for wiring in rig.devices.values():
+        where, kind, section, driver = ".".join(wiring.keys), wiring.kind, wiring.section, wiring.driver
+        if section.driver == SIMULATED != spec.camera.driver:
             return (
-                f"{kind}.driver is simulated but the camera is real, which would give a plausible, wrong cube. "
+                f"{where}.driver is simulated but the camera is real, which would give a plausible, wrong cube. "
                 f"Name the real {kind}'s driver, or `manual`."
             )
-    wheel = drivers.get("wheel")
-    if wheel and not wheel.manual and getattr(wheel, "tunable", False) != bool(spec.bands[0].tune_nm):
-        wanted, given = ("slot", "tune_nm") if spec.bands[0].tune_nm else ("tune_nm", "slot")
-        return f"bands: this wheel's driver takes {wanted}, not {given}. Change the key in each band."
+        if isinstance(section, AxisSection) and kind == "wheel" and section.travel_um:
+            return f"{where}.travel_um: only {', '.join(DRIVES)} move in micrometres. Remove it."
+        if isinstance(section, AxisSection) and kind == "axis" and not (section.travel_um or driver.manual):
+            return f"{where} needs travel_um: how far it may go from where you leave it, as in [-1000, 1000]."
+        if where == "wheel" and not driver.manual and getattr(driver, "tunable", False) != tuned:
+            wanted, given = ("slot", "tune_nm") if tuned else ("tune_nm", "slot")
+            return f"bands: this wheel's driver takes {wanted}, not {given}. Change the key in each band."
     return None

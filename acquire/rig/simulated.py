@@ -1,8 +1,10 @@
 """From a rig file to its simulated bench."""
 
+from typing import Any
+
 from bandrig.acquire.rig.curves import beyond_range, blamed
 from bandrig.acquire.rig.file import RigFile
-from bandrig.acquire.rig.spec import SceneSection
+from bandrig.acquire.rig.spec import SIMULATED, SceneSection
 from bandrig.analysis.builtin import REFLECTANCE_SETS
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.formats.spectra_files import read_spectra
@@ -23,6 +25,11 @@ def camera_settings(rig: RigFile) -> CameraSettings:
     return CameraSettings(**{key: given[key] for key in CameraSettings.model_fields if given.get(key) is not None})
 
 
+def simulated_camera(rig: RigFile) -> dict[str, Any]:
+    """The keys to change in a rig's camera for a simulated one to stand in for it."""
+    return {"driver": SIMULATED} | camera_settings(rig).model_dump(exclude_unset=True)
+
+
 def build_bench(rig: RigFile) -> tuple[Bench, list[str]]:
     """The bench, and what the user should know about its scene."""
     spec, instrument = rig.spec, rig.instrument
@@ -31,7 +38,7 @@ def build_bench(rig: RigFile) -> tuple[Bench, list[str]]:
     patch = spec.drift.white_patch.slices if spec.drift.white_patch else None
     stage = Stage(scene, shape, rig.optics.wavelength_nm, rig.white, patch, spec.simulation.seed)
     bench = Bench(instrument, stage, spec.simulation.flaws, spec.simulation.realtime)
-    if spec.light is None:
+    if not spec.all_lights:
         bench.set_light({None: 100.0})
     note = beyond_range(rig.optics, (scene.wavelength_nm[0], scene.wavelength_nm[-1]), "The scene")
     return bench, [note] if note else []

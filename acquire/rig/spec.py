@@ -11,9 +11,11 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    StringConstraints,
     model_validator,
 )
 
+from bandrig.acquire.rig.poses import Beam, Pose
 from bandrig.analysis.formats.images.choice import BandAxis
 from bandrig.analysis.formats.settings import Strict
 from bandrig.analysis.noise import NoiseModel
@@ -22,6 +24,10 @@ from bandrig.simulation.flaws import Flaws
 
 MAX_FRAMES = 65_535
 MAX_BANDS = 2_000
+MAX_DEVICES = 16
+SIMULATED = "simulated"
+DRIVES = ("focus", "x", "y")
+"""The axes that move in micrometres. Any other is a wheel."""
 
 Wavelength = Annotated[float, Field(ge=200, le=2500)]
 Frames = Annotated[int, Field(ge=1, le=MAX_FRAMES)]
@@ -58,7 +64,7 @@ class DeviceSection(Strict):
 
     model_config = ConfigDict(extra="allow")
 
-    driver: str
+    driver: Annotated[str, StringConstraints(to_lower=True)]
 
 
 class CameraSection(DeviceSection):
@@ -77,14 +83,24 @@ class LightSection(DeviceSection):
 
     spectrum: Curve = Curve(file="flat")
     channels: dict[str, Curve] = Field(default_factory=dict)
+    budget_s: PositiveFloat | None = None
+
+
+class AxisSection(DeviceSection):
+    """`travel_um` is how far a drive may go from where the operator left it."""
+
+    travel_um: tuple[Annotated[float, Field(le=0)], NonNegativeFloat] | None = None
 
 
 class Band(Strict):
-    """One band: where the wheel stands, what is lit, and what that passes."""
+    """One band: where the axes stand, what is lit, and what that passes."""
 
     name: Name
     slot: PositiveInt | None = None
     tune_nm: Wavelength | None = None
+    at: dict[str, float] = Field(default_factory=dict)
+    focus_offset_um: float | None = None
+    light: str = "light"
     channel: str | None = None
     level_percent: Annotated[float, Field(gt=0, le=100)] | None = None
     centre_nm: Wavelength | None = None
@@ -98,6 +114,11 @@ class Band(Strict):
     def position(self) -> float | None:
         """The slot or the tuned wavelength."""
         return self.slot or self.tune_nm
+
+    @property
+    def beam(self) -> Beam:
+        """What it lights."""
+        return Beam(self.light, self.channel, self.level_percent)
 
     @model_validator(mode="after")
     def _one_position(self) -> Self:
@@ -209,7 +230,9 @@ class RigSpec(Strict):
     filters_in: Literal["illumination", "camera"] = "camera"
     camera: CameraSection
     wheel: DeviceSection | None = None
+    axes: Annotated[dict[Name, AxisSection], Field(max_length=MAX_DEVICES)] = Field(default_factory=dict)
     light: LightSection | None = None
+    lights: Annotated[dict[Name, LightSection], Field(max_length=MAX_DEVICES)] = Field(default_factory=dict)
     common_filters: list[Curve] = Field(default_factory=list)
     frames: Frames = 16
     bands: Annotated[list[Band], Field(min_length=1, max_length=MAX_BANDS)]
@@ -221,6 +244,23 @@ class RigSpec(Strict):
     simulation: Simulation = Simulation()
 
     @property
+    def all_lights(self) -> dict[str, LightSection]:
+        """`light` and `lights`, by name."""
+        return ({"light": self.light} if self.light else {}) | self.lights
+
+    @property
+    def poses(self) -> list[Pose]:
+        """Each band's. A wheel that it does not name is at its first slot, so no band depends on the one before."""
+        usual = {name: 1.0 for name in self.axes if name not in DRIVES}
+        usual |= {"wheel": 1.0} if any(band.slot for band in self.bands) else {}
+        usual |= {"focus": 0.0} if any(band.focus_offset_um for band in self.bands) else {}
+        poses = []
+        for band in self.bands:
+            own = {"wheel": band.position, "focus": band.focus_offset_um}
+            poses.append(Pose(usual | {name: at for name, at in own.items() if at} | band.at, band.beam))
+        return poses
+
+    @property
     def registration(self) -> Literal["scene", "target", "none"]:
         """How bands are aligned. A target is the better evidence, but only a simulated bench is sure to have one."""
-        return self.setup.registration or ("target" if self.camera.driver == "simulated" else "scene")
+        return self.setup.registration or ("target" if self.camera.driver == SIMULATED else "scene")

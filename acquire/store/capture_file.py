@@ -1,7 +1,9 @@
 """A cube file that a capture fills band by band. docs/cube-file.md specifies it."""
 
+import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,19 +12,51 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from bandrig.acquire.store.layout import allocate, allocate_text, checksum, read_text, write_text
-from bandrig.acquire.store.records import BandResult, Session, Take
-from bandrig.acquire.store.references import ReferenceStore
+from bandrig.acquire.store import version_1
+from bandrig.acquire.store.layout import (
+    FORMAT_VERSION,
+    allocate,
+    allocate_text,
+    checksum,
+    read_text,
+    require_space,
+    write_text,
+)
+from bandrig.acquire.store.records import BandResult, ReferenceSet, Session, Take
+from bandrig.acquire.store.reference_store import ReferenceStore
+from bandrig.acquire.store.shot_log import ShotLog
 from bandrig.analysis.averaging import Average
 from bandrig.analysis.correction import Flags, Image
-from bandrig.analysis.cube import Cube, Verdict
-from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.native import create_hdf5, cube_in, open_for_changing, open_hdf5, write_description
+from bandrig.analysis.cube import Cube
+from bandrig.analysis.errors import DamagedFile, InputError
+from bandrig.analysis.formats.checksums import reserve_seal, row_checksums, seal
+from bandrig.analysis.formats.native import (
+    create_hdf5,
+    cube_in,
+    open_for_changing,
+    open_hdf5,
+    write_description,
+    write_provenance,
+)
+from bandrig.analysis.formats.output import new_file
+from bandrig.analysis.provenance import Provenance
 from bandrig.drivers.interrupts import uninterrupted
 
-BYTES_PER_PIXEL = 32
-"""For each band, with its references and a dark of its own."""
-TAKE_BYTES, RESULT_BYTES = 1024, 8192
+BYTES_PER_PIXEL = 36
+"""For each band, with its references, a dark of its own and a closing white."""
+TAKE_BYTES, RESULT_BYTES, PROVENANCE_BYTES = 1024, 16384, 32768
+_OWN_CHECKSUMS = (
+    "shots",
+    "earlier",
+    "raw/mean",
+    "raw/dark",
+    "references/dark",
+    "references/white",
+    "references/flags",
+    "raw/variance",
+    "raw/clipped",
+)
+"""The measurements, which the seal leaves out: a band's are checked together, whenever it is developed."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +68,30 @@ class RawBand:
     own_dark: Image | None = None
 
 
-def lay_out(path: Path, description: Cube, session: Session, rig_text: str) -> None:
-    """Write a file in which every band is still to be taken. The pixels of `description` are not read."""
+@contextmanager
+def laid_out(
+    path: Path, description: Cube, session: Session, rig_text: str, references: ReferenceSet | None
+) -> Iterator["CaptureFile"]:
+    """A new file in which every band is still to be taken. It appears at `path` once the block has ended.
+
+    The pixels of `description` are not read. `references` are those that it will get, if they exist already.
+    """
+    require_space(path, math.prod(description.shape) * BYTES_PER_PIXEL)
+    with new_file(path, force=True) as staged:
+        _lay_out(staged, description, session, rig_text, references)
+        with CaptureFile(staged, writing=True, fresh=True) as file:
+            yield file
+
+
+def _lay_out(path: Path, description: Cube, session: Session, rig_text: str, references: ReferenceSet | None) -> None:
     shape, corrected = description.shape, session.references != "none"
-    with create_hdf5(path, "cube") as file:
+    with create_hdf5(path, "cube", FORMAT_VERSION) as file:
         raw = file.create_group("raw")
         allocate(file, "cube", shape, np.float32, np.nan)
         allocate(file, "flags", shape, np.uint8)
         if corrected:
             allocate(raw, "mean", shape, np.float32)
-            ReferenceStore.create(file.create_group("references"), shape)
+            ReferenceStore.create(file.create_group("references"), (references or session).conditions)
         else:
             raw["mean"] = file["cube"]
         if max(session.frames) > 1 or session.target_snr:
@@ -52,25 +100,38 @@ def lay_out(path: Path, description: Cube, session: Session, rig_text: str) -> N
         allocate(raw, "clipped", shape, np.uint16)
         raw.create_group("dark")
         file.create_group("earlier")
-        allocate_text(raw, "take", shape[:1], TAKE_BYTES)
-        allocate_text(file, "checks", shape[:1], RESULT_BYTES)
+        ShotLog.create(file.create_group("shots"), shape[0])
+        named_bytes = max(len(band.model_dump_json().encode()) for band in session.conditions.bands)
+        allocate_text(raw, "take", shape[:1], TAKE_BYTES + named_bytes)
+        allocate_text(file, "checks", shape[:1], RESULT_BYTES + 8 * named_bytes)
+        file["lit_by_light_s"] = np.zeros(len(session.lights))
         file["checksum"] = raw["checksum"] = np.zeros(shape[0], np.uint32)
         file["done"], file["lit_s"] = np.zeros(shape[0], np.uint8), 0.0
         file["rig"], file["session"] = rig_text, session.model_dump_json()
         pending: dict[str, Any] = {"status": "incomplete", "verdict": "pending", "exposure_ms": [np.nan] * shape[0]}
         write_description(file, replace(description, quantity="reflectance" if corrected else "counts", **pending))
         file.attrs["object_id"] = session.object_id
+        allocate_text(file, "provenance", (), PROVENANCE_BYTES + 6 * len(session.model_dump_json().encode()))
+        told = session.model_dump(include={"object_id", "operator", "notes", "fields"})
+        write_provenance(file, Provenance(**told, date=session.started))
+        reserve_seal(file, nodes=128, rows=shape[0] * (3 * shape[1] + 4) + shape[1] + 128)
 
 
 class CaptureFile:
     """An open file. Each write reaches the operating system before the mark that says that it is there."""
 
     def __init__(self, path: Path, writing: bool = False, fresh: bool = False) -> None:
-        """`fresh` says that the file comes straight from `lay_out`, so that zeros need not be written."""
+        """`fresh` says that the file comes straight from `laid_out`, so that zeros need not be written."""
         self.path = path
         self._file = open_for_changing(path) if writing else open_hdf5(path, "cube")
         try:
-            self.session = Session.model_validate_json(self._file["session"][()])
+            self._old = self._file.attrs["format_version"] == 1
+            if self._old:
+                self.session = version_1.session_of(self._file)
+                self.shots = ShotLog(None, tuple(version_1.implied_shots(self._file)))
+            else:
+                self.session = Session.model_validate_json(self._file["session"][()])
+                self.shots = ShotLog(self._file["shots"])
             self.cube = cube_in(self._file, str(path))
         except (KeyError, ValidationError) as error:
             self._file.close()
@@ -78,14 +139,24 @@ class CaptureFile:
             raise InputError(f"{path} holds no raw data of a capture. {remedy}") from error
         self.references = ReferenceStore(self._file["references"]) if "references" in self._file else None
         self.bands = range(self.cube.shape[0])
+        self._row_sums: dict[str, NDArray[np.uint32]] = {}
         self._blank = {(name, band) for name in ("flags", "raw/clipped") for band in self.bands if fresh}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the file. Calling it again does nothing."""
         with uninterrupted():
             self._file.close()
+
+    @property
+    def unchecked_cube(self) -> Cube:
+        """The cube, read without regard to its checksums."""
+        return replace(self.cube, data=self._file["cube"], flags=self._file["flags"], noise=None)
 
     @property
     def rig_text(self) -> str:
@@ -97,9 +168,22 @@ class CaptureFile:
         """For how long the object has been lit, in all sittings."""
         return float(self._file["lit_s"][()])
 
-    @lit_s.setter
-    def lit_s(self, lit_s: float) -> None:
-        self._file["lit_s"][()] = lit_s
+    @property
+    def lit_by_light_s(self) -> Mapping[str, float]:
+        """The same for each light."""
+        each_s = [self.lit_s] if self._old else self._file["lit_by_light_s"][()].tolist()
+        return dict(zip(self.session.lights, each_s, strict=True))
+
+    @lit_by_light_s.setter
+    def lit_by_light_s(self, lit_s: Mapping[str, float]) -> None:
+        self._file["lit_by_light_s"][:] = [lit_s.get(name, 0.0) for name in self.session.lights]
+        self._file["lit_s"][()] = sum(lit_s.values())
+
+    @property
+    def last_sitting(self) -> int:
+        """The number of the latest sitting that left a shot."""
+        takes = [*map(self.take, self.bands), *(shot.take for shot in self.shots.records)]
+        return max((take.sitting for take in takes if take), default=0)
 
     @property
     def exposures_ms(self) -> list[float | None]:
@@ -113,12 +197,7 @@ class CaptureFile:
     def take(self, band: int) -> Take | None:
         """The record of a band's frames, or None if it has not been taken."""
         text = read_text(self._file["raw/take"], band)
-        return Take.model_validate_json(text) if text else None
-
-    def write_take(self, band: int, take: Take) -> None:
-        """Store that record, which marks the band's raw data as whole."""
-        self._file.flush()
-        write_text(self._file["raw/take"], band, take.model_dump_json())
+        return (version_1.take_of if self._old else Take.model_validate)(json.loads(text)) if text else None
 
     def raw(self, band: int) -> RawBand:
         """A band that has been taken."""
@@ -126,7 +205,7 @@ class CaptureFile:
         assert take is not None
         mean, clipped = raw["mean"][band], raw["clipped"][band]
         if checksum(mean) != raw["checksum"][band]:
-            raise InputError(
+            raise DamagedFile(
                 f"{self.path} is damaged: the raw data of band {self.cube.names[band]} fails its checksum. "
                 "Use a backup, or capture it again."
             )
@@ -145,7 +224,9 @@ class CaptureFile:
         if raw.own_dark is not None:
             group.require_dataset(f"dark/{band}", raw.own_dark.shape, np.float32)[()] = raw.own_dark
         self.write_exposure(band, raw.take.exposure_ms)
-        self.write_take(band, raw.take)
+        self._file.flush()
+        # Last, since the record marks the band's raw data as whole.
+        write_text(group["take"], band, raw.take.model_dump_json())
 
     def _write_sparse(self, name: str, band: int, image: NDArray[Any] | None) -> None:
         if (name, band) not in self._blank or (image is not None and image.any()):
@@ -160,16 +241,26 @@ class CaptureFile:
         if "noise" in self._file:
             self._file["noise"][band] = np.nan if noise is None else noise
         self._file["checksum"][band] = checksum(values, flags)
+        for name, image in (("cube", values), ("flags", flags), ("noise", noise)):
+            sums = self._row_sums.setdefault(name, np.zeros(self.cube.shape[:2], np.uint32))
+            sums[band] = row_checksums(np.full(values.shape[1], np.nan, np.float32) if image is None else image)
         self._file.flush()
         self._file["done"][band] = 1
         self._file.flush()
 
     def damaged(self, band: int) -> bool:
-        """Whether a finished band, its raw mean or its references no longer have their checksums."""
+        """Whether a finished band, its raw mean, its other shots or its references no longer have their checksums."""
         file = self._file
         if not file["done"][band]:
             return False
         if self.references and self.references.damaged(band):
+            return True
+        try:
+            for at in (at for at, shot in enumerate(self.shots.records) if shot.band == band):
+                self.shots.pictures(at)
+            if self.cube.noise is not None:
+                self.cube.noise[band]
+        except DamagedFile:
             return True
         sums = checksum(file["cube"][band], file["flags"][band]), checksum(file["raw/mean"][band])
         return bool(sums != (file["checksum"][band], file["raw/checksum"][band]))
@@ -180,14 +271,17 @@ class CaptureFile:
         texts = [read_text(self._file["checks"], band) for band in self.bands if complete]
         return tuple(map(BandResult.model_validate_json, texts))
 
-    def finish(self, results: Collection[BandResult], verdict: Verdict) -> None:
-        """Store the verdict and, last of all, call the file complete."""
+    def finish(self, results: Collection[BandResult], provenance: Provenance) -> None:
+        """Store the verdict, call the file complete and seal it. Every band must have been written since it opened."""
         with uninterrupted():
             for band, result in enumerate(results):
                 write_text(self._file["checks"], band, result.model_dump_json())
-            self._file.attrs.modify("verdict", verdict)
+            write_provenance(self._file, provenance)
+            self._file.attrs.modify("verdict", provenance.verdict)
+            self._file.flush()
             self._file.attrs.modify("status", "complete")
             self._file.flush()
+            seal(self._file, self._row_sums, _OWN_CHECKSUMS)
 
     def inherit(self, source: "CaptureFile", retired: Collection[int] = ()) -> None:
         """Take over another file's raw data. The takes of the `retired` bands go to /earlier."""
@@ -206,4 +300,11 @@ class CaptureFile:
             kept.update({name: raw[name][band] for name in ("mean", "variance", "clipped") if name in raw})
             kept.update({"take": take.model_dump_json()} | ({"dark": raw[f"dark/{band}"][()]} if take.own_dark else {}))
             kept.attrs["band"] = self.cube.names[band]
-        self.lit_s = source.lit_s
+        for at, shot in enumerate(source.shots.records):
+            self.shots.append(shot, **source.shots.pictures(at))
+        self.lit_by_light_s = source.lit_by_light_s
+        past = replace(
+            self.cube.provenance, history=source.cube.provenance.history, fields=source.cube.provenance.fields
+        )
+        write_provenance(self._file, past)
+        self.cube = replace(self.cube, provenance=past)

@@ -4,7 +4,6 @@ Filling one changes none of the file's structure, so a writer that is killed lea
 """
 
 import shutil
-import tempfile
 import zlib
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.output import probe_file
 
+FORMAT_VERSION = 2
+"""Of captures and of references."""
 SPARE_BYTES = 16 << 20
 
 
@@ -27,14 +29,14 @@ def allocate(group: h5py.Group, name: str, shape: tuple[int, ...], dtype: Any, f
 
 def allocate_text(group: h5py.Group, name: str, shape: tuple[int, ...], length: int) -> None:
     """Reserve empty UTF-8 strings of up to `length` bytes."""
-    group[name] = np.zeros(shape, h5py.string_dtype(length=length))
+    allocate(group, name, shape, h5py.string_dtype(length=length))
 
 
 def write_text(dataset: h5py.Dataset, index: Any, text: str) -> None:
     """Fill a reserved string, and hand it to the operating system."""
     encoded = text.encode()
     if len(encoded) > dataset.dtype.itemsize:
-        raise InputError(f"{len(encoded)} bytes do not fit {dataset.name}. Shorten the rig's band and channel names.")
+        raise OverflowError(f"{len(encoded)} bytes do not fit {dataset.name}, which was laid out too small.")
     dataset[index] = np.array(encoded, dataset.dtype)
     dataset.file.flush()
 
@@ -62,7 +64,7 @@ def require_space(path: Path, needed_bytes: int) -> None:
         )
     # HDF5 can crash the process when a file outgrows its limit, as on FAT32.
     try:
-        with tempfile.TemporaryFile(dir=path.parent) as probe:
+        with probe_file(path.parent) as probe:
             probe.truncate(needed_bytes + SPARE_BYTES)
     except OSError as error:
         size = f"{(needed_bytes + SPARE_BYTES) / 1e6:,.0f} MB"

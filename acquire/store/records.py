@@ -1,11 +1,10 @@
 """What a capture knows besides its pixels. Each record is stored as JSON; docs/cube-file.md lists their fields."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from bandrig.acquire.rig.spec import Region
-from bandrig.acquire.steadiness import Upset
+from bandrig.analysis.averaging import Upset
 from bandrig.analysis.cube import Verdict
 
 Placement = tuple[float, float, float]
@@ -19,11 +18,27 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
 
 
+class Patch(Record):
+    """A rectangle of pixels, from the top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """(rows, columns)."""
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+
 class BandSettings(Record):
     """What selects a band, and what the rig's curves say of it."""
 
     name: str
     position: float | None
+    at: dict[str, float] = {}
+    light: str = "light"
     channel: str | None
     level_percent: float | None
     wavelength_nm: float | None
@@ -31,9 +46,18 @@ class BandSettings(Record):
     white_reflectance: float
     exposure_ms: float | None
 
+    @property
+    def path(self) -> tuple[object, ...]:
+        """The lamp and the filters, which decide the band's spectrum."""
+        return self.light, self.channel, self.position, self.at
+
 
 class Conditions(Record):
-    """Everything that must be the same for two sets of frames to be combined."""
+    """Everything that must be the same for two sets of frames to be combined.
+
+    Attributes:
+        all_settings: Whether `driver_settings` has every setting of every device. Version 1 kept only some.
+    """
 
     camera: str
     simulated: tuple[str, ...]
@@ -48,6 +72,15 @@ class Conditions(Record):
     pixel_size_um: float | None
     bands: tuple[BandSettings, ...]
     driver_settings: dict[str, str]
+    all_settings: bool = False
+
+
+class Settling(Record):
+    """The wait for a lamp: how long it took, and the change a minute that was left."""
+
+    waited_s: float
+    share_per_min: float
+    settled: bool
 
 
 class BandReference(Record):
@@ -69,16 +102,9 @@ class BandReference(Record):
     hot_pixels: int
     uneven_share: float
     room_light_share: float | None = None
+    settling: Settling | None = None
     placement: Placement | None = None
     placement_error_px: float | None = None
-
-
-class Settling(Record):
-    """The wait for the lamp: how long it took, and the change a minute that was left."""
-
-    waited_s: float
-    share_per_min: float
-    settled: bool
 
 
 class ReferenceSet(Record):
@@ -91,33 +117,58 @@ class ReferenceSet(Record):
     conditions: Conditions
     time_s: float
     bands: tuple[BandReference, ...]
-    settling: Settling | None
     nonlinearity: tuple[float, float] | None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, stored: Any) -> Any:
+        """It waited for the first band's lamp alone."""
+        if isinstance(stored, dict) and "settling" in stored:
+            channels = [band["channel"] for band in stored["conditions"]["bands"]]
+            for band, channel in zip(stored["bands"], channels, strict=True):
+                band["settling"] = stored["settling"] if channel == channels[0] else None
+        return stored
 
 
 class Take(Record):
-    """One band's frames of the object.
+    """How one shot went.
 
     Attributes:
+        sitting: 0 for the first, and one more for each resume or retake.
+        axes: Where they stood.
+        trend_counts: How far the level rose steadily from the first frame to the last.
         dark_change_share: How far a lamp-off frame with the object in place differed from the dark, over the white.
         own_dark: Whether that called for a dark of its own.
-        lamp_change: For a resumed or retaken band, the lamp's level over its level in an earlier band.
-        lamp_level: For such a band, the lamp's level over its level in the white.
-        closing_white: The white's signal afterwards over its signal before, and when that was.
     """
 
+    sitting: int
+    axes: dict[str, float] = {}
     exposure_ms: float | None
     frames: int
     time_s: float
     temperature_c: float | None
     flicker_counts: float
+    trend_counts: float = 0.0
     upset: Upset | None
     first_upset: Upset | None
     dark_change_share: float | None = None
     own_dark: bool = False
-    lamp_change: float | None = None
-    lamp_level: float | None = None
-    closing_white: tuple[float, float] | None = None
+
+
+class LoggedShot(Record):
+    """A shot that serves a band beside its main one.
+
+    Attributes:
+        role: A `closing white`, or a `second look` at the object in a later sitting.
+        band: The band's index.
+        level: The lamp's level, where a file of version 1 kept that in place of the picture.
+    """
+
+    role: str
+    band: int
+    take: Take
+    clipped_share: float = 0.0
+    level: float | None = None
 
 
 class Session(Record):
@@ -135,11 +186,15 @@ class Session(Record):
     object_id: str
     operator: str
     notes: str
+    fields: dict[str, str] = {}
     conditions: Conditions
     devices: dict[str, dict[str, str]]
     references: str
+    max_age_h: float = 8.0
+    max_temperature_change_c: float = 3.0
+    lights: tuple[str, ...] = ("light",)
     registration: Registration
-    white_patch: Region | None
+    white_patch: Patch | None
     max_blur_px: float
     frames: tuple[int, ...]
     target_snr: float | None

@@ -43,7 +43,8 @@ def _nodes(group: h5py.Group, skip: Collection[str] = (), path: str = "") -> Ite
 
 def parse_all(file: h5py.File) -> None:
     """Read the structure and the text of a file without checksums, so that damage to them shows at once."""
-    for _, node in _nodes(file):
+    # A capture's log has checksums of its own, and a kill may have torn the list of its names.
+    for _, node in _nodes(file, skip=["shots"]):
         dict(node.attrs)
         if isinstance(node, h5py.Dataset) and node.dtype.kind in "SO" and node.nbytes < _READ_AT_ONCE_BYTES:
             node.asstr("utf-8")[()]

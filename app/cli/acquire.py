@@ -4,11 +4,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bandrig.acquire.capture import capture
+from bandrig.acquire.capture.destination import Destination
+from bandrig.acquire.capture.run import capture
 from bandrig.acquire.engine.opening import open_rig
-from bandrig.acquire.run.destination import Destination
 from bandrig.cli.capturing import NoReport, progress_listener, show_capture
-from bandrig.cli.common import Force, Json, Output, Rehearse, RigName
+from bandrig.cli.common import Fields, Force, Json, Output, Rehearse, RigName, lab_fields
 from bandrig.report.beside import report_beside
 
 
@@ -20,6 +20,7 @@ def command(
     object_id: Annotated[str, Parameter(name="--object")] = "",
     operator: str = "",
     notes: str = "",
+    fields: Fields = None,
     resume: bool = False,
     retake: tuple[str, ...] = (),
     rehearse: Rehearse = False,
@@ -48,6 +49,7 @@ def command(
             object_id=object_id,
             operator=operator,
             notes=notes,
+            fields=lab_fields(fields),
             resume=resume,
             retake=retake,
             force=force,

@@ -7,12 +7,14 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from bandrig.acquire.checks.grading import findings, grouped, worst
-from bandrig.acquire.events import Listener
-from bandrig.acquire.references import ReferenceResult
-from bandrig.acquire.result import CaptureResult
+from bandrig.acquire.capture.references import ReferenceResult
+from bandrig.acquire.capture.result import CaptureResult
+from bandrig.acquire.develop.checks.grading import findings, unchecked_names
+from bandrig.acquire.engine.shots import Listener
 from bandrig.acquire.store.records import Check
+from bandrig.analysis.provenance import worst
 from bandrig.cli.common import BAD_CAPTURE, progress_bar, show, text_table
+from bandrig.report.beside import drop_report_beside
 
 NoReport = Annotated[bool, Parameter(name="--no-report", help="Do not write the HTML report beside the cube.")]
 
@@ -26,10 +28,7 @@ def progress_listener() -> Iterator[Listener]:
 
 def unchecked_line(checks: Mapping[str, Sequence[Check]]) -> list[str]:
     """The line that names what was not checked, if anything."""
-    names = [
-        check.name if len(bands) == len(checks) else f"{check.name} ({', '.join(bands)})"
-        for bands, check in grouped(checks, "not checked")
-    ]
+    names = unchecked_names(checks)
     return [f"Not checked: {', '.join(names)}."] if names else []
 
 
@@ -54,7 +53,10 @@ def verdict_lines(result: CaptureResult) -> list[str]:
 
 def show_capture(result: CaptureResult, report: Path | None, as_json: bool) -> int:
     """Write the report and print the result. Returns the exit status."""
-    if report:
+    assert result.path
+    if report is None:
+        drop_report_beside(result.path)
+    else:
         from bandrig.report.capture import write_capture_report
 
         write_capture_report(result.path, report)

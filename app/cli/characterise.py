@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bandrig.acquire.characterise import characterise
 from bandrig.acquire.rig.file import load_rig
+from bandrig.acquire.tools.characterise import characterise
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import check_output, new_file
 from bandrig.cli.common import Force, Json, RigName, progress_bar, show, text_table

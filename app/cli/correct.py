@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from bandrig.acquire.correct import correct, correct_imported
+from bandrig.acquire.capture.correct import correct, correct_imported
 from bandrig.acquire.store.records import Registration
 from bandrig.analysis.errors import InputError
 from bandrig.cli.capturing import NoReport, progress_listener, show_capture

@@ -31,7 +31,7 @@ def command(
         show(as_json, asdict(connected), str(connected))
         return 0
 
-    from bandrig.acquire.doctor import doctor
+    from bandrig.acquire.tools.doctor import doctor
 
     with progress_bar() as progress:
         found = doctor(rig, rehearse=rehearse, transcript=transcript, force=force, progress=progress)

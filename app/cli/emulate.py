@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from bandrig.acquire.emulate import emulate
+from bandrig.acquire.tools.emulate import emulate
 from bandrig.cli.common import Force, Json, Output, RigName, show
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from bandrig.acquire.inspection import CubeInfo, cube_info, references_in
+from bandrig.acquire.tools.inspection import CubeInfo, cube_info, references_in
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import stored_format
 from bandrig.analysis.formats.native import open_hdf5, read_provenance, stored_kind

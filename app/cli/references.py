@@ -1,7 +1,7 @@
 """`bandrig references`."""
 
+from bandrig.acquire.capture.references import capture_references
 from bandrig.acquire.engine.opening import open_rig
-from bandrig.acquire.references import capture_references
 from bandrig.analysis.formats.output import check_output
 from bandrig.cli.capturing import progress_listener, show_references
 from bandrig.cli.common import Force, Json, Output, Rehearse, RigName

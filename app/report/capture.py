@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.acquire.checks.grading import grouped
-from bandrig.acquire.result import CaptureResult, read_capture
+from bandrig.acquire.capture.result import CaptureResult, read_capture
+from bandrig.acquire.develop.checks.grading import grouped
 from bandrig.analysis.colorimetry import preview_srgb
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bandrig.acquire.twin import BandThroughput, Characterisation
+from bandrig.acquire.tools.twin import BandThroughput, Characterisation
 from bandrig.report.page import Page
 from bandrig.report.plots import Plot
 

@@ -73,7 +73,7 @@ def add_series(folder: Results, result: Comparison, cubes: Sequence[Cube]) -> No
 
 def _light_before_s(cubes: Sequence[Cube]) -> NDArray[np.float64] | None:
     """From the middle of the first capture to the middle of each, or None unless all are captures of ours."""
-    from bandrig.acquire.result import read_capture
+    from bandrig.acquire.capture.result import read_capture
 
     try:
         lit_s = np.array([read_capture(cube.source).lit_s for cube in cubes])

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bandrig.analysis.errors import InputError
+from bandrig.drivers.interrupts import ENDINGS
 
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication, QWidget
@@ -19,7 +20,7 @@ SYSTEM_LIBRARIES = (
     "libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0"
 )
 DISPLAY_REMEDY = "Run this on a desktop, or connect with `ssh -X`. The other commands need no display."
-_ENDINGS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+_ENDINGS = [signal.SIGINT, *ENDINGS]
 _SIGNAL_POLL_MS = 100
 _SWITCH_INTERVAL_S = 0.0005
 

@@ -17,6 +17,7 @@ from bandrig.drivers.genicam.pixels import FORMATS, decode, image_bytes
 from bandrig.drivers.genicam.producers import ERRORS, connect, installed_producers, reason
 from bandrig.drivers.genicam.setup import BLACK_LEVELS, GenICamSettings, configure, set_trigger
 from bandrig.drivers.interfaces import Camera, CameraState, Context, Frame
+from bandrig.drivers.waiting import pause
 
 FETCH_S = 0.05
 """One wait inside harvesters. Its own deadline restarts with every incomplete frame, so ours is kept outside."""
@@ -185,6 +186,7 @@ class GenICamCamera(Camera):
         deadline_s = start_s + timeout_s + (timeout_s - self._settings.timeout_s)
         overdue = False
         while not overdue:
+            pause(0)
             overdue, lost = time.monotonic() > deadline_s, self._incomplete.count
             frame = self._fetch()
             if frame is not None:

@@ -131,6 +131,7 @@ class LambdaWheel(FilterWheel):
     """Slots count from 1 here, so slot 1 is the position that Sutter marks 0."""
 
     Settings = LambdaWheelSettings
+    readings = frozenset({"port", "speed"})
 
     def __init__(self, controller: Controller, settings: LambdaWheelSettings, clock: Clock) -> None:
         controller.require(f"W{settings.wheel}", settings.model)

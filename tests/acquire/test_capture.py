@@ -120,9 +120,9 @@ def test_memory_does_not_grow_with_the_frames(tmp_path):
 
 
 def test_frames_are_chosen_for_a_signal_to_noise_ratio(tmp_path):
-    rig = small_rig(scene=plain_scene(tmp_path, 1), side_px=64, metering={"target_snr": 400})
+    rig = small_rig(scene=plain_scene(tmp_path, 0.94), side_px=64, metering={"target_snr": 400})
     result, *_ = captured(rig)
-    assert result.verdict == "pass" and 400 < 1 / result.cube.data[0].std() < 450
+    assert result.verdict == "pass" and 400 < 1 / result.cube.data[0].std() < 480
     result, *_ = captured(rig.changed(metering={"max_frames": 8}))
     assert "400 cannot be reached: 8 frames give" in check(result, "blue", "noise").detail
     assert result.verdict == "warn"

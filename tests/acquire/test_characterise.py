@@ -123,7 +123,8 @@ class TheirCamera(Camera):
 
 def test_another_simulators_camera_that_saturates_early(tmp_path):
     with hidden(true_rig()) as rig:
-        result = characterise(replace(rig, camera=TheirCamera(rig)), tmp_path / "twin.yaml")
+        rig.camera = TheirCamera(rig)
+        result = characterise(rig, tmp_path / "twin.yaml")
     # That camera adds a twelfth of a count² of its own before rounding.
     assert figures(result)[:3] == pytest.approx([4, np.sqrt(49 + 16 / 12), 50], rel=0.02)
     assert result.capacity_e == pytest.approx(10_800, rel=0.02)

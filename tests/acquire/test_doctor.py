@@ -1,11 +1,11 @@
 import pytest
 from hardware_support import VIKY, VIKY_CAMERA, Person, needs_viky, quick_sockets, rehearsing, saved, small_rig
 
-from bandrig.acquire.doctor import doctor
-from bandrig.acquire.lighting import STILL_ON
 from bandrig.acquire.rig.file import shipped_rigs
+from bandrig.acquire.tools.doctor import doctor
 from bandrig.drivers.errors import Cancelled
 from bandrig.drivers.genicam.producers import PATH_VARIABLE
+from bandrig.drivers.lights import STILL_ON
 from bandrig.simulation.emulators import Fault, FW102CEmulator, serve
 from support import run
 

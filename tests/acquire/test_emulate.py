@@ -7,9 +7,9 @@ import sys
 import pytest
 from hardware_support import quick_sockets, saved, small_rig
 
-from bandrig.acquire.doctor import doctor
-from bandrig.acquire.emulate import emulate
 from bandrig.acquire.rig.file import load_rig
+from bandrig.acquire.tools.doctor import doctor
+from bandrig.acquire.tools.emulate import emulate
 from support import run
 
 posix = pytest.mark.skipif(os.name != "posix", reason="signals and pseudo-terminals")

@@ -25,13 +25,13 @@ from hardware_support import (
     small_rig,
 )
 
-from bandrig.acquire.capture import capture
+from bandrig.acquire.capture.result import read_capture
+from bandrig.acquire.capture.run import capture
 from bandrig.acquire.engine.opening import open_rig
-from bandrig.acquire.lighting import STILL_ON
-from bandrig.acquire.result import read_capture
 from bandrig.acquire.rig.file import load_rig
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import DeviceError
+from bandrig.drivers.lights import STILL_ON
 from bandrig.simulation.camera import SimulatedCamera
 from bandrig.simulation.emulators import FAULT_KINDS, Fault, FW102CEmulator, KL2500Emulator, serve
 from support import run

@@ -4,8 +4,8 @@ import pytest
 from hardware_support import DEMO_CAMERA, VIKY_CAMERA, Optics, needs_viky, quick_sockets, small_rig
 from live_support import finish, next_frame, until, write_rig
 
-from bandrig.acquire.emulate import emulate
 from bandrig.acquire.live.session import LiveSession
+from bandrig.acquire.tools.emulate import emulate
 from bandrig.drivers.errors import DeviceError
 from bandrig.simulation.emulators.base import Fault
 

@@ -7,11 +7,11 @@ import pytest
 from live_support import finish, next_frame, set_flaws, until, write_rig
 
 from bandrig import capture, read_capture
-from bandrig.acquire.lighting import STILL_ON
 from bandrig.acquire.live.naming import free_path
 from bandrig.acquire.live.session import LiveSession
 from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import DeviceError
+from bandrig.drivers.lights import STILL_ON
 from bandrig.simulation.camera import SimulatedCamera
 from bandrig.simulation.devices import SimulatedLight
 
@@ -80,7 +80,7 @@ def test_light_while_focusing_is_stored_but_light_on_the_white_is_not(start):
     result = captured(session)
     assert 0.5 < read_capture(result.path).lit_s == pytest.approx(session.state.lit_s)
     session.view()
-    until(session, lambda state: state.lit_s > result.lit_s + 0.2)
+    until(session, lambda state: state.lit_s > result.lit_s + 0.2, [])
     session.resume(["red"])
     finish(session)
     assert result.lit_s + 0.2 < read_capture(result.path).lit_s == pytest.approx(session.state.lit_s)
@@ -90,7 +90,7 @@ def test_an_object_that_was_focused_before_it_was_announced_keeps_its_light(star
     session = start()
     first = captured(session)
     session.view()
-    until(session, lambda state: state.lit_s > first.lit_s + 0.3)
+    until(session, lambda state: state.lit_s > first.lit_s + 0.3, [])
     session.next_object()
     finish(session)
     assert session.state.lit_s > 0.3
@@ -152,7 +152,7 @@ def test_live_view_meters_a_band_that_has_no_exposure_and_is_dark_while_the_whee
     session = start(referenced=False)
     bench, lit_in_move = session.rig.bench, []
     set_wheel = bench.set_wheel
-    monkeypatch.setattr(bench, "set_wheel", lambda position: (lit_in_move.append(bench.lit), set_wheel(position)))
+    monkeypatch.setattr(bench, "set_wheel", lambda *to: (lit_in_move.append(bench.lit), set_wheel(*to)))
     session.view()
     next_frame(session)
     session.select_band(2)
@@ -249,7 +249,7 @@ def test_manual_devices_are_prompted_for_and_the_lamp_ends_off(start):
     session.take_references()
     finish(session)
     session.capture()
-    assert finish(session) == ["object", "wheel", "light_on", "wheel", "wheel", "light_off"]
+    assert finish(session) == ["object", "wheel", "light_on", "wheel", "wheel", "white", "wheel", "wheel", "light_off"]
     assert (session.state.capture.result.verdict, session.rig.bench.lit) == ("pass", False)
 
 
@@ -265,7 +265,7 @@ def test_the_white_is_never_taken_for_the_object(start, upset):
         session.stop()
     until(session, lambda state: not state.busy)
     session.capture()
-    assert finish(session) == ["object"]
+    assert finish(session) == ["object", "white"]
 
 
 @pytest.mark.parametrize(("registration", "asked"), [("scene", ["white"]), ("target", ["target", "white"])])

@@ -19,13 +19,13 @@ def references(tmp_path_factory):
     return bandrig.capture_references(small_rig(**COOLED), tmp_path_factory.mktemp("references") / "refs.h5").path
 
 
-def test_stored_references_serve_a_series_without_the_white(references):
+def test_stored_references_serve_a_series_with_one_quick_white_after_each_object(references):
     for seed in (5, 6):
         with bandrig.open_rig(small_rig(simulation={"seed": seed}, **COOLED)) as rig:
-            result = bandrig.capture(rig, references=references)
+            result = bandrig.capture(rig, references=references, listener=(events := []).append)
             assert result.verdict == "pass" and rms(result, rig.truth()) < 0.005
-            assert [step.action for step in rig.operator.steps] == ["object"]
-            assert check(result, "red", "warm-up").result == "not checked"
+            assert [step.action for step in rig.operator.steps] == ["object", "white"]
+            assert sum(event.phase == "closing white" for event in events) == 3 * 4
 
 
 def test_the_white_left_on_the_stage_is_noticed(references):

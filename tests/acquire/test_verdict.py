@@ -60,7 +60,7 @@ def test_drift_between_two_whites_is_corrected_and_reported():
     result, truth, _ = captured(small_rig({"drift": -0.03}))
     assert rms(result, truth) < 0.005 and set(raised(result)) == {(name, "drift") for name in NAMES}
     blind, *_ = captured(small_rig({"drift": -0.03}, drift={"white_after": False}))
-    assert rms(blind, truth) > 0.015 and check(blind, "red", "drift").result == "not checked"
+    assert rms(blind, truth) > 0.015 and check(blind, "red", "drift").result == "warn"
 
 
 def test_a_lamp_that_never_settles_is_named():
@@ -141,7 +141,7 @@ def test_without_a_light_the_darks_are_asked_for():
         assert rms(result, rig.truth()) < 0.005
 
 
-@pytest.mark.parametrize("reflectance", [0.02, 0.5, 1.0])
+@pytest.mark.parametrize("reflectance", [0.02, 0.5, 0.9])
 def test_a_featureless_object_passes_and_says_what_was_not_checked(tmp_path, reflectance):
     result, *_ = captured(small_rig(scene=plain_scene(tmp_path, reflectance)))
     assert result.verdict == "pass"

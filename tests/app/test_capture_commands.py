@@ -39,7 +39,7 @@ def test_the_file_is_as_the_manual_specifies(rig):
     run("acquire", rig, "-o", "cube.h5", "--no-report")
     with h5py.File("cube.h5") as file:
         said = [file.attrs[key] for key in ("format_version", "quantity", "status", "verdict")]
-        assert said == [1, "reflectance", "complete", "pass"] and file["rig"].asstr()[()] == rig.read_text()
+        assert said == [2, "reflectance", "complete", "pass"] and file["rig"].asstr()[()] == rig.read_text()
         dark, white, mean = (file[name][()] for name in ("references/dark", "references/white", "raw/mean"))
         np.testing.assert_allclose(file["cube"], (mean - dark) / (white - dark), atol=1e-6)
         assert file["checksum"][1] == zlib.crc32(file["cube"][1].tobytes() + file["flags"][1].tobytes())

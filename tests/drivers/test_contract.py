@@ -54,7 +54,7 @@ def followed(kind):
         "light": ("thorlabs-sc10", SC10Emulator, FollowedLight),
     }[kind]
     with simulated_rig() as rig, over(model(), kind, name) as (device, _):
-        yield follower(device, rig.bench), physical(kind, rig.bench)
+        yield follower(device, rig.bench, kind), physical(kind, rig.bench)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def test_a_rig_file_names_a_plugged_in_driver(installed):
     with serve(slider := Slider()) as port:
         file = load_rig("stereoscope", camera={"width": 16, "height": 16}, wheel={"driver": "my-slider", "port": port})
         with open_rig(file) as rig:
-            rig.select(file.spec.bands[3])
+            rig.motion.move(file.spec.poses[3].axes)
             assert (slider.slot, rig.bench.position) == (b"4", 4)
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 from scipy import stats
 
 from bandrig import Cube, InputError, Spectra, load_rig, open_rig, save_cube
+from bandrig.acquire.engine.shots import Shot
 from bandrig.drivers.errors import DeviceError
 from bandrig.simulation.chart import chart, default_grid
 from bandrig.simulation.chinaware import chinaware
@@ -182,10 +183,8 @@ def test_exposures_and_moves_take_simulated_time():
 def test_each_band_of_a_shipped_rig_shows_the_truth(name):
     with open_rig(load_rig(name, camera={"width": 64, "height": 48}, simulation={"noise": "none"})) as rig:
         assert not rig.notes
-        for band, truth, response in zip(rig.file.spec.bands, rig.truth(), rig.file.optics.response, strict=True):
-            rig.select(band)
-            rig.camera.set_exposure_ms(4 * 3000 / response.sum())
-            with rig.lighting.lit(band):
+        for pose, truth, response in zip(rig.file.spec.poses, rig.truth(), rig.file.optics.response, strict=True):
+            with rig.holding(Shot("object", pose, 4 * 3000 / response.sum())):
                 np.testing.assert_allclose(grab(rig)[0], np.minimum(3000 * truth, 4095), atol=0.51)
 
 

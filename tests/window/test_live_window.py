@@ -273,7 +273,7 @@ from bandrig.simulation.bench import Bench
 from bandrig.window.live.widget import LiveWindow
 
 set_light, refresh = Bench.set_light, LiveWindow.refresh
-Bench.set_light = lambda bench, emission: (set_light(bench, emission), print(bench.lit, flush=True))
+Bench.set_light = lambda bench, *what: (set_light(bench, *what), print(bench.lit, flush=True))
 def eager(window):
     refresh(window)
     if window.state.lamp == "off" and not window.state.lit_s:

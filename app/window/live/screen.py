@@ -4,8 +4,8 @@ import time
 
 from PySide6.QtCore import QObject
 
+from bandrig.acquire.capture.result import CaptureResult
 from bandrig.acquire.live.state import LiveState, Picture
-from bandrig.acquire.result import CaptureResult
 from bandrig.analysis.monitor import levels
 from bandrig.window.live.picture import LivePicture
 from bandrig.window.live.stills import Still, captured
@@ -45,7 +45,9 @@ class Screen(QObject):
     def show_band(self, band: int | None) -> None:
         """Show a band of the finished cube or, for None, its colour."""
         if result := self._result:
-            self.worker.submit(lambda progress: captured(result.path, band), self._show_still, key="still")
+            path = result.path
+            assert path
+            self.worker.submit(lambda progress: captured(path, band), self._show_still, key="still")
 
     def reading(self, pixel: tuple[int, int] | None) -> str:
         """The frame's count at a (row, column)."""

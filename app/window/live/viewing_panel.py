@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QDoubleSpinBox, QWidget
 
-from bandrig.acquire.engine.opening import Shown
+from bandrig.acquire.engine.shots import Shown
 from bandrig.acquire.live.session import LiveSession
 from bandrig.acquire.live.state import LiveState, Picture
 from bandrig.analysis.focus import sharpness

@@ -3,10 +3,10 @@
 import math
 from pathlib import Path
 
-from bandrig.acquire.checks.grading import findings, grouped
-from bandrig.acquire.exposure import same_exposure
+from bandrig.acquire.capture.result import CaptureResult
+from bandrig.acquire.develop.checks.grading import findings, grouped
+from bandrig.acquire.engine.engine import same_exposure
 from bandrig.acquire.live.state import LiveState
-from bandrig.acquire.result import CaptureResult
 from bandrig.acquire.store.records import Check
 from bandrig.window.colours import ACCENT, BAD, GOOD, MUTED, WARNING
 
@@ -94,7 +94,7 @@ def details(state: LiveState) -> str:
     if state.capture and (result := state.capture.result):
         unchecked = dict.fromkeys(check.name for _, check in grouped(_checks(result), "not checked"))
         last = [f"Not checked: {', '.join(unchecked)}."] if unchecked else []
-        return "\n\n".join([*result.findings, *last, f"Saved as {result.path.name}."])
+        return "\n\n".join([*result.findings, *last, f"Saved as {result.path and result.path.name}."])
     if state.references and state.correction == "stored":
         return "\n\n".join(f"References: {line}" for line in findings(state.references.checks))
     return ""

@@ -1,0 +1,88 @@
+"""The white again, after the object, to see how each band's lamp has changed."""
+
+import logging
+import math
+from dataclasses import replace
+from functools import partial
+
+from bandrig.acquire.capture.bands import Sitting
+from bandrig.acquire.capture.recipes import BandRecipe, take_record
+from bandrig.acquire.develop.checks.grading import findings
+from bandrig.acquire.develop.developer import Developer
+from bandrig.acquire.develop.lamp import CLIPPED_SHARE
+from bandrig.acquire.engine.averaged import Taken
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.shots import Shot
+from bandrig.acquire.store.records import LoggedShot, ReferenceSet, Session
+
+log = logging.getLogger(__name__)
+
+LEAST_FRAMES = 4
+LEVEL_ERROR = 0.001
+UNCHANGED = 0.002
+WATCH_S = 3.0
+
+
+def will_show_white(engine: Engine, session: Session) -> bool:
+    """Whether a closing white is called for. By default it is, unless a patch serves or nobody is there to show it."""
+    wanted = engine.file.spec.drift.white_after
+    by_default = engine.attended and session.white_patch is None
+    return session.references != "none" and (by_default if wanted is None else wanted)
+
+
+def level_frames(recipe: BandRecipe, references: ReferenceSet) -> int:
+    """How many frames show a lamp's level: a few, unless it flickers."""
+    white = references.bands[recipe.bands[0]]
+    wanted = math.ceil(white.white_frames * (white.flicker_share / LEVEL_ERROR) ** 2)
+    return min(max(wanted, LEAST_FRAMES), white.dark_frames)
+
+
+def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: Developer) -> None:
+    """Log a white for each band whose lamp has no evidence yet. It is skipped if a band has failed."""
+    engine, lamps = sitting.engine, developer.lamps()
+    # Backwards, since the wheel stands at the last band.
+    lacking = [each for each in reversed(recipes) if any(lamps[index].source == "none" for index in each.bands)]
+    if not (lacking and will_show_white(engine, sitting.file.session)):
+        return
+    # The white takes the object's place, so whatever can be said must be said now.
+    checks = {band.name: [each for each in band.checks if each.name != "drift"] for band in developer.results()}
+    if findings(checks, "fail"):
+        return
+    for line in findings(checks) if engine.attended and not engine.simulated else ():
+        log.warning("Before you move the object: %s", line)
+    _log_whites(sitting, lacking)
+
+    # With no white before it, a lamp that has changed may be changing still. One band shows that for each lamp.
+    lamps = developer.lamps()
+    changed = [r for r in lacking if any(lamps[i].source == "afterwards" for i in r.bands)]
+    changed = [r for r in changed if any(abs(lamps[i].change) > UNCHANGED for i in r.bands)]
+    watched = list({recipe.lamp: recipe for recipe in changed}.values())
+    if watched:
+        engine.clock.sleep(WATCH_S)
+        _log_whites(sitting, watched)
+        lamps = developer.lamps()
+        unsteady = {recipe.lamp for recipe in watched if any(lamps[index].trend for index in recipe.bands)}
+        _log_whites(sitting, [each for each in lacking if each.lamp in unsteady and each not in watched])
+
+
+def _log_whites(sitting: Sitting, recipes: list[BandRecipe]) -> None:
+    assert sitting.references
+    engine, file = sitting.engine, sitting.file
+    room_lit = {index for index in file.bands if (take := file.take(index)) and take.own_dark}
+
+    def save(recipe: BandRecipe, shot: Shot, taken: Taken, dark: Taken | None) -> None:
+        take, darks = take_record(shot, taken, sitting.number), recipe.split(dark.average) if dark else {}
+        for index, white in recipe.split(taken.average).items():
+            logged = LoggedShot(role="closing white", band=index, take=take, clipped_share=white.clipped_share)
+            file.shots.append(logged, mean=white.mean, **({"dark": darks[index].mean} if dark else {}))
+
+    for recipe in recipes:
+        frames = level_frames(recipe, sitting.references)
+        taken = engine.take(shot := recipe.shot("white", "closing white", frames))
+        if recipe.exposure_ms and taken.average.clipped_share > CLIPPED_SHARE:
+            # The lamp has grown brighter than the headroom allows.
+            recipe = replace(recipe, exposure_ms=recipe.exposure_ms / 3)
+            taken = engine.take(shot := recipe.shot("white", "closing white", frames))
+        dark = engine.take(recipe.dark("white", frames)) if room_lit & {*recipe.bands} else None
+        sitting.saver.submit(partial(save, recipe, shot, taken, dark))
+    sitting.saver.wait()

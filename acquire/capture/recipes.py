@@ -1,0 +1,120 @@
+"""Recipes: which shots make a band. They are settled before any light falls on the object."""
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from bandrig.acquire.engine.averaged import Taken
+from bandrig.acquire.engine.lighting import Dose
+from bandrig.acquire.engine.metering import frames_for_snr
+from bandrig.acquire.engine.shots import Shot, Subject
+from bandrig.acquire.rig.poses import Pose
+from bandrig.acquire.rig.spec import Band, RigSpec
+from bandrig.acquire.store.capture_file import CaptureFile
+from bandrig.acquire.store.records import BandReference, ReferenceSet, Take
+from bandrig.analysis.averaging import Average
+from bandrig.analysis.errors import InputError
+
+
+@dataclass(frozen=True)
+class BandRecipe:
+    """The pose, exposure and frames of the bands that one shot gives.
+
+    Attributes:
+        bands: Their indices in the cube.
+        exposure_ms: None until it has been metered, and for a camera without that control.
+    """
+
+    bands: tuple[int, ...]
+    name: str
+    pose: Pose
+    exposure_ms: float | None
+    frames: int
+
+    @property
+    def lamp(self) -> tuple[str, str | None]:
+        """The light and the channel, which warm up and drift as one."""
+        assert self.pose.beam
+        return self.pose.beam.light, self.pose.beam.channel
+
+    def shot(self, subject: Subject, phase: str = "", frames: int | None = None) -> Shot:
+        """A lit shot of this subject."""
+        return Shot(subject, self.pose, self.exposure_ms, frames or self.frames, phase or subject, self.name)
+
+    def dark(self, subject: Subject, frames: int | None = None) -> Shot:
+        """The same with the light off, which shows what the room's light adds."""
+        return replace(self.shot(subject, "dark", frames), pose=self.pose.unlit)
+
+    def split(self, average: Average) -> dict[int, Average]:
+        """Each band's part of a shot's average."""
+        return dict.fromkeys(self.bands, average)
+
+
+def band_recipes(spec: RigSpec) -> list[BandRecipe]:
+    """As the rig file has them, in its order."""
+    return [
+        BandRecipe((index,), band.name, pose, band.exposure_ms, band.frames or spec.frames)
+        for index, (band, pose) in enumerate(zip(spec.bands, spec.poses, strict=True))
+    ]
+
+
+def object_recipes(spec: RigSpec, file: CaptureFile, references: ReferenceSet | None) -> list[BandRecipe]:
+    """With the exposures of the references, or those that the file has already."""
+    recipes, exposures_ms = [], file.exposures_ms
+    for recipe in band_recipes(spec):
+        of_bands = {index: references.bands[index] if references else None for index in recipe.bands}
+        frames = max(planned_frames(spec, spec.bands[index], each) for index, each in of_bands.items())
+        first = of_bands[recipe.bands[0]]
+        exposure_ms = first.exposure_ms if first else exposures_ms[recipe.bands[0]] or recipe.exposure_ms
+        recipes.append(replace(recipe, exposure_ms=exposure_ms, frames=frames))
+    return recipes
+
+
+def planned_frames(spec: RigSpec, band: Band, reference: BandReference | None) -> int:
+    """How many frames of the object a band is to get."""
+    target = spec.metering.target_snr
+    if not target or reference is None or reference.white_variance is None:
+        return band.frames or spec.frames
+    frame_snr = reference.signal_counts / math.sqrt(reference.white_variance) if reference.white_variance else math.inf
+    return frames_for_snr(target, frame_snr, spec.metering.max_frames, reference.white_frames)
+
+
+def still_to_take(recipes: list[BandRecipe], file: CaptureFile, retaken: Collection[int] = ()) -> list[BandRecipe]:
+    """The recipes of the bands that the file lacks, or that are `retaken`."""
+    return [each for each in recipes if any(index in retaken or file.take(index) is None for index in each.bands)]
+
+
+def needed_s(recipes: Iterable[BandRecipe]) -> dict[str, float]:
+    """How much of each light their frames need."""
+    needs: dict[str, float] = {}
+    for recipe in recipes:
+        needs[recipe.lamp[0]] = needs.get(recipe.lamp[0], 0.0) + recipe.frames * (recipe.exposure_ms or 0.0) / 1000
+    return needs
+
+
+def require_budget(recipes: list[BandRecipe], dose: Dose) -> None:
+    """Refuse recipes that need more light than the object may still have."""
+    if recipes and (overrun := dose.overrun(needs := needed_s(recipes))):
+        key, budget_s, had_s = overrun
+        need_s = needs.get(key.split(".")[-2], 0.0) if "." in key else sum(needs.values())
+        had = f", after the {had_s:.3g} s that the object has had" if had_s else ""
+        raise InputError(
+            f"These bands need {need_s:.3g} s of light{had}, but `{key}` is {budget_s:g}. "
+            "Use fewer frames, or raise the budget."
+        )
+
+
+def take_record(shot: Shot, taken: Taken, sitting: int) -> Take:
+    """What is stored of how a shot went."""
+    return Take(
+        sitting=sitting,
+        axes=dict(shot.pose.axes),
+        exposure_ms=taken.state.exposure_ms,
+        frames=shot.frames,
+        time_s=taken.time_s,
+        temperature_c=taken.state.temperature_c,
+        flicker_counts=taken.flicker_counts,
+        trend_counts=taken.trend_counts,
+        upset=taken.upset,
+        first_upset=taken.first_upset,
+    )

@@ -1,0 +1,174 @@
+"""Taking each band's white and dark."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from bandrig.acquire.capture.conditions import present_conditions
+from bandrig.acquire.capture.recipes import BandRecipe, band_recipes
+from bandrig.acquire.capture.target import place_on_target
+from bandrig.acquire.engine.averaged import Taken
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.levels import measure_nonlinearity, wait_for_lamp
+from bandrig.acquire.engine.metering import frames_for_snr, meter, probe
+from bandrig.acquire.rig.poses import Pose
+from bandrig.acquire.store.records import BandReference, ReferenceSet, Settling
+from bandrig.acquire.store.reference_store import ReferenceStore
+from bandrig.analysis.averaging import Average, Upset
+from bandrig.analysis.correction import reference_flags
+from bandrig.analysis.flags import Flag
+from bandrig.analysis.nonuniformity import unevenness
+from bandrig.analysis.sampling import sample
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """One shot of one band, without its picture. `variance` is from pixel to pixel alone: flicker is judged apart."""
+
+    time_s: float
+    variance: float | None
+    flicker_counts: float
+    upset: Upset | None
+    clipped_share: float
+
+
+def take_references(engine: Engine, store: ReferenceStore, object_follows: bool = False) -> ReferenceSet:
+    """Fill a store. The object leaves the stage before any light, and each lamp settles on the white."""
+    spec, conditions, recipes = engine.file.spec, present_conditions(engine), []
+    whites: dict[int, list[_Summary]] = {index: [] for index in range(len(spec.bands))}
+    darks: dict[int, _Summary] = {}
+    placements = place_on_target(engine, band_recipes(spec))
+    settlings = _settle_lamps(engine, band_recipes(spec))
+    for recipe in band_recipes(spec):
+        with engine.holding(recipe.shot("white")):
+            recipes.append(recipe := _metered(engine, recipe))
+            white = engine.take(recipe.shot("white"))
+        _add_white(store, recipe, white, whites)
+        del white
+        if engine.lighting.automatic:
+            # Now, while the band's filter is in the beam for any room light.
+            darks |= _take_dark(engine, store, recipe)
+    last = recipes[-1]
+    exposed_well = all(whites[index][0].clipped_share < 0.01 for index in last.bands)
+    nonlinearity = measure_nonlinearity(engine, last.shot("white")) if exposed_well else None
+    for position in range(2, spec.references.white_positions + 1):
+        engine.place("white", position)
+        for recipe in recipes:
+            _add_white(store, recipe, engine.take(recipe.shot("white")), whites)
+    if not engine.lighting.automatic:
+        # All in one go, so that the operator is asked once. Filters matter only if room light can pass them.
+        by_hand = any(wheel.manual for wheel in engine.wheels.values())
+        filtered = engine.lights and spec.filters_in == "camera" and not by_hand
+        for recipe in recipes:
+            darks |= _take_dark(engine, store, recipe if filtered else replace(recipe, pose=Pose()))
+    capped = _capped_levels(engine, recipes) if spec.references.cap and engine.lights else {}
+    if object_follows:
+        # A manual lamp was switched off for the darks, and must warm up again before the object comes.
+        by_hand_again = [each for each in reversed(recipes) if each.lamp[0] in engine.lights]
+        again = _settle_lamps(engine, [each for each in by_hand_again if engine.lights[each.lamp[0]].manual])
+        settlings |= {lamp: each for lamp, each in again.items() if settlings[lamp].settled}
+
+    bands = []
+    for index, recipe in {index: each for each in recipes for index in each.bands}.items():
+        band = _band_reference(engine, store, recipe, index, whites[index], darks[index], capped.get(index))
+        bands.append(band.model_copy(update={"settling": settlings.get(recipe.lamp), **placements.get(index, {})}))
+    record = ReferenceSet(conditions=conditions, time_s=bands[0].time_s, bands=tuple(bands), nonlinearity=nonlinearity)
+    store.finish(record)
+    return record
+
+
+def _settle_lamps(engine: Engine, recipes: list[BandRecipe]) -> dict[tuple[str, str | None], Settling]:
+    """Wait for each lamp, in the first of these recipes that uses it."""
+    settlings, firsts = {}, dict[tuple[str, str | None], BandRecipe]()
+    for recipe in recipes if engine.file.spec.references.settle_limit_s else ():
+        firsts.setdefault(recipe.lamp, recipe)
+    for lamp, recipe in firsts.items():
+        with engine.holding(shot := recipe.shot("white")):
+            # With headroom, since a lamp that is warming up may still grow brighter.
+            exposure_ms = meter(engine, shot, engine.file.white_reflectances[recipe.bands[0]] / 2)
+            if waited := wait_for_lamp(engine, replace(shot, exposure_ms=exposure_ms)):
+                settlings[lamp] = Settling(**asdict(waited))
+    return settlings
+
+
+def _metered(engine: Engine, recipe: BandRecipe) -> BandRecipe:
+    """The recipe of a band's white and dark."""
+    spec, reflectance = engine.file.spec, engine.file.white_reflectances[recipe.bands[0]]
+    recipe = replace(recipe, exposure_ms=meter(engine, recipe.shot("white"), reflectance))
+    if spec.metering.target_snr and not spec.references.frames:
+        # The white and the object share the noise that is allowed equally.
+        snr = probe(engine, recipe.shot("white", "metering")).snr
+        return replace(recipe, frames=frames_for_snr(spec.metering.target_snr * 1.5, snr, spec.metering.max_frames))
+    return replace(recipe, frames=spec.references.frames or recipe.frames)
+
+
+def _summary(taken: Taken, average: Average) -> _Summary:
+    variance = None
+    if average.variance is not None:
+        variance = max(float(sample(average.variance).mean()) - taken.flicker_counts**2 * average.frames, 0.0)
+    return _Summary(taken.time_s, variance, taken.flicker_counts, taken.upset, average.clipped_share)
+
+
+def _add_white(store: ReferenceStore, recipe: BandRecipe, taken: Taken, whites: dict[int, list[_Summary]]) -> None:
+    """Keep the mean over the tile's positions so far."""
+    for index, average in recipe.split(taken.average).items():
+        mean, clipped = average.mean, average.clipped
+        flags = np.zeros(mean.shape, np.uint8) if clipped is None else (clipped > 0).view(np.uint8)
+        whites[index].append(_summary(taken, average))
+        if len(whites[index]) > 1:
+            _, earlier, earlier_flags = store.images(index)
+            mean, flags = earlier + (mean - earlier) / len(whites[index]), flags | earlier_flags
+        store.write("white", index, mean)
+        store.write("flags", index, flags)
+
+
+def _take_dark(engine: Engine, store: ReferenceStore, recipe: BandRecipe) -> dict[int, _Summary]:
+    taken, darks = engine.take(recipe.dark("white")), {}
+    for index, average in recipe.split(taken.average).items():
+        store.write("dark", index, average.mean)
+        darks[index] = _summary(taken, average)
+    return darks
+
+
+def _capped_levels(engine: Engine, recipes: list[BandRecipe]) -> dict[int, float]:
+    """By band, the mean count with the lens capped. What the lamp-off dark holds over that is room light."""
+    levels: dict[int, float] = {}
+    for recipe in recipes:
+        taken = engine.take(replace(recipe, pose=Pose()).dark("cap", min(recipe.frames, 4)))
+        levels |= {index: float(sample(each.mean).mean()) for index, each in recipe.split(taken.average).items()}
+    return levels
+
+
+def _band_reference(
+    engine: Engine,
+    store: ReferenceStore,
+    recipe: BandRecipe,
+    index: int,
+    whites: list[_Summary],
+    of_dark: _Summary,
+    capped_counts: float | None,
+) -> BandReference:
+    """Flag the pixels that a band's dark and white cannot correct, and sum the two up."""
+    dark, white, clipped = store.images(index)
+    flags = reference_flags(dark, white, engine.camera_state().full_scale, clipped)
+    store.write("flags", index, flags)
+    dark, signal = sample(dark), sample(white) - sample(dark)
+    scale = max(float(signal.mean()), 1)
+    return BandReference(
+        exposure_ms=recipe.exposure_ms,
+        time_s=float(np.mean([each.time_s for each in whites])),
+        dark_frames=recipe.frames,
+        white_frames=recipe.frames * len(whites),
+        dark_variance=of_dark.variance,
+        white_variance=None if recipe.frames == 1 else float(np.mean([each.variance or 0 for each in whites])),
+        signal_counts=float(signal.mean()),
+        white_reflectance=engine.file.white_reflectances[index],
+        flicker_share=float(np.mean([each.flicker_counts for each in whites]) / scale / np.sqrt(len(whites))),
+        upset=next((each.upset for each in (*whites, of_dark) if each.upset), None),
+        clipped_share=np.count_nonzero(flags & Flag.CLIPPED.value) / flags.size,
+        starved_share=np.count_nonzero(flags & Flag.STARVED.value) / flags.size,
+        black_share=float(np.mean(dark == 0)),
+        hot_pixels=int(np.count_nonzero(flags & Flag.MENDED.value)),
+        uneven_share=unevenness(signal),
+        room_light_share=None if capped_counts is None else (float(dark.mean()) - capped_counts) / scale,
+    )

@@ -1,0 +1,78 @@
+"""Evidence: the thumbnails and figures of a developed band, which are all that the checks see of it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bandrig.acquire.develop.aligning import Placed
+from bandrig.acquire.develop.lamp import LampLevel
+from bandrig.acquire.store.records import BandReference, Conditions, Take
+from bandrig.analysis.correction import Image
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One developed band. Thumbnails are in reflectance or, for counts, in shares of full scale.
+
+    Attributes:
+        small: Its thumbnail.
+        unflagged: The same, but NaN wherever a pixel is flagged.
+        noise: The thumbnail of its pixels' noise.
+        too_bright_share: The share of its pixels that are clipped or glare.
+    """
+
+    take: Take
+    reference: BandReference | None
+    small: Image
+    unflagged: Image
+    noise: Image | None
+    too_bright_share: float
+    lamp: LampLevel
+    placed: Placed
+
+    @property
+    def in_patch(self) -> float | None:
+        """The lamp's level in the white patch, if there is one."""
+        return 1 + self.lamp.change if self.lamp.source == "patch" else None
+
+    def level(self, percentile: float) -> float:
+        """A percentile of the thumbnail. Zero if it is empty."""
+        values = self.small[np.isfinite(self.small)]
+        return float(np.percentile(values, percentile)) if values.size else 0.0
+
+    @property
+    def typical_noise(self) -> float | None:
+        """A median pixel's noise."""
+        if self.noise is None or not np.isfinite(self.noise).any():
+            return None
+        return float(np.nanmedian(self.noise))
+
+    @cached_property
+    def object_snr(self) -> float | None:
+        """The median value over the median noise."""
+        noise = self.typical_noise
+        return None if noise is None else self.level(50) / noise if noise else math.inf
+
+    def white_snr(self, conditions: Conditions) -> float | None:
+        """The signal-to-noise ratio that a white would have in this band's frames, once corrected."""
+        reference = self.reference
+        if reference is None or reference.white_variance is None:
+            return None
+        variance = reference.white_variance * (1 / self.take.frames + 1 / reference.white_frames)
+        # Averaging takes out the rounding only as far as noise spreads the frames over several steps.
+        step = 2.0 ** max(conditions.full_scale.bit_length() - conditions.bit_depth, 0)
+        rounding = 2 * step**2 / 12 * max(1 - 4 * reference.white_variance / step**2, 0)
+        return reference.signal_counts / math.sqrt(variance + rounding)
+
+    def mean_counts(self, full_scale: int) -> float:
+        """The picture's signal. It has a floor, or in a black one a wandering offset would pass for light."""
+        reference, mean = self.reference, float(np.nan_to_num(self.small).mean())
+        counts = mean * (reference.signal_counts / reference.white_reflectance if reference else full_scale)
+        return max(counts, 0.02 * full_scale)
+
+    def flicker_share(self, full_scale: int) -> float:
+        """The standard error that flicker gives the band's level, by the object's frames and the white's."""
+        own = self.take.flicker_counts / self.mean_counts(full_scale)
+        return math.hypot(own, self.reference.flicker_share if self.reference else 0)

@@ -1,0 +1,115 @@
+"""What one band's frames of the object can tell."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bandrig.acquire.develop.checks.evidence import Evidence
+from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
+from bandrig.acquire.store.records import Check, Session
+from bandrig.analysis.averaging import MIN_FRAMES, Upset
+from bandrig.analysis.sampling import contrast
+
+BLACK_REFLECTANCE = 0.003
+DIM_SHARE = 0.03
+LEAST_SNR = 30.0
+
+_UPSETS: dict[Upset, tuple[str, str]] = {
+    "level": ("The brightness jumped between frames", "Check the lamp, and that nothing else changes the exposure."),
+    "moved": ("The picture moved between frames", "Steady the object and the bench, and retake the band."),
+    "foreign": (
+        "Some frames hold pixels that the others do not",
+        "Check the camera's cable and bandwidth, keep the beam clear, and retake the band.",
+    ),
+}
+
+
+def frame_checks(band: Evidence, session: Session) -> Iterator[Check]:
+    """The checks of a band on its own."""
+    yield _light(band)
+    yield _too_bright(band)
+    yield _steadiness(band, "movement", ("moved",), "The picture stood still.")
+    yield _steadiness(band, "frames", ("level", "foreign"), "The frames agree with each other.")
+    yield _flicker(band, session)
+    yield _noise(band, session)
+
+
+def object_check(bands: Sequence[Evidence], session: Session) -> Check:
+    """Whether the white was left on the stage."""
+    if session.references == "none":
+        return unchecked("object", "references")
+    over_white = [band.small / band.reference.white_reflectance for band in bands if band.reference]
+    blank = all(np.nanmax(np.abs(each - 1), initial=0) < 0.05 and contrast(each) < 0.005 for each in over_white)
+    if blank:
+        return warned("object", "Every band looks like the white tile.", "Place the object, and capture it again.")
+    return passed("object", "The picture is not the white tile's.")
+
+
+def _light(band: Evidence) -> Check:
+    brightest = band.level(100)
+    if band.reference is None:
+        detail = f"The brightest part reaches {brightest:.0%} of full scale."
+        remedy = "Check that the lamp lights and the lens is uncapped, or lengthen the exposure."
+        return passed("light", detail) if brightest > DIM_SHARE else warned("light", detail, remedy)
+    if brightest > BLACK_REFLECTANCE:
+        return passed("light", f"The brightest part reflects {brightest:.0%}.")
+    remedy = "Check that the lamp lights and the lens is uncapped, and retake the band."
+    return failed("light", "The picture is black.", remedy)
+
+
+def _too_bright(band: Evidence) -> Check:
+    share = band.too_bright_share
+    if band.reference is None:
+        detail = f"{share:.2%} of the pixels are clipped, and flagged."
+        return graded("overexposure", share, (0.001, 0.05), detail, "Shorten the exposure, or dim the light.")
+    if band.reference.clipped_share > 0.001:
+        return unchecked("glare", "a white that is not clipped")
+    return graded(
+        "glare",
+        share - band.reference.clipped_share,
+        (0.0001, 0.05),
+        f"{share:.2%} of the pixels are clipped or far brighter than the white, and flagged.",
+        "Tilt the object or the light, or cross two polarisers. To measure highlights, raise `metering.highlight`.",
+    )
+
+
+def _steadiness(band: Evidence, name: str, upsets: tuple[Upset, ...], steady: str) -> Check:
+    take = band.take
+    if take.frames < MIN_FRAMES:
+        return unchecked(name, f"at least {MIN_FRAMES} frames")
+    if take.upset in upsets:
+        what, remedy = _UPSETS[take.upset]
+        # Counts claim only to be the mean of what the camera sent.
+        return (failed if band.reference else warned)(name, f"{what}.", remedy)
+    if take.first_upset in upsets:
+        return passed(name, f"{_UPSETS[take.first_upset][0]}, so the band was taken again.")
+    return passed(name, steady)
+
+
+def _flicker(band: Evidence, session: Session) -> Check:
+    if band.in_patch is not None:
+        return passed("flicker", "The white patch takes out any flicker.")
+    if band.take.frames < MIN_FRAMES:
+        return unchecked("flicker", f"at least {MIN_FRAMES} frames")
+    share = band.flicker_share(session.conditions.full_scale)
+    return graded(
+        "flicker",
+        share,
+        (0.005, 0.03 if band.reference else math.inf),
+        f"Flicker leaves the band's level uncertain by {share:.2%}.",
+        "Use a steadier lamp, exposures of whole mains cycles, more frames, or `drift.white_patch`.",
+    )
+
+
+def _noise(band: Evidence, session: Session) -> Check:
+    snr, target = band.white_snr(session.conditions), session.target_snr
+    if snr is None:
+        return unchecked("noise", "a white of at least 2 frames")
+    detail = f"A white has a signal-to-noise ratio of {snr:.0f}."
+    if target and snr < target:
+        detail = f"The signal-to-noise ratio of {target:g} cannot be reached: {band.take.frames} frames give {snr:.0f}."
+        return warned("noise", detail, "Raise `metering.max_frames`, and take references with that setting.")
+    if snr < LEAST_SNR:
+        return warned("noise", detail, "Give the band more light, a longer exposure or more frames.")
+    return passed("noise", detail)

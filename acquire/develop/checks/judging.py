@@ -1,0 +1,65 @@
+"""All checks of all bands."""
+
+from collections.abc import Sequence
+
+from bandrig.acquire.develop.checks.evidence import Evidence
+from bandrig.acquire.develop.checks.frames import frame_checks, object_check
+from bandrig.acquire.develop.checks.geometry import alignment_check, focus_checks
+from bandrig.acquire.develop.checks.grading import unchecked
+from bandrig.acquire.develop.checks.lighting import drift_check, room_light_check
+from bandrig.acquire.develop.checks.slots import slot_checks
+from bandrig.acquire.develop.checks.whites import reference_checks
+from bandrig.acquire.store.records import BandResult, ReferenceSet, Session
+from bandrig.analysis.optics import Optics
+from bandrig.analysis.provenance import worst
+
+_OF_REFERENCES = ("starved", "white", "hot pixels", "black level", "warm-up", "linearity", "glare")
+
+
+def judge(
+    session: Session, references: ReferenceSet | None, optics: Optics | None, bands: Sequence[Evidence]
+) -> tuple[BandResult, ...]:
+    """The verdict on each band."""
+    slots, focus = slot_checks(bands, session, optics), focus_checks(bands, session)
+    placed, results = object_check(bands, session), []
+    for index, band in enumerate(bands):
+        checks = (
+            *(
+                reference_checks(references, index)
+                if references
+                else (unchecked(n, "references") for n in _OF_REFERENCES)
+            ),
+            slots[index],
+            placed,
+            *frame_checks(band, session),
+            drift_check(band, session.conditions.full_scale),
+            room_light_check(band, bands),
+            alignment_check(index, bands, session),
+            focus[index],
+        )
+        applied = band.placed.applied
+        results.append(
+            BandResult(
+                name=session.conditions.bands[index].name,
+                exposure_ms=band.take.exposure_ms,
+                frames=band.take.frames,
+                verdict=worst(check.result for check in checks),
+                checks=checks,
+                white_snr=band.white_snr(session.conditions),
+                object_snr=band.object_snr,
+                lamp_level=band.lamp.level,
+                placement=(*applied.shift_px, applied.scale),
+            )
+        )
+    if any(result.verdict == "fail" for result in results):
+        return tuple(_awaiting_white(result, band) for result, band in zip(results, bands, strict=True))
+    return tuple(results)
+
+
+def _awaiting_white(result: BandResult, band: Evidence) -> BandResult:
+    """After a failure the object stays for its retake, and the white follows that. Its lack is no second fault."""
+    if band.reference is None or band.lamp.source != "none" or band.lamp.refused:
+        return result
+    waiting = unchecked("drift", "the closing white, which follows the retake")
+    checks = tuple(waiting if check.name == "drift" else check for check in result.checks)
+    return result.model_copy(update={"checks": checks, "verdict": worst(check.result for check in checks)})

@@ -1,0 +1,118 @@
+"""From raw bands to a cube and its verdict. A capture, a resume, a retake and `correct` all end here."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from bandrig.acquire.develop.aligning import Aligner
+from bandrig.acquire.develop.checks.evidence import Evidence
+from bandrig.acquire.develop.checks.judging import judge
+from bandrig.acquire.develop.lamp import LampLevel, LampReadings, level_in_patch
+from bandrig.acquire.store.capture_file import CaptureFile, RawBand
+from bandrig.acquire.store.records import BandReference, BandResult
+from bandrig.analysis.averaging import Average
+from bandrig.analysis.correction import Flags, Image, to_reflectance
+from bandrig.analysis.flags import Flag
+from bandrig.analysis.registration import Alignment
+from bandrig.analysis.sampling import sample, thumbnail
+
+
+class Developer:
+    """Develops a file's bands, in their order. It reads only measurements, and changes none."""
+
+    def __init__(self, file: CaptureFile) -> None:
+        self._file = file
+        # Counts stay as the camera gave them.
+        self._aligner = Aligner(file.references is not None and file.session.registration != "none")
+        self._evidence: list[Evidence] = []
+        self._readings: dict[int, LampReadings] = {}
+
+    def develop_through(self, last: int, at_hand: Mapping[int, RawBand] | None = None) -> None:
+        """Correct, align and store the bands up to this one. Those that are not `at_hand` are read from the file."""
+        for band in range(len(self._evidence), last + 1):
+            self._develop(band, (at_hand or {}).get(band) or self._file.raw(band))
+
+    def _develop(self, band: int, raw: RawBand) -> None:
+        file, session = self._file, self._file.session
+        average, reference, lamp = raw.average, None, LampLevel()
+        clipped = np.zeros(average.mean.shape, bool) if average.clipped is None else average.clipped > 0
+        flags = clipped.view(np.uint8)
+        if file.references and (record := file.references.record):
+            reference, (dark, white, of_references) = record.bands[band], file.references.images(band)
+            # A hot pixel is mended, so whether it clipped does not matter.
+            flags = np.where(of_references == Flag.MENDED.value, of_references, flags | of_references)
+            if session.white_patch:
+                lamp = level_in_patch(session.white_patch, raw, dark, white)
+            else:
+                self._readings[band] = LampReadings(band, raw, reference, dark, white, session.references == "own")
+                lamp = self._readings[band].level(file.shots)
+            values, noise = _corrected(raw, reference, dark, white, flags, lamp.level)
+        else:
+            values, noise = average.mean, _noise_of_mean(average)
+        if reference and session.registration == "scene":
+            reference = reference.model_copy(update={"placement": None, "placement_error_px": None})
+        on_target = (
+            Alignment(reference.placement[:2], reference.placement[2]) if reference and reference.placement else None
+        )
+        too_bright = np.count_nonzero(flags & (Flag.CLIPPED | Flag.GLARE).value) / flags.size
+        values, flags, noise, placed = self._aligner.aligned(values, flags, noise, on_target)
+        file.write_band(band, values, flags, noise)
+
+        unit = 1 if reference else file.session.conditions.full_scale
+        sampled = sample(values) / unit
+        unflagged = np.where(sample(flags) == 0, sampled, np.nan)
+        spread = None if noise is None else sample(noise) / unit
+        self._evidence.append(
+            Evidence(
+                raw.take,
+                reference,
+                thumbnail(sampled),
+                thumbnail(unflagged),
+                spread if spread is None else thumbnail(spread),
+                too_bright,
+                lamp,
+                placed,
+            )
+        )
+
+    def lamps(self) -> list[LampLevel]:
+        """Each band's lamp level, by all the shots that the file has now."""
+        readings, shots = self._readings, self._file.shots
+        return [readings[at].level(shots) if at in readings else each.lamp for at, each in enumerate(self._evidence)]
+
+    @property
+    def outdated(self) -> bool:
+        """Whether later shots call for another correction, and so for a new developer."""
+        return any(lamp.level != each.lamp.level for lamp, each in zip(self.lamps(), self._evidence, strict=True))
+
+    def results(self) -> tuple[BandResult, ...]:
+        """The verdict on each band. All must have been developed."""
+        references = self._file.references.record if self._file.references else None
+        evidence = [replace(each, lamp=lamp) for each, lamp in zip(self._evidence, self.lamps(), strict=True)]
+        return judge(self._file.session, references, self._file.cube.optics, evidence)
+
+
+def _noise_of_mean(average: Average) -> Image | None:
+    if average.variance is None:
+        return None
+    noise = average.variance * np.float32(1 / average.frames)
+    return np.asarray(np.sqrt(noise, out=noise))
+
+
+def _corrected(
+    raw: RawBand, reference: BandReference, dark: Image, white: Image, flags: Flags, level: float
+) -> tuple[Image, Image | None]:
+    of_dark = (reference.dark_variance or 0.0) / reference.dark_frames
+    of_white = (reference.white_variance or 0.0) / reference.white_frames
+    return to_reflectance(
+        raw.average.mean,
+        dark,
+        white,
+        flags,
+        factor=reference.white_reflectance / level,
+        own_dark=raw.own_dark,
+        variance=raw.average.variance,
+        frames=raw.average.frames,
+        reference_variances=(of_dark, of_white),
+    )

@@ -1,0 +1,131 @@
+"""A band's lamp level: its light during the object's frames, over its light in the white.
+
+It is one function of the readings of that band's own light, since lamps change by channel and by wavelength.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bandrig.acquire.store.capture_file import RawBand
+from bandrig.acquire.store.records import BandReference, Patch, Take
+from bandrig.acquire.store.shot_log import ShotLog
+from bandrig.analysis.correction import Image
+from bandrig.analysis.sampling import mismatch, thumbnail
+
+CREDIBLE_IN_PATCH = 0.2
+"""A larger change is no drift: something else lies where the patch should. It is reported, and not corrected."""
+NEGLIGIBLE = 0.001
+WANDER = 0.0005
+"""A steady lamp changes by this much within seconds, so a smaller change is no trend."""
+OTHER_PICTURE = 0.05
+CLIPPED_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class LampLevel:
+    """What is known of a band's lamp.
+
+    Attributes:
+        level: What the band is corrected for.
+        source: The white `patch`; whites before and after in the `same sitting`; a white `afterwards`; or `none`.
+        change: What that evidence shows, as a share: between the two whites, or else since the references.
+        trend: With a white afterwards, the part of the level that comes from the lamp's still changing.
+        refused: Whether a closing white was taken, but did not show the white.
+    """
+
+    level: float = 1.0
+    source: Literal["patch", "same sitting", "afterwards", "none"] = "none"
+    change: float = 0.0
+    trend: float = 0.0
+    refused: bool = False
+
+
+@dataclass(frozen=True)
+class _Reading:
+    sitting: int | None
+    time_s: float
+    level: float
+    error: float = 0.0
+
+
+class LampReadings:
+    """What one band's shots say of its light. It keeps thumbnails, so that later shots are read at little cost."""
+
+    def __init__(self, band: int, raw: RawBand, reference: BandReference, dark: Image, white: Image, own: bool) -> None:
+        """`own` says that the white was taken in the capture's first sitting."""
+        self._band, self._take, self._reference = band, raw.take, reference
+        self._dark = thumbnail(dark)
+        self._white = thumbnail(white) - self._dark
+        self._object_dark = self._dark if raw.own_dark is None else thumbnail(raw.own_dark)
+        self._object = thumbnail(raw.average.mean) - self._object_dark
+        self._first = _Reading(0 if own else None, reference.time_s, 1.0)
+        self._closing: dict[int, _Reading | None] = {}
+
+    def level(self, log: ShotLog) -> LampLevel:
+        """From the whites of the band's own sitting, or else from those of a later one that saw the object again."""
+        for at in log.find("closing white", self._band).keys() - self._closing.keys():
+            self._closing[at] = self._closing_white(log, at)
+        whites = [each for _, each in sorted(self._closing.items()) if each]
+        if found := _level_at(self._take, self._first, whites):
+            return found
+        for at, again in reversed(log.find("second look", self._band).items()):
+            if again.take.sitting > self._take.sitting and (then := _level_at(again.take, self._first, whites)):
+                gain, left = mismatch(self._object, thumbnail(log.pictures(at)["sample"]) - self._object_dark)
+                if left < OTHER_PICTURE:
+                    return _afterwards(then.level / gain, then.trend)
+        inferred = [each.level for each in log.find("inferred level", self._band).values() if each.take == self._take]
+        return LampLevel((inferred or [None])[0] or 1.0, refused=None in self._closing.values())
+
+    def _closing_white(self, log: ShotLog, at: int) -> _Reading | None:
+        """None unless it shows the white's own shading, and not the object's picture or a dead lamp."""
+        shot, reference = log.records[at], self._reference
+        take, level = shot.take, shot.level
+        if level is None:
+            pictures = log.pictures(at)
+            seen = thumbnail(pictures["mean"]) - (thumbnail(pictures["dark"]) if "dark" in pictures else self._dark)
+            (level, left), (over_object, _) = mismatch(self._white, seen), mismatch(self._object, seen)
+            level *= (reference.exposure_ms or 1) / (take.exposure_ms or 1)
+            # A plain object has the white's shading too.
+            object_left = abs(math.log(over_object)) < abs(math.log(level)) / 4 and abs(level - 1) > 0.015
+            if not left < OTHER_PICTURE or object_left or take.upset or shot.clipped_share > CLIPPED_SHARE:
+                return None
+        error = take.flicker_counts / max(reference.signal_counts, 1)
+        return _Reading(take.sitting, take.time_s, level, error) if level > 0.1 else None
+
+
+def _level_at(take: Take, opening: _Reading, closing: list[_Reading]) -> LampLevel | None:
+    after = [each for each in closing if each.sitting == take.sitting]
+    if not after:
+        return None
+    first, last = after[0], after[-1]
+    if opening.sitting == take.sitting:
+        level = float(np.interp(take.time_s, [opening.time_s, max(first.time_s, take.time_s)], [1, first.level]))
+        return LampLevel(_rounded(level), "same sitting", first.level - 1)
+    if abs(last.level - first.level) <= WANDER + 3 * math.hypot(first.error, last.error):
+        return _afterwards(first.level, 0.0)
+    trend = (last.level - first.level) * min(take.time_s - first.time_s, 0) / abs(last.time_s - first.time_s)
+    return _afterwards(max(first.level + trend, first.level / 2), trend)
+
+
+def _afterwards(level: float, trend: float) -> LampLevel:
+    return LampLevel(_rounded(level), "afterwards", level - 1, trend)
+
+
+def _rounded(level: float) -> float:
+    """A correction too small to matter would cost a second pass over every band."""
+    return level if abs(level - 1) > NEGLIGIBLE else 1.0
+
+
+def level_in_patch(patch: Patch, raw: RawBand, dark: Image, white: Image) -> LampLevel:
+    """From a piece of white that is in every picture. Its change is NaN if it is clipped."""
+    # Its middle alone, since the bands are not yet aligned.
+    rows, columns = (slice((3 * s.start + s.stop) // 4, (s.start + 3 * s.stop) // 4) for s in patch.slices)
+    clipped, own_dark = raw.average.clipped, dark if raw.own_dark is None else raw.own_dark
+    if clipped is not None and np.mean(clipped[rows, columns] > 0) > 0.25:
+        return LampLevel(1.0, "patch", math.nan)
+    signal = raw.average.mean[rows, columns] - own_dark[rows, columns]
+    level = float(np.median(signal / np.maximum(white[rows, columns] - dark[rows, columns], 1e-3)))
+    return LampLevel(_rounded(level) if abs(level - 1) <= CREDIBLE_IN_PATCH else 1.0, "patch", level - 1)

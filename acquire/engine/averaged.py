@@ -1,0 +1,77 @@
+"""Averaging a shot's frames on other threads, while the engine waits for the next."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from bandrig.acquire.engine.steadiness import Steadiness
+from bandrig.analysis.averaging import Average, FrameSums, Upset
+from bandrig.drivers.errors import DeviceError
+from bandrig.drivers.interfaces import CameraState, Frame
+
+FRAMES_IN_FLIGHT = 8
+
+
+@dataclass(frozen=True)
+class Taken:
+    """A shot's average, and how steady its frames were.
+
+    Attributes:
+        state: The camera's settings, as read back.
+        time_s: The middle of the frames, by the rig's clock.
+        flicker_counts: The standard error that changes of the whole frame's level give to the mean.
+        trend_counts: How far that level rose steadily from the first frame to the last.
+        first_upset: What was wrong with an earlier attempt, which this one replaced.
+    """
+
+    summing: Future[Average]
+    state: CameraState
+    time_s: float
+    flicker_counts: float
+    trend_counts: float
+    upset: Upset | None
+    first_upset: Upset | None = None
+
+    @property
+    def average(self) -> Average:
+        """Waits for the last sums, which the devices need not do."""
+        return self.summing.result()
+
+
+def average_frames(
+    frames: Iterable[Frame], count: int, state: CameraState, stated_full_scale: int, now_s: Callable[[], float]
+) -> Taken:
+    """Sum `count` frames, and compare each with the one before."""
+    # Left-aligned data may have anything in its lowest bits.
+    ceiling = (1 << stated_full_scale.bit_length()) - 1
+    sums = FrameSums((state.rows, state.columns), count, state.full_scale, ceiling)
+    steadiness = Steadiness(state.full_scale)
+    adding: deque[Future[None]] = deque()
+    comparing: deque[Future[None]] = deque()
+
+    def finish() -> Average:
+        for added in adding:
+            added.result()
+        average = sums.finish()
+        if sums.highest > ceiling:
+            raise DeviceError(
+                f"The camera sent the count {sums.highest}, but says that it saturates at {stated_full_scale}. "
+                "Correct `camera.bit_depth` in the rig file."
+            )
+        return average
+
+    start_s, adder, comparer = now_s(), ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+    try:
+        for frame in frames:
+            for waiting, worker, job in ((comparing, comparer, steadiness.add), (adding, adder, sums.add)):
+                waiting.append(worker.submit(job, frame))
+                if len(waiting) > FRAMES_IN_FLIGHT:
+                    waiting.popleft().result()
+        time_s, summing = (start_s + now_s()) / 2, adder.submit(finish)
+        for compared in comparing:
+            compared.result()
+    finally:
+        adder.shutdown(wait=False)
+        comparer.shutdown(wait=False)
+    return Taken(summing, state, time_s, steadiness.flicker_counts, steadiness.trend_counts, steadiness.upset())

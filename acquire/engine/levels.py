@@ -1,0 +1,76 @@
+"""Measurements of the mean level on the white: has the lamp settled, and is the camera linear."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.shots import Shot
+from bandrig.analysis.sampling import sample
+
+SETTLED_SHARE_PER_MIN = 0.002
+FIRST_WAIT_S, LONGEST_WAIT_S, TICK_S = 3.0, 24.0, 0.25
+LINEARITY_SHARES = (1 / 8, 9 / 16, 1.0)
+
+
+@dataclass(frozen=True)
+class LampWait:
+    """How long a lamp was waited for, and the change a minute that was left."""
+
+    waited_s: float
+    share_per_min: float
+    settled: bool
+
+
+def mean_level(engine: Engine, shot: Shot) -> tuple[float, float]:
+    """The mean count of a shot's frames, and its standard error."""
+    with engine.streaming(shot) as frames:
+        levels = [sample(frame).mean(dtype=np.float64) for frame in frames]
+    return float(np.mean(levels)), float(np.std(levels, ddof=1)) / math.sqrt(len(levels)) if len(levels) > 1 else 0.0
+
+
+def wait_for_lamp(engine: Engine, shot: Shot) -> LampWait | None:
+    """Watch the lit white until its level stops changing, or the rig's limit is up. None if that limit is zero."""
+    limit_s, clock = engine.file.spec.references.settle_limit_s, engine.clock
+    if not limit_s:
+        return None
+    told, look = replace(shot, phase="settling"), replace(shot, frames=6, phase="")
+    with engine.holding(shot):
+        start_s = before_s = clock.now_s()
+        wait_s, (before, before_error) = min(FIRST_WAIT_S, limit_s), mean_level(engine, look)
+        while True:
+            for _ in range(math.ceil(wait_s / TICK_S)):
+                engine.tell(told, min(int(clock.now_s() - start_s), int(limit_s)), int(limit_s) + 1)
+                clock.sleep(TICK_S)
+            now_s, (level, error) = clock.now_s(), mean_level(engine, look)
+            share_per_min = (level - before) / max(before, 1) * 60 / (now_s - before_s)
+            within_noise = abs(level - before) <= 3 * math.hypot(error, before_error)
+            settled = within_noise or abs(share_per_min) <= SETTLED_SHARE_PER_MIN
+            if settled or now_s - start_s >= limit_s:
+                engine.tell(told, 1, 1)
+                return LampWait(now_s - start_s, share_per_min, settled)
+            before, before_error, before_s, wait_s = level, error, now_s, min(2 * wait_s, LONGEST_WAIT_S)
+
+
+def measure_nonlinearity(engine: Engine, white: Shot) -> tuple[float, float] | None:
+    """The error that the camera's response gives a mid grey, and its standard error, from a well-exposed white.
+
+    Three exposures are compared with a straight line, so neither the dark level nor an offset in the exposure time
+    enters. None where the camera cannot take three.
+    """
+    state = engine.camera_state()
+    if white.exposure_ms is None or state.exposure_range_ms is None:
+        return None
+    look = replace(white, exposure_ms=None, frames=8, phase="linearity")
+    with engine.holding(look):
+        wanted_ms = [white.exposure_ms * share for share in LINEARITY_SHARES]
+        points = [(engine.set_exposure(each), *mean_level(engine, look)) for each in wanted_ms]
+    (short_ms, middle_ms, long_ms), (low, middle, high), errors = np.array(points, float).T
+    if not short_ms < 0.5 * middle_ms < 0.4 * long_ms or high - low < 0.05 * state.full_scale:
+        return None
+    along = (middle_ms - short_ms) / (long_ms - short_ms)
+    # The bow of a parabola over this part of the range, scaled to its bow over the whole range.
+    scale = long_ms / (long_ms - short_ms) / (4 * along * (1 - along) * (high - low))
+    error = math.hypot(errors[1], (1 - along) * errors[0], along * errors[2])
+    return float((middle - low - along * (high - low)) * scale), float(error * scale)

@@ -1,0 +1,60 @@
+"""What the engine is asked to take, and what it tells a listener meanwhile."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from bandrig.acquire.rig.poses import Pose
+from bandrig.drivers.interfaces import Frame
+
+Shown = Literal["white", "object", "target"]
+Subject = Shown | Literal["cap"]
+"""What the camera is to see. `cap` is the capped lens, whatever lies on the stage."""
+
+_TASKS = {
+    "settling": "Waiting for the lamp to settle",
+    "linearity": "Checking linearity",
+    "target": "Registration target",
+    "comparing": "Checking that the object has not moved",
+}
+
+
+@dataclass(frozen=True)
+class Shot:
+    """Some frames of one subject in one pose.
+
+    Attributes:
+        exposure_ms: None leaves the camera's as it is.
+        phase, band: What the events of its frames are to say. Without a phase it has none.
+    """
+
+    subject: Subject
+    pose: Pose
+    exposure_ms: float | None = None
+    frames: int = 1
+    phase: str = ""
+    band: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    """One step of a phase, such as `metering`, `white` or `object`: `done` of `total` frames or seconds."""
+
+    phase: str
+    band: str
+    done: int
+    total: int
+    frame: Frame | None = None
+
+    @property
+    def task(self) -> str:
+        """What is going on, for a progress bar."""
+        return _TASKS.get(self.phase, self.phase.capitalize()) + (f", band {self.band}" if self.band else "")
+
+
+Listener = Callable[[Event], object]
+"""Called on the thread of the run. Raising `Cancelled` from it stops the run, with the light off."""
+
+
+def ignore(*anything: object) -> None:
+    """The listener that does nothing."""

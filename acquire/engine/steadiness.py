@@ -1,0 +1,112 @@
+"""Whether the frames of one average show the same thing."""
+
+from collections import deque
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.averaging import MIN_FRAMES, Upset
+from bandrig.analysis.sampling import cells, sample
+from bandrig.drivers.interfaces import Frame
+
+WINDOW = 16
+CELL = 4
+CHANGE_FACTOR = 4.0
+CHANGE_FLOOR_SHARE = 0.01
+JUMP_FACTOR = 8.0
+JUMP_FLOOR = 0.005
+MOVED_PX = 0.15
+TREND_SIGMAS = 12.0
+
+
+def _by_cell(frame: Frame) -> NDArray[np.float32]:
+    """(cell, pixel), a sample of the frame."""
+    cut = cells(sample(frame), CELL)
+    return np.ascontiguousarray(cut.reshape(-1, cut.shape[2]))
+
+
+class Steadiness:
+    """Compares each frame with the one before, on a sample of its pixels.
+
+    It needs no noise model: each cell of the image is judged by how much it changes between most other frames.
+    """
+
+    def __init__(self, full_scale: int) -> None:
+        self._floor = CHANGE_FLOOR_SHARE * full_scale
+        self._first: Frame | None = None
+        self._last: Frame | None = None
+        self._previous: NDArray[np.float32] | None = None
+        self._changes: deque[NDArray[np.float32]] = deque(maxlen=WINDOW)
+        self._changed_share = 0.0
+        self._levels: list[float] = []
+        self._steps: list[float] = []
+        self._step_error = 0.0
+        self._level_noise = 0.0
+
+    def add(self, frame: Frame) -> None:
+        """Take in the next frame."""
+        now = _by_cell(frame)
+        self._first, self._last = frame if self._first is None else self._first, frame
+        self._levels.append(float(now.mean(dtype=np.float64)))
+        if self._previous is not None:
+            ones = np.full(now.shape[1], 1 / now.shape[1], np.float32)
+            ratios = (now @ ones + 1) / (self._previous @ ones + 1)
+            low, ratio, high = np.sort(ratios)[[ratios.size // 4, ratios.size // 2, ratios.size * 3 // 4]]
+            self._steps.append(abs(float(np.log(ratio))))
+            self._step_error = float(high - low) / np.sqrt(ratios.size)
+            change = np.abs(now - ratio * self._previous)
+            self._level_noise += float(np.vdot(change, change)) / (2 * change.size**2)
+            self._keep(change)
+            if len(self._steps) % (WINDOW // 2) == 0 and len(self._changes) == WINDOW:
+                self._judge_window()
+        self._previous = now
+
+    def _keep(self, change: NDArray[np.float32]) -> None:
+        change.sort(axis=1)
+        # The third largest: a cosmic ray or a blinking pixel does not count.
+        self._changes.append(change[:, [-1, -min(3, change.shape[1])]].T)
+
+    def _judge_window(self) -> None:
+        largest, third = np.stack(self._changes, axis=1)
+        usual = np.sort(largest, axis=0)[len(largest) // 4]
+        changed = third.max(axis=0) > CHANGE_FACTOR * usual + self._floor
+        self._changed_share = max(self._changed_share, float(changed.mean()))
+
+    @property
+    def flicker_counts(self) -> float:
+        """The standard error that changes of the whole frame's level give to the mean level."""
+        count = len(self._levels)
+        if count < 2:
+            return 0.0
+        variance, noise = float(np.var(self._levels, ddof=1)), self._level_noise / (count - 1)
+        return float(np.sqrt((variance - noise) / count)) if variance > 4 * noise else 0.0
+
+    @property
+    def trend_counts(self) -> float:
+        """How far the level rose steadily from the first frame to the last. Zero if flicker could explain it."""
+        if len(self._levels) < 2 * MIN_FRAMES:
+            return 0.0
+        (slope, _), covariance = np.polyfit(np.arange(len(self._levels)), self._levels, 1, cov=True)
+        return float(slope * (len(self._levels) - 1)) if slope**2 > TREND_SIGMAS**2 * covariance[0, 0] else 0.0
+
+    def upset(self) -> Upset | None:
+        """What went wrong, if anything."""
+        if len(self._levels) < MIN_FRAMES:
+            return None
+        assert self._first is not None and self._last is not None
+        if len(self._changes) == 2:
+            # A bad middle frame is in both steps, so only the step from the first to the last shows what is usual.
+            ratio = (self._levels[2] + 1) / (self._levels[0] + 1)
+            self._keep(np.abs(_by_cell(self._last) - np.float32(ratio) * _by_cell(self._first)))
+        usual = sorted(self._steps)[(len(self._steps) - 1) // 2] / 0.6745
+        if max(self._steps) > JUMP_FACTOR * max(usual, self._step_error) + JUMP_FLOOR:
+            return "level"
+        self._judge_window()
+        if not self._changed_share:
+            return None
+        from bandrig.analysis.registration import measure_alignment
+
+        found = measure_alignment(self._first.astype(np.float32), self._last.astype(np.float32))
+        if found is None:
+            return "moved" if self._changed_share > 0.1 else "foreign"
+        return "moved" if found.alignment.worst_px(self._first.shape) > MOVED_PX + found.uncertainty_px else "foreign"

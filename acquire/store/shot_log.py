@@ -1,0 +1,72 @@
+"""The shots of a capture other than each band's main one. They are appended, and never rewritten."""
+
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.acquire.store.layout import allocate, checksum
+from bandrig.acquire.store.records import LoggedShot
+from bandrig.analysis.errors import DamagedFile, InputError
+
+SHOTS_PER_BAND = 1024
+
+
+class ShotLog:
+    """The group /shots, in which each shot has a group of its own.
+
+    A writer that is killed while it adds one may leave HDF5's list of their names torn. So they are read through
+    /shots/index, which was laid out beforehand and gets each one's address last.
+    """
+
+    def __init__(self, group: h5py.Group | None, implied: tuple[LoggedShot, ...] = ()) -> None:
+        """A file of version 1 has no group, but its records imply some shots, which have no pictures."""
+        self._group = group
+        addresses = [] if group is None else group["index"][: int(group["begun"][()])]
+        self._shots = [group[address] for address in addresses if group and address]
+        self.records = [*implied, *(LoggedShot.model_validate_json(shot["record"][()]) for shot in self._shots)]
+
+    @staticmethod
+    def create(group: h5py.Group, bands: int) -> None:
+        """Lay out an empty log."""
+        allocate(group, "index", (SHOTS_PER_BAND * bands,), h5py.ref_dtype)
+        group["begun"] = 0
+        group.create_group("taken")
+
+    @property
+    def can_grow(self) -> bool:
+        """False for a torn log, and for that of version 1. It must then be copied to a new file first."""
+        return self._group is not None and self._group["begun"][()] == len(self._shots)
+
+    def append(self, record: LoggedShot, **pictures: NDArray[Any]) -> None:
+        """Add a shot. Each picture is stored in its own type, with its checksum."""
+        assert self._group is not None
+        file, number = self._group.file, len(self._shots)
+        if number == len(self._group["index"]):
+            raise InputError(f"{file.filename} holds its limit of {SHOTS_PER_BAND} shots a band. Capture a new cube.")
+        self._group["begun"][()] = number + 1
+        file.flush()
+        shot = self._group.create_group(f"taken/{number + 1}")
+        shot["record"] = np.bytes_(record.model_dump_json().encode())
+        for name, picture in pictures.items():
+            shot.create_dataset(name, data=picture).attrs["checksum"] = checksum(picture)
+        file.flush()
+        self._group["index"][number] = shot.ref
+        file.flush()
+        self._shots.append(shot)
+        self.records.append(record)
+
+    def find(self, role: str, band: int) -> dict[int, LoggedShot]:
+        """A band's shots of one role, by their place in the log."""
+        return {at: each for at, each in enumerate(self.records) if (each.role, each.band) == (role, band)}
+
+    def pictures(self, at: int) -> dict[str, NDArray[Any]]:
+        """All of one shot's pictures."""
+        stored = self._shots[at].items() if self._shots else ()
+        pictures = {name: (each[()], each.attrs["checksum"]) for name, each in stored if name != "record"}
+        if any(checksum(picture) != expected for picture, expected in pictures.values()):
+            assert self._group is not None
+            what = f"{self._group.file.filename} is damaged: shot {at + 1}, a {self.records[at].role},"
+            raise DamagedFile(f"{what} fails its checksum. Use a backup, or capture it again.")
+        return {name: picture for name, (picture, _) in pictures.items()}

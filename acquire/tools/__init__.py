@@ -1,0 +1,1 @@
+"""Checking, measuring and emulating a rig, and inspecting its files."""
