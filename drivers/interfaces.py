@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Hashable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
@@ -16,6 +16,9 @@ from bandrig.drivers.operator import Operator
 
 Frame = NDArray[Any]
 """(row, column) counts, as uint8 or uint16."""
+
+Bayer = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
+"""The colours of a mosaic's first two pixels in its first row, and then in its second."""
 
 Resource = TypeVar("Resource")
 
@@ -88,6 +91,7 @@ class CameraState:
         bit_depth: How many bits carry signal.
         full_scale: The saturated count as frames hold it: 4095 for 12 bits, or 65520 where they are left-aligned.
         origin: (row, column) of the region's corner on the sensor.
+        bayer: A colour sensor's pattern at the frame's own top left. Its frames are raw mosaics.
     """
 
     rows: int
@@ -100,10 +104,11 @@ class CameraState:
     origin: tuple[int, int] = (0, 0)
     binning: int = 1
     temperature_c: float | None = None
+    bayer: Bayer | None = None
 
 
 class Camera(Device):
-    """A linear monochrome camera."""
+    """A linear camera, which is monochrome or gives a colour sensor's raw mosaic."""
 
     @abstractmethod
     def state(self) -> CameraState:
