@@ -39,13 +39,16 @@ class RoughPlace:
     likeness: float
 
 
-def search(first: NDArray[Any], second: NDArray[Any], zooms: Sequence[float], same_band: bool) -> RoughPlace | None:
+def search(
+    first: NDArray[Any], second: NDArray[Any], zooms: Sequence[float], same_band: bool, most_zoom: float | None = None
+) -> RoughPlace | None:
     """Find the second (row, column) picture in the first, or return None where no placing is convincing.
 
     Args:
         first, second: Of any sizes. The centre of the smaller field must lie within the larger.
         zooms: The likeliest numbers of the second's pixels for one of the first's. Others are tried after them.
         same_band: Whether what is darker in one is darker in the other. That tells more placings apart.
+        most_zoom: By what factor a zoom may differ from the likely ones, if not by `MOST_ZOOM`.
     """
     pair = _Pictures(first, second, same_band)
     best = pair.polished(complex(zooms[0]))
@@ -53,7 +56,7 @@ def search(first: NDArray[Any], second: NDArray[Any], zooms: Sequence[float], sa
     if best.likeness > 0.93:
         return best
     waiting: list[RoughPlace] = []
-    for tried, zoom in enumerate(order := list(_zooms(zooms)), 1):
+    for tried, zoom in enumerate(order := list(_zooms(zooms, most_zoom or MOST_ZOOM)), 1):
         waiting += _peaks(pair.matches(np.asarray(zoom * _TURNS, complex), _ROUGH_PX))
         # Polishing costs as much as a zoom's turns, so only the leaders of a doubling number of zooms get it.
         if tried.bit_count() == 1 or tried == len(order):
@@ -65,9 +68,9 @@ def search(first: NDArray[Any], second: NDArray[Any], zooms: Sequence[float], sa
     return best if best.likeness > _LEAST[same_band] else None
 
 
-def _zooms(likely: Sequence[float]) -> Iterator[float]:
+def _zooms(likely: Sequence[float], most_zoom: float) -> Iterator[float]:
     """The likely zooms, then all others by their distance from those."""
-    reach, steps = math.log(MOST_ZOOM, _ZOOM_STEP), np.log(np.array(likely) / likely[0]) / math.log(_ZOOM_STEP)
+    reach, steps = math.log(most_zoom, _ZOOM_STEP), np.log(np.array(likely) / likely[0]) / math.log(_ZOOM_STEP)
     every = range(math.floor(steps.min() - reach), math.ceil(steps.max() + reach) + 1)
     for step in sorted(every, key=lambda each: np.abs(each - steps).min()):
         yield likely[0] * _ZOOM_STEP**step
