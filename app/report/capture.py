@@ -1,5 +1,6 @@
 """The report of a capture."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,16 +8,16 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.capture.result import CaptureResult, read_capture
 from bandrig.acquire.develop.checks.grading import grouped
-from bandrig.analysis.colorimetry import preview_srgb
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.native import read_native
 from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.multivariate.components import pca
+from bandrig.analysis.rendering import band_look, look_of, offered
 from bandrig.report.page import Page
-from bandrig.report.pictures import PALETTE, image_png, stretch_limits, thinned, to_bytes
-from bandrig.report.plots import new_axes, plot_png, plot_style
+from bandrig.report.pictures import PALETTE, image_png, thinned, to_bytes
+from bandrig.report.plots import Plot
 
 MOST_PICTURES = 24
 MOST_CURVES = len(PALETTE)
@@ -30,10 +31,12 @@ def write_capture_report(cube_path: Path, path: Path) -> None:
     _verdict(page, result)
     with read_native(cube_path) as cube:
         assert cube.flags is not None
-        bands, flags = thinned(cube.data), thinned(cube.flags)
-        _pictures(page, cube, bands, flags)
+        bands, field_um = thinned(cube.data), cube.pixel_size_um and cube.pixel_size_um * cube.shape[2]
+        # A failed verdict is said above, and an analysis would log it again.
+        preview = replace(cube, data=bands, flags=thinned(cube.flags), noise=None, height_um=None, verdict=None)
+        _pictures(page, preview, field_um)
         _figures(page, result, cube, bands)
-        _scores(page, cube, bands, flags)
+        _scores(page, preview, field_um)
     _checks(page, result)
     _details(page, result)
     with new_file(path, force=True) as staged:
@@ -55,29 +58,25 @@ def _some(count: int, most: int) -> list[int]:
     return [int(index) for index in np.linspace(0, count - 1, min(count, most)).round()]
 
 
-def _pictures(page: Page, cube: Cube, bands: NDArray[np.float32], flags: NDArray[np.uint8]) -> None:
-    counts = cube.quantity == "counts"
-    scaled = np.nan_to_num(bands) / np.float32(cube.full_scale or 1 if counts else 1)
-    colour, caption = preview_srgb(scaled, cube.wavelength_nm), "Colour preview, estimated from the bands"
-    if colour is None:
-        shown = [len(bands) - 1, len(bands) // 2, 0]
-        colour = np.dstack([to_bytes(bands[index]) for index in shown])
-        caption = f"False colour: {', '.join(cube.names[index] for index in shown)} as red, green and blue"
-    pictures = {caption: image_png(colour)}
-    if (flagged := np.bitwise_or.reduce(flags)).any():
-        marked = (colour // 3 + 150).astype(np.uint8)
+def _pictures(page: Page, cube: Cube, field_um: float | None) -> None:
+    """From the preview, on the fixed scales of `bandrig figure`."""
+    count = cube.shape[0]
+    looks = [look_of(cube, show) for show in offered(cube)]
+    looks = looks or [band_look(cube, [count - 1, count // 2, 0] if count > 1 else [0])]
+    pictures = {look.caption: look.picture(cube) for look in looks}
+    if (flagged := np.bitwise_or.reduce(np.asarray(cube.flags))).any():
+        marked = pictures[looks[0].caption] // 3 + np.uint8(150)
         marked[flagged > 0] = (0, 114, 178)
         marked[flagged & (Flag.CLIPPED | Flag.GLARE).value > 0] = (213, 94, 0)
-        pictures["Flagged pixels: clipped or glare in orange, others in blue"] = image_png(marked)
-    page.pictures(pictures, 520)
+        pictures["Flagged pixels: clipped or glare in orange, others in blue"] = marked
+    page.pictures({caption: image_png(picture) for caption, picture in pictures.items()}, 520, field_um)
     page.heading("Bands")
-    limits = (0.0, stretch_limits(bands[:, ::4, ::4])[1])
-    page.text(f"All are shown on one scale, from 0 (black) to {limits[1]:.3g} (white), in {cube.quantity}.")
-    shown = _some(len(bands), MOST_PICTURES)
-    page.pictures({cube.names[i]: image_png(to_bytes(bands[i, ::2, ::2], limits)) for i in shown}, 176)
+    page.text(f"All are on one scale, on which white is {cube.full_scale if cube.quantity == 'counts' else 1:g}.")
+    small = replace(cube, data=cube.data[:, ::2, ::2], flags=None)
+    greys = {cube.names[band]: band_look(small, [band]).picture(small)[..., 0] for band in _some(count, MOST_PICTURES)}
+    page.pictures({name: image_png(grey) for name, grey in greys.items()}, 176, field_um)
 
 
-@plot_style()
 def _figures(page: Page, result: CaptureResult, cube: Cube, bands: NDArray[np.float32]) -> None:
     header = ("Band", "nm", "Exposure, ms", "Frames", "SNR of white", "SNR of object", "Lamp level", "Verdict")
     centres_nm = [None] * len(bands) if cube.wavelength_nm is None else list(cube.wavelength_nm)
@@ -87,21 +86,17 @@ def _figures(page: Page, result: CaptureResult, cube: Cube, bands: NDArray[np.fl
     ]
     page.table(header, rows)
     page.text("SNR is a pixel's value over its noise, that of the references included. The object's is its median's.")
-    axes = new_axes(cube.quantity.capitalize(), "Pixels in the preview", (760, 320))
+    plot = Plot(cube.quantity.capitalize(), "Pixels in the preview", (700, 320))
     top = cube.full_scale if cube.quantity == "counts" and cube.full_scale else 1.05
-    edges = np.linspace(0, top, 129)
-    shown = _some(len(bands), MOST_CURVES)
-    curves = [axes.stairs(np.histogram(bands[i].clip(0, top), 128, (0, top))[0], edges) for i in shown]
-    axes.set_yscale("symlog", linthresh=1)
-    axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter("{x:,.0f}")
-    axes.legend(curves, [cube.names[i] for i in shown], loc="upper left", bbox_to_anchor=(1, 1), title="Band")
-    page.pictures({"Histograms": plot_png(axes)})
+    plot.y.log, plot.y.low = True, 0.7
+    for band in _some(len(bands), MOST_CURVES):
+        counts, edges = np.histogram(bands[band].clip(0, top), 128, (0, top))
+        plot.line(edges.repeat(2)[1:-1], counts.repeat(2).clip(0.5), cube.names[band], width_px=1)
+    page.pictures({"Histograms": plot})
 
 
-def _scores(page: Page, cube: Cube, bands: NDArray[np.float32], flags: NDArray[np.uint8]) -> None:
+def _scores(page: Page, preview: Cube, field_um: float | None) -> None:
     page.heading("First score images")
-    preview = Cube(bands, names=cube.names, flags=flags, source="the preview")
     try:
         model = pca(preview)
     except InputError as error:
@@ -109,7 +104,8 @@ def _scores(page: Page, cube: Cube, bands: NDArray[np.float32], flags: NDArray[n
         return
     count = min(len(model.loadings), 3)
     captions = [f"T{index + 1}, {model.explained_percent[index]:.3g}% of the variance" for index in range(count)]
-    page.pictures(dict(zip(captions, (image_png(to_bytes(s)) for s in model.scores(preview, count)), strict=True)), 360)
+    images = (image_png(to_bytes(scores)) for scores in model.scores(preview, count))
+    page.pictures(dict(zip(captions, images, strict=True)), 360, field_um)
     page.text("These come from the preview's pixels. `bandrig pca` uses all, and gives the loadings.")
 
 

@@ -1,8 +1,6 @@
 """Plots in one style. They are drawn here because importing matplotlib takes longer than a small analysis."""
 
-import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -244,26 +242,3 @@ def _outline(marker: Marker) -> NDArray[np.float64]:
     angle = np.arange(corners + 1) * 2 * np.pi / corners + (np.pi / 4 if corners == 4 else 0)
     radius = np.where(np.arange(corners + 1) % 2, 0.4, 1) if marker == "star" else 1.2 if corners == 4 else 1
     return np.column_stack([radius * np.sin(angle), -radius * np.cos(angle)])
-
-
-def new_axes(x_label: str, y_label: str, size_px: tuple[int, int]) -> Any:
-    """Matplotlib's axes, for the capture's report alone."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(size_px[0] / 100, size_px[1] / 100), dpi=100, layout="constrained")
-    return figure.add_subplot(xlabel=x_label, ylabel=y_label)
-
-
-def plot_png(axes: Any) -> bytes:
-    """Those axes as a PNG."""
-    axes.figure.savefig(buffer := io.BytesIO(), format="png")
-    return buffer.getvalue()
-
-
-@contextmanager
-def plot_style() -> Iterator[None]:
-    """The context in which they are drawn."""
-    import matplotlib
-
-    with matplotlib.rc_context({"text.parse_math": False}):
-        yield
