@@ -1,4 +1,4 @@
-"""The simulated rig files that rehearse a design, and the parts list of a filter set."""
+"""The rig files that rehearse or carry out a design, and the parts list of a filter set."""
 
 from itertools import count
 from pathlib import Path
@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bandrig.acquire.rig.file import RigFile, RigLike, load_rig
+from bandrig.acquire.rig.file import RigFile, RigLike, load_rig, merged
 from bandrig.acquire.rig.spec import SIMULATED, CameraSection, LightSection, RigSpec
 from bandrig.acquire.rig.writer import relocated, save_rig
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.spectra import Spectra
-from bandrig.simulation.design import FilterDesign
+from bandrig.simulation.design import FilterDesign, LightDesign
 from bandrig.simulation.design.trial_rigs import LED_LEVEL_PERCENT
 
 CURVES_SUFFIX, PARTS_SUFFIX = ".curves.csv", ".parts.csv"
@@ -98,6 +98,35 @@ def save_designed_rig(design: FilterDesign, base: RigLike, path: PathLike, *, fo
             save_spectra(
                 Spectra(grid, np.array(list(curves.values())), tuple(curves)), staged.with_suffix(CURVES_SUFFIX)
             )
+
+
+def save_light_rig(design: LightDesign, base: RigLike, path: PathLike, *, force: bool = False) -> None:
+    """Write the rig with its own devices, and with the design's bands, exposures and frames.
+
+    Exposures are still metered, only to a lower level, so they suit the real lamp whatever its brightness.
+    """
+    base, path, share = load_rig(base), Path(path), design.exposure_share
+    refuse_replacing(path, [base.source])
+    settings, spec = relocated(base, path.parent) | {"name": path.stem}, base.spec
+    frames = dict(zip(design.rig.optics.names, design.rig.frames.tolist(), strict=True))
+    dropped, bands = set(design.present.optics.names) - set(frames), []
+    for keys, band in zip(settings["bands"], spec.bands, strict=True):
+        if band.name not in dropped:
+            # A band that took no part in the design, not being plain reflectance, keeps the sum of its exposures.
+            bands.append(keys | {"frames": frames.get(band.name, round((band.frames or spec.frames) / share))})
+            bands[-1] |= {"exposure_ms": band.exposure_ms * share} if band.exposure_ms else {}
+    metering = {"highlight": spec.metering.highlight / share, "max_exposure_ms": spec.metering.max_exposure_ms * share}
+    changes = {
+        "bands": bands,
+        "frames": None,
+        "metering": metering | {"target_snr": None},
+        "references": {"frames": int(design.rig.reference_frames[0])},
+    }
+    if spec.simulation.flaws.named_bands & dropped:
+        changes["simulation"] = {"flaws": None}
+    settings = merged({"metering": {}} | settings, changes)
+    comment = f"From `bandrig design light`: {base.name} with {design.light_share:.1%} of its light on the object."
+    save_rig(_in_order(settings), path, f"{comment}\nIt needs references and a calibration of its own.", force)
 
 
 def save_chart_rig(base: RigFile, chart: PathLike, *, force: bool = False) -> Path:

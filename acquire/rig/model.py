@@ -24,4 +24,6 @@ def rig_model(rig: RigLike) -> RigModel:
         widths = None if file.fwhm_nm is None else tuple(file.fwhm_nm.tolist())
         stated = {"wavelength_nm": tuple(file.wavelength_nm.tolist()), "fwhm_nm": widths}
         signature = metered.require_curves().model_copy(update=stated)
-    return RigModel(file.optics, exposure_ms, frames, references, signature)
+    optics = file.optics
+    on_object = optics.lamp * optics.common * optics.filters if spec.filters_in == "illumination" else optics.lamp
+    return RigModel(optics, exposure_ms, frames, references, signature, on_object.sum(axis=1))

@@ -58,7 +58,8 @@ class Blends:
         parents = np.where(rng.random((BLENDS, 2)) < share, len(library) + own_drawn, others)
         unmixed = rng.random(BLENDS) < UNMIXED_SHARE
         parents[unmixed, 1] = parents[unmixed, 0]
-        values = mixed(wavelength_nm, known, parents, rng)
+        values = mixed(wavelength_nm, known, parents, rng, STRENGTH_SPREAD, SHIFT_NM)
+        values *= np.where(rng.random((BLENDS, 1)) < SHADED_SHARE, rng.uniform(0.1, 1.1, (BLENDS, 1)), 1)
         return cls(values, parents - len(library), _families(values, rng))
 
     def only_of(self, own: NDArray[np.intp]) -> "Blends":
@@ -72,7 +73,8 @@ def mixed(
     spectra: NDArray[np.float64],
     pairs: NDArray[np.intp],
     rng: np.random.Generator,
-    strength_spread: float = STRENGTH_SPREAD,
+    strength_spread: float,
+    shift_nm: float,
 ) -> NDArray[np.float32]:
     """Kubelka-Munk mixtures of these (blend, 2) spectra, in random shares and strengths and with shifted edges."""
     count, surface = len(pairs), (0.8 * spectra.min(axis=1, keepdims=True)).clip(0, _SURFACE)
@@ -82,7 +84,7 @@ def mixed(
     absorption = np.log(np.square(1 - body) / (2 * body)).astype(np.float32)
     share = rng.beta(0.6, 0.6, (count, 1)).astype(np.float32)
     share[pairs[:, 0] == pairs[:, 1]] = 1
-    steps = SHIFT_NM * np.interp(wavelength_nm, _UNSHIFTED_NM, [0, 1]) / np.gradient(wavelength_nm)
+    steps = shift_nm * np.interp(wavelength_nm, _UNSHIFTED_NM, [0, 1]) / np.gradient(wavelength_nm)
     ratio = np.zeros((count, wavelength_nm.size), np.float32)
     added = np.zeros_like(ratio)
     for parent, part in zip(pairs.T, (share, 1 - share), strict=True):
@@ -92,8 +94,7 @@ def mixed(
         ratio += part * np.exp(low + (high - low) * (at - np.floor(at)).astype(np.float32))
         added += part * apart[parent]
     ratio *= rng.lognormal(0, strength_spread, (count, 1)).astype(np.float32)
-    shade = np.where(rng.random((count, 1)) < SHADED_SHARE, rng.uniform(0.1, 1.1, (count, 1)), 1).astype(np.float32)
-    return np.asarray(shade * (1 / (1 + ratio + np.sqrt(ratio * (ratio + 2))) + added))
+    return np.asarray(1 / (1 + ratio + np.sqrt(ratio * (ratio + 2))) + added)
 
 
 @cache

@@ -224,12 +224,10 @@ def _checked(geometry: str, has_chart: bool, field_angle_deg: float | None) -> f
 
 
 def _stand_in(rig: RigModel | None) -> Cube:
-    """One pixel that describes the rig's cubes."""
+    """One pixel that describes the rig's cubes, with wavelengths even where it has only curves."""
     assert rig is not None
-    stated, past = rig.require_curves().wavelength_nm, Provenance(unchecked=("the rig's curves",))
-    centre_nm, names = np.array(stated or rig.optics.centre_nm), rig.optics.names
-    described: dict[str, Any] = {"optics": rig.optics, "source": "the rig", "provenance": past}
-    return Cube(np.zeros((len(names), 1, 1)), centre_nm, names=names, quantity="reflectance", **described)
+    stated = rig.require_curves().wavelength_nm
+    return replace(rig.description(), wavelength_nm=np.array(stated or rig.optics.centre_nm))
 
 
 @contextmanager

@@ -83,3 +83,4 @@ class Drift:
 
 DRAW_SPREADS = np.sqrt([1 / 5, 1 / 3, 1 / 3])
 """The root mean square of each of `Drift.draws`."""
+STEADY = Drift(0, 0, 0)

@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.optics import Optics
+from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.reflectance.readings import BandNoise
 from bandrig.analysis.signature import Signature
 
@@ -28,6 +30,7 @@ class RigModel:
         frames: (band,), averaged for the object.
         reference_frames: (band,), averaged for the white and for the dark.
         signature: That of its cubes. None where the rig file gives some band no curve.
+        irradiance: (band,), the share of the lamp's full power that falls on the object. None for all of `optics.lamp`.
     """
 
     optics: Optics
@@ -35,6 +38,7 @@ class RigModel:
     frames: NDArray[np.int64]
     reference_frames: NDArray[np.int64]
     signature: Signature | None
+    irradiance: NDArray[np.float64] | None = None
 
     @classmethod
     def metered(cls, optics: Optics) -> Self:
@@ -53,6 +57,31 @@ class RigModel:
                 "transmittance, or centre_nm with fwhm_nm."
             )
         return self.signature
+
+    def take(self, bands: NDArray[np.intp]) -> "RigModel":
+        """With these bands alone."""
+        described = self.description().take(bands)
+        assert described.optics is not None
+        signature = self.signature and Signature.of(described)
+        irradiance = None if self.irradiance is None else self.irradiance[bands]
+        timing = self.exposure_ms[bands], self.frames[bands], self.reference_frames[bands]
+        return RigModel(described.optics, *timing, signature, irradiance)
+
+    def plain(self) -> "RigModel":
+        """With only the bands that sample a reflectance spectrum."""
+        return self.take(np.array(self.description().plain_bands, np.intp))
+
+    def description(self) -> Cube:
+        """One pixel that stands for its cubes."""
+        names, past = self.optics.names, Provenance(unchecked=("the rig's curves",))
+        bare = Cube(np.zeros((len(names), 1, 1)), names=names, optics=self.optics, source="the rig", provenance=past)
+        return self.signature.describing(bare) if self.signature else bare
+
+    @property
+    def dose(self) -> NDArray[np.float64]:
+        """(band,), the light that falls on the object, in milliseconds of the lamp's full power."""
+        irradiance = self.optics.lamp.sum(axis=1) if self.irradiance is None else self.irradiance
+        return np.asarray(irradiance * self.exposure_ms * self.frames)
 
     @property
     def white_share(self) -> NDArray[np.float64]:

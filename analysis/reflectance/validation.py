@@ -109,23 +109,28 @@ def twin_groups(spectra: Spectra) -> NDArray[np.intp]:
     return np.unique(groups, return_inverse=True)[1]
 
 
+def folds_of(spectra: Spectra, most_folds: int = LEAVE_ONE_OUT_UP_TO) -> NDArray[np.intp]:
+    """The number from 0 of the fold in which each sample is left out."""
+    groups = twin_groups(spectra)
+    if (distinct := int(groups.max()) + 1) < LEAST_SAMPLES:
+        raise InputError(
+            f"{spectra.source} gives {distinct} distinct spectra to work with, but cross-validation needs at "
+            f"least {LEAST_SAMPLES}. Use more."
+        )
+    count = min(distinct if distinct <= LEAVE_ONE_OUT_UP_TO else FOLDS, most_folds)
+    # Twins share a fold: one left in the fit would give away the other.
+    return np.asarray(np.random.default_rng(0).permutation(distinct)[groups] % count)
+
+
 def cross_validate(
     fit: Callable[[NDArray[np.intp]], list[Method]],
     samples: Samples,
     seed: int = 0,
     progress: Progress = silent,
-    most_folds: int = LEAVE_ONE_OUT_UP_TO,
 ) -> Validation:
     """Choose among the methods that `fit` makes from the samples at the positions that it is given."""
-    groups = twin_groups(samples.spectra)
-    if (distinct := int(groups.max()) + 1) < LEAST_SAMPLES:
-        raise InputError(
-            f"{samples.spectra.source} gives {distinct} distinct spectra to work with, but cross-validation needs at "
-            f"least {LEAST_SAMPLES}. Use more patches."
-        )
-    count = min(distinct if distinct <= LEAVE_ONE_OUT_UP_TO else FOLDS, most_folds)
-    # Twins share a fold: one left in the fit would give away the other.
-    folds = np.random.default_rng(0).permutation(distinct)[groups] % count
+    folds = folds_of(samples.spectra)
+    count = int(folds.max()) + 1
     methods = fit(np.arange(len(samples)))
     trials = np.concatenate([samples.readings[None], noisy_trials(samples, seed, _TEST_ROWS // 4)])
     figures = np.empty((2, len(methods), len(samples)))

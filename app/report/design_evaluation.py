@@ -4,7 +4,7 @@ import numpy as np
 
 from bandrig.report.page import Page
 from bandrig.report.plots import Plot
-from bandrig.report.spectra_plots import counts_axis, responses_plot, spectra_plot
+from bandrig.report.spectra_plots import counts_axis, drift_in_words, responses_plot, spectra_plot
 from bandrig.simulation.design import Evaluation
 from bandrig.simulation.design.evaluation import Row
 
@@ -25,10 +25,12 @@ def evaluation_text(result: Evaluation) -> str:
     pairs = [(row, name) for row in _own_rows(result) for name in result.verified]
     first = max(len("Calibration"), *(len(row.name) for row, _ in pairs))
     second = max(len("Verified on"), *map(len, result.verified))
-    lines = [f"{'Calibration':<{first}}  {'Verified on':<{second}}  RMS %  CIEDE2000"]
+    lines = [f"{'Calibration':<{first}}  {'Verified on':<{second}}  RMS %  CIEDE2000  Drifted"]
     for row, name in pairs:
         figures = "{rms_percent:5.2f}  {delta_e00:9.2f}".format(**row.errors[name].summary())
-        lines.append(f"{row.name:<{first}}  {name:<{second}}  {figures}{_mark(row, name)}")
+        drifted = "{rms_percent:.2f} / {delta_e00:.2f}".format(**row.drifted[name].summary())
+        lines.append(f"{row.name:<{first}}  {name:<{second}}  {figures}  {drifted}{_mark(row, name)}")
+    lines.append(f"Drifted: the same two once the rig has moved by {drift_in_words(result.drift)}.")
     return "\n".join(lines + [_OVERLAP] * any(_mark(*pair) for pair in pairs))
 
 
@@ -57,6 +59,11 @@ def evaluation_page(result: Evaluation) -> Page:
         )
         if any(any(row.overlap.values()) for row in rows):
             page.text(_OVERLAP)
+    page.heading("If the rig drifts")
+    page.text(f"Mean RMS % / CIEDE2000 once it has moved after its calibration, by {drift_in_words(result.drift)}.")
+    both = "{rms_percent:.2f} / {delta_e00:.2f}".format_map
+    drifted = ([row.name, *(both(each.summary()) for each in row.drifted.values())] for row in _own_rows(result))
+    page.table(["Calibration", *result.verified], drifted)
     if result.clusters:
         page.heading("Error against the size of a clustered target")
         known = {key: label for key, label in _MEASURES.items() if np.isfinite(rows[0].cells()[0][key])}

@@ -6,7 +6,7 @@ from bandrig.acquire.designed_rig import parts_list
 from bandrig.acquire.rig.file import RigFile
 from bandrig.report.page import Page
 from bandrig.report.plots import Plot
-from bandrig.report.spectra_plots import responses_plot
+from bandrig.report.spectra_plots import drift_in_words, errors_in_words, responses_plot
 from bandrig.simulation.design import FilterDesign
 
 _LABELS = {"spectral": "RMS, %", "colour": "CIEDE2000", "separation": "Separation, σ"}
@@ -19,21 +19,17 @@ _NOISES = {
 
 def _in_words(figures: dict[str, float]) -> str:
     if "separation_sigma" in figures:
-        return "the closest two materials lie {separation_sigma:.1f} standard deviations of one pixel apart".format(
-            **figures
+        return (
+            f"{figures['confusion_percent']:.1f}% of the pixels are taken for another material, cross-validated, and "
+            f"the closest two lie {figures['separation_sigma']:.1f} standard deviations apart"
         )
-    level = _errors(figures)
+    level = errors_in_words(figures)
     if "leaky_rms_percent" not in figures:
         return f"{level} per pixel, cross-validated"
     return (
-        f"{_errors(figures, 'leaky_')} per pixel, cross-validated, or {level} if spectra stay level outside the "
-        "library's range, as simulated ones do"
+        f"{errors_in_words(figures, 'leaky_')} per pixel, cross-validated, or {level} if spectra stay level outside "
+        "the library's range, as simulated ones do"
     )
-
-
-def _errors(figures: dict[str, float], case: str = "") -> str:
-    rms, colour = figures[f"{case}rms_percent"], figures[f"{case}delta_e00"]
-    return f"{rms:.2f}% RMS" + ("" if np.isnan(colour) else f" and {colour:.2f} CIEDE2000")
 
 
 def filters_summary(result: FilterDesign) -> list[str]:
@@ -51,9 +47,16 @@ def filters_summary(result: FilterDesign) -> list[str]:
     if "own_rms_percent" in result.figures:
         own += (
             " A rehearsal that calibrates on the library and reconstructs the same spectra will show "
-            f"{_errors(result.figures, 'own_')}, which flatters."
+            f"{errors_in_words(result.figures, 'own_')}, which flatters."
         )
-    return [own, *present, f"{search}. {outcome}"]
+    drift = drift_in_words(result.tolerance.drift)
+    if result.parting:
+        more = "The closest pair is {!r} and {!r}.".format(*result.parting.closest_pair)
+        more += f" These figures allow for {drift}."
+    else:
+        more = f"If the rig drifts after its calibration, by {drift}: {errors_in_words(result.figures, 'drifted_')}"
+        more += f", against {errors_in_words(result.present, 'drifted_')} at present." if result.present else "."
+    return [own, *present, more, f"{search}. {outcome}"]
 
 
 def filters_page(result: FilterDesign, base: RigFile) -> Page:
@@ -82,27 +85,45 @@ def filters_page(result: FilterDesign, base: RigFile) -> Page:
     present = {"The present bands": responses_plot(base.optics)} if result.present else {}
     page.pictures({"The designed bands, with lamp, common filters and sensor": responses_plot(result.optics)} | present)
 
+    if parting := result.parting:
+        names = parting.materials.names
+        page.heading("Confusion")
+        page.text(
+            "The percentage of each material's pixels that are taken for each other one. Every sample was left out of "
+            "the choice of filters and of the classifier."
+            + " Brightness is ignored."
+            * parting.materials.any_brightness
+        )
+        shares = zip(names, parting.materials.counts.tolist(), (100 * parting.confusion).round(1).tolist(), strict=True)
+        page.table(["Material", "Samples", *names], ([name, count, *row] for name, count, row in shares))
+
     page.heading("Finalists")
     page.text(
-        "In the search's order. Both figures count signal from outside the library's range as an error. For spectra "
-        "and colour, the closed form is the root mean square error of a linear estimate, and the simulated figure is a "
-        "cross-validated mean."
+        "In the search's order. Both figures count drift, and signal from outside the library's range, as errors. The "
+        "closed form is that of a linear estimate. The simulated figure is cross-validated, with parts that are off "
+        "within their tolerances."
     )
     rows = ([", ".join(each.names), round(each.closed_form, 3), round(each.simulated, 3)] for each in result.finalists)
-    page.table(["Set", f"{label}, closed form", f"{label}, simulated"], rows)
+    page.table(["Set", f"{label}, closed form", f"{'Confusion, %' if parting else label}, simulated"], rows)
 
     tolerance = result.tolerance
     page.heading("Tolerances")
     page.text(
         f"{len(tolerance.recalibrated)} sets were drawn, with each centre off by up to {tolerance.centre_nm:g} nm and "
-        f"each width by up to {tolerance.width_percent:g}%, and judged by a linear estimator."
+        f"each width by up to {tolerance.width_percent:g}%, and judged by a linear estimator. Drift is "
+        f"{drift_in_words(tolerance.drift)}."
     )
     cases = {"calibrated as delivered": tolerance.recalibrated, "calibrated from the catalogue": tolerance.stale}
+    cases["calibrated as delivered, then drifted"] = tolerance.drifted
     cases = {name: values for name, values in cases.items() if values}
     worst = min if result.goal == "separation" else max
     rows = ([name, *np.round([tolerance.nominal, np.median(each), worst(each)], 2)] for name, each in cases.items())
     page.table([label, "Nominal", "Median", "Worst"], rows)
     page.pictures({"Each dot is a draw, and the line is the nominal set": _draws_plot(cases, tolerance.nominal, label)})
+    if tolerance.at_limits:
+        page.table(
+            ["Each kind of drift alone", label], ([name, round(each, 2)] for name, each in tolerance.at_limits.items())
+        )
     return page
 
 

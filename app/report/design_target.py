@@ -32,6 +32,8 @@ def target_page(result: TargetDesign) -> Page:
     page.notice(target_summary(result))
     for warning in result.warnings:
         page.notice(warning, "warn")
+    if result.excluded:
+        page.text(f"Excluded from the choice: {', '.join(result.excluded)}.")
     page.heading("Patches")
     page.pictures(
         {f"The layout, {rows}x{columns}, under D65": _layout_png(result), "Their spectra": spectra_plot(spectra)}

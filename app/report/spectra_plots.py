@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.colorimetry import Colorimeter, spans_visible
 from bandrig.analysis.optics import Optics
+from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.validation import Errors
 from bandrig.analysis.spectra import Spectra
 from bandrig.report.drawing import Drawing, Stroke, Words, rectangle
@@ -31,6 +32,17 @@ def error_table(page: Page, first: str, rows: Mapping[str, Errors]) -> None:
     """Add the mean, 90th percentile and worst of both measures, a row for each set of errors."""
     header = [f"{measure} {part}" for measure in ("RMS %,", "CIEDE2000,") for part in ("mean", "90th", "worst")]
     page.table([first, *header], ([name, *np.round(list(each.summary().values()), 2)] for name, each in rows.items()))
+
+
+def errors_in_words(figures: Mapping[str, float], case: str = "") -> str:
+    """The mean RMS and, if there is one, the mean CIEDE2000 among some figures, from the keys with this prefix."""
+    rms, colour = figures[f"{case}rms_percent"], figures[f"{case}delta_e00"]
+    return f"{rms:.2f}% RMS" + ("" if np.isnan(colour) else f" and {colour:.2f} CIEDE2000")
+
+
+def drift_in_words(drift: Drift) -> str:
+    """Its three limits."""
+    return "up to {}, {} and {}".format(*drift.labels)
 
 
 def counts_axis(plot: Plot, counts: Sequence[int]) -> None:

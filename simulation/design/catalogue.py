@@ -31,10 +31,11 @@ Gaussian = tuple[float, float]
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """What goes in one slot: an ideal bandpass or one measured curve, or a stack of them."""
+    """What goes in one slot: an ideal bandpass or one measured curve, or a stack of them. Tilt moves no `glass`."""
 
     name: str
     layers: tuple[Gaussian | Spectra, ...]
+    glass: bool = False
 
     @property
     def known_nm(self) -> tuple[float, float]:
@@ -140,7 +141,7 @@ def glasses(
             )
         for each_mm in dict.fromkeys(thickness_mm):
             curve = Spectra(internal.wavelength_nm, factor * values ** (each_mm / reference_mm), (), internal.source)
-            parts.append(Part(f"{name} {each_mm:g} mm", (curve,)))
+            parts.append(Part(f"{name} {each_mm:g} mm", (curve,), glass=True))
     return Catalogue(tuple(parts))
 
 
@@ -164,5 +165,8 @@ def stacked(catalogue: Catalogue) -> Catalogue:
         raise InputError("LEDs cannot be stacked. Leave out --stack.")
     count = len(catalogue.parts)
     _check_size(count * (count + 1) // 2)
-    pairs = (Part(f"{one.name} + {two.name}", one.layers + two.layers) for one, two in combinations(catalogue.parts, 2))
+    pairs = (
+        Part(f"{one.name} + {two.name}", one.layers + two.layers, one.glass and two.glass)
+        for one, two in combinations(catalogue.parts, 2)
+    )
     return Catalogue((*catalogue.parts, *pairs))

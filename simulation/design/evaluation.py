@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import cycle
 from typing import Any
 
@@ -13,6 +13,7 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.estimators import Estimator, EstimatorName, names_for, pseudo_inverse
 from bandrig.analysis.reflectance.library import (
     FITTED_SPECTRA,
@@ -33,7 +34,7 @@ from bandrig.analysis.reflectance.methods import Methods
 from bandrig.analysis.reflectance.mixture import Mixture
 from bandrig.analysis.reflectance.readings import BandModel, BandNoise, Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
-from bandrig.analysis.reflectance.validation import Errors
+from bandrig.analysis.reflectance.validation import Errors, noisy_trials
 from bandrig.analysis.reflectance.validation import verify as errors_on
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.patch_curve import PAPER_COUNTS, RANDOM_DRAWS, chooser, distinct
@@ -58,6 +59,7 @@ class Row:
         estimators: The fitted estimator, or one for each draw of patches and noise.
         errors: By verification set.
         overlap: By verification set, how many of its spectra the fit saw.
+        drifted: By verification set, the errors once the rig has drifted. Empty for the paper's own series.
     """
 
     name: str
@@ -65,13 +67,17 @@ class Row:
     estimators: Sequence[Estimator | Mixture]
     errors: dict[str, Errors]
     overlap: dict[str, int]
+    drifted: dict[str, Errors] = field(default_factory=dict)
 
     def cells(self) -> list[dict[str, Any]]:
         """Its figures as plain data, one entry for each verification set."""
         about = {"calibration": self.name, "patches": self.patches, "estimator": self.estimators[0].label}
-        return [
-            about | {"verify": key, "overlap": self.overlap[key]} | each.summary() for key, each in self.errors.items()
-        ]
+        cells = []
+        for key, errors in self.errors.items():
+            cells.append(about | {"verify": key, "overlap": self.overlap[key]} | errors.summary())
+            if key in self.drifted:
+                cells[-1] |= {f"drifted_{name}": each for name, each in self.drifted[key].summary().items()}
+        return cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +93,7 @@ class Evaluation:
         examples: The set and position of each spectrum to show in detail.
         four: The four patches that clustering chooses.
         optics: The rig's curves.
+        drift: How far the rig is taken to move after its calibration.
         warnings: What the user was told on the way.
     """
 
@@ -98,7 +105,11 @@ class Evaluation:
     examples: list[tuple[str, int]]
     four: Spectra | None
     optics: Optics
+    drift: Drift
     warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {', '.join(row.name for row in self.rows)} on {', '.join(self.verified)}>"
 
 
 @one_blas_thread()
@@ -111,6 +122,7 @@ def compare_calibrations(
     library: Sets,
     examples: Sequence[str],
     frames: int | None,
+    drift: Drift,
     range_nm: tuple[float, float] | None,
     seed: int,
     progress: Progress,
@@ -132,7 +144,16 @@ def compare_calibrations(
     sets = dict(zip(numbered([*map(short_name, fitted), POOLED]), [*fitted, together], strict=True))
     rows = []
     for name, each in list(sets.items())[: len(fitted) + (len(fitted) > 1)]:
-        rows.append(judge.calibrated(name, each, estimator, library))
+        row = judge.calibrated(name, each, estimator, library)
+        rows.append(
+            replace(
+                row,
+                drifted={
+                    key: judge.drifted(row, key, on_grid(one, known_nm), drift)
+                    for key, one in zip(names, tested, strict=True)
+                },
+            )
+        )
         progress("Calibrating", len(rows), len(fitted) + (len(fitted) > 1))
 
     source = simulate(optics, thinned(together), grid, noise)
@@ -150,6 +171,7 @@ def compare_calibrations(
         _examples(examples, verified, rows[0]),
         source.spectra.take(targets[4]) if 4 in targets else None,
         optics,
+        drift,
         (leak,) if leak else (),
     )
 
@@ -192,6 +214,16 @@ class _Judge:
             found = [errors_on(fit, each, seed, rows // len(used)) for fit, seed in used]
             errors[key] = Errors(*np.mean([(one.rms_percent, one.delta_e00) for one in found], axis=0))
         return Row(name, patches or len(parts[0]), estimators, errors, self._overlap(source.spectra.values))
+
+    def drifted(self, row: Row, key: str, spectra: Spectra, drift: Drift) -> Errors:
+        """The row's errors on one verification set, with another drift for each noisy copy."""
+        samples, rng = self.verified[key], np.random.default_rng([self.seed, 9])
+        trials = noisy_trials(samples, self.seed)
+        effects = drift.effects(self.optics, spectra.wavelength_nm, spectra.values)
+        shares = Drift.draws(trials.shape[0] * trials.shape[1], rng).reshape(*trials.shape[:2], 3)
+        trials = trials + np.einsum("csd,dsb->csb", shares, effects)
+        estimates = [estimator(trial) for estimator, trial in zip(cycle(row.estimators), trials)]
+        return Errors.between(np.array(estimates), samples.spectra)
 
     def _overlap(self, seen: NDArray[np.float64]) -> dict[str, int]:
         return {key: overlap(each.spectra.values, seen) for key, each in self.verified.items()}

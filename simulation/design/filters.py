@@ -13,15 +13,19 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.library import Sets, output_grid, pool, read_sets, thinned
 from bandrig.analysis.reflectance.readings import leak_shares, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import LEAST_SAMPLES, twin_groups
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.catalogue import IDEAL_PARTS, Catalogue, Part, bandpasses, measured
-from bandrig.simulation.design.objectives import Goal, Objective, Separation, SquaredError
-from bandrig.simulation.design.scoring import Scorer, Tolerance
-from bandrig.simulation.design.search import AUTO_WORK, Search, exchange, exhaustive, exhaustive_work
+from bandrig.simulation.design.materials import Groups, Materials
+from bandrig.simulation.design.objectives import Goal
+from bandrig.simulation.design.scoring import QUICK_FOLDS, ErrorScorer, SeparationScorer
+from bandrig.simulation.design.search import AUTO_WORK, Objective, Search, exchange, exhaustive, exhaustive_work
+from bandrig.simulation.design.separation import Separation, wrong_percent
+from bandrig.simulation.design.tolerance import Delivery, Tolerance, tolerance_of
 from bandrig.simulation.design.trial_rigs import Fitting
 
 log = logging.getLogger(__name__)
@@ -31,14 +35,35 @@ FINALISTS = 10
 MAX_WORK = 500 * AUTO_WORK
 RESCORING_MARGIN = 1.005
 """A finalist must simulate this much better to displace the search's best, since less is within the noise."""
+CONFUSION_MARGIN_PERCENT = 0.5
+"""Likewise for separation, where it must confuse this much less of the pixels."""
+WORTHWHILE_GAIN = 0.03
+"""A set that gains less than this share over the present bands is no better."""
+_STARTS_IN_A_FOLD = 3
 
 
 class Finalist(NamedTuple):
-    """A set by its parts' names, its figure in closed form, and the goal's measure by simulation with leaks counted."""
+    """A set by its parts' names, its figure in closed form, and the goal's measure as simulated with tolerances."""
 
     names: tuple[str, ...]
     closed_form: float
     simulated: float
+
+
+@dataclass(frozen=True, eq=False)
+class Parting:
+    """How a set tells the materials apart.
+
+    Attributes:
+        materials: With their samples.
+        closest_pair: The two that it parts least.
+        confusion: (material, material), the share of each one's pixels that are taken for each. The samples were left
+            out of the choice of the filters too.
+    """
+
+    materials: Materials
+    closest_pair: tuple[str, str]
+    confusion: NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +77,15 @@ class FilterDesign:
         rig: The rig with these parts, with each band's exposure and frames.
         goal: What was optimised.
         library: What it was optimised for.
-        figures: Per pixel, from `Scorer.figures`.
+        figures: Per pixel, from the scorer's `figures`.
         present: The same for the rig's present bands, at the same total exposure. None if they have no curves.
+        better_than_present: Whether this set gains enough over those to be worth buying. None likewise.
+        parting: For separation.
         finalists: The search's best, in its order.
         candidates: How many parts there were to choose from.
         subsets: How many sets those make.
         proven: Whether every set was tried, so that the first finalist is the optimum of the closed form.
-        tolerance: How the set holds up when its parts are a little off.
+        tolerance: How the set holds up when its parts are a little off, and when the rig drifts.
         warnings: What the user was told on the way.
     """
 
@@ -70,12 +97,17 @@ class FilterDesign:
     library: Spectra
     figures: dict[str, float]
     present: dict[str, float] | None
+    better_than_present: bool | None
+    parting: Parting | None
     finalists: list[Finalist]
     candidates: int
     subsets: int
     proven: bool
     tolerance: Tolerance
     warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<FilterDesign for {self.goal}: {', '.join(self.optics.names)}>"
 
     @property
     def optics(self) -> Optics:
@@ -101,69 +133,121 @@ def choose_filters(
     *,
     library: Sets,
     goal: Goal,
+    groups: Groups | None,
+    ignore_brightness: bool,
     keep: Sequence[str],
     exposure_ms: float | None,
     search: Search,
     centre_tolerance_nm: float,
     width_tolerance_percent: float,
+    tilt_tolerance_deg: float | None,
+    lamp_tolerance_k: float,
+    flare_tolerance_percent: float,
     range_nm: tuple[float, float] | None,
     seed: int,
     progress: Progress,
 ) -> FilterDesign:
     """What `bandrig.design_filters` does once it has the rig's model."""
-    _check(count, goal, search, exposure_ms, centre_tolerance_nm, width_tolerance_percent)
-    base, spectra, catalogue = rig, pool(library), _as_catalogue(catalogue)
-    if goal != "separation" and (distinct := twin_groups(thinned(spectra)).max() + 1) < LEAST_SAMPLES:
-        raise InputError(
-            f"A set is judged on at least {LEAST_SAMPLES} different spectra, but {spectra.source} has {distinct}. "
-            "Add to --library, or give --goal separation to tell a few materials apart."
-        )
-    total_ms = exposure_ms or float(base.exposure_ms @ base.frames)
-    fitting, grid = (
-        Fitting(base.optics, catalogue.leds, total_ms / count),
-        output_grid(spectra.wavelength_nm, None, range_nm),
-    )
-    owned, others = _owned_and_others(catalogue, base, keep, fitting, count)
-    bands, free = fitting.responses(owned + others, spectra), count - len(owned)
-    whole: Objective = (
-        Separation.of(bands, spectra) if goal == "separation" else SquaredError.of(bands, spectra, grid, goal)
-    )
-    objective = whole.given(range(len(owned)), slice(len(owned), None))
+    _check(count, goal, search, exposure_ms)
+    catalogue, delivery = _as_catalogue(catalogue), Delivery(centre_tolerance_nm, width_tolerance_percent)
+    if tilt_tolerance_deg is None:
+        tilt_tolerance_deg = 0 if catalogue.leds or all(part.glass for part in catalogue.parts) else Drift.tilt_deg
+    drift = Drift(tilt_tolerance_deg, lamp_tolerance_k, flare_tolerance_percent)
+    spectra, scorer = _scorer(library, goal, groups, ignore_brightness, range_nm, drift, seed)
+    total_ms = exposure_ms or float(rig.exposure_ms @ rig.frames)
+    fitting = Fitting(rig.optics, catalogue.leds, total_ms / count)
+    owned, others = _owned_and_others(catalogue, rig, keep, fitting, count)
+    bands, free = fitting.responses(owned + others, spectra, drift), count - len(owned)
+    choice = range(len(owned)), slice(len(owned), None)
+    objective = scorer.objective(bands).given(*choice)
     subsets, proven = _search(objective, free, search, seed, progress)
 
-    scorer, rigs, finalists = Scorer(spectra, grid, goal, seed), [], []
-    for subset, cost in zip(subsets, objective.costs(subsets), strict=True):
-        rigs.append(_in_order(fitting, owned + [others[index] for index in subset]))
-        closed_form = float(np.sqrt(abs(cost))) * (100 if goal == "spectral" else 1)
-        finalists.append(Finalist(rigs[-1].optics.names, closed_form, scorer.quick(rigs[-1])))
+    sets, finalists = [_in_order(fitting, owned + [others[index] for index in each]) for each in subsets], []
+    for parts, closed_form in zip(sets, objective.figures(subsets).tolist(), strict=True):
+        delivered = delivery.draws(fitting, fitting.rig_with(parts), QUICK_FOLDS, seed)
+        finalists.append(Finalist(delivered[0].optics.names, closed_form, scorer.quick(delivered)))
         progress("Simulating the finalists", len(finalists), len(subsets))
     scores = np.array([each.simulated for each in finalists])
-    best = 0 if goal == "separation" or scores[0] <= RESCORING_MARGIN * scores.min() else int(scores.argmin())
-    winner, by_name = rigs[best], {part.name: part for part in owned + others}
-    present = Fitting(base.optics, True, total_ms / len(base.frames)).timed(base.optics)
-    parts = tuple(by_name[name] for name in winner.optics.names)
-    warnings = warn_of_leaks(winner.optics, spectra.range_nm), fitting.warn_of_short_curves(parts)
+    bar = scores.min() + CONFUSION_MARGIN_PERCENT if goal == "separation" else RESCORING_MARGIN * scores.min()
+    parts = sets[int(np.argmax(scores <= bar))]
+    winner = fitting.rig_with(parts)
+    figures, parting, warnings = scorer.figures(winner), None, []
+
+    if isinstance(scorer, SeparationScorer):
+
+        def chosen_for(kept: Materials) -> RigModel:
+            """A search that has seen every sample would flatter, so each fold has a search of its own."""
+            problem = Separation.of(bands, kept).given(*choice)
+            best = exchange(problem, free, 1, seed, starts=_STARTS_IN_A_FOLD)[0] if free else []
+            return fitting.rig_with(owned + [others[index] for index in best])
+
+        parting = Parting(scorer.materials, scorer.closest(winner)[0], scorer.confusion(chosen_for))
+        figures["confusion_percent"] = wrong_percent(parting.confusion)
+        if single := [
+            name for name, each in zip(parting.materials.names, parting.materials.counts, strict=True) if each == 1
+        ]:
+            warnings.append(
+                f"How much {', '.join(single) if len(single) < 5 else f'{len(single)} of the materials'} may vary is "
+                "assumed, from one spectrum each. Give several samples of a material, and see --groups."
+            )
+    present, better = None, None
+    if rig.signature:
+        present = scorer.figures(Fitting(rig.optics, True, total_ms / len(rig.frames)).timed(rig.optics))
+        better = scorer.measure(figures) < (1 - WORTHWHILE_GAIN) * scorer.measure(present)
+    if better is False:
+        warnings.append(
+            f"This set is no better than the rig's {len(rig.frames)} present bands for this goal, so it is not worth "
+            "buying. Try more parts with --count, another catalogue, or adding to the present bands with --keep."
+        )
+    for warning in warnings:
+        log.warning("%s", warning)
+    warnings += filter(None, [warn_of_leaks(winner.optics, spectra.range_nm), fitting.warn_of_short_curves(parts)])
     return FilterDesign(
-        parts,
+        tuple(parts),
         tuple(part.name for part in owned),
         catalogue.leds,
         winner,
         goal,
         spectra,
-        scorer.figures(winner),
-        scorer.figures(present) if base.signature else None,
+        figures,
+        present,
+        better,
+        parting,
         finalists,
         len(others),
         comb(len(others), free),
         proven,
-        scorer.tolerance(fitting, winner, centre_tolerance_nm, width_tolerance_percent, progress),
-        tuple(filter(None, warnings)),
+        tolerance_of(scorer, fitting, winner, delivery, progress),
+        tuple(warnings),
     )
 
 
-def _check(
-    count: int, goal: str, search: str, exposure_ms: float | None, centre_nm: float, width_percent: float
-) -> None:
+def _scorer(
+    library: Sets,
+    goal: Goal,
+    groups: Groups | None,
+    ignore_brightness: bool,
+    range_nm: tuple[float, float] | None,
+    drift: Drift,
+    seed: int,
+) -> tuple[Spectra, ErrorScorer | SeparationScorer]:
+    if goal == "separation":
+        if range_nm is not None:
+            raise InputError("--range says where spectra are estimated, so it does not apply to --goal separation.")
+        materials = Materials.of(read_sets(library), "name" if groups is None else groups, ignore_brightness)
+        return materials.samples, SeparationScorer(materials, drift, seed)
+    if groups is not None or ignore_brightness:
+        raise InputError("--groups and --ignore-brightness belong to --goal separation. Give that, or leave them out.")
+    spectra = pool(library)
+    if (distinct := twin_groups(thinned(spectra)).max() + 1) < LEAST_SAMPLES:
+        raise InputError(
+            f"A set is judged on at least {LEAST_SAMPLES} different spectra, but {spectra.source} has {distinct}. "
+            "Add to --library, or give --goal separation to tell a few materials apart."
+        )
+    return spectra, ErrorScorer(spectra, output_grid(spectra.wavelength_nm, None, range_nm), goal, drift, seed)
+
+
+def _check(count: int, goal: str, search: str, exposure_ms: float | None) -> None:
     for word, choices in ((goal, get_args(Goal)), (search, get_args(Search))):
         if word not in choices:
             raise InputError(f"There is no goal or search {word!r}. {suggest(word, choices)}")
@@ -171,8 +255,6 @@ def _check(
         raise InputError(f"A set cannot have {count} filters. Give 1 to {MAX_COUNT}.")
     if exposure_ms is not None and not 0 < exposure_ms < np.inf:
         raise InputError(f"The total exposure cannot be {exposure_ms:g} ms. Give a time above zero.")
-    if not (0 <= centre_nm <= 50 and 0 <= width_percent <= 50):
-        raise InputError("The tolerances must be from 0 to 50 nm, and from 0 to 50 percent.")
 
 
 def _as_catalogue(catalogue: Catalogue | Sets) -> Catalogue:
@@ -226,7 +308,5 @@ def _search(
     return exchange(objective, count, FINALISTS, seed, progress), False
 
 
-def _in_order(fitting: Fitting, parts: list[Part]) -> RigModel:
-    curves, names = fitting.curves(parts), [part.name for part in parts]
-    order = np.argsort(fitting.rig(curves, names).optics.centre_nm, kind="stable")
-    return fitting.rig(curves[order], [names[index] for index in order])
+def _in_order(fitting: Fitting, parts: list[Part]) -> list[Part]:
+    return [parts[index] for index in np.argsort(fitting.rig_with(parts).optics.centre_nm, kind="stable").tolist()]

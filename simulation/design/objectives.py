@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.colorimetry import Colorimeter, spans_visible
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.reflectance.departures import DRAW_SPREADS
 from bandrig.analysis.reflectance.library import on_grid
 from bandrig.analysis.reflectance.readings import BandNoise
 from bandrig.analysis.spectra import Spectra
 
 Goal = Literal["spectral", "colour", "separation"]
 
-MAX_MATERIALS = 40
-_LEAST_VARIANCE = 1e-9
+LEAST_VARIANCE = 1e-9
 _BOUNDED_AXES = 12
+_DRIFTING_CAUSES = 6
 # Rows: L*, a* and b* from the cube roots of X, Y and Z. CIEDE2000 counts a usual colour's a* and b* about half.
 _OPPONENTS = np.array([[0, 116, 0], [250, -250, 0], [0, 100, -100]])
 
@@ -30,11 +31,13 @@ class Responses:
         weights: (band, wavelength), on the library's grid.
         leaks: (band, mode), the effect of each of `unknown_modes`.
         noise: That of one pixel.
+        drift: (3, band, wavelength + 1), from `Drift.changes`.
     """
 
     weights: NDArray[np.float64]
     leaks: NDArray[np.float64]
     noise: BandNoise
+    drift: NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,7 @@ class SquaredError:
 
     @classmethod
     def of(cls, bands: Responses, library: Spectra, grid: NDArray[np.float64], goal: Goal) -> Self:
-        """For spectral error, the mean square over `grid`. For colour, about the square of CIEDE2000."""
+        """For spectral error, the mean square in percent over `grid`. For colour, about the square of CIEDE2000."""
         values, weights = library.values, np.ones(len(library))
         wanted = on_grid(Spectra(library.wavelength_nm, np.eye(values.shape[1])), grid).values.T
         if goal == "colour":
@@ -75,8 +78,12 @@ class SquaredError:
         causes = axes[:, kept] * np.sqrt(variances[kept].clip(0))
         effects, level = bands.weights @ causes, bands.weights @ mean
         noise = bands.noise.variance(level) + bands.noise.coefficients[2].clip(0) * np.square(effects).sum(axis=1)
-        unwanted = np.zeros((len(wanted), bands.leaks.shape[1]))
-        return cls(np.hstack([effects, bands.leaks]), noise + _LEAST_VARIANCE, np.hstack([wanted @ causes, unwanted]))
+        # A drift times a cause is one more cause, since the two are independent. Flare adds to every spectrum alike.
+        moved = bands.drift[:2, :, :-1] @ np.column_stack([mean, causes[:, -_DRIFTING_CAUSES:]])
+        nuisances = [bands.leaks, *(moved * DRAW_SPREADS[:2, None, None]), bands.drift[2, :, -1:] * DRAW_SPREADS[2]]
+        effects = np.hstack([effects, *nuisances])
+        wanted = np.pad(wanted @ causes, [(0, 0), (0, effects.shape[1] - causes.shape[1])])
+        return cls(effects, noise + LEAST_VARIANCE, wanted * (1 if goal == "colour" else 100))
 
     @property
     def size(self) -> int:
@@ -109,6 +116,15 @@ class SquaredError:
         told = self.effects[subsets] @ self.wanted.T
         return np.asarray(self.total - (np.linalg.solve(self._covariances(subsets), told) * told).sum(axis=(1, 2)))
 
+    def figures(self, subsets: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The root of each cost."""
+        return np.sqrt(np.abs(self.costs(subsets)))
+
+    def noise_costs(self) -> NDArray[np.float64]:
+        """(band,), the slope of the cost of all bands together in the variance of each."""
+        gains = np.linalg.solve(self.matrices()[0], self.effects @ self.wanted.T)
+        return np.asarray(np.square(gains).sum(axis=1))
+
     def floors(self, subsets: NDArray[np.intp], rest: NDArray[np.intp], more: int) -> NDArray[np.float64]:
         """For each row of bands, a cost that no `more` bands of `rest` can take it below.
 
@@ -138,59 +154,3 @@ class SquaredError:
         costs: NDArray[np.float64] = left.total - np.einsum("ij,ij->i", told, told) / spread
         costs[chosen] = np.inf
         return costs
-
-
-@dataclass(frozen=True, eq=False)
-class Separation:
-    """Minus the squared distance of the closest two materials, in standard deviations of one pixel.
-
-    Attributes:
-        apart: (band, pair), what each band adds to each pair's squared distance.
-        start: (pair,), what the owned bands give.
-    """
-
-    apart: NDArray[np.float64]
-    start: NDArray[np.float64]
-
-    @classmethod
-    def of(cls, bands: Responses, materials: Spectra) -> Self:
-        """For every pair of these materials. What a band takes from beyond their range counts as noise."""
-        if not 2 <= len(materials) <= MAX_MATERIALS:
-            raise InputError(
-                f"Separation needs 2 to {MAX_MATERIALS} materials, but {materials.source} has {len(materials)}. "
-                "Give the materials that must be told apart as --library."
-            )
-        readings = materials.values @ bands.weights.T
-        variance = bands.noise.variance(readings) + np.square(bands.leaks).sum(axis=1) + _LEAST_VARIANCE
-        first, second = np.triu_indices(len(materials), 1)
-        if (same := np.abs(materials.values[first] - materials.values[second]).max(axis=1) < 1e-6).any():
-            one, two = (materials.names[side[same][0]] for side in (first, second))
-            raise InputError(f"{one!r} and {two!r} have the same spectrum, so no filter parts them. Remove one.")
-        apart = 2 * np.square(readings[first] - readings[second]) / (variance[first] + variance[second])
-        return cls(np.ascontiguousarray(apart.T), np.zeros(len(first)))
-
-    @property
-    def size(self) -> int:
-        """How many bands there are to choose from."""
-        return len(self.apart)
-
-    def work(self, count: int) -> float:
-        """About how long `costs` takes for one subset, in the units of `exhaustive_work`."""
-        return count * (15 + self.start.size / 4)
-
-    def given(self, owned: Sequence[int], others: NDArray[np.intp] | slice) -> "Separation":
-        """The choice among `others`, once the `owned` bands are read too."""
-        return Separation(self.apart[others], self.start + self.apart[list(owned)].sum(axis=0))
-
-    def costs(self, subsets: NDArray[np.intp]) -> NDArray[np.float64]:
-        """The cost of each row of bands."""
-        return np.asarray(-(self.start + self.apart[subsets].sum(axis=1)).min(axis=1))
-
-    def costs_with(self, chosen: list[int]) -> NDArray[np.float64]:
-        """The cost of `chosen` with each other band added."""
-        costs: NDArray[np.float64] = -(self.given(chosen, slice(0)).start + self.apart).min(axis=1)
-        costs[chosen] = np.inf
-        return costs
-
-
-Objective = SquaredError | Separation

@@ -1,6 +1,6 @@
 """Each way of choosing patches, and its error against their number."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,7 @@ from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.estimators import pseudo_inverse
 from bandrig.analysis.reflectance.readings import Samples
 from bandrig.analysis.reflectance.validation import Errors, noisy_trials
+from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.clusters import Clustering, Linkage
 from bandrig.simulation.design.patch_choice import PatchChooser
 
@@ -40,6 +41,12 @@ def distinct(values: NDArray[np.float64], forced: Sequence[int] = ()) -> NDArray
     )
 
 
+def candidates(spectra: Spectra, forced: Sequence[int], excluded: Collection[str]) -> NDArray[np.intp]:
+    """The rising indices of those that may be patches. The excluded stay in the pool, since objects may hold them."""
+    allowed = np.flatnonzero([name not in excluded for name in spectra.names])
+    return allowed[distinct(spectra.values[allowed], np.searchsorted(allowed, forced).tolist())]
+
+
 def chooser(
     method: TargetMethod,
     pool: Samples,
@@ -47,9 +54,10 @@ def chooser(
     linkage: Linkage = "average",
     seed: int = 0,
     progress: Progress = silent,
+    excluded: Collection[str] = (),
 ) -> Chooser:
     """A function from a number of patches to their indices in the pool. `random` draws anew at each call."""
-    allowed = distinct(pool.spectra.values, forced)
+    allowed = candidates(pool.spectra, forced, excluded)
     if method == "optimal":
         search = PatchChooser(pool, allowed)
         return lambda count: search.choose(count, forced, progress)
@@ -75,18 +83,21 @@ def error_curve(
     linkage: Linkage,
     seed: int,
     progress: Progress,
+    excluded: Collection[str],
 ) -> list[CurvePoint]:
     """Each method at each count, and the whole pool, averaged over (pool, tested) splits.
 
     The first `forced` samples of each pool are in every target.
     """
-    most = min(len(distinct(pool.spectra.values, range(forced))) for pool, _ in splits)
+    most = min(len(candidates(pool.spectra, range(forced), excluded)) for pool, _ in splits)
+    if not most:
+        return []
     counts = [count for count in counts if forced <= count <= most]
     draws: dict[TargetMethod, int] = {"optimal": 1, "cluster": 1, "random": -(-RANDOM_DRAWS // len(splits))}
     found: dict[tuple[str, int], list[NDArray[np.float64]]] = {}
     for number, (pool, tested) in enumerate(splits):
         for method, repeats in draws.items():
-            choose = chooser(method, pool, range(forced), linkage, seed + number)
+            choose = chooser(method, pool, range(forced), linkage, seed + number, excluded=excluded)
             for count in counts:
                 errors = mean_errors(pool, [choose(count) for _ in range(repeats)], tested, seed)
                 found.setdefault((method, count), []).append(errors.mean(axis=0))

@@ -1,141 +1,167 @@
-"""The figures that are reported of a filter set: by simulation, on spectra that the fit never saw."""
+"""The figures that are reported of a set of bands: by simulation, on spectra that the fit never saw."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.optics import MATERIAL_SHARE
-from bandrig.analysis.progress import Progress
-from bandrig.analysis.reflectance.estimators import kernel_estimators, wiener
+from bandrig.analysis.reflectance.blends import Blends
+from bandrig.analysis.reflectance.departures import Drift
+from bandrig.analysis.reflectance.estimators import wiener
 from bandrig.analysis.reflectance.library import supporting_library, thinned
-from bandrig.analysis.reflectance.methods import Methods
-from bandrig.analysis.reflectance.readings import BandModel, Samples, leak_shares, simulate, with_leaks
+from bandrig.analysis.reflectance.mixture import Mixture, fit_mixture
+from bandrig.analysis.reflectance.readings import BandModel, BandNoise, Samples, leak_shares, simulate, with_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
-from bandrig.analysis.reflectance.validation import Errors, Method, cross_validate, verify
+from bandrig.analysis.reflectance.validation import LEAVE_ONE_OUT_UP_TO, Errors, folds_of, verify
 from bandrig.analysis.spectra import Spectra
-from bandrig.simulation.design.objectives import Goal, Separation
-from bandrig.simulation.design.trial_rigs import Fitting, responses_of
+from bandrig.simulation.design.materials import Materials
+from bandrig.simulation.design.objectives import Goal, Responses, SquaredError
+from bandrig.simulation.design.separation import Separation, closest_pair, confusion, wrong_percent
+from bandrig.simulation.design.trial_rigs import responses_of
 
-MEASURES: dict[Goal, str] = {"spectral": "rms_percent", "colour": "delta_e00", "separation": "separation_sigma"}
-TOLERANCE_DRAWS = 40
+QUICK_FOLDS = 4
 _QUICK_SPECTRA = 1000
 _QUICK_ROWS = 3000
-_QUICK_FOLDS = 4
-
-
-@dataclass(frozen=True)
-class Tolerance:
-    """The goal's measure when each band's centre and width are off by up to the tolerances, by a linear estimator.
-
-    Attributes:
-        centre_nm: The tolerance of the centres, either way.
-        width_percent: That of the widths.
-        nominal: With the curves as catalogued.
-        recalibrated: For each draw, calibrated with the parts as delivered.
-        stale: For each draw, calibrated from the catalogue's curves. Empty for separation.
-    """
-
-    centre_nm: float
-    width_percent: float
-    nominal: float
-    recalibrated: list[float]
-    stale: list[float]
+_BOTH = ("rms_percent", "delta_e00")
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
-    """Judges rigs on one library, all with the same random numbers."""
+class ErrorScorer:
+    """Judges rigs by the default estimator's error on one library, all with the same random numbers."""
 
     library: Spectra
     grid: NDArray[np.float64]
     goal: Goal
+    drift: Drift
     seed: int
 
+    def objective(self, bands: Responses) -> SquaredError:
+        """What the search minimises."""
+        return SquaredError.of(bands, self.library, self.grid, self.goal)
+
     def figures(self, rig: RigModel) -> dict[str, float]:
-        """The cross-validated errors of the default estimator, or the separation.
+        """The cross-validated errors.
 
         Those that start with `own_` are on the library that was fitted, which is what a rehearsal on it shows. Those
         that start with `leaky_` are there if the rig sees past the library's range, and let the spectra wander there.
+        Those that start with `drifted_` count that and the drift too.
         """
-        if self.goal == "separation":
-            return {MEASURES[self.goal]: self._separation(rig)}
-        library = thinned(self.library)
-        samples = simulate(rig.optics, library, self.grid, rig.design_noise())
-        bands = BandModel.exact(rig.optics.weights(library.wavelength_nm))
-        methods = Methods(samples, library, bands, self._support, seed=self.seed)
-        validation = methods.validate()
-        others = {"own": verify(validation.method.estimator, samples, self.seed)}
-        if leak_shares(rig.optics, library.range_nm).max() >= MATERIAL_SHARE:
-            leaky = with_leaks(samples, rig.optics, library.range_nm, self.seed)
-            others["leaky"] = replace(methods, samples=leaky).validate().errors
-        return validation.errors.summary() | {
-            f"{case}_{key}": errors.summary()[key]
-            for case, errors in others.items()
-            for key in ("rms_percent", "delta_e00")
-        }
+        noise, everyone = rig.design_noise(), np.arange(len(self._spectra))
+        own = self._fitted(rig, noise, everyone, leaks=False)
+        others = {"own": verify(own, simulate(rig.optics, self._spectra, self.grid, noise), self.seed)}
+        if leak_shares(rig.optics, self.library.range_nm).max() >= MATERIAL_SHARE:
+            others["leaky"] = self.errors(repeat((rig, noise)), leaks=True)
+        others["drifted"] = self.errors(repeat((rig, noise)), leaks=True, drifted=True)
+        more = {f"{case}_{key}": errors.summary()[key] for case, errors in others.items() for key in _BOTH}
+        return self.errors(repeat((rig, noise))).summary() | more
 
-    def quick(self, rig: RigModel) -> float:
-        """The goal's measure with leaks counted, from two of the estimators that `figures` tries."""
-        if self.goal == "separation":
-            return self._separation(rig)
-        count, support = min(len(self.library), _QUICK_SPECTRA), self._support
-        # As in `Methods`: a kernel fitted to a small library alone would learn its few pigments, and flatter.
-        both = self._samples(rig, support if count < len(support) else None)
+    def measure(self, figures: dict[str, float]) -> float:
+        """The one of these by which sets are compared. Less is better."""
+        return figures[f"drifted_{self._key}"]
 
-        def fit(indices: NDArray[np.intp]) -> list[Method]:
-            supported = both.take(np.append(indices, np.arange(count, len(both))))
-            estimators = [wiener(both.take(indices)), *kernel_estimators(supported, self.seed)[1:2]]
-            return list(map(Method, estimators))
+    def quick(self, delivered: Sequence[RigModel]) -> float:
+        """The same from fewer folds, each with another delivery of the parts."""
+        rigs = ((rig, rig.design_noise()) for rig in delivered)
+        return float(getattr(self.errors(rigs, len(delivered), leaks=True, drifted=True), self._key).mean())
 
-        return self._measure(
-            cross_validate(fit, both.take(np.arange(count)), self.seed, most_folds=_QUICK_FOLDS).errors
+    def errors(
+        self,
+        rigs: Iterator[tuple[RigModel, BandNoise]],
+        most_folds: int = LEAVE_ONE_OUT_UP_TO,
+        leaks: bool = False,
+        drifted: bool = False,
+    ) -> Errors:
+        """Each spectrum's errors when it is left out. Each fold takes the next rig and noise."""
+        folds, found = folds_of(self._spectra, most_folds), np.empty((2, len(self._spectra)))
+        for fold, (rig, noise) in zip(range(folds.max() + 1), rigs, strict=False):
+            held = np.flatnonzero(folds == fold)
+            estimator = self._fitted(rig, noise, np.flatnonzero(folds != fold), leaks)
+            copies = int(np.clip(2 * _QUICK_ROWS // len(folds), 1, 50))
+            spectra = self._spectra.take(held.repeat(copies))
+            tested = simulate(rig.optics, spectra, self.grid, noise)
+            if leaks:
+                tested = with_leaks(tested, rig.optics, self.library.range_nm, self.seed + fold)
+            if drifted:
+                shares = Drift.draws(len(tested), np.random.default_rng([self.seed, fold, 9]))
+                tested = self._drifted(tested, rig, spectra, shares)
+            errors = verify(estimator, tested, self.seed + fold, rows=1)
+            found[:, held] = np.reshape([errors.rms_percent, errors.delta_e00], (2, -1, copies)).mean(axis=2)
+        return Errors(*found)
+
+    def rough(self, calibrated: RigModel, used: RigModel, shares: NDArray[np.float64]) -> float:
+        """The goal's measure by a linear estimator, for one rig calibrated as another and with so much drift."""
+        spectra = thinned(self.library, _QUICK_SPECTRA)
+        fitted, tested = (
+            with_leaks(simulate(rig.optics, spectra, self.grid, rig.design_noise()), rig.optics, spectra.range_nm)
+            for rig in (calibrated, used)
         )
+        tested, order = (
+            self._drifted(tested, used, spectra, shares[None]),
+            np.random.default_rng(0).permutation(len(spectra)),
+        )
+        errors = verify(wiener(fitted.take(order[::2])), tested.take(order[1::2]), self.seed, _QUICK_ROWS // 2)
+        return float(getattr(errors, self._key).mean())
+
+    @property
+    def _key(self) -> str:
+        return _BOTH[self.goal == "colour"]
 
     @cached_property
-    def _support(self) -> NDArray[np.float64]:
-        return supporting_library(None, thinned(self.library), self.grid)
+    def _spectra(self) -> Spectra:
+        return thinned(self.library)
 
-    def tolerance(
-        self, fitting: Fitting, rig: RigModel, centre_nm: float, width_percent: float, progress: Progress
-    ) -> Tolerance:
-        """Draw sets whose bands are each off by an even chance within the tolerances."""
-        optics, rng = rig.optics, np.random.default_rng([self.seed, 6])
-        recalibrated, stale, grid = [], [], optics.wavelength_nm
-        curves, widths = optics.lamp if fitting.leds else optics.filters, optics.fwhm_nm[:, None]
-        # Only the passband is stretched: an edge far from it moves no more than its own edges do.
-        offsets = (grid - optics.centre_nm[:, None]).clip(-widths, widths)
-        catalogued = self._samples(rig)
-        nominal = self._separation(rig) if self.goal == "separation" else self._linear(catalogued, catalogued)
-        for draw in range(TOLERANCE_DRAWS):
-            shift, stretch = rng.uniform(-1, 1, (2, len(curves), 1))
-            moved_nm = grid + shift * centre_nm + offsets * stretch * width_percent / 100
-            moved = np.array([np.interp(grid, at_nm, curve) for at_nm, curve in zip(moved_nm, curves, strict=True)])
-            delivered = fitting.rig(moved, optics.names)
-            if self.goal == "separation":
-                recalibrated.append(self._separation(delivered))
-            else:
-                samples = self._samples(delivered)
-                recalibrated.append(self._linear(samples, samples))
-                stale.append(self._linear(catalogued, samples))
-            progress("Trying tolerances", draw + 1, TOLERANCE_DRAWS)
-        return Tolerance(centre_nm, width_percent, nominal, recalibrated, stale)
+    @cached_property
+    def _blends(self) -> Blends:
+        support = supporting_library(None, self._spectra, self.grid)
+        return Blends.of(self._spectra.wavelength_nm, self._spectra.values, support)
 
-    def _linear(self, fitted: Samples, tested: Samples) -> float:
-        order = np.random.default_rng(0).permutation(len(fitted))
-        errors = verify(wiener(fitted.take(order[::2])), tested.take(order[1::2]), self.seed, _QUICK_ROWS)
-        return self._measure(errors)
+    def _fitted(self, rig: RigModel, noise: BandNoise, kept: NDArray[np.intp], leaks: bool) -> Mixture:
+        bands = BandModel.exact(rig.optics.weights(self.library.wavelength_nm))
+        if leaks:
+            unknown = np.square(responses_of(rig, self.library).leaks).sum(axis=1)
+            bands = replace(bands, misfit=BandNoise(np.outer([1, 0, 0], unknown)))
+        return fit_mixture(self._blends.only_of(kept), bands, noise, np.isin(self.library.wavelength_nm, self.grid))
 
-    def _samples(self, rig: RigModel, more: NDArray[np.float64] | None = None) -> Samples:
-        spectra = thinned(self.library, _QUICK_SPECTRA)
-        if more is not None:
-            spectra = Spectra(spectra.wavelength_nm, np.vstack([spectra.values, more]))
-        samples = simulate(rig.optics, spectra, self.grid, rig.design_noise())
-        return with_leaks(samples, rig.optics, self.library.range_nm, self.seed)
+    def _drifted(self, samples: Samples, rig: RigModel, spectra: Spectra, shares: NDArray[np.float64]) -> Samples:
+        effects = self.drift.effects(rig.optics, spectra.wavelength_nm, spectra.values)
+        return replace(samples, readings=samples.readings + (shares.T[..., None] * effects).sum(axis=0))
 
-    def _measure(self, errors: Errors) -> float:
-        return float(getattr(errors, MEASURES[self.goal]).mean())
 
-    def _separation(self, rig: RigModel) -> float:
-        return float(np.sqrt(Separation.of(responses_of(rig, self.library), self.library).apart.sum(axis=0).min()))
+@dataclass(frozen=True, eq=False)
+class SeparationScorer:
+    """Judges rigs by how often they confuse some materials, with the same methods as `ErrorScorer`."""
+
+    materials: Materials
+    drift: Drift
+    seed: int
+
+    def objective(self, bands: Responses) -> Separation:
+        """What the search minimises."""
+        return Separation.of(bands, self.materials)
+
+    def figures(self, rig: RigModel) -> dict[str, float]:
+        """The cross-validated confusion, and the distance of the closest pair."""
+        return {"confusion_percent": self.quick([rig]), "separation_sigma": self.closest(rig)[1]}
+
+    def measure(self, figures: dict[str, float]) -> float:
+        """The confusion, with the closest pair deciding between sets that have none. Less is better."""
+        return figures["confusion_percent"] + 1 / max(figures["separation_sigma"], 1e-6)
+
+    def quick(self, delivered: Sequence[RigModel]) -> float:
+        """The mean confusion of these deliveries of the parts."""
+        return float(np.mean([wrong_percent(self.confusion(lambda _, rig=rig: rig)) for rig in delivered]))  # type: ignore[misc]
+
+    def confusion(self, rig_for: Callable[[Materials], RigModel]) -> NDArray[np.float64]:
+        """That of the rig which is chosen for each fold's kept samples."""
+        return confusion(self.materials, lambda kept: self._bands(rig_for(kept)), self.seed)
+
+    def closest(self, rig: RigModel) -> tuple[tuple[str, str], float]:
+        """The closest pair, and its distance."""
+        return closest_pair(self._bands(rig), self.materials)
+
+    def _bands(self, rig: RigModel) -> Responses:
+        return responses_of(rig, self.materials.samples, self.drift)

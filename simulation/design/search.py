@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
-from bandrig.simulation.design.objectives import Objective, SquaredError
+from bandrig.simulation.design.objectives import SquaredError
+from bandrig.simulation.design.separation import Separation
 
+Objective = SquaredError | Separation
 Search = Literal["auto", "exhaustive", "exchange"]
 Subsets = NDArray[np.intp]
 
@@ -49,10 +51,12 @@ def exhaustive(objective: Objective, count: int, keep: int, progress: Progress =
     return best.subsets[np.argsort(objective.costs(best.subsets), kind="stable")]
 
 
-def exchange(objective: Objective, count: int, keep: int, seed: int = 0, progress: Progress = silent) -> Subsets:
+def exchange(
+    objective: Objective, count: int, keep: int, seed: int = 0, progress: Progress = silent, starts: int = STARTS
+) -> Subsets:
     """The `keep` best subsets met while swapping one member at a time, from a greedy start and from random ones."""
     rng, best = np.random.default_rng([seed, 5]), _Best(keep, count)
-    for start in range(STARTS):
+    for start in range(starts):
         chosen = rng.choice(objective.size, count, replace=False).tolist() if start else []
         while len(chosen) < count:
             chosen.append(int(objective.costs_with(chosen).argmin()))
@@ -68,7 +72,7 @@ def exchange(objective: Objective, count: int, keep: int, seed: int = 0, progres
             best.offer(costs[near], np.column_stack([np.tile(np.array(chosen[:-1], np.intp), (len(near), 1)), near]))
             if unchanged >= count:
                 break
-        progress("Exchanging filters", start + 1, STARTS)
+        progress("Exchanging filters", start + 1, starts)
     return best.subsets
 
 
@@ -97,7 +101,7 @@ def _batches(size: int, count: int, rows: int) -> Iterator[Subsets]:
 
 
 def _one_by_one(objective: Objective, count: int, best: _Best) -> Iterator[int]:
-    for subsets in _batches(objective.size, count, max(1, int(1e6 // objective.work(count)))):
+    for subsets in _batches(objective.size, count, max(1, int(3e6 // objective.work(count)))):
         best.offer(objective.costs(subsets), subsets)
         yield len(subsets)
 

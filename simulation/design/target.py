@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import get_args
 
@@ -22,7 +23,14 @@ from bandrig.analysis.reflectance.validation import twin_groups
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.chart import default_grid
 from bandrig.simulation.design.clusters import Clustering, Linkage, cophenetic_coefficients
-from bandrig.simulation.design.patch_curve import PAPER_COUNTS, CurvePoint, TargetMethod, chooser, distinct, error_curve
+from bandrig.simulation.design.patch_curve import (
+    PAPER_COUNTS,
+    CurvePoint,
+    TargetMethod,
+    candidates,
+    chooser,
+    error_curve,
+)
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +50,7 @@ class TargetDesign:
         layout: Which lies in each cell.
         method: How they were chosen.
         pool: What they were chosen from.
+        excluded: The names of those that could not be chosen.
         curve: The error against the number of patches, on spectra that the choice never saw.
         judged_on: Those spectra, in words.
         clustering: The tree, for `cluster`.
@@ -53,11 +62,15 @@ class TargetDesign:
     layout: Layout
     method: TargetMethod
     pool: Spectra
+    excluded: tuple[str, ...]
     curve: list[CurvePoint]
     judged_on: str
     clustering: Clustering | None
     cophenetic: dict[str, float] | None
     warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<TargetDesign: {len(self.spectra)} patches of {self.pool.source}, method {self.method}>"
 
     @property
     def expected(self) -> CurvePoint | None:
@@ -91,6 +104,7 @@ def choose_target(
     method: TargetMethod,
     linkage: Linkage,
     include: Sequence[str],
+    exclude: Sequence[str],
     verify: Sets,
     range_nm: tuple[float, float] | None,
     seed: int,
@@ -103,10 +117,12 @@ def choose_target(
     model, everything = rig, pool(spectra)
     model.require_curves()
     forced = [everything.index(name) for name in dict.fromkeys(include)]
-    _check_count(patches, len(forced), everything)
+    excluded = _excluded(everything, exclude, include)
+    allowed = candidates(everything, forced, excluded)
+    _check_count(patches, len(forced), len(allowed), everything.source + " after --exclude" * bool(excluded))
     grid, noise = output_grid(everything.wavelength_nm, model.optics.centre_nm, range_nm), model.design_noise()
     samples = simulate(model.optics, everything, grid, noise)
-    chosen = chooser(method, samples, forced, linkage, seed, progress)(patches)
+    chosen = chooser(method, samples, forced, linkage, seed, progress, excluded)(patches)
 
     warnings = []
     if patches < len(model.optics.names):
@@ -133,13 +149,14 @@ def choose_target(
         warnings.append(leak)
 
     counts = sorted({patches, *(count for count in PAPER_COUNTS if count <= 48)})
-    values = samples.spectra.values[distinct(samples.spectra.values, forced)]
+    values = samples.spectra.values[allowed]
     return TargetDesign(
         everything.take(chosen),
         in_reading_order(patches, *default_grid(patches)),
         method,
         everything,
-        error_curve(splits, counts, len(forced), linkage, seed, progress) if splits else [],
+        tuple(name for name in everything.names if name in excluded),
+        error_curve(splits, counts, len(forced), linkage, seed, progress, excluded) if splits else [],
         judged_on,
         Clustering.of(values, linkage) if method == "cluster" else None,
         cophenetic_coefficients(values) if method == "cluster" else None,
@@ -147,12 +164,29 @@ def choose_target(
     )
 
 
-def _check_count(patches: int, forced: int, spectra: Spectra) -> None:
-    if not 1 <= patches <= MAX_TARGET_PATCHES and patches <= len(spectra):
+def _excluded(spectra: Spectra, patterns: Sequence[str], included: Sequence[str]) -> frozenset[str]:
+    """A whole name excludes that spectrum alone. Other words exclude every name that holds them, in any case."""
+    found: set[str] = set()
+    for pattern in patterns:
+        word = pattern.casefold()
+        whole = [name for name in spectra.names if word in (name.casefold(), name.casefold().rpartition("/")[2])]
+        matches = whole or [name for name in spectra.names if fnmatchcase(name.casefold(), f"*{word}*")]
+        if not matches:
+            raise InputError(
+                f"No spectrum of {spectra.source} is named like {pattern!r}. {suggest(pattern, spectra.names)}"
+            )
+        found.update(matches)
+    if both := found.intersection(included):
+        raise InputError(f"{min(both)!r} is both included and excluded. Leave it out of one.")
+    return frozenset(found)
+
+
+def _check_count(patches: int, forced: int, different: int, source: str) -> None:
+    if not 1 <= patches <= MAX_TARGET_PATCHES and patches <= different:
         raise InputError(f"A target cannot have {patches} patches. Give 1 to {MAX_TARGET_PATCHES}.")
-    if patches > (different := len(distinct(spectra.values))):
+    if patches > different:
         raise InputError(
-            f"{patches} patches were asked for, but the pool {spectra.source} has only {different} different spectra. "
+            f"{patches} patches were asked for, but the pool {source} has only {different} different spectra. "
             "Ask for fewer, or add spectra."
         )
     if forced > patches:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.optics import Optics
+from bandrig.analysis.reflectance.departures import STEADY, Drift
 from bandrig.analysis.reflectance.readings import unknown_modes
 from bandrig.analysis.reflectance.rig_model import RigModel, metered_exposure_ms
 from bandrig.analysis.signature import Signature
@@ -76,14 +77,15 @@ class Fitting:
 
     def usable(self, parts: Sequence[Part]) -> NDArray[np.bool_]:
         """Which parts pass enough light to make a band of."""
-        shares = [self._with(group).white_share for group in _groups(parts)]
+        shares = [self.rig_with(group).white_share for group in _groups(parts)]
         return np.concatenate([np.empty(0), *shares]) >= LEAST_WHITE_SHARE
 
-    def responses(self, parts: Sequence[Part], library: Spectra) -> Responses:
+    def responses(self, parts: Sequence[Part], library: Spectra, drift: Drift = STEADY) -> Responses:
         """How each of these usable parts would read the library."""
-        found = [responses_of(self._with(group), library) for group in _groups(parts)]
+        found = [responses_of(self.rig_with(group), library, drift) for group in _groups(parts)]
         noise = replace(found[0].noise, coefficients=np.hstack([each.noise.coefficients for each in found]))
-        return Responses(np.vstack([each.weights for each in found]), np.vstack([each.leaks for each in found]), noise)
+        weights, leaks = np.vstack([each.weights for each in found]), np.vstack([each.leaks for each in found])
+        return Responses(weights, leaks, noise, np.hstack([each.drift for each in found]))
 
     def warn_of_short_curves(self, parts: Sequence[Part]) -> str | None:
         """Tell the user of filters whose curves end where the rig still sees. Most dyes pass infrared unmeasured."""
@@ -102,7 +104,8 @@ class Fitting:
         log.warning("%s", message)
         return message
 
-    def _with(self, parts: Sequence[Part]) -> RigModel:
+    def rig_with(self, parts: Sequence[Part]) -> RigModel:
+        """The rig with these parts."""
         return self.rig(self.curves(parts), [part.name for part in parts])
 
 
@@ -110,7 +113,8 @@ def _groups(parts: Sequence[Part]) -> list[Sequence[Part]]:
     return [parts[start : start + _PARTS_AT_A_TIME] for start in range(0, len(parts), _PARTS_AT_A_TIME)]
 
 
-def responses_of(rig: RigModel, library: Spectra) -> Responses:
+def responses_of(rig: RigModel, library: Spectra, drift: Drift = STEADY) -> Responses:
     """How this rig's bands read the library."""
     leaks = rig.optics.shape @ unknown_modes(rig.optics.wavelength_nm, *library.range_nm)
-    return Responses(rig.optics.weights(library.wavelength_nm), leaks, rig.design_noise())
+    grid = library.wavelength_nm
+    return Responses(rig.optics.weights(grid), leaks, rig.design_noise(), drift.changes(rig.optics, grid))

@@ -14,8 +14,9 @@ from bandrig.analysis.reflectance.estimators import wiener
 from bandrig.analysis.reflectance.readings import simulate
 from bandrig.analysis.spectra import gaussian
 from bandrig.simulation.design import bandpasses, glasses, measured, search, stacked
-from bandrig.simulation.design.objectives import Separation, SquaredError
+from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.search import exchange, exhaustive
+from bandrig.simulation.design.separation import Separation
 from bandrig.simulation.design.trial_rigs import Fitting, responses_of
 
 FINE_NM = np.arange(350.0, 1051.0, 2.0)
@@ -69,7 +70,11 @@ def test_the_bound_rules_out_sets_but_none_of_the_best(seed, monkeypatch):
 
 @pytest.mark.parametrize("count", [1, 5])
 def test_exchange_finds_the_optimum_and_exhaustive_search_counts_every_set(count):
-    for problem in (random_problem(0, 20), Separation(np.random.default_rng(0).random((20, 3)), np.zeros(3))):
+    rng = np.random.default_rng(0)
+    pairs = Separation(
+        rng.normal(size=(3, 21)), rng.normal(size=(3, 21, 2)), rng.random((3, 21)), np.zeros((3, 2), int)
+    )
+    for problem in (random_problem(0, 20), pairs.given([4], np.delete(np.arange(21), 4))):
         told = []
         proven = exhaustive(problem, count, 1, lambda task, done, total, told=told: told.append(done - total))
         assert told[-1] == 0
@@ -82,7 +87,7 @@ def test_the_closed_form_is_the_simulated_squared_error():
     copies = samples.noise.copies(samples.readings, 300, np.random.default_rng(0))
     simulated = np.square(wiener(samples)(copies) - library.values).mean()
     problem = SquaredError.of(responses_of(model, library), library, library.wavelength_nm, "spectral")
-    assert problem.costs(np.arange(6)[None])[0] == pytest.approx(simulated, rel=0.01)
+    assert problem.costs(np.arange(6)[None])[0] == pytest.approx(100**2 * simulated, rel=0.01)
 
 
 def test_each_goal_wins_on_its_own_measure_and_worse_parts_cost_accuracy():
@@ -101,7 +106,7 @@ def test_separation_finds_the_planted_differences():
     materials = curves(plain=0.5 + 0 * FINE_NM, one=0.5 - 0.1 * band(480, 15), two=0.5 - 0.1 * band(640, 15))
     result = design_filters(None, "wideband", 2, library=materials, goal="separation")
     assert result.optics.names == ("480/12", "640/12")
-    assert result.figures["separation_sigma"] > 3 * result.present["separation_sigma"]
+    assert result.figures["separation_sigma"] > 2 * result.present["separation_sigma"]
 
 
 def test_a_dim_filter_pays_at_equal_total_exposure():
@@ -119,9 +124,9 @@ def test_an_infrared_leak_counts_against_a_filter_and_is_reported():
     assert design_filters(catalogue, rig, 2, library="colorchecker").optics.names == ("clean", "red")
     forced = design_filters(catalogue, rig, 2, library="colorchecker", keep=["leaky", "red"])
     assert forced.leak_shares[forced.optics.names.index("leaky")] > 0.3
-    assert "leaky" in forced.warnings[0]
+    assert "leaky" in forced.warnings[-1]
     assert forced.figures["leaky_delta_e00"] > 1.02 * forced.figures["delta_e00"]
-    assert forced.finalists[0].simulated == pytest.approx(forced.figures["leaky_rms_percent"], rel=0.1)
+    assert forced.finalists[0].simulated == pytest.approx(forced.figures["drifted_rms_percent"], rel=0.1)
 
 
 def test_a_curve_that_ends_where_the_rig_still_sees_is_reported():
@@ -156,6 +161,10 @@ def test_glasses_follow_their_thickness_and_stack(tmp_path, table):
         ({"keep": ["green", "red"], "count": 1}, "2 parts are to be kept"),
         ({"goal": "separation"}, "2 to 40 materials"),
         ({"goal": "separation", "library": ["colorchecker#red"] * 2}, "same spectrum"),
+        ({"ignore_brightness": True}, "belong to --goal separation"),
+        ({"goal": "separation", "library": "pmc", "groups": "wrod"}, "Did you mean 'word'"),
+        ({"goal": "separation", "library": "pmc", "groups": ["a", "b"]}, "2 materials for the 30 samples"),
+        ({"tilt_tolerance_deg": 80}, "tolerances must be"),
         ({"count": 12, "search": "exhaustive"}, "would take hours"),
         ({"rig": "led"}, "different lamps"),
         ({"rig": Path("absent.yaml")}, "neither a file nor a shipped rig"),

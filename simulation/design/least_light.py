@@ -1,0 +1,197 @@
+"""The bands, exposures and frames that reach a stated error with the least light on the object."""
+
+import logging
+from dataclasses import dataclass, replace
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.colorimetry import spans_visible
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.multivariate.tiles import one_blas_thread
+from bandrig.analysis.progress import Progress
+from bandrig.analysis.reflectance.departures import STEADY
+from bandrig.analysis.reflectance.library import Sets, output_grid, pool
+from bandrig.analysis.reflectance.readings import warn_of_leaks
+from bandrig.analysis.reflectance.rig_model import RigModel
+from bandrig.analysis.spectra import Spectra
+from bandrig.simulation.design.objectives import SquaredError
+from bandrig.simulation.design.scoring import QUICK_FOLDS, ErrorScorer
+from bandrig.simulation.design.trial_rigs import MAX_FRAMES, responses_of
+
+log = logging.getLogger(__name__)
+
+MARGIN = 0.93
+"""The plan is for this share of the stated error, since the object's materials are never quite the library's."""
+LEAST_FRAMES = 2
+"""With one frame a capture can measure neither its noise nor a bump."""
+EXPOSURE_SHARES = (1.0, 0.5, 0.25, 0.125)
+REFERENCE_FRAMES = 64
+"""The white and the dark cost the object no light, so they get enough frames to add little noise."""
+_HALVINGS = 7
+_LOG_PRICES = (-4.5, 3.5)
+"""The range of the price of light: what doubling the present capture's must gain, as a share of the squared error."""
+_DROPS_TRIED = 2
+
+
+class Step(NamedTuple):
+    """The best plan for some bands: its light as a share of the present capture's."""
+
+    bands: tuple[str, ...]
+    light_share: float
+
+
+@dataclass(frozen=True, eq=False)
+class LightDesign:
+    """The gentlest capture that was found, and the present one beside it.
+
+    Attributes:
+        rig: With the chosen bands, exposures and frames.
+        present: The rig as it is.
+        exposure_share: Each exposure, as a share of the present one.
+        limits: The errors that were stated, by their keys in `figures`.
+        library: What they hold for.
+        figures: The cross-validated errors of single pixels.
+        present_figures: The same for the present capture.
+        steps: Each smaller set of bands that needed less light than the one before.
+        warnings: What the user was told on the way.
+    """
+
+    rig: RigModel
+    present: RigModel
+    exposure_share: float
+    limits: dict[str, float]
+    library: Spectra
+    figures: dict[str, float]
+    present_figures: dict[str, float]
+    steps: list[Step]
+    warnings: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<LightDesign: {', '.join(self.rig.optics.names)}, with {self.light_share:.1%} of the light>"
+
+    @property
+    def light_share(self) -> float:
+        """The energy that falls on the object, as a share of the present capture's."""
+        return float(self.rig.dose.sum() / self.present.dose.sum())
+
+
+class _Plan(NamedTuple):
+    bands: NDArray[np.intp]
+    exposure_share: float
+    rig: RigModel
+
+
+@one_blas_thread()
+def plan_least_light(
+    rig: RigModel,
+    *,
+    delta_e00: float | None,
+    rms_percent: float | None,
+    library: Sets,
+    range_nm: tuple[float, float] | None,
+    seed: int,
+    progress: Progress,
+) -> LightDesign:
+    """What `bandrig.design_light` does once it has the rig's model."""
+    limits = {key: each for key, each in (("delta_e00", delta_e00), ("rms_percent", rms_percent)) if each is not None}
+    if not limits or not all(0 < each < np.inf for each in limits.values()):
+        raise InputError("State the error that may be left, above zero: --delta-e for colour, --rms-percent, or both.")
+    rig.require_curves()
+    spectra = pool(library)
+    grid = output_grid(spectra.wavelength_nm, None, range_nm)
+    if delta_e00 and not spans_visible(grid):
+        raise InputError(f"{spectra.source} does not span the visible, so it has no colour. Give --rms-percent.")
+    scorer = ErrorScorer(spectra, grid, "colour" if delta_e00 else "spectral", STEADY, seed)
+    planner, count = _Planner(rig, scorer, limits), len(rig.optics.names)
+    best = planner.cheapest(np.arange(count))
+    if best is None:
+        reached = planner.figures(planner.timed(np.arange(count), 1, np.full(count, MAX_FRAMES)).rig)
+        least = " and ".join(f"{_OPTIONS[key]} {np.ceil(100 * reached[key] / MARGIN) / 100:.2f}" for key in limits)
+        raise InputError(
+            f"No amount of light gives these bands so small an error on {spectra.source}. The least that they reach is "
+            f"{least}. `bandrig design filters` may find better bands."
+        )
+    plans = [best]
+    while len(best.bands) > 1:
+        progress("Leaving bands out", len(plans), count)
+        fewer = [plan for bands in planner.drops(best) if (plan := planner.cheapest(bands))]
+        best = min([best, *fewer], key=lambda plan: float(plan.rig.dose.sum()))
+        if best is plans[-1]:
+            break
+        plans.append(best)
+    progress("Leaving bands out", count, count)
+    steps = [Step(plan.rig.optics.names, float(plan.rig.dose.sum() / rig.dose.sum())) for plan in plans]
+    warnings = []
+    if steps[-1].light_share > 1:
+        warnings.append(f"That error needs {steps[-1].light_share:.1f} times the light of the present capture.")
+        log.warning("%s", warnings[0])
+    warnings += filter(None, [warn_of_leaks(best.rig.optics, spectra.range_nm)])
+    figures = planner.figures(best.rig), planner.figures(rig)
+    return LightDesign(best.rig, rig, best.exposure_share, limits, spectra, *figures, steps, tuple(warnings))
+
+
+_OPTIONS = {"delta_e00": "--delta-e", "rms_percent": "--rms-percent"}
+
+
+@dataclass(frozen=True, eq=False)
+class _Planner:
+    """The closed form shares out the light at a given price, and simulation finds the highest price that will do."""
+
+    present: RigModel
+    scorer: ErrorScorer
+    limits: dict[str, float]
+
+    def figures(self, rig: RigModel) -> dict[str, float]:
+        return self.scorer.errors(repeat((rig, rig.noise)), QUICK_FOLDS, leaks=True).summary()
+
+    def timed(self, bands: NDArray[np.intp], exposure_share: float, frames: NDArray[np.int64]) -> _Plan:
+        rig = self.present.take(bands)
+        references = np.full(len(bands), max(REFERENCE_FRAMES, self.present.reference_frames.max()))
+        rig = replace(rig, exposure_ms=rig.exposure_ms * exposure_share, frames=frames, reference_frames=references)
+        return _Plan(bands, exposure_share, rig)
+
+    def cheapest(self, bands: NDArray[np.intp]) -> _Plan | None:
+        """The plan for these bands, or None where no amount of light will do."""
+        found, (low, high) = self.timed(bands, 1, np.full(len(bands), MAX_FRAMES)), _LOG_PRICES
+        if not self._will_do(found):
+            return None
+        objective = self._objective(found.rig)
+        for _ in range(_HALVINGS):
+            plan = self._at_price(bands, objective, 10 ** (middle := (low + high) / 2))
+            same = plan.exposure_share == found.exposure_share and np.array_equal(plan.rig.frames, found.rig.frames)
+            found, low, high = (plan, middle, high) if same or self._will_do(plan) else (found, low, middle)
+        return found
+
+    def drops(self, plan: _Plan) -> list[NDArray[np.intp]]:
+        """The bands without each of those that give least for their light."""
+        objective, count = self._objective(plan.rig), len(plan.bands)
+        without = np.array([np.delete(np.arange(count), band) for band in range(count)])
+        losses = objective.costs(without) - objective.costs(np.arange(count)[None])
+        return list(plan.bands[without[np.argsort(losses / plan.rig.dose)[:_DROPS_TRIED]]])
+
+    def _will_do(self, plan: _Plan) -> bool:
+        figures = self.figures(plan.rig)
+        return all(figures[key] <= MARGIN * limit for key, limit in self.limits.items())
+
+    def _objective(self, rig: RigModel) -> SquaredError:
+        return self.scorer.objective(replace(responses_of(rig, self.scorer.library), noise=rig.noise))
+
+    def _at_price(self, bands: NDArray[np.intp], objective: SquaredError, price: float) -> _Plan:
+        """The plan with the least squared error plus price × light. Frames go as the root of worth over cost."""
+        everything, options = np.arange(len(bands))[None], []
+        price *= float(objective.costs(everything)[0] / self.present.dose.sum())
+        # The paper's noise is a share of the count, so it would make a shorter exposure seem free.
+        for share in EXPOSURE_SHARES if self.present.optics.noise.model == "sensor" else EXPOSURE_SHARES[:1]:
+            one, two = (self.timed(bands, share, np.full(len(bands), frames)).rig for frames in (1, 2))
+            single, double = (self._objective(rig).variance for rig in (one, two))
+            per_frame, fixed, frames = 2 * (single - double).clip(0), (2 * double - single).clip(0), two.frames
+            for _ in range(8):
+                worth = replace(objective, variance=fixed + per_frame / frames).noise_costs()
+                frames = np.sqrt(worth * per_frame / (price * one.dose)).clip(LEAST_FRAMES, MAX_FRAMES)
+            plan = self.timed(bands, share, np.rint(frames).astype(np.int64))
+            cost = replace(objective, variance=fixed + per_frame / plan.rig.frames).costs(everything)[0]
+            options.append((float(cost + price * plan.rig.dose.sum()), plan))
+        return min(options, key=lambda option: option[0])[1]
