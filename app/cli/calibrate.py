@@ -17,7 +17,7 @@ from bandrig.analysis.reflectance.diagnosis import Geometry
 from bandrig.analysis.reflectance.estimators import EstimatorName
 from bandrig.cli.common import Force, Json, Output, progress_bar, show
 from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
-from bandrig.cli.spectral_options import Range, Several, checked_report, numbers, read_with_library, wavelength_range
+from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, numbers, sharing, wavelength_range
 from bandrig.with_rigs import calibrate
 
 
@@ -71,12 +71,11 @@ def command(
     reference, cubes = [*reference, *map(str, more)], tuple(each for each in cubes if each not in more)
     report = checked_report(output, force, [".h5"], [*cubes, trap, verify])
     rows, columns = map(int, numbers(grid, "--grid", "4x6", 2)) if grid else (0, 0)
-    second = [verify_reference] if verify_reference else []
-    support, (spectra, verified) = read_with_library(spectra_reading, library, reference, second)
+    spectra_reading = sharing(spectra_reading, *reference, *library, verify_reference)
     with progress_bar() as progress:
         result = calibrate(
             cubes,
-            spectra,
+            [spectra_reading.read(source) for source in reference],
             rig=rig,
             grid=(rows, columns) if grid else None,
             corners=_corners(corners, "--corners"),
@@ -86,9 +85,9 @@ def command(
             trap=trap,
             field_angle_deg=field_angle_deg,
             verify=verify,
-            verify_reference=verified,
+            verify_reference=spectra_reading.read(verify_reference) if verify_reference else None,
             verify_corners=_corners(verify_corners, "--verify-corners"),
-            library=support,
+            library=library_of(library, spectra_reading),
             estimator=estimator,
             range_nm=wavelength_range(range_nm),
             reading=reading.keywords(),

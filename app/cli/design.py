@@ -24,7 +24,8 @@ from bandrig.analysis.reflectance.estimators import EstimatorName
 from bandrig.cli.common import Force, Json, Output, RigName, progress_bar, show, text_table
 from bandrig.cli.design_catalogue import AS_CATALOGUED, CatalogueOptions
 from bandrig.cli.inputs import AS_LISTED, SpectraOptions
-from bandrig.cli.spectral_options import Range, Several, checked_report, read_all, read_with_library, wavelength_range
+from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, sharing, wavelength_range
+from bandrig.simulation.design.catalogue import IDEAL_PARTS
 from bandrig.simulation.design.clusters import Linkage
 from bandrig.simulation.design.evaluation import Row
 from bandrig.simulation.design.objectives import Goal
@@ -77,17 +78,17 @@ def target(
     check_target_output(output, force)
     base, chart_rig = load_rig(rig), check_output(output.with_suffix(CHART_RIG_SUFFIX), force)
     refuse_replacing(chart_rig, [rig])
-    pool, verified = read_all(reading, spectra, verify)
+    reading = reading.among(*spectra, *verify)
     with progress_bar() as progress:
         result = design_target(
-            pool,
+            [reading.read(source) for source in spectra],
             base,
             patches,
             method=method,
             linkage=linkage,
             include=include,
             exclude=exclude,
-            verify=verified or None,
+            verify=[reading.read(source) for source in verify] or None,
             range_nm=wavelength_range(range_nm),
             seed=seed,
             progress=progress,
@@ -155,13 +156,13 @@ def filters(
     base = load_rig(rig)
     check_designed_rig(output, base, force)
     report = checked_report(output, force, [".yaml", ".yml"])
-    candidates, sets = parts.build(catalogue, library, reading)
+    reading = reading.among(*(each for each in catalogue if each not in IDEAL_PARTS), *library)
     with progress_bar() as progress:
         result = design_filters(
-            candidates,
+            parts.build(catalogue, reading),
             base,
             count,
-            library=sets,
+            library=[reading.read(source) for source in library],
             goal=goal,
             groups=groups,
             ignore_brightness=ignore_brightness,
@@ -235,14 +236,14 @@ def evaluate(
 
     unused = (Path(f"evaluation{f'-{number}' * (number > 1)}.html") for number in numbers_from(1))
     report = checked_report(output or next(path for path in unused if force or not path.exists()), force, [".html"])
-    support, (fitted, verified) = read_with_library(reading, library, calibration, verify)
+    reading = sharing(reading, *calibration, *verify, *library)
     with progress_bar() as progress:
         result = evaluate_design(
             load_rig(rig),
-            fitted,
-            verified,
+            [reading.read(source) for source in calibration],
+            [reading.read(source) for source in verify],
             estimator=estimator,
-            library=support,
+            library=library_of(library, reading),
             examples=examples,
             frames=frames,
             tilt_tolerance_deg=tilt_tolerance_deg,
@@ -295,7 +296,7 @@ def light(
             base,
             delta_e00=delta_e,
             rms_percent=rms_percent,
-            library=reading.read_each(library),
+            library=[reading.among(*library).read(source) for source in library],
             range_nm=wavelength_range(range_nm),
             seed=seed,
             progress=progress,

@@ -1,6 +1,5 @@
 """The options that turn files and ranges into a catalogue of parts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,9 +7,8 @@ from cyclopts import Parameter
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.wavelengths import parse_wavelengths
-from bandrig.analysis.spectra import Spectra
 from bandrig.cli.inputs import SpectraOptions
-from bandrig.cli.spectral_options import numbers, read_all
+from bandrig.cli.spectral_options import numbers
 from bandrig.simulation import design
 from bandrig.simulation.design.catalogue import IDEAL_PARTS
 
@@ -37,19 +35,15 @@ class CatalogueOptions:
     thickness_mm: str | None = None
     stack: bool = False
 
-    def build(
-        self, sources: tuple[str, ...], library: Sequence[str], reading: SpectraOptions
-    ) -> tuple[design.Catalogue, list[Spectra]]:
-        """The parts of these files and built-in names together, and the library, which shares the options to read."""
+    def build(self, sources: tuple[str, ...], reading: SpectraOptions) -> design.Catalogue:
+        """The parts of these files and built-in names together."""
         sources = sources or ("bandpasses",)
         ideal = [source for source in sources if source in IDEAL_PARTS]
         if ((self.centres or self.widths) and not ideal) or (self.thickness_mm and not self.glass_data):
             raise InputError(
                 "--centres and --widths need `bandpasses` or `leds`, and --thickness-mm needs --glass-data."
             )
-        files, found = [source for source in sources if source not in ideal], []
-        curves, sets = read_all(reading, files, library) if not self.leds else ([], reading.read_each(library))
-        curves = curves or replace(reading, unit="relative").read_each(files)
+        found = []
         for source in sources:
             if source in ideal:
                 centres = parse_wavelengths(self.centres) if self.centres else None
@@ -57,11 +51,12 @@ class CatalogueOptions:
                 found.append(design.bandpasses(centres, widths, self.leds or source == "leds"))
             elif self.glass_data:
                 thickness_mm = numbers(self.thickness_mm or "1,2,3", "--thickness-mm", "1,2,3")
-                found.append(design.glasses(curves.pop(0), self.glass_data, thickness_mm))
+                found.append(design.glasses(reading.read(source), self.glass_data, thickness_mm))
             else:
-                found.append(design.measured(curves.pop(0), self.leds))
+                curves = (replace(reading, unit="relative") if self.leds else reading).read(source)
+                found.append(design.measured(curves, self.leds))
         catalogue = sum(found[1:], found[0])
-        return design.stacked(catalogue) if self.stack else catalogue, sets
+        return design.stacked(catalogue) if self.stack else catalogue
 
 
 AS_CATALOGUED = CatalogueOptions()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,6 @@ from cyclopts import Parameter
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import check_output, refuse_replacing
 from bandrig.analysis.reflectance.library import NO_LIBRARY, Sets
-from bandrig.analysis.spectra import Spectra
 from bandrig.cli.inputs import SpectraOptions
 
 Several = Annotated[Sequence[str], Parameter(consume_multiple=True)]
@@ -40,19 +38,14 @@ def wavelength_range(text: str | None) -> tuple[float, float] | None:
     return low, high
 
 
-def read_all(reading: SpectraOptions, *lists: Sequence[str]) -> list[list[Spectra]]:
-    """The sets of each list. An option for reading must apply to one of them at least."""
-    sets = iter(reading.read_each([source for each in lists for source in each]))
-    return [list(islice(sets, len(each))) for each in lists]
+def sharing(reading: SpectraOptions, *sources: str | None) -> SpectraOptions:
+    """The options for a command that reads all of these. Words that name no spectra are passed over."""
+    return reading.among(*(each for each in sources if each != NO_LIBRARY))
 
 
-def read_with_library(
-    reading: SpectraOptions, library: Sequence[str], *lists: Sequence[str]
-) -> tuple[Sets, list[list[Spectra]]]:
-    """The value of a --library that supports a calibration, and `read_all` of the other lists."""
-    none = list(library) == [NO_LIBRARY]
-    sets, *others = read_all(reading, [] if none else library, *lists)
-    return NO_LIBRARY if none else sets, others
+def library_of(sources: Sequence[str], reading: SpectraOptions) -> Sets:
+    """The value of a --library that supports a calibration."""
+    return NO_LIBRARY if list(sources) == [NO_LIBRARY] else [reading.read(source) for source in sources]
 
 
 def checked_report(output: Path, force: bool, suffixes: Sequence[str], inputs: Sequence[object] = ()) -> Path:

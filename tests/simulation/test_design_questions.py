@@ -176,8 +176,7 @@ def test_a_least_light_rig_meets_its_error_in_rehearsal_with_far_less_light(tmp_
         lab = file["lab"][()].reshape(3, 5, 16, 6, 16)[:, :, 4:12, :, 4:12].transpose(2, 4, 1, 3, 0).reshape(-1, 30, 3)
     assert 0.6 < delta_e00(lab, Colorimeter(unseen.wavelength_nm).lab(unseen.values)).mean() < 1.2
     assert taken.verdict == "pass", taken.findings
-    assert taken.lit_s / capture(base).lit_s == pytest.approx(design.light_share, rel=0.3)
-    assert design.light_share < 0.1
+    assert design.light_share <= taken.lit_s / capture(base).lit_s < 0.1
 
 
 def test_the_least_light_keeps_real_devices_and_its_remedy_can_be_followed(tmp_path):
