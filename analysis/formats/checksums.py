@@ -167,7 +167,7 @@ class Seal:
         """The checksums of a dataset's rows."""
         dtype, shape, first = self.datasets[path]
         rows = [] if "O" in dtype else shape[:-1]
-        return np.asarray(self.file[f"{GROUP}/rows"][first : first + math.prod(rows)]).reshape(rows)
+        return np.asarray(self.file[f"{GROUP}/rows"][first : first + int(np.prod(rows))]).reshape(rows)
 
     def description_damage(self) -> Iterator[DamagedFile]:
         """An error for each attribute, list, or type or shape of an image that has changed."""

@@ -14,16 +14,20 @@ def require_sound_heaps(file: h5py.File, path: Path) -> None:
     """Raise ValueError for a damaged heap of strings. HDF5 can loop for ever on reading any string of such a heap."""
     stored = [(path.stat().st_size, 0)]
 
-    def note(name: bytes) -> None:
-        node = h5py.h5o.open(file.id, name)
-        if isinstance(node, h5py.h5d.DatasetID):
-            if node.get_create_plist().get_layout() == h5py.h5d.CHUNKED:
-                node.chunk_iter(lambda chunk: stored.append((chunk.byte_offset, chunk.size)))
-            elif (offset := node.get_offset()) is not None:
-                stored.append((offset, node.get_storage_size()))
+    def note(group: h5py.h5g.GroupID, depth: int) -> None:
+        for name in group:
+            node = h5py.h5o.open(group, name)
+            if isinstance(node, h5py.h5g.GroupID) and depth:
+                note(node, depth - 1)
+            elif isinstance(node, h5py.h5d.DatasetID):
+                if node.get_create_plist().get_layout() == h5py.h5d.CHUNKED:
+                    node.chunk_iter(lambda chunk: stored.append((chunk.byte_offset, chunk.size)))
+                elif (offset := node.get_offset()) is not None:
+                    stored.append((offset, node.get_storage_size()))
 
-    h5py.h5o.visit(file.id, note)
-    # No call gives a heap's address, so the few bytes that belong to no dataset are searched.
+    # Deeper groups grow during a capture, and a killed one may have left them torn.
+    note(file["/"].id, 1)
+    # No call gives a heap's address, so the bytes between those datasets are searched.
     with path.open("rb") as raw:
         position = 0
         for start, size in sorted(stored):

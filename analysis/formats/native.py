@@ -166,7 +166,7 @@ def open_hdf5(path: Path, kind: str, newest: int | None = None) -> h5py.File:
         if sums := Seal.of(file):
             for error in chain(sums.description_damage(), () if kind in NEWEST_VERSIONS else sums.image_damage()):
                 raise error
-        else:
+        elif file.attrs.get("status") != "incomplete":
             parse_all(file)
     return file
 

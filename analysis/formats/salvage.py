@@ -25,7 +25,7 @@ def damaged_parts(path: Path, progress: Progress = silent) -> list[DamagedFile] 
         if file.attrs.get("format_version") != 1 or "checksum" not in file:
             return None
         bands = np.flatnonzero(file["done"][()]) if "done" in file else range(len(file["checksum"]))
-        return [error for band in bands for error in band_damage(file, band)]
+        return [error for band in bands for error in band_damage(file, int(band))]
 
 
 def salvaged(path: Path) -> Cube:

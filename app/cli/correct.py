@@ -1,13 +1,14 @@
 """`bandrig correct`."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
-from bandrig.acquire.capture.correct import correct, correct_imported
+from bandrig.acquire.capture.correct import correct
 from bandrig.acquire.store.records import Registration
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.imported_correction import correct_imported
 from bandrig.cli.capturing import NoReport, progress_listener, show_capture
-from bandrig.cli.common import Force, Json, Output, progress_bar, show
+from bandrig.cli.common import BAD_CAPTURE, Force, Json, Output, progress_bar, show
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.report.beside import report_beside
 
@@ -20,6 +21,7 @@ def command(
     registration: Registration | None = None,
     white: Path | None = None,
     dark: Path | None = None,
+    white_dark: str | None = None,
     white_reflectance: float | Path | None = None,
     full_scale: float | None = None,
     reading: CubeOptions = AS_STORED,
@@ -37,11 +39,12 @@ def command(
         white: The white of a cube from other software. One with another number of rows is averaged as a line scan.
             `FILE#NAME` picks an array of a MAT file, and `FOLDER#PATTERN` some images of a folder.
         dark: Its dark, for each band or as one image. Leave it out only if it has been subtracted from both.
+        white_dark: The white's own dark, if it had another exposure, or `none` if that has been subtracted from it.
         white_reflectance: What the white tile reflects: a fraction, or a file with its certified curve.
-        full_scale: With --white, the count at which the camera saturates, so that clipped pixels are flagged.
+        full_scale: With --white, the count at which the camera saturates, where the files do not show it.
     """
     if white is None:
-        if dark or full_scale or reading != AS_STORED:
+        if dark or white_dark or full_scale or reading != AS_STORED:
             raise InputError(
                 "--dark, --full-scale and the reading options are for a cube from other software. Give its --white too."
             )
@@ -65,11 +68,14 @@ def command(
             output,
             white=white,
             dark=dark,
+            white_dark=white_dark,
             white_reflectance=white_reflectance,
             full_scale=full_scale,
             force=force,
             progress=progress,
             **reading.keywords(),
         )
-    show(as_json, asdict(done) | {"quantity": "reflectance"}, f"Wrote {done}, as reflectance.")
-    return 0
+    # The findings have been logged.
+    lines = [f"Wrote {done}, as reflectance.", *replace(done.provenance, findings=()).lines()]
+    show(as_json, vars(done) | {"quantity": "reflectance", "verdict": done.verdict}, "\n".join(lines))
+    return BAD_CAPTURE if done.verdict == "fail" else 0

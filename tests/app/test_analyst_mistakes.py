@@ -88,7 +88,7 @@ def test_the_cubes_options_settle_only_what_a_reference_leaves_open():
         ("white.h5 --white raw.h5 --dark dark.h5", 2, "not swapped"),
         ("raw.h5 --white done.h5", 2, "counts are needed"),
         ("raw.h5 --white white.h5 --full-scale -1", 2, "cannot be -1"),
-        ("raw.h5 --white white.h5 --full-scale 255", 0, "100% of the values are clipped"),
+        ("raw.h5 --white white.h5 --full-scale 255", 3, "100% of the values are clipped"),
         ("raw.h5 --white white.h5", 0, "There is no dark"),
     ],
 )

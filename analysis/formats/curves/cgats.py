@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.curves.cells import BATCH_CELLS, TEXT, lines_of, number_in, numbers_in, require_few_cells
 from bandrig.analysis.formats.curves.listing import Listing
+from bandrig.analysis.formats.curves.scale import Label
 from bandrig.analysis.formats.tables import as_typed, inert
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.spectra import Spectra
@@ -113,13 +114,14 @@ def _listing(table: _Table, source: str) -> Listing:
     first, last = (number_in(table.keywords.get(f"SPECTRAL_{end}_NM", "")) for end in ("START", "END"))
     exact = np.linspace(first, last, len(grid))
     norm = number_in(table.keywords.get("SPECTRAL_NORM", ""))
+    label: Label = "percent" if fields[next(iter(found))].startswith("SPEC_") else None
     return Listing(
         exact if (np.abs(exact - grid) <= 0.501).all() else grid,
         numbers(list(found)),
         names,
         # Any other norm belongs to a lamp, whose values are kept as they are.
         white=None if np.isnan(norm) else 100.0 if norm == 100 else 1.0,
-        labels=("percent",) * len(names) if fields[next(iter(found))].startswith("SPEC_") else (),
+        labels=(label,) * len(names) if label else (),
         provenance=Provenance.from_json(unquote(table.keywords.get(_PAST, ""))),
     )
 

@@ -150,8 +150,7 @@ def _listing(axis: _Axis, source: str) -> Listing:
     _check_headings(axis, columns, heading, source)
     lone = Path(source).stem if len(names) == 1 else ""
     names = [name or lone or str(number) for number, name in enumerate(names, 1)]
-    block = np.ix_(rows, columns)
-    marks = cells.marks[np.ix_(rows, [axis.column, *columns])]
+    marks = cells.marks[rows[:, None], [axis.column, *columns]]
     if (marks & COMMA).any() and (marks & POINT).any():
         row, column = np.argwhere(marks & COMMA)[0]
         row, column = rows[row], [axis.column, *columns][column]
@@ -159,7 +158,7 @@ def _listing(axis: _Axis, source: str) -> Listing:
             f"{source}, {cells.place(row, column)}: {cells.text[row, column]!r} has a comma, but other numbers have a "
             "point. Use one decimal mark throughout, and no thousands mark."
         )
-    values = cells.numbers[block]
+    values = cells.numbers[rows[:, None], columns]
     listing = Listing(axis.nm, values.T, tuple(names), gaps=_gaps(axis, columns, names, values))
     if _is_ours(axis):
         return replace(listing, white=1.0)
@@ -172,7 +171,7 @@ def _listing(axis: _Axis, source: str) -> Listing:
     if (signed := marks[:, 1:] & PERCENT > 0).any():
         if (signed | (values == 0)).all() or np.abs(values[~signed]).max() <= 1:
             return replace(listing, values=np.where(signed, values / 100, values).T, white=1.0)
-        pairs = zip(listing.labels, signed.any(axis=0), strict=True)
+        pairs = zip(listing.labels, np.atleast_1d(signed.any(axis=0)), strict=True)
         return replace(listing, labels=tuple(label or ("percent" if sign else None) for label, sign in pairs))
     return listing
 
@@ -245,7 +244,7 @@ def _check_headings(axis: _Axis, columns: list[int], heading: int | None, source
     cells, row = axis.cells, axis.rows[0] - 1 if heading is None else heading
     if cells.turned or row < 0 or cells.text[row, columns[-1]]:
         return
-    corner, values = cells.text[row, axis.column], cells.numbers[np.ix_(axis.rows, columns)]
+    corner, values = cells.text[row, axis.column], cells.numbers[axis.rows[:, None], columns]
     split = (
         cells.text[row, columns[0]]
         and not corner.endswith(":")

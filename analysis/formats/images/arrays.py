@@ -81,7 +81,7 @@ def _lazy(array: Any, axis: int, dtype: np.dtype[Any]) -> LazyArray:
         key.insert(axis, slice(int(bands[0]), int(bands[-1]) + 1))
         block = array[tuple(key)]
         block = block.astype(dtype).filled(np.nan) if np.ma.is_masked(block) else np.asarray(block)
-        return np.moveaxis(block, axis, 0)[bands - bands[0]]
+        return np.asarray(np.moveaxis(block, axis, 0)[bands - bands[0]])
 
     return LazyArray((array.shape[axis], *array.shape[:axis], *array.shape[axis + 1 :]), dtype, read)
 

@@ -63,9 +63,8 @@ def _optics(packed: Mapping[str, Any]) -> Optics:
     # Single precision serves the curves, but would make the grid uneven.
     grid = np.linspace(values.pop("first_nm"), values.pop("last_nm"), len(values["wavelength_nm"]))
     values |= {key: values[key].reshape(-1, len(grid)) for key in ("lamp", "filters")}
-    return Optics(
-        **values | {"wavelength_nm": grid, "names": _words(values["names"]), "noise": Noise(**values["noise"])}
-    )
+    values.update(wavelength_nm=grid, names=_words(values["names"]), noise=Noise(**values["noise"]))
+    return Optics(**values)
 
 
 FIELDS: dict[str, Callable[[Any], Any]] = {
