@@ -159,6 +159,9 @@ class FilterWheel(Device):
 class Axis(Device):
     """A focus drive or one direction of a stage. Positions are in micrometres, and it never homes by itself."""
 
+    forgets: ClassVar[bool] = False
+    """True where opening it makes its position zero, wherever it stands."""
+
     @property
     @abstractmethod
     def limits(self) -> tuple[float, float]:

@@ -28,7 +28,14 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "sutter-lambda": "bandrig.drivers.serial.sutter:LambdaShutter",
         "thorlabs-sc10": "bandrig.drivers.serial.thorlabs:SC10",
     },
-    "axis": {},
+    "axis": {
+        "asi": "bandrig.drivers.motion.asi:ASIAxis",
+        "grbl": "bandrig.drivers.motion.grbl:GRBLAxis",
+        "manual": "bandrig.drivers.motion.manual:ManualAxis",
+        "micromanager": "bandrig.drivers.motion.micromanager:MicroManagerAxis",
+        "prior": "bandrig.drivers.motion.prior:PriorAxis",
+        "zaber": "bandrig.drivers.motion.zaber:ZaberAxis",
+    },
 }
 """Name to "module:Class". Other packages add theirs to the entry point group `bandrig.KIND`."""
 

@@ -11,6 +11,7 @@ from bandrig.drivers.clock import Clock, VirtualClock
 from bandrig.simulation.flaws import Flaws
 from bandrig.simulation.instrument import Emission, Instrument, LampKey
 from bandrig.simulation.stage import Image, Stage, through_lens
+from bandrig.simulation.viewing import part_of
 
 HANDLING_S = 20.0
 """How long the simulated operator takes to change what is on the stage."""
@@ -164,11 +165,19 @@ class Bench:
             response = response + flaws.room_light * self.instrument.room_response(positions)
         if view.capped or not response.any():
             return np.zeros(self.stage.shape, np.float32)
-        image = self.stage.image(view.shown, response, flaws, view.tile_position)
         bumped_px = view.bumped_px if view.shown == "object" else (0.0, 0.0)
         band = self.instrument.band_at(positions, dict(view.emission))
+        image = self.stage.image(
+            view.shown, response, flaws, view.tile_position, self.stage.viewpoint(positions, flaws, band)
+        )
         return through_lens(image, flaws, band, bumped_px, self.stage.seed)
 
-    def truth(self) -> NDArray[np.float32]:
-        """The (band, row, column) reflectance that a flawless capture of the object would give."""
-        return np.stack([self.stage.image("object", shape, Flaws()) for shape in self.instrument.optics.shape])
+    def truth(self, size_px: tuple[int, int] | None = None) -> NDArray[np.float32]:
+        """The (band, row, column) reflectance that a flawless capture would give, of the field or of a mosaic."""
+        stage = replace(self.stage, shape=size_px or self.stage.shape)
+        return np.stack([stage.image("object", shape, Flaws()) for shape in self.instrument.optics.shape])
+
+    def true_height_um(self, size_px: tuple[int, int] | None = None) -> NDArray[np.float32]:
+        """The heights that go with `truth`."""
+        height_um, shape = self.stage.scene.height_um, size_px or self.stage.shape
+        return np.zeros(shape, np.float32) if height_um is None else part_of(height_um, shape, (0.0, 0.0))

@@ -15,8 +15,8 @@ SCALE_START_MM = 0.084
 """From the left edge to the scale's first mark."""
 
 
-def chinaware(rows: int, columns: int, seed: int = 0) -> Painted:
-    """A peony among leaves on a white glaze, under a millimetre scale.
+def chinaware(rows: int, columns: int, seed: int = 0, ruled: bool = True) -> Painted:
+    """A peony among leaves on a white glaze, under a millimetre scale if it is `ruled`.
 
     The upper right leaf is one enamel and the lower left leaf a mixture. The seed changes brushwork and wear, but not
     the layout. `bright red` crosses the middle rows and the middle columns.
@@ -30,7 +30,8 @@ def chinaware(rows: int, columns: int, seed: int = 0) -> Painted:
     _blossom(brush, brush.at(16 + 24j), 7.5)
     _blossom(brush, brush.at(88 + 66j), 5.5)
     _wear(brush)
-    _scale(brush.canvas)
+    if ruled:
+        _scale(brush.canvas)
     return brush.canvas.finish()
 
 

@@ -67,26 +67,40 @@ class SimulatedTunableFilter(SimulatedWheel):
         return float(grid_nm[0]), float(grid_nm[-1])
 
 
-class SimulatedAxis(Axis):
-    """A drive that starts at zero, and is wherever it is sent."""
+class AxisSettings(DriverSettings):
+    speed_um_per_s: PositiveFloat = 5000.0
+    settle_ms: NonNegativeFloat = 50.0
 
+
+class SimulatedAxis(Axis):
+    """A drive that starts at zero. It reports where it was sent, whatever its gears' play and errors make of that."""
+
+    Settings = AxisSettings
     simulated = True
     limits = (-math.inf, math.inf)
 
-    def __init__(self, bench: Bench, settings: DriverSettings | None = None, name: str = "focus") -> None:
-        self._bench, self._name = bench, name
+    def __init__(self, bench: Bench, settings: AxisSettings | None = None, name: str = "focus") -> None:
+        self._bench, self._settings, self._name = bench, settings or AxisSettings(), name
+        self._sent_um = self._driven_um = 0.0
 
     def describe(self) -> dict[str, str]:
         return {"identity": "simulated drive"}
 
     def move(self, position: float) -> None:
-        self._bench.set_wheel(position, self._name)
+        bench, flaws = self._bench, self._bench.flaws
+        bench.clock.sleep(
+            abs(position - self._sent_um) / self._settings.speed_um_per_s + self._settings.settle_ms / 1000
+        )
+        self._sent_um, self._driven_um = position, min(max(self._driven_um, position), position + flaws.backlash_um)
+        # A screw errs by the same each time that it passes a place.
+        error_um = flaws.stage_error_um * math.sqrt(2) * math.sin(position / 37) * (self._name != "focus")
+        bench.set_wheel(self._driven_um + error_um, self._name)
 
     def position(self) -> float | None:
-        return self._bench.positions.get(self._name, 0.0)
+        return self._sent_um
 
     def stop(self) -> None:
-        """Its moves take no time, so it is always at rest."""
+        """Its moves end before they return, so it is always at rest."""
 
 
 class SimulatedLight(LightSource):

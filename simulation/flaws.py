@@ -75,6 +75,12 @@ class Flaws(Strict):
     shift_px: dict[str, tuple[float, float]] = Field(default_factory=dict)
     scale: dict[str, Annotated[float, Field(gt=0.5, lt=2)]] = Field(default_factory=dict)
     defocus_px: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    focus_offset_um: dict[str, float] = Field(default_factory=dict)
+    slide: tuple[float, float] = (0.0, 0.0)
+    stage_angle_deg: float = 0.0
+    stage_scale: tuple[float, float] = (1.0, 1.0)
+    backlash_um: NonNegativeFloat = 0.0
+    stage_error_um: NonNegativeFloat = 0.0
     late_exposure_frames: NonNegativeInt = 0
     bump: Bump | None = None
     wrong_slot: WrongSlot | None = None
@@ -91,4 +97,10 @@ class Flaws(Strict):
     def named_bands(self) -> set[str]:
         """Every band name that a flaw mentions."""
         faults = (self.bump, self.wrong_slot, self.corrupt_frames, self.lost_frame, self.lamp_failure)
-        return {*self.shift_px, *self.scale, *self.defocus_px, *(each.band for each in faults if each and each.band)}
+        return {
+            *self.shift_px,
+            *self.scale,
+            *self.defocus_px,
+            *self.focus_offset_um,
+            *(each.band for each in faults if each and each.band),
+        }

@@ -1,6 +1,6 @@
 """Real devices that the simulated optics follow, for bench tests of a wheel or light without a camera."""
 
-from bandrig.drivers.interfaces import Device, FilterWheel, LightSource
+from bandrig.drivers.interfaces import Axis, Device, FilterWheel, LightSource
 from bandrig.simulation.bench import Bench
 
 
@@ -8,6 +8,8 @@ def followed(device: Device, bench: Bench, name: str) -> Device:
     """A real device, wrapped so that the bench sees what it does."""
     if isinstance(device, FilterWheel):
         return FollowedWheel(device, bench, name)
+    if isinstance(device, Axis):
+        return FollowedAxis(device, bench, name)
     return FollowedLight(device, bench, name) if isinstance(device, LightSource) else device
 
 
@@ -35,6 +37,33 @@ class FollowedWheel(FilterWheel):
         position = self._wheel.position()
         self._bench.set_wheel(position, self._name)
         return position
+
+
+class FollowedAxis(Axis):
+    """Passes every call to a real drive. The simulated object lies under where that stood when it was opened."""
+
+    def __init__(self, axis: Axis, bench: Bench, name: str) -> None:
+        self._axis, self._bench, self._name, self._start_um = axis, bench, name, axis.position() or 0.0
+        vars(self).update(forgets=axis.forgets, readings=axis.readings)
+
+    def describe(self) -> dict[str, str]:
+        return self._axis.describe()
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self._axis.limits
+
+    def move(self, position: float) -> None:
+        self._axis.move(position)
+        self.position()
+
+    def position(self) -> float | None:
+        if (position := self._axis.position()) is not None:
+            self._bench.set_wheel(position - self._start_um, self._name)
+        return position
+
+    def stop(self) -> None:
+        self._axis.stop()
 
 
 class FollowedLight(LightSource):

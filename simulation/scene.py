@@ -10,7 +10,9 @@ from bandrig.analysis.spectra import Spectra
 
 
 class Scene(ABC):
-    """A reflectance spectrum for each pixel of the camera."""
+    """A reflectance spectrum for each pixel. A scene may be larger than the camera's field, and have heights."""
+
+    height_um: NDArray[np.float32] | None = None
 
     @property
     @abstractmethod

@@ -1,19 +1,25 @@
 """What the simulated camera is pointed at: the object, the white tile or the registration target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.spectra import Spectra, interpolation_matrix
 from bandrig.simulation.flaws import Flaws
+from bandrig.simulation.instrument import Positions
 from bandrig.simulation.scene import Scene
+from bandrig.simulation.viewing import IN_FOCUS, Viewpoint, seen_from
 
 Image = NDArray[np.float32]
 
 GLARE_REFLECTANCE = 3.0
 GLARE_SPOTS = 12
+USUAL_PIXEL_UM = 14.0
+DEPTH_PX = 9.0
+"""Unless the rig says otherwise, a defocus of this many pixels' widths blurs by one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +37,26 @@ class Stage:
     white: Spectra
     patch: tuple[slice, slice] | None = None
     seed: int = 0
+    pixel_size_um: float = USUAL_PIXEL_UM
+    depth_of_field_um: float = DEPTH_PX * USUAL_PIXEL_UM
+
+    def viewpoint(self, positions: Positions, flaws: Flaws, band: str | None) -> Viewpoint:
+        """Where the drives put the field and the focus of a band. The field goes right with x, and down with y."""
+        x_um, y_um, focus_um = (positions.get(name) or 0.0 for name in ("x", "y", "focus"))
+        field_um = complex(x_um * flaws.stage_scale[0], y_um * flaws.stage_scale[1]) * 1j ** (
+            flaws.stage_angle_deg / 90
+        )
+        down, right = (
+            np.array([field_um.imag, field_um.real]) - np.multiply(flaws.slide, focus_um)
+        ) / self.pixel_size_um
+        return Viewpoint(
+            (down, right), focus_um - flaws.focus_offset_um.get(band or "", 0.0), 1 / self.depth_of_field_um
+        )
+
+    @cached_property
+    def _weighted(self) -> Callable[[tuple[float, ...]], Image]:
+        """A large scene is looked at many times in one light."""
+        return lru_cache(8 if self.scene.height_um is not None else 1)(lambda each: self.scene.weighted(np.array(each)))
 
     @cached_property
     def _target(self) -> Scene:
@@ -38,7 +64,9 @@ class Stage:
 
         return registration_target(*self.shape)
 
-    def image(self, shown: str, response: NDArray[np.float64], flaws: Flaws, tile_position: int = 1) -> Image:
+    def image(
+        self, shown: str, response: NDArray[np.float64], flaws: Flaws, tile_position: int = 1, at: Viewpoint = IN_FOCUS
+    ) -> Image:
         """Σ reflectance × `response` for each pixel of the `object`, `white` or `target`."""
         white = float(self.white.values[0] @ self._weights(self.white.wavelength_nm, response))
         if shown == "white":
@@ -48,7 +76,9 @@ class Stage:
                 image *= np.maximum(1 + flaws.tile_texture * grain, 0)
         else:
             scene = self.scene if shown == "object" else self._target
-            image = scene.weighted(self._weights(scene.wavelength_nm, response))
+            weights = self._weights(scene.wavelength_nm, response)
+            whole = self._weighted(tuple(weights)) if shown == "object" else scene.weighted(weights)
+            image = seen_from(at, whole, scene.height_um, self.shape)
             if flaws.glare and shown == "object":
                 image += float(response.sum()) * self._glare(flaws.glare)
         if self.patch:

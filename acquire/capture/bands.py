@@ -3,15 +3,18 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from bandrig.acquire.capture.highlights import Extras, log_extras, take_brackets
 from bandrig.acquire.capture.recipes import BandRecipe, needed_s, take_record
 from bandrig.acquire.capture.room_light import DarkWatch, Unlit
 from bandrig.acquire.capture.saver import Saver
+from bandrig.acquire.develop.composer import developer_for
 from bandrig.acquire.develop.developer import Developer
 from bandrig.acquire.engine.averaged import Taken
 from bandrig.acquire.engine.engine import Engine, same_exposure
 from bandrig.acquire.engine.lighting import Dose
 from bandrig.acquire.engine.metering import meter
 from bandrig.acquire.store.capture_file import CaptureFile, RawBand
+from bandrig.acquire.store.parts import Place
 from bandrig.acquire.store.records import ReferenceSet, Take
 from bandrig.analysis.errors import InputError
 
@@ -33,11 +36,14 @@ class Sitting:
 
 def take_bands(sitting: Sitting, plan: list[BandRecipe]) -> Developer:
     """Take the planned bands, and develop them in order with those that the file has already."""
-    file, saver, developer = sitting.file, sitting.saver, Developer(sitting.file)
+    file, saver, developer = sitting.file, sitting.saver, developer_for(sitting.file)
     watch = DarkWatch(sitting.engine, plan, sitting.references, thorough=file.session.references == "own")
 
-    def save(recipe: BandRecipe, take: Take, taken: Taken, unlit: Unlit, lit_s: dict[str, float]) -> None:
+    def save(
+        recipe: BandRecipe, take: Take, taken: Taken, extras: Extras, unlit: Unlit, lit_s: dict[str, float]
+    ) -> None:
         file.lit_by_light_s, raws = lit_s, {}
+        log_extras(file, recipe, Place(), extras)
         for index, average in recipe.split(taken.average).items():
             share, own_dark = unlit.get(index, (None, None))
             changes = {"dark_change_share": share, "own_dark": own_dark is not None}
@@ -47,11 +53,13 @@ def take_bands(sitting: Sitting, plan: list[BandRecipe]) -> Developer:
 
     for at, recipe in enumerate(plan):
         take, taken = _expose(sitting, recipe, needed_s(plan[at:]))
+        keep_s = needed_s(plan[at + 1 :])
+        extras = take_brackets(sitting.engine, recipe, taken, sitting.references, sitting.number, sitting.dose, keep_s)
         unlit: Unlit = {}
         if file.references and watch.wants(recipe):
             saver.wait()
             unlit = watch.look(recipe, file.references)
-        saver.submit(partial(save, recipe, take, taken, unlit, sitting.dose.by_light_s))
+        saver.submit(partial(save, recipe, take, taken, extras, unlit, sitting.dose.by_light_s))
     saver.submit(partial(developer.develop_through, file.bands[-1]))
     saver.wait()
     return developer

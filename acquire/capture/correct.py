@@ -10,6 +10,7 @@ import numpy as np
 from bandrig.acquire.capture.conditions import require_fitting
 from bandrig.acquire.capture.destination import require_hdf5
 from bandrig.acquire.capture.result import CaptureResult, finished
+from bandrig.acquire.develop.places import is_whole
 from bandrig.acquire.engine.engine import same_exposure
 from bandrig.acquire.engine.shots import Listener, ignore
 from bandrig.acquire.rig.spec import ReferenceRules
@@ -55,7 +56,7 @@ def correct(
         if Path(cube).exists() and Path(cube).suffix.lower() not in HDF5_SUFFIXES:
             raise InputError(f"{cube} comes from other software, so it needs its own --white and --dark.")
         old = stack.enter_context(CaptureFile(Path(cube)))
-        if not all(old.take(index) for index in old.bands):
+        if not is_whole(old):
             old.cube.require_usable()
         changes: dict[str, Any] = {"registration": registration or old.session.registration}
         store, record = old.references, old.references.record if old.references else None

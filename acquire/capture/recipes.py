@@ -1,7 +1,7 @@
 """Recipes: which shots make a band. They are settled before any light falls on the object."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from bandrig.acquire.engine.averaged import Taken
@@ -44,6 +44,10 @@ class BandRecipe:
     def dark(self, subject: Subject, frames: int | None = None) -> Shot:
         """The same with the light off, which shows what the room's light adds."""
         return replace(self.shot(subject, "dark", frames), pose=self.pose.unlit)
+
+    def moved(self, drives: Mapping[str, float]) -> "BandRecipe":
+        """The same with these drives at these positions."""
+        return replace(self, pose=replace(self.pose, axes={**self.pose.axes, **drives}))
 
     def split(self, average: Average) -> dict[int, Average]:
         """Each band's part of a shot's average."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bandrig.acquire.develop.checks.grading import findings
+from bandrig.acquire.develop.composer import Composer, developer_for
 from bandrig.acquire.develop.developer import Developer
 from bandrig.acquire.develop.past import provenance_of
 from bandrig.acquire.engine.shots import Event, Listener
@@ -65,10 +66,12 @@ def finished(
 ) -> CaptureResult:
     """Judge a file that has all its shots, and call it complete. It is developed unless `developer` has."""
     if developer is None or developer.outdated:
-        developer = Developer(file)
+        developer = developer_for(file)
         for band, name in enumerate(file.cube.names):
             developer.develop_through(band)
             listener(Event("correcting", name, band + 1, len(file.bands)))
+    if isinstance(developer, Composer):
+        developer.compose(lambda task, done, total: listener(Event(task, "", done, total)))
     results = developer.results()
     file.finish(results, provenance_of(file, results, step))
     return result_of(file)

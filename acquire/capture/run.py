@@ -12,20 +12,28 @@ from bandrig.acquire.capture.bands import Sitting, take_bands
 from bandrig.acquire.capture.closing_white import take_closing_whites
 from bandrig.acquire.capture.conditions import require_fitting
 from bandrig.acquire.capture.destination import Destination
+from bandrig.acquire.capture.drive_notes import noting_drives
+from bandrig.acquire.capture.estimate import announce
+from bandrig.acquire.capture.extent import Area, Stack, extent_of, require_possible
 from bandrig.acquire.capture.recipes import band_recipes, object_recipes, require_budget, still_to_take
 from bandrig.acquire.capture.result import CaptureResult, finished, result_of
 from bandrig.acquire.capture.resuming import find_earlier, look_again, require_same_settings
 from bandrig.acquire.capture.saver import Saver
 from bandrig.acquire.capture.session import Details, describe, new_session, with_details
+from bandrig.acquire.capture.survey import lay_out_anew, needs_survey, surveyed
+from bandrig.acquire.capture.tiles import at_main, take_tiles
 from bandrig.acquire.capture.whites import take_references
 from bandrig.acquire.develop.checks.grading import findings
 from bandrig.acquire.develop.checks.whites import checks_by_band
+from bandrig.acquire.develop.composer import Composer
+from bandrig.acquire.develop.places import is_whole
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.metering import meter
 from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.engine.shots import Listener, ignore
 from bandrig.acquire.rig.file import RigLike
 from bandrig.acquire.store.capture_file import CaptureFile, laid_out
+from bandrig.acquire.store.coverage import Extent
 from bandrig.acquire.store.records import Session
 from bandrig.acquire.store.reference_store import stored_references
 from bandrig.analysis.errors import InputError, suggest
@@ -43,6 +51,9 @@ def capture(
     operator: str = "",
     notes: str = "",
     fields: Mapping[str, str] | None = None,
+    stack: Stack = None,
+    area_mm: Area = None,
+    autofocus: bool = False,
     resume: bool = False,
     retake: str | Sequence[str] = (),
     force: bool = False,
@@ -57,6 +68,9 @@ def capture(
         output: The .h5 file to write. Without one, only the result's `cube` is kept, in memory.
         references: A file from `capture_references`, or "none" for counts. By default they are taken now.
         object_id: Stored with the cube, as are the `operator`'s name, the `notes` and the lab's own `fields`.
+        stack: Merge planes of focus: "auto", or (from, to, step) in micrometres from where the focus was left.
+        area_mm: The (width, height) of a mosaic, centred where the stage was left.
+        autofocus: Find the focus first. A mosaic always does, for each tile.
         resume: Finish the capture in `output`, wherever it stopped.
         retake: The bands of `output` to take again. Their old takes are kept.
         force: Replace `output`, once the new cube is complete.
@@ -67,24 +81,34 @@ def capture(
     """
     names = [retake] if isinstance(retake, str) else list(retake)
     details = Details(object_id, operator, notes, fields or {})
+    asked = extent_of(stack, area_mm, autofocus)
     source = None if references is None else "none" if references == "none" else str(Path(references).absolute())
     if output is None and (resume or names):
         raise InputError("A resume or a retake needs the `output` of the earlier capture.")
-    with ExitStack() as stack:
-        destination = Destination(Path(output or Path(stack.enter_context(tempfile.TemporaryDirectory()), "cube.h5")))
+    with ExitStack() as exits:
+        destination = Destination(Path(output or Path(exits.enter_context(tempfile.TemporaryDirectory()), "cube.h5")))
         refuse_replacing(destination.path, [references])
-        deliver = stack.enter_context(destination.claimed(may_exist=force or resume or bool(names)))
+        deliver = exits.enter_context(destination.claimed(may_exist=force or resume or bool(names)))
         earlier = find_earlier(destination, resume, object_id, source) if resume or names else None
         if names and not (earlier and earlier.begun):
             raise InputError(f"{output} holds no band to retake. Check the path, or capture it without --retake.")
-        engine = stack.enter_context(open_rig(rig))
+        engine = exits.enter_context(open_rig(rig))
         refuse_replacing(destination.path, engine.file.inputs)
         had_s = lit_before_s if isinstance(lit_before_s, Mapping) else {engine.file.spec.bands[0].light: lit_before_s}
+        if earlier and earlier.begun and asked not in (Extent(), earlier.session.asked):
+            raise InputError(
+                f"{output} keeps the --stack, --area-mm and --autofocus that it began with. Leave them out."
+            )
+        exits.enter_context(noting_drives(engine.motion, destination.path, resuming=earlier is not None))
         if earlier and earlier.begun:
             result = _continue(engine, destination, names, details, had_s, listener)
         else:
             session = new_session(engine, source or (earlier.session.references if earlier else "own"))
             session = with_details(with_details(session, Details.of(earlier.session)) if earlier else session, details)
+            session = session.model_copy(
+                update={"asked": earlier.session.asked if earlier and asked == Extent() else asked}
+            )
+            require_possible(engine, session)
             path = earlier.path if earlier else destination.for_new
             result = _begin(engine, path, session, had_s, object_placed, listener)
         assert result.path
@@ -102,7 +126,8 @@ def _begin(
             require_fitting(record, session.references, session.conditions, engine.now_s(), engine.file.spec.references)
         with laid_out(path, describe(engine.file, session), session, engine.file.text, record):
             pass
-        file = stack.enter_context(_writing(path, fresh=True))
+        writing = stack.enter_context(ExitStack())
+        file = writing.enter_context(_writing(path, fresh=True))
         saver = stack.enter_context(Saver())
         with engine.running(listener):
             if file.references is None:
@@ -116,6 +141,12 @@ def _begin(
         # The white of the references, or the last object, may still be there.
         engine.shown_unsure |= engine.attended and not placed
         with engine.running(listener, had_s) as dose:
+            if needs_survey(engine, session.asked):
+                saver.wait()
+                session, pixel_size_um = surveyed(engine, file, record)
+                writing.close()
+                lay_out_anew(path, session, pixel_size_um, dose)
+                file = writing.enter_context(_writing(path))
             return _complete(Sitting(0, engine, dose, file, record, saver), listener)
 
 
@@ -151,11 +182,17 @@ def _continue(
         record = old.references.record if old.references else None
         recipes = object_recipes(engine.file.spec, old, record)
         plan = still_to_take(recipes, old, {old.cube.names.index(name) for name in retake})
+        by_hand, more = old.session.coverage and old.session.coverage.by_hand, bool(plan) or not is_whole(old)
+        if by_hand and plan:
+            log.info("Moves by hand cannot be repeated exactly, so all the bands are taken again.")
+            plan = recipes
         require_budget(plan, dose)
         retaken = {index for recipe in plan for index in recipe.bands if old.take(index)}
         # With nothing but its closing white to come, the last sitting goes on.
-        number, session = old.last_sitting + bool(plan), with_details(old.session, details)
-        looks = look_again(engine, old, recipes, retaken, number) if plan else []
+        number, session = old.last_sitting + more, with_details(old.session, details)
+        looks = (
+            look_again(engine, old, at_main(recipes, session.coverage), retaken, number) if more and not by_hand else []
+        )
         if retaken or session != old.session or not old.shots.can_grow:
             path = destination.for_new
             with laid_out(path, old.cube, session, old.rig_text, record) as new:
@@ -173,11 +210,14 @@ def _complete(sitting: Sitting, listener: Listener) -> CaptureResult:
     """Take what the file lacks, and finish it."""
     engine, file = sitting.engine, sitting.file
     recipes = object_recipes(engine.file.spec, file, sitting.references)
-    require_budget(plan := still_to_take(recipes, file), sitting.dose)
+    plan = at_main(still_to_take(recipes, file), file.session.coverage)
+    announce(engine, file, recipes, sitting.dose)
     for recipe in plan:
         engine.motion.check(recipe.pose.axes)
     try:
         developer = take_bands(sitting, plan)
+        if isinstance(developer, Composer):
+            take_tiles(sitting, recipes, developer)
     finally:
         # The light of a band that was cut short counts too.
         with suppress(Exception):
@@ -199,7 +239,8 @@ def _writing(path: Path, fresh: bool = False) -> Iterator[CaptureFile]:
                 taken, lit_s = sum(file.take(index) is not None for index in file.bands), file.lit_s
     except BaseException as error:
         if taken or lit_s:
-            error.add_note(f"{path} keeps {taken} of {len(file.bands)} bands. Give --resume to finish it.")
+            kept = "what has been taken" if file.session.composed else f"{taken} of {len(file.bands)} bands"
+            error.add_note(f"{path} keeps {kept}. Give --resume to finish it.")
         elif fresh:
             path.unlink(missing_ok=True)
         raise

@@ -26,6 +26,11 @@ class Saver:
             self.wait()
             self._job = self._worker.submit(job)
 
+    def after(self, job: Callable[[], object]) -> Callable[[], object]:
+        """A job for another thread, which first waits for what is being saved now."""
+        saving = self._job
+        return lambda: (saving and saving.result(), job())
+
     def __enter__(self) -> Self:
         return self
 

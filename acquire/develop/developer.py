@@ -8,8 +8,10 @@ import numpy as np
 from bandrig.acquire.develop.aligning import Aligner
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.judging import judge
+from bandrig.acquire.develop.highlights import with_highlights
 from bandrig.acquire.develop.lamp import LampLevel, LampReadings, level_in_patch
 from bandrig.acquire.store.capture_file import CaptureFile, RawBand
+from bandrig.acquire.store.parts import Parts, Place
 from bandrig.acquire.store.records import BandReference, BandResult
 from bandrig.analysis.averaging import Average
 from bandrig.analysis.correction import Flags, Image, to_reflectance
@@ -22,7 +24,7 @@ class Developer:
     """Develops a file's bands, in their order. It reads only measurements, and changes none."""
 
     def __init__(self, file: CaptureFile) -> None:
-        self._file = file
+        self._file, self._parts = file, Parts(file)
         # Counts stay as the camera gave them.
         self._aligner = Aligner(file.references is not None and file.session.registration != "none")
         self._evidence: list[Evidence] = []
@@ -35,29 +37,27 @@ class Developer:
 
     def _develop(self, band: int, raw: RawBand) -> None:
         file, session = self._file, self._file.session
-        average, reference, lamp = raw.average, None, LampLevel()
-        clipped = np.zeros(average.mean.shape, bool) if average.clipped is None else average.clipped > 0
-        flags = clipped.view(np.uint8)
+        reference, images, lamp, whole = None, None, LampLevel(), raw
         if file.references and (record := file.references.record):
-            reference, (dark, white, of_references) = record.bands[band], file.references.images(band)
-            # A hot pixel is mended, so whether it clipped does not matter.
-            flags = np.where(of_references == Flag.MENDED.value, of_references, flags | of_references)
+            reference, images = record.bands[band], file.references.images(band)
+            dark, white, _ = images
             if session.white_patch:
                 lamp = level_in_patch(session.white_patch, raw, dark, white)
             else:
                 self._readings[band] = LampReadings(band, raw, reference, dark, white, session.references == "own")
                 lamp = self._readings[band].level(file.shots)
-            values, noise = _corrected(raw, reference, dark, white, flags, lamp.level)
-        else:
-            values, noise = average.mean, _noise_of_mean(average)
+            whole = with_highlights(self._parts, band, Place(), raw, dark, session.conditions.full_scale)
+        values, flags, noise = corrected(whole, reference, images, lamp.level)
         if reference and session.registration == "scene":
             reference = reference.model_copy(update={"placement": None, "placement_error_px": None})
         on_target = (
             Alignment(reference.placement[:2], reference.placement[2]) if reference and reference.placement else None
         )
+        if on_target and session.coverage:
+            on_target = on_target.then(Alignment(session.coverage.slid_px(band)))
         too_bright = np.count_nonzero(flags & (Flag.CLIPPED | Flag.GLARE).value) / flags.size
         values, flags, noise, placed = self._aligner.aligned(values, flags, noise, on_target)
-        file.write_band(band, values, flags, noise)
+        self._store(band, values, flags, noise)
 
         unit = 1 if reference else file.session.conditions.full_scale
         sampled = sample(values) / unit
@@ -75,6 +75,9 @@ class Developer:
                 placed,
             )
         )
+
+    def _store(self, band: int, values: Image, flags: Flags, noise: Image | None) -> None:
+        self._file.write_band(band, values, flags, noise)
 
     def lamps(self) -> list[LampLevel]:
         """Each band's lamp level, by all the shots that the file has now."""
@@ -100,12 +103,20 @@ def _noise_of_mean(average: Average) -> Image | None:
     return np.asarray(np.sqrt(noise, out=noise))
 
 
-def _corrected(
-    raw: RawBand, reference: BandReference, dark: Image, white: Image, flags: Flags, level: float
-) -> tuple[Image, Image | None]:
+def corrected(
+    raw: RawBand, reference: BandReference | None, images: tuple[Image, Image, Flags] | None, level: float
+) -> tuple[Image, Flags, Image | None]:
+    """A shot's values, flags and noise, by the references' dark, white and flags. Without those, in counts."""
+    average = raw.average
+    flags = (np.zeros(average.mean.shape, bool) if average.clipped is None else average.clipped > 0).view(np.uint8)
+    if reference is None or images is None:
+        return average.mean, flags, _noise_of_mean(average)
+    dark, white, of_references = images
+    # A hot pixel is mended, so whether it clipped does not matter.
+    flags = np.where(of_references == Flag.MENDED.value, of_references, flags | of_references)
     of_dark = (reference.dark_variance or 0.0) / reference.dark_frames
     of_white = (reference.white_variance or 0.0) / reference.white_frames
-    return to_reflectance(
+    values, noise = to_reflectance(
         raw.average.mean,
         dark,
         white,
@@ -116,3 +127,4 @@ def _corrected(
         frames=raw.average.frames,
         reference_variances=(of_dark, of_white),
     )
+    return values, flags, noise

@@ -79,6 +79,17 @@ class LampReadings:
         inferred = [each.level for each in log.find("inferred level", self._band).values() if each.take == self._take]
         return LampLevel((inferred or [None])[0] or 1.0, refused=None in self._closing.values())
 
+    def level_of(self, take: Take, log: ShotLog) -> float:
+        """The same for another shot of the band, such as a later tile's."""
+        main = self.level(log).level
+        if found := _level_at(take, self._first, [each for _, each in sorted(self._closing.items()) if each]):
+            return found.level
+        for at, again in log.find("second look", self._band).items():
+            if again.take.sitting == take.sitting:
+                gain, left = mismatch(self._object, thumbnail(log.pictures(at)["sample"]) - self._object_dark)
+                return _rounded(main * gain) if left < OTHER_PICTURE else main
+        return main
+
     def _closing_white(self, log: ShotLog, at: int) -> _Reading | None:
         """None unless it shows the white's own shading, and not the object's picture or a dead lamp."""
         shot, reference = log.records[at], self._reference

@@ -31,6 +31,7 @@ class Taken:
     flicker_counts: float
     trend_counts: float
     upset: Upset | None
+    last_frame: Frame
     first_upset: Upset | None = None
 
     @property
@@ -74,4 +75,4 @@ def average_frames(
     finally:
         adder.shutdown(wait=False)
         comparer.shutdown(wait=False)
-    return Taken(summing, state, time_s, steadiness.flicker_counts, steadiness.trend_counts, steadiness.upset())
+    return Taken(summing, state, time_s, steadiness.flicker_counts, steadiness.trend_counts, steadiness.upset(), frame)

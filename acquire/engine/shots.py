@@ -15,6 +15,8 @@ _TASKS = {
     "settling": "Waiting for the lamp to settle",
     "linearity": "Checking linearity",
     "target": "Registration target",
+    "surveying": "Finding the focus and the way",
+    "composing": "Merging planes and tiles",
     "comparing": "Checking that the object has not moved",
 }
 

@@ -97,7 +97,9 @@ def open_devices(
 
 def _is_unseen(wiring: Wiring, file: RigFile) -> bool:
     """Whether a device would move without the simulated optics knowing. An emulator or an operator tells them."""
-    return not (wiring.section.driver == SIMULATED or wiring.driver.manual or file.rehearsed)
+    return not (
+        wiring.section.driver == SIMULATED or wiring.driver.manual or (file.rehearsed and wiring.kind != "axis")
+    )
 
 
 def _check_bands(name: str, device: Device, file: RigFile) -> None:

@@ -15,12 +15,17 @@ from bandrig.simulation.emulators import (
     CoolLEDEmulator,
     Emulator,
     FW102CEmulator,
+    GRBLEmulator,
     KL2500Emulator,
     LambdaEmulator,
+    MS2000Emulator,
+    ProScanEmulator,
     SC10Emulator,
     VariSpecEmulator,
+    ZaberEmulator,
     serve,
 )
+from bandrig.simulation.emulators.motors import Motor
 from bandrig.simulation.instrument import Emission
 
 log = logging.getLogger(__name__)
@@ -48,13 +53,21 @@ def _coolled(keys: Mapping[str, Any], asked: Sequence[Any]) -> Emulator:
     return CoolLEDEmulator(model="pE-300" if letters <= set("ABC") else "pE-4000")
 
 
+def _zaber(keys: Mapping[str, Any], asked: Sequence[Any]) -> Emulator:
+    return ZaberEmulator(motors={}, microstep_um=keys["um_per_unit"])
+
+
 EMULATORS: dict[str, Callable[[Mapping[str, Any], Sequence[Any]], Emulator]] = {
+    "asi": lambda keys, asked: MS2000Emulator(),
     "coolled-pe": _coolled,
+    "grbl": lambda keys, asked: GRBLEmulator(),
+    "prior": lambda keys, asked: ProScanEmulator(),
     "schott-kl2500": lambda keys, asked: KL2500Emulator(),
     "sutter-lambda": _lambda,
     "thorlabs-fw102c": _fw102c,
     "thorlabs-sc10": lambda keys, asked: SC10Emulator(),
     "varispec": _varispec,
+    "zaber": _zaber,
 }
 """By driver. Each builds the model that a device's settings imply, given the positions or channels that bands ask."""
 
@@ -73,6 +86,8 @@ def build_emulators(rig: RigFile) -> dict[str, Emulator]:
             emulator = EMULATORS[wiring.section.driver](together, asked)
             emulator.time_scale = float(rig.spec.simulation.realtime)
             emulators |= dict.fromkeys(sharing, emulator)
+        if isinstance(emulator := emulators[name], ZaberEmulator):
+            emulator.motors[str(keys[name]["device"])] = Motor(25_000, (0, 50_000))
     return emulators
 
 

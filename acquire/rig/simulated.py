@@ -13,8 +13,9 @@ from bandrig.simulation.camera import CameraSettings
 from bandrig.simulation.chart import chart
 from bandrig.simulation.chinaware import chinaware
 from bandrig.simulation.cube_scene import CubeScene
+from bandrig.simulation.saucer import Saucer
 from bandrig.simulation.scene import Scene
-from bandrig.simulation.stage import Stage
+from bandrig.simulation.stage import DEPTH_PX, USUAL_PIXEL_UM, Stage
 
 DEFAULT_SIDE_PX = 512
 
@@ -36,7 +37,9 @@ def build_bench(rig: RigFile) -> tuple[Bench, list[str]]:
     with blamed(rig.source, "simulation.scene"):
         scene, shape = _scene(rig, spec.simulation.scene, camera_settings(rig))
     patch = spec.drift.white_patch.slices if spec.drift.white_patch else None
-    stage = Stage(scene, shape, rig.optics.wavelength_nm, rig.white, patch, spec.simulation.seed)
+    pixel_um = spec.setup.pixel_size_um or USUAL_PIXEL_UM
+    depth_um = spec.simulation.depth_of_field_um or DEPTH_PX * pixel_um
+    stage = Stage(scene, shape, rig.optics.wavelength_nm, rig.white, patch, spec.simulation.seed, pixel_um, depth_um)
     bench = Bench(instrument, stage, spec.simulation.flaws, spec.simulation.realtime)
     if not spec.all_lights:
         bench.set_light({None: 100.0})
@@ -52,6 +55,8 @@ def _scene(rig: RigFile, section: SceneSection, camera: CameraSettings) -> tuple
             shape = camera.height or cube.shape[1], camera.width or cube.shape[2]
             return CubeScene(cube, *shape, section.scale), shape
     shape = camera.height or DEFAULT_SIDE_PX, camera.width or DEFAULT_SIDE_PX
+    if section.saucer:
+        return Saucer(rig.spec.setup.pixel_size_um or USUAL_PIXEL_UM, rig.spec.simulation.seed), shape
     if section.chart:
         built_in = section.chart.split("#")[0] in REFLECTANCE_SETS
         patches = read_spectra(section.chart if built_in else rig.folder / section.chart, unit=section.unit)

@@ -87,9 +87,10 @@ class LightSection(DeviceSection):
 
 
 class AxisSection(DeviceSection):
-    """`travel_um` is how far a drive may go from where the operator left it."""
+    """`travel_um` is how far a drive may go from where the operator left it. `backlash_um` is its run-up."""
 
     travel_um: tuple[Annotated[float, Field(le=0)], NonNegativeFloat] | None = None
+    backlash_um: NonNegativeFloat = 50.0
 
 
 class Band(Strict):
@@ -140,6 +141,7 @@ class Metering(Strict):
     """How exposures and frame counts are chosen."""
 
     highlight: Annotated[float, Field(ge=1, le=100)] = 1.0
+    brackets: Annotated[int, Field(ge=0, le=8)] = 3
     max_exposure_ms: PositiveFloat = 5_000.0
     saturation_counts: PositiveInt | None = None
     target_snr: PositiveFloat | None = None
@@ -184,8 +186,9 @@ def _grid(value: Any) -> Any:
 
 
 class SceneSection(Strict):
-    """`chinaware`, a chart of spectra, or a cube."""
+    """`chinaware`, the `saucer`, a chart of spectra, or a cube."""
 
+    saucer: bool = False
     chart: str | None = None
     grid: Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_grid)] | None = None
     unit: Literal["fraction", "percent"] | None = None
@@ -198,10 +201,10 @@ class SceneSection(Strict):
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, value: Any) -> Any:
-        if value == "chinaware":
-            return {}
+        if value in ("chinaware", "saucer"):
+            return {"saucer": True} if value == "saucer" else {}
         if not isinstance(value, dict):
-            raise ValueError(f"{value!r} is no scene. Give chinaware, {{chart: SPECTRA}} or {{cube: CUBE}}.")
+            raise ValueError(f"{value!r} is no scene. Give chinaware, saucer, {{chart: SPECTRA}} or {{cube: CUBE}}.")
         return value
 
     @model_validator(mode="after")
@@ -220,6 +223,7 @@ class Simulation(Strict):
     seed: NonNegativeInt = 0
     realtime: bool = False
     brightness_e_per_ms: PositiveFloat = BRIGHTNESS_E_PER_MS
+    depth_of_field_um: PositiveFloat | None = None
     flaws: Flaws = Flaws()
 
 

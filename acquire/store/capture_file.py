@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,6 +40,7 @@ from bandrig.analysis.formats.native import (
 )
 from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.series.layers import Layers
 from bandrig.drivers.interrupts import uninterrupted
 
 BYTES_PER_PIXEL = 36
@@ -76,7 +77,7 @@ def laid_out(
 
     The pixels of `description` are not read. `references` are those that it will get, if they exist already.
     """
-    require_space(path, math.prod(description.shape) * BYTES_PER_PIXEL)
+    require_space(path, description.shape[0] * math.prod(session.conditions.size_px) * BYTES_PER_PIXEL)
     with new_file(path, force=True) as staged:
         _lay_out(staged, description, session, rig_text, references)
         with CaptureFile(staged, writing=True, fresh=True) as file:
@@ -87,20 +88,26 @@ def _lay_out(path: Path, description: Cube, session: Session, rig_text: str, ref
     shape, corrected = description.shape, session.references != "none"
     with create_hdf5(path, "cube", FORMAT_VERSION) as file:
         raw = file.create_group("raw")
-        allocate(file, "cube", shape, np.float32, np.nan)
+        frames, coverage = (shape[0], *session.conditions.size_px), session.coverage
+        # Filling a mosaic would take as long as writing it.
+        allocate(file, "cube", shape, np.float32, None if session.composed else np.nan)
+        if session.composed and session.asked.stack:
+            allocate(file, "height_um", shape[1:], np.float32)
         allocate(file, "flags", shape, np.uint8)
         if corrected:
-            allocate(raw, "mean", shape, np.float32)
             ReferenceStore.create(file.create_group("references"), (references or session).conditions)
+        if corrected or session.composed:
+            allocate(raw, "mean", frames, np.float32)
         else:
             raw["mean"] = file["cube"]
         if max(session.frames) > 1 or session.target_snr:
             allocate(file, "noise", shape, np.float32)
-            allocate(raw, "variance", shape, np.float32)
-        allocate(raw, "clipped", shape, np.uint16)
+            allocate(raw, "variance", frames, np.float32)
+        allocate(raw, "clipped", frames, np.uint16)
         raw.create_group("dark")
         file.create_group("earlier")
-        ShotLog.create(file.create_group("shots"), shape[0])
+        places = sum(64 if coverage.walk_step_um else len(tile.planes_um) for tile in coverage.tiles) if coverage else 1
+        ShotLog.create(file.create_group("shots"), shape[0], places)
         named_bytes = max(len(band.model_dump_json().encode()) for band in session.conditions.bands)
         allocate_text(raw, "take", shape[:1], TAKE_BYTES + named_bytes)
         allocate_text(file, "checks", shape[:1], RESULT_BYTES + 8 * named_bytes)
@@ -108,7 +115,12 @@ def _lay_out(path: Path, description: Cube, session: Session, rig_text: str, ref
         file["checksum"] = raw["checksum"] = np.zeros(shape[0], np.uint32)
         file["done"], file["lit_s"] = np.zeros(shape[0], np.uint8), 0.0
         file["rig"], file["session"] = rig_text, session.model_dump_json()
-        pending: dict[str, Any] = {"status": "incomplete", "verdict": "pending", "exposure_ms": [np.nan] * shape[0]}
+        pending: dict[str, Any] = {
+            "status": "incomplete",
+            "verdict": "pending",
+            "height_um": None,
+            "exposure_ms": [np.nan] * shape[0],
+        }
         write_description(file, replace(description, quantity="reflectance" if corrected else "counts", **pending))
         file.attrs["object_id"] = session.object_id
         allocate_text(file, "provenance", (), PROVENANCE_BYTES + 6 * len(session.model_dump_json().encode()))
@@ -231,7 +243,7 @@ class CaptureFile:
     def _write_sparse(self, name: str, band: int, image: NDArray[Any] | None) -> None:
         if (name, band) not in self._blank or (image is not None and image.any()):
             self._blank.discard((name, band))
-            self._file[name][band] = np.zeros(self.cube.shape[1:], np.uint8) if image is None else image
+            self._file[name][band] = np.zeros(self._file[name].shape[1:], np.uint8) if image is None else image
 
     def write_band(self, band: int, values: Image, flags: Flags, noise: Image | None) -> None:
         """Store a band that is ready to use. In a cube of counts, its values are the raw mean and are there already."""
@@ -242,8 +254,36 @@ class CaptureFile:
             self._file["noise"][band] = np.nan if noise is None else noise
         self._file["checksum"][band] = checksum(values, flags)
         for name, image in (("cube", values), ("flags", flags), ("noise", noise)):
-            sums = self._row_sums.setdefault(name, np.zeros(self.cube.shape[:2], np.uint32))
-            sums[band] = row_checksums(np.full(values.shape[1], np.nan, np.float32) if image is None else image)
+            self._sums_of(name)[band] = row_checksums(
+                np.full(values.shape[1], np.nan, np.float32) if image is None else image
+            )
+        self._mark_done(band)
+
+    def write_strips(self, band: int, strips: Iterable[Layers]) -> None:
+        """Store a band of a stack or a mosaic, a run of rows at a time."""
+        top, crc, flags = 0, 0, np.zeros(self.cube.shape[1:], np.uint8)
+        for values, noise, marks in strips:
+            rows = slice(top, top := top + len(values))
+            flags[rows], crc = 0 if marks is None else marks, checksum(values, start=crc)
+            for name, image in (("cube", values), ("noise", np.full_like(values, np.nan) if noise is None else noise)):
+                if name in self._file:
+                    self._file[name][band, rows] = image
+                    self._sums_of(name)[band, rows] = row_checksums(image)
+        self._write_sparse("flags", band, flags)
+        self._sums_of("flags")[band] = row_checksums(flags)
+        self._file["checksum"][band] = checksum(flags, start=crc)
+        self._mark_done(band)
+
+    def write_height(self, strips: Iterable[Image]) -> None:
+        """Store the heights of a stack, a run of rows at a time."""
+        top = 0
+        for strip in strips:
+            self._file["height_um"][top : (top := top + len(strip))] = strip
+
+    def _sums_of(self, name: str) -> NDArray[np.uint32]:
+        return self._row_sums.setdefault(name, np.zeros(self.cube.shape[:2], np.uint32))
+
+    def _mark_done(self, band: int) -> None:
         self._file.flush()
         self._file["done"][band] = 1
         self._file.flush()

@@ -46,9 +46,9 @@ def read_text(dataset: h5py.Dataset, index: Any) -> str:
     return bytes(dataset[index]).decode()
 
 
-def checksum(*images: NDArray[Any]) -> int:
-    """The CRC-32 of the images' bytes, one after another."""
-    crc = 0
+def checksum(*images: NDArray[Any], start: int = 0) -> int:
+    """The CRC-32 of the images' bytes, one after another, going on from that of any bytes before."""
+    crc = start
     for image in images:
         crc = zlib.crc32(np.ascontiguousarray(image, image.dtype.newbyteorder("<")).data, crc)
     return crc

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from bandrig.acquire.store.coverage import Coverage, Extent
 from bandrig.analysis.averaging import Upset
 from bandrig.analysis.cube import Verdict
 
@@ -159,14 +160,18 @@ class LoggedShot(Record):
     """A shot that serves a band beside its main one.
 
     Attributes:
-        role: A `closing white`, or a `second look` at the object in a later sitting.
+        role: A `closing white`, or a `second look` at the object in a later sitting. Or another `plane` of the
+            object, a `bracket` of shorter exposure, or the object `unlit`.
         band: The band's index.
+        tile, plane: The indices of those three's place, in the session's coverage.
         level: The lamp's level, where a file of version 1 kept that in place of the picture.
     """
 
     role: str
     band: int
     take: Take
+    tile: int = 0
+    plane: int = 0
     clipped_share: float = 0.0
     level: float | None = None
 
@@ -199,6 +204,13 @@ class Session(Record):
     frames: tuple[int, ...]
     target_snr: float | None
     remarks: tuple[str, ...]
+    asked: Extent = Extent()
+    coverage: Coverage | None = None
+
+    @property
+    def composed(self) -> bool:
+        """Whether the cube is made of several planes or tiles."""
+        return bool(self.coverage and (self.asked.stack or self.asked.area_mm))
 
 
 class Check(Record):

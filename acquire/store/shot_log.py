@@ -26,11 +26,14 @@ class ShotLog:
         addresses = [] if group is None else group["index"][: int(group["begun"][()])]
         self._shots = [group[address] for address in addresses if group and address]
         self.records = [*implied, *(LoggedShot.model_validate_json(shot["record"][()]) for shot in self._shots)]
+        self._found: dict[tuple[str, int], dict[int, LoggedShot]] = {}
+        for at, record in enumerate(self.records):
+            self._found.setdefault((record.role, record.band), {})[at] = record
 
     @staticmethod
-    def create(group: h5py.Group, bands: int) -> None:
-        """Lay out an empty log."""
-        allocate(group, "index", (SHOTS_PER_BAND * bands,), h5py.ref_dtype)
+    def create(group: h5py.Group, bands: int, places: int = 1) -> None:
+        """Lay out an empty log, with room for the brackets and retakes of so many planes."""
+        allocate(group, "index", ((SHOTS_PER_BAND + 32 * places) * bands,), h5py.ref_dtype)
         group["begun"] = 0
         group.create_group("taken")
 
@@ -44,7 +47,7 @@ class ShotLog:
         assert self._group is not None
         file, number = self._group.file, len(self._shots)
         if number == len(self._group["index"]):
-            raise InputError(f"{file.filename} holds its limit of {SHOTS_PER_BAND} shots a band. Capture a new cube.")
+            raise InputError(f"{file.filename} holds its limit of {number:,} shots. Capture a new cube.")
         self._group["begun"][()] = number + 1
         file.flush()
         shot = self._group.create_group(f"taken/{number + 1}")
@@ -56,10 +59,11 @@ class ShotLog:
         file.flush()
         self._shots.append(shot)
         self.records.append(record)
+        self._found.setdefault((record.role, record.band), {})[len(self.records) - 1] = record
 
     def find(self, role: str, band: int) -> dict[int, LoggedShot]:
         """A band's shots of one role, by their place in the log."""
-        return {at: each for at, each in enumerate(self.records) if (each.role, each.band) == (role, band)}
+        return dict(self._found.get((role, band), {}))
 
     def pictures(self, at: int) -> dict[str, NDArray[Any]]:
         """All of one shot's pictures."""

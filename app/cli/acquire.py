@@ -21,6 +21,9 @@ def command(
     operator: str = "",
     notes: str = "",
     fields: Fields = None,
+    stack: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    area_mm: str | None = None,
+    autofocus: bool = False,
     resume: bool = False,
     retake: tuple[str, ...] = (),
     rehearse: Rehearse = False,
@@ -36,6 +39,9 @@ def command(
         object_id: The object's number or name.
         operator: Who takes the cube.
         notes: Anything else to store with the cube.
+        stack: Merge planes of focus: `auto`, or FROM:TO:STEP in µm from where you left the focus.
+        area_mm: Capture a mosaic of WIDTHxHEIGHT, such as 20x15, centred where you left the stage.
+        autofocus: Find the focus first. A mosaic always does, for each tile.
         resume: Finish this output's capture, wherever it stopped.
         retake: Take this band of the output again, and keep the old take. It may be repeated.
     """
@@ -50,6 +56,9 @@ def command(
             operator=operator,
             notes=notes,
             fields=lab_fields(fields),
+            stack=stack,
+            area_mm=area_mm,
+            autofocus=autofocus,
             resume=resume,
             retake=retake,
             force=force,

@@ -37,6 +37,7 @@ class GRBLAxis(MotorAxis):
     """Moves are jogs, the one kind that can be cancelled without losing the position. An alarm is never unlocked."""
 
     Settings = GRBLSettings
+    forgets = True
 
     def __init__(self, link: Link, settings: GRBLSettings, context: Context) -> None:
         self._link, self._settings = link, settings

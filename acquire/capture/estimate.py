@@ -1,0 +1,80 @@
+"""What a capture is going to cost, in time, light and disk space."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bandrig.acquire.capture.recipes import BandRecipe, needed_s, require_budget
+from bandrig.acquire.develop.places import is_whole, lacks
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.lighting import Dose
+from bandrig.acquire.store.capture_file import BYTES_PER_PIXEL, CaptureFile
+from bandrig.acquire.store.parts import Parts, Place
+from bandrig.acquire.store.records import Session
+from bandrig.analysis.wording import counted
+
+log = logging.getLogger(__name__)
+
+PLANE_BYTES, CUBE_BYTES, HEIGHT_BYTES = 4, 9, 4
+"""For each pixel, with one bracket to a plane. Developed tiles wait on the same disk, beside the cube."""
+USUAL_WALK = 8
+"""The planes that are reckoned with for a stack by hand, whose length is not known."""
+
+
+def _planes(session: Session) -> list[int]:
+    """Of each tile."""
+    coverage = session.coverage
+    return (
+        [USUAL_WALK if coverage.walk_step_um else len(tile.planes_um) for tile in coverage.tiles] if coverage else [1]
+    )
+
+
+def disk_bytes(session: Session) -> int:
+    """The most that the file and its development take, unless many highlights need several brackets."""
+    bands, frame_px, planes = len(session.conditions.bands), math.prod(session.conditions.size_px), _planes(session)
+    size = bands * frame_px * BYTES_PER_PIXEL
+    if session.coverage and session.composed:
+        developed_px = math.prod(session.coverage.size_px) + len(planes) * frame_px
+        size += bands * (sum(planes) * frame_px * PLANE_BYTES + developed_px * CUBE_BYTES) + developed_px * HEIGHT_BYTES
+    return size
+
+
+def announce(engine: Engine, file: CaptureFile, recipes: Sequence[BandRecipe], dose: Dose) -> None:
+    """State what the shots still to come will cost, and refuse them if the object may not have that much light.
+
+    Moves are reckoned to take as long as they have so far. Brackets and the operator's own time are left out.
+    """
+    session, parts, planes, move_s = file.session, Parts(file), _planes(file.session), engine.motion.usual_move_s
+    places = [Place(tile, plane) for tile, count in enumerate(planes) for plane in range(count)]
+    shots = [sum(lacks(parts, recipe.bands, [place]) for place in places) for recipe in recipes]
+    whole = [replace(each, frames=each.frames * count) for each, count in zip(recipes, shots, strict=True) if count]
+    by_hand = bool(session.coverage and session.coverage.by_hand)
+    if not whole or (by_hand and is_whole(file)):
+        return
+    require_budget(whole, dose)
+    light_s, share = sum(needed_s(whole).values()), sum(shots) / len(recipes) / len(places)
+    turns = len(recipes) * (len(places) if by_hand else len(planes) + (planes[0] > 1))
+    time_s = light_s + sum(shots) * move_s("focus") + share * (turns * move_s("wheel") + len(planes) * move_s("x"))
+    what = [counted(len(planes), "tile")] * (len(planes) > 1)
+    if session.asked.stack and session.coverage and not session.coverage.walk_step_um:
+        what.append(f"{min(planes)} to " * (min(planes) < max(planes)) + counted(max(planes), "plane"))
+    what.append(counted(sum(len(each.bands) for each in whole), "band"))
+    if all(each.exposure_ms for each in whole):
+        cost = f"about {_duration(time_s)}, {light_s:.3g} s of light and up to {disk_bytes(session) / 1e6:,.0f} MB"
+        log.info(
+            "%s%s: %s of disk.",
+            " of ".join(what),
+            f", {share:.0%} still to take" * (share < 1 and session.composed),
+            cost,
+        )
+
+
+def _duration(time_s: float) -> str:
+    return (
+        f"{max(time_s, 1):.0f} s"
+        if time_s < 100
+        else f"{time_s / 60:.0f} min"
+        if time_s < 6000
+        else f"{time_s / 3600:.1f} h"
+    )

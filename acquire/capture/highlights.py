@@ -1,0 +1,70 @@
+"""Shorter exposures of a shot in which the object clips."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bandrig.acquire.capture.recipes import BandRecipe, take_record
+from bandrig.acquire.engine.averaged import Taken
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.lighting import Dose
+from bandrig.acquire.store.capture_file import CaptureFile
+from bandrig.acquire.store.parts import Place, Role, log_part
+from bandrig.acquire.store.records import ReferenceSet, Take
+
+RATIO = 4.0
+"""Each exposure is this much shorter than the last, which leaves the two a wide range of levels in common."""
+FRAMES = 4
+"""A highlight is bright, so these give it less noise, for its level, than the rest of the picture has."""
+STRAY_PIXELS = 2
+CLIPPED_WHITE_SHARE = 0.001
+
+Extras = list[tuple[Role, Take, Taken]]
+
+
+def take_brackets(
+    engine: Engine,
+    recipe: BandRecipe,
+    taken: Taken,
+    references: ReferenceSet | None,
+    sitting: int,
+    dose: Dose,
+    keep_s: dict[str, float],
+    with_dark: bool = True,
+) -> Extras:
+    """Shorten the exposure until nothing clips, as far as the camera and the light that is not kept allow.
+
+    Counts get none, since they are to be what the camera sent. Nor does a band whose white is itself clipped.
+    """
+    whites = [references.bands[index] for index in recipe.bands] if references else []
+    if (
+        not whites
+        or taken.state.exposure_range_ms is None
+        or any(w.clipped_share > CLIPPED_WHITE_SHARE for w in whites)
+    ):
+        return []
+    pixels = taken.state.rows * taken.state.columns
+    always = STRAY_PIXELS + sum(white.hot_pixels + white.clipped_share * pixels / len(whites) for white in whites)
+    extras: Extras = []
+    for _ in range(engine.file.spec.metering.brackets):
+        # One frame tells, and the devices need not wait for the sums.
+        if np.count_nonzero(taken.last_frame >= taken.state.full_scale) <= always:
+            break
+        longer_ms, shortest_ms = taken.state.exposure_ms or 0.0, (taken.state.exposure_range_ms or [0.0])[0]
+        recipe = replace(recipe, exposure_ms=max(longer_ms / RATIO, shortest_ms), frames=min(recipe.frames, FRAMES))
+        light, needed_s = recipe.lamp[0], 3 * recipe.frames * longer_ms / RATIO / 1000
+        if shortest_ms > longer_ms / 1.5 or dose.overrun(keep_s | {light: keep_s.get(light, 0.0) + needed_s}):
+            break
+        taken = engine.take(shot := recipe.shot("object", "highlights"), keep_s)
+        extras.append(("bracket", take_record(shot, taken, sitting), taken))
+    if extras and with_dark and engine.lighting.automatic:
+        dark = engine.take(shot := recipe.dark("object"))
+        extras.append(("unlit", take_record(shot, dark, sitting), dark))
+    return extras
+
+
+def log_extras(file: CaptureFile, recipe: BandRecipe, place: Place, extras: Extras) -> None:
+    """Store them, before the shot that they serve. A dark serves all the planes of its tile."""
+    for role, take, taken in extras:
+        for band, average in recipe.split(taken.average).items():
+            log_part(file, role, band, Place(place.tile) if role == "unlit" else place, take, average)

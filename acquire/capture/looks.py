@@ -1,0 +1,58 @@
+"""Quick pictures of the object, by which a capture finds its way. They are never stored."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.acquire.capture.recipes import BandRecipe
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.metering import meter
+from bandrig.acquire.store.reference_store import ReferenceStore
+from bandrig.analysis.averaging import Average
+from bandrig.analysis.correction import to_reflectance
+from bandrig.analysis.flags import Flag
+from bandrig.analysis.relief.autofocus import Look
+from bandrig.analysis.relief.depth import GLINT
+from bandrig.analysis.series.layers import Layers
+
+DIMMED = 1 / 3
+"""One frame at this share of the exposure shows what is sharp, for a fiftieth of the light of a band's 16 frames."""
+
+
+class Looker:
+    """Looks in one band. The pictures are divided by the white, if there is one, so that dust does not count."""
+
+    def __init__(self, engine: Engine, recipe: BandRecipe, references: ReferenceStore | None) -> None:
+        self._engine, self._recipe = engine, recipe
+        self._references = references.images(recipe.bands[0]) if references else None
+
+    def at(self, axes: Mapping[str, float], share: float = DIMMED) -> Layers:
+        """One frame with the drives at these positions, and this share of the band's exposure."""
+        engine, recipe = self._engine, self._recipe.moved(axes)
+        if recipe.exposure_ms is None:
+            self._recipe = replace(self._recipe, exposure_ms=meter(engine, recipe.shot("object", "focusing")))
+        full_ms = self._recipe.exposure_ms
+        shot = replace(recipe.shot("object", "surveying", 1), exposure_ms=full_ms and full_ms * share)
+        with engine.streaming(shot) as frames:
+            (frame,) = frames
+        state = engine.camera_state()
+        counts = recipe.split(Average(frame.astype(np.float32), None, None, 1))[recipe.bands[0]].mean
+        flags = (counts >= state.full_scale) * np.uint8(Flag.CLIPPED)
+        if self._references is None:
+            return Layers(counts, None, flags)
+        dark, white, of_references = self._references
+        flags = np.where(of_references == Flag.MENDED.value, of_references, flags | of_references)
+        gain = full_ms / state.exposure_ms if full_ms and state.exposure_ms else 1.0
+        return Layers(to_reflectance(counts, dark, white, flags, factor=gain)[0], None, flags)
+
+    def focusing(self, stage: Mapping[str, float]) -> Look:
+        """For the searches of the focus, at one place of the stage."""
+
+        def look(focus_um: float) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+            values, _, flags = self.at({**stage, "focus": focus_um})
+            assert flags is not None
+            return values, flags & GLINT.value > 0
+
+        return look

@@ -1,0 +1,280 @@
+"""The survey: a few quick looks at the object, which settle the focus offsets, the tiles and the planes."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.acquire.capture.estimate import disk_bytes
+from bandrig.acquire.capture.extent import MOST_PLANES, stated_planes
+from bandrig.acquire.capture.looks import Looker
+from bandrig.acquire.capture.recipes import BandRecipe, object_recipes
+from bandrig.acquire.capture.stage import Matrix, measure_stage, size_of, tiles_over
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.lighting import Dose
+from bandrig.acquire.store.capture_file import CaptureFile, laid_out
+from bandrig.acquire.store.coverage import Coverage, Extent, Pair, Tile
+from bandrig.acquire.store.layout import require_space
+from bandrig.acquire.store.records import ReferenceSet, Session
+from bandrig.acquire.store.reference_store import ReferenceStore
+from bandrig.analysis.errors import InputError
+from bandrig.analysis.relief.autofocus import Relief, band_offset, survey
+from bandrig.analysis.relief.detail import CELL_PX, patch_cells
+from bandrig.analysis.relief.slide import measure_slide
+
+log = logging.getLogger(__name__)
+
+DEPTH_PX = 6.0
+"""A stereoscope's depth of field is about this many pixels, which is where a search starts. It adapts from there."""
+UNKNOWN_DEPTH_UM = 50.0
+NOTABLE_SHARE = 0.1
+SCALES_AGREE = 0.03
+
+
+def needs_survey(engine: Engine, extent: Extent) -> bool:
+    """Whether there is anything to settle. Offsets that the rig file states for every band are not measured."""
+    unstated = any(band.focus_offset_um is None for band in engine.file.spec.bands[1:])
+    return extent != Extent() or (unstated and _has_motor(engine))
+
+
+def _has_motor(engine: Engine) -> bool:
+    return "focus" in engine.drives and not engine.drives["focus"].manual
+
+
+def surveyed(engine: Engine, file: CaptureFile, references: ReferenceSet | None) -> tuple[Session, float | None]:
+    """The session with its coverage, and the pixel size. What the drives or the disk have no room for is refused."""
+    recipes = object_recipes(engine.file.spec, file, references)
+    coverage, pixel_size_um = _Surveyor(engine, recipes, file.references, file.session).coverage()
+    session = file.session.model_copy(update={"coverage": coverage})
+    for tile, each in enumerate(coverage.tiles):
+        for plane_um, band in product(each.planes_um, file.bands):
+            engine.motion.check(coverage.axes(tile, plane_um, band))
+    require_space(file.path, disk_bytes(session))
+    return session, pixel_size_um
+
+
+def lay_out_anew(path: Path, session: Session, pixel_size_um: float | None, dose: Dose) -> None:
+    """Replace a file that holds only references by one with room for what the survey settled."""
+    assert session.coverage
+    with CaptureFile(path) as old:
+        blank = np.broadcast_to(np.float32(np.nan), (len(old.bands), *session.coverage.size_px))
+        description = replace(old.cube, data=blank, flags=None, noise=None, pixel_size_um=pixel_size_um)
+        with laid_out(path, description, session, old.rig_text, old.references and old.references.record) as new:
+            new.inherit(old)
+            if new.references and old.references:
+                new.references.copy_from(old.references)
+            new.lit_by_light_s = dose.by_light_s
+            old.close()
+
+
+class _Surveyor:
+    """Surveys one object."""
+
+    def __init__(
+        self, engine: Engine, recipes: Sequence[BandRecipe], references: ReferenceStore | None, session: Session
+    ) -> None:
+        self._engine, self._recipes, self._references, self._extent = engine, recipes, references, session.asked
+        self._frame_px, self._pixel_um = session.conditions.size_px, session.conditions.pixel_size_um
+        self._guide = recipes[0]
+        self._looker = Looker(engine, self._guide, references)
+        self._offsets_um = np.array([band.focus_offset_um or 0.0 for band in engine.file.spec.bands])
+        self._slide: Pair | None = None
+        self._width_um = DEPTH_PX * self._pixel_um if self._pixel_um else UNKNOWN_DEPTH_UM
+        self._offsets_measured = False
+
+    def coverage(self) -> tuple[Coverage, float | None]:
+        """What to take, and the pixel size: the rig file's, or else that which the stage shows."""
+        engine, extent, motor = self._engine, self._extent, _has_motor(self._engine)
+        middle = self._first_relief() if motor else None
+        size_px, stage, tiles = self._frame_px, None, [Tile()]
+        stage_by_hand = bool(extent.area_mm) and (engine.drives["x"].manual or engine.drives["y"].manual)
+        if extent.area_mm:
+            stage = self._stage(stage_by_hand, middle)
+            assert self._pixel_um
+            size_px = size_of(extent.area_mm, self._pixel_um)
+            tiles = tiles_over(size_px, self._frame_px, stage, stage_by_hand)
+            for tile in tiles:
+                engine.motion.check(dict(zip("xy", tile.stage_um, strict=True)))
+        # By hand, each place is visited once, so the middle's relief has to do for all.
+        reliefs = self._reliefs(tiles, middle) if motor and not stage_by_hand else [middle] * len(tiles)
+        if middle is None and motor and not any(reliefs) and (extent.stack == "auto" or extent.autofocus):
+            raise InputError(
+                "No focus within `axes.focus.travel_um` shows any detail. Check that the object is lit and near its "
+                "focus, or give the planes as --stack FROM:TO:STEP."
+            )
+        knob = bool(extent.stack) and not motor
+        walks = extent.stack == "auto" and (knob or stage_by_hand)
+        # A knob cannot be set for each band, so there the offsets are found from the stack itself.
+        offsets_um = np.zeros_like(self._offsets_um) if knob else self._offsets_um
+        coverage = Coverage(
+            size_px=size_px,
+            tiles=tuple(
+                tile.model_copy(update={"planes_um": self._planes(relief, walks)})
+                for tile, relief in zip(tiles, reliefs, strict=True)
+            ),
+            focus_offsets_um=tuple(offsets_um) if motor or knob else None,
+            stated_offsets_um=tuple(band.focus_offset_um or 0.0 for band in engine.file.spec.bands),
+            slide_px_per_um=self._slide,
+            stage_px_per_um=None if stage is None else tuple(map(tuple, stage.T)),
+            by_hand=knob or stage_by_hand,
+            walk_step_um=(middle.step if middle else self._width_um) if walks else None,
+            walk_limits_um=tuple(np.clip(self._limits(offsets_um), -1e6, 1e6)) if walks else (0.0, 0.0),
+        )
+        return coverage, self._pixel_um
+
+    def _limits(self, offsets_um: NDArray[np.float64]) -> Pair:
+        """Where a plane may lie, if every band is to reach it."""
+        low, high = self._engine.motion.travel_um("focus", from_one_side=True)
+        return float(low - offsets_um.min()), float(high - offsets_um.max())
+
+    def _relief(self, stage_um: Pair | None, start_um: float) -> Relief | None:
+        """In the first band's terms."""
+        stage = dict(zip("xy", stage_um, strict=True)) if stage_um else {}
+        limits, own_um = self._engine.motion.travel_um("focus", from_one_side=True), self._own_um
+        whole = self._extent.stack == "auto"
+        found = survey(self._looker.focusing(stage), start_um + own_um, self._width_um, limits, whole)
+        if found is None:
+            return None
+        self._width_um = found.width
+        if not self._offsets_measured:
+            self._measure_offsets(stage, found)
+        return replace(found, position=found.position - np.float32(self._own_um))
+
+    @property
+    def _own_um(self) -> float:
+        return float(self._offsets_um[self._guide.bands[0]])
+
+    def _first_relief(self) -> Relief | None:
+        """Some bands show nothing of some objects, so another gets its turn."""
+        for index in sorted({0, len(self._recipes) // 2}):
+            self._guide = self._recipes[index]
+            self._looker = Looker(self._engine, self._guide, self._references)
+            if relief := self._relief(None, 0.0):
+                return relief
+        return None
+
+    def _measure_offsets(self, stage: dict[str, float], relief: Relief) -> None:
+        engine, bands = self._engine, self._engine.file.spec.bands
+        limits, last_um = engine.motion.travel_um("focus", from_one_side=True), 0.0
+        self._offsets_measured, self._slide = True, self._measured_slide(stage, relief, limits)
+        from_guide_um = self._offsets_um - self._own_um
+        for recipe in self._recipes:
+            if recipe is not self._guide and bands[recipe.bands[0]].focus_offset_um is None:
+                found = band_offset(Looker(engine, recipe, self._references).focusing(stage), relief, last_um, limits)
+                # A band that shows nothing is likeliest to focus as its neighbour does.
+                last_um = last_um if found is None else found
+                # Less than this is within the search's own error, and blurs by a tenth of a pixel.
+                from_guide_um[list(recipe.bands)] = last_um if abs(last_um) > relief.width / 16 else 0.0
+        stated = [index for index, band in enumerate(bands) if band.focus_offset_um is not None and index]
+        kept_um = self._offsets_um[stated]
+        self._offsets_um = from_guide_um - from_guide_um[0] + self._offsets_um[0]
+        self._offsets_um[stated] = kept_um
+        if len(bands) > 1:
+            named = ", ".join(f"{band.name}: {um:+.0f}" for band, um in zip(bands, self._offsets_um, strict=True))
+            log.info("Focus offsets in µm: %s.", named)
+
+    def _measured_slide(self, stage: dict[str, float], relief: Relief, limits: Pair) -> Pair | None:
+        """From two pictures that are equally far out of focus, on either side of it."""
+        low, high = np.clip(relief.best + relief.width * np.array([-1, 1]), *limits)
+        pair = [self._looker.at({**stage, "focus": float(each)}, 1.0) for each in (low, high)]
+        shape = pair[0].values.shape
+        side, near = CELL_PX * patch_cells(shape), np.abs(relief.position - relief.best) < relief.width / 2
+        found = measure_slide(
+            *pair, (near | (relief.weight == 0)).repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]
+        )
+        if found is None or found.uncertainty_px > 0.5:
+            return None
+        down, right = (
+            each * (abs(each) > found.uncertainty_px / 2) / (high - low) for each in found.alignment.shift_px
+        )
+        return down, right
+
+    def _stage(self, by_hand: bool, middle: Relief | None) -> Matrix:
+        engine, stated_um = self._engine, self._pixel_um
+        if by_hand:
+            assert stated_um
+            return np.array([[0, 1], [1, 0]]) / stated_um
+        travel_um = engine.motion.travel_um("x", from_one_side=True), engine.motion.travel_um("y", from_one_side=True)
+        focus = {"focus": middle.best + self._own_um} if middle else {}
+        assert self._extent.area_mm
+        # Where the middle is bare, places round it are tried.
+        for way in ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)):
+            x, y = (
+                float(np.clip(300 * min(self._extent.area_mm) * each, *room))
+                for each, room in zip(way, travel_um, strict=True)
+            )
+            stage = measure_stage(
+                lambda at: self._looker.at({"x": at[0], "y": at[1], **focus}), (x, y), travel_um, stated_um
+            )
+            if stage is not None:
+                break
+        else:
+            raise InputError(
+                "The object shows too little detail near the middle to measure the stage by. Focus it, or lay "
+                "something small with a pattern beside it."
+            )
+        measured_um = float(abs(np.linalg.det(stage)) ** -0.5)
+        degrees = (np.degrees(np.arctan2(*stage[:, 0])) + 45) % 90 - 45
+        log.info("By the stage a pixel is %.4g µm, and the camera is turned by %.2f°.", measured_um, degrees)
+        if stated_um and abs(measured_um / stated_um - 1) > SCALES_AGREE:
+            log.warning(
+                "`setup.pixel_size_um` is %g, but the stage makes it %.4g. The area follows the rig file. Check the "
+                "zoom, and the stage's `um_per_unit`.", stated_um, measured_um,
+            )  # fmt: skip
+        self._pixel_um = stated_um or measured_um
+        return stage
+
+    def _reliefs(self, tiles: Sequence[Tile], middle: Relief | None) -> list[Relief | None]:
+        """Each tile's. A bare one gets that of the nearest that has any."""
+        if not self._extent.area_mm or isinstance(self._extent.stack, tuple):
+            return [middle] * len(tiles)
+        known = {(0.0, 0.0): middle} if middle else {}
+
+        def nearest(tile: Tile) -> Relief | None:
+            return known[min(known, key=lambda at: np.hypot(*np.subtract(at, tile.stage_um)))] if known else None
+
+        for tile in tiles:
+            if tile.stage_um not in known and (
+                found := self._relief(tile.stage_um, near.best if (near := nearest(tile)) else 0.0)
+            ):
+                known[tile.stage_um] = found
+        return [nearest(tile) for tile in tiles]
+
+    def _planes(self, relief: Relief | None, walks: bool) -> tuple[float, ...]:
+        extent = self._extent
+        if isinstance(extent.stack, tuple):
+            planes = stated_planes(extent.stack)
+            if relief is None:
+                return tuple(planes)
+        elif relief is None:
+            return (0.0,)
+        elif extent.stack and not walks:
+            planes = relief.planes(relief.step, self._limits(self._offsets_um)).tolist()
+            if len(planes) > MOST_PLANES:
+                raise InputError(
+                    f"The relief needs {len(planes)} planes, and {MOST_PLANES} is the limit. Close the iris."
+                )
+        else:
+            return (float(np.clip(self._one_plane(relief), *self._limits(self._offsets_um))),)
+        best = min(planes, key=lambda plane: abs(plane - relief.best))
+        return best, *(plane for plane in planes if plane != best)
+
+    def _one_plane(self, relief: Relief) -> float:
+        extent = self._extent
+        blurred = float(np.mean(np.abs(relief.position - relief.best)[relief.weight > 0] > relief.width))
+        if blurred > NOTABLE_SHARE and not (extent.stack or extent.area_mm):
+            log.info(
+                "%.0f%% of the object's detail is beyond the depth of field. `--stack auto` gets it sharp.",
+                100 * blurred,
+            )
+        if extent != Extent():
+            return relief.best
+        # The operator's focus stands. It was set in some band, and the others are brought to what that one shows.
+        low_um, high_um = -self._offsets_um.max(), -self._offsets_um.min()
+        if low_um - relief.step <= relief.best <= high_um + relief.step:
+            return float(np.clip(relief.best, low_um, high_um))
+        return -float(np.median(self._offsets_um))

@@ -1,0 +1,48 @@
+"""Developed tiles, which wait on disk until all are placed."""
+
+import tempfile
+import threading
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.series.layers import Layers
+
+
+class Shelf:
+    """Pictures of one size by a key. Threads may share it, and it leaves no file behind."""
+
+    def __init__(self, folder: Path, shape: tuple[int, int]) -> None:
+        self._file, self._lock, self._shape = tempfile.TemporaryFile(dir=folder), threading.Lock(), shape  # noqa: SIM115
+        self._starts: dict[object, list[int | None]] = {}
+        weakref.finalize(self, self._file.close)
+
+    def put(self, key: object, layers: Layers) -> None:
+        """Store a picture. Flags that are all clear take no room."""
+        values, noise, flags = layers
+        with self._lock:
+            self._starts[key] = starts = list[int | None]()
+            for layer in (values, noise, flags if flags is not None and flags.any() else None):
+                starts.append(None if layer is None else self._file.seek(0, 2))
+                if layer is not None:
+                    self._file.write(np.ascontiguousarray(layer).data)
+
+    def get(self, key: object, rows: slice = slice(None), noise: bool = True) -> Layers:
+        """Rows of a picture."""
+        (top, bottom, _), starts = rows.indices(self._shape[0]), self._starts[key]
+
+        def read(start: int | None, dtype: type) -> Any:
+            if start is None:
+                return None
+            part: NDArray[Any] = np.empty((bottom - top, self._shape[1]), dtype)
+            with self._lock:
+                self._file.seek(start + top * self._shape[1] * part.itemsize)
+                self._file.readinto(part.data)
+            return part
+
+        return Layers(
+            *map(read, (starts[0], starts[1] if noise else None, starts[2]), (np.float32, np.float32, np.uint8))
+        )

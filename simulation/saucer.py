@@ -1,0 +1,47 @@
+"""A curved, glazed saucer, which is wider than a stereoscope's field and deeper than its focus."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.simulation.chinaware import chinaware
+from bandrig.simulation.scene import Painted, Scene
+
+WIDTH_UM = 26_000.0
+DEPTH_UM = 700.0
+"""From the middle of the well to the rim."""
+MOST_SIDE_PX = 4096
+GLINT_REFLECTANCE = 3.0
+SOFTNESS_PX = 0.8
+"""No lens draws an edge within one pixel, and a picture that it did could not be moved by a part of one."""
+GLINTS = ((0.07, -0.05, 0.004), (-0.2, 0.13, 0.006), (0.27, 0.17, 0.005))
+"""Where the lamp is mirrored, right and down from the middle, and how wide, in shares of the saucer's width."""
+
+
+class Saucer(Scene):
+    """`chinaware` with a speckled glaze, on a shallow bowl whose well has a low boss. The well is at height 0."""
+
+    def __init__(self, pixel_size_um: float, seed: int = 0) -> None:
+        from scipy.ndimage import gaussian_filter
+
+        side = min(2 * math.ceil(WIDTH_UM / pixel_size_um / 2), MOST_SIDE_PX)
+        self._paint: Painted = chinaware(side, side, seed, ruled=False)
+        down, right = ((each - (side - 1) / 2).astype(np.float32) / side for each in np.ogrid[:side, :side])
+        radius = 2 * np.hypot(down, right)
+        wall = (radius - 0.15).clip(0, 0.85) / 0.85
+        self.height_um = DEPTH_UM * wall**2 * (3 - 2 * wall) + 120 * np.exp(-np.square(radius / 0.12))
+        speckle = gaussian_filter(np.random.default_rng([seed, 5]).standard_normal((side, side), np.float32), 1.0)
+        self._speckle = 1 + np.float32(0.06) * speckle
+        spots = (np.exp(-((right - x) ** 2 + (down - y) ** 2) / (2 * width**2)) for x, y, width in GLINTS)
+        self._mirrored = GLINT_REFLECTANCE * sum(spots)
+
+    @property
+    def wavelength_nm(self) -> NDArray[np.float64]:
+        return self._paint.wavelength_nm
+
+    def weighted(self, weights: NDArray[np.float64]) -> NDArray[np.float32]:
+        from scipy.ndimage import gaussian_filter
+
+        image = self._paint.weighted(weights) * self._speckle + np.float32(weights.sum()) * self._mirrored
+        return np.asarray(gaussian_filter(image, SOFTNESS_PX), np.float32)
