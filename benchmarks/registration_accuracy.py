@@ -1,5 +1,6 @@
-"""Print the accuracy table of docs/registration.md: `uv run python benchmarks/registration_accuracy.py [PAIRS]`."""
+"""Print the accuracy tables of docs/registration.md: `uv run python benchmarks/registration_accuracy.py [PAIRS]`."""
 
+import logging
 import sys
 from functools import cache
 from pathlib import Path
@@ -11,18 +12,28 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import registration_support as planted
 
-from bandrig import read_spectra
-from bandrig.analysis.registration import Alignment, measure_alignment
+from bandrig import Cube, align, read_spectra
+from bandrig.analysis.registration import measure_alignment
 from bandrig.simulation.chart import chart
 from support import SHARED_DATA
 
 CAVE = SHARED_DATA / "cubes" / "cave_chart_and_stuffed_toy"
+SEED = 7
+"""No limit was set on this seed, nor on the chinaware that is drawn here."""
 BANDS_NM = (460, 500, 540, 580, 630, 680)
 
 
 def china(rng, size, apart=1):
-    first, seed = rng.integers(len(BANDS_NM) - apart), rng.integers(2)
+    first, seed = rng.integers(len(BANDS_NM) - apart), rng.integers(2, 4)
     return [planted.china_band(size, BANDS_NM[index], seed) for index in rng.permutation([first, first + apart])]
+
+
+def relief(rng, size):
+    """Enamel that stands 1 px proud, under two lamps 120° apart."""
+    first, azimuth, elevation = rng.integers(len(BANDS_NM) - 1), rng.uniform(0, 360), rng.uniform(20, 60)
+    height = planted.enamel_height(size, 2, rng.choice([0.4, 1.0]))
+    bands = (planted.china_band(size, nm, 2) for nm in BANDS_NM[first : first + 2])
+    return [planted.lit(band, height, azimuth + turn, elevation) for band, turn in zip(bands, (0, 120), strict=True)]
 
 
 def grid(rng, size):
@@ -70,6 +81,7 @@ SCENES = {
     "Chinaware, next band, 256": (china, 256, 4),
     "Chinaware, next band, 96": (china, 96, 4),
     "Chinaware, 3 bands apart, 256": (lambda rng, size: china(rng, size, 3), 256, 4),
+    "Chinaware in relief, two lamps, 256": (relief, 256, 4),
     "ColorChecker, next band, 256": (colorchecker, 256, 4),
     "Endless grid, random colours, 256": (grid, 256, 4),
     "Edges one way, 128": (stripes, 128, 4),
@@ -89,34 +101,81 @@ def spoil(image, rng, hot):
 
 
 def trial(make, size, fine, rng, moved):
-    """A measurement, with the alignment and the blur that were planted."""
+    """A measurement, and the lens that was planted."""
     first, second = make(rng, size)
-    truth, blur_px = (planted.random_alignment(rng), rng.choice([0, 0, 0.7, 1.5])) if moved else (Alignment(), 0)
+    still = planted.Lens(size)
+    lens, blur_px = (planted.random_lens(rng, size), rng.choice([0, 0, 0.7, 1.5])) if moved else (still, 0)
     hot = rng.integers(0, size * size, rng.choice([0, 12]))
-    reference = spoil(planted.photograph(first, size, fine=fine), rng, hot)
-    band = spoil(planted.photograph(second, size, truth, blur_px, fine), rng, hot)
-    return measure_alignment(reference, band), truth, blur_px
+    reference = spoil(still.photograph(first, fine=fine), rng, hot)
+    return measure_alignment(reference, spoil(lens.photograph(second, blur_px, fine), rng, hot)), lens
 
 
-def main(pairs):
-    print("| Scene, pixels | Refused | Bound within 0.1 px | Median error, px | Error over its bound | False alarms |")
-    print("|---|---|---|---|---|---|")
+def pairs_table(pairs):
+    print("| Scene, pixels | Refused | Edges within 0.3 px | Median error, px | Error over its bound | False alarms |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name, (make, size, fine) in SCENES.items():
         if make is cave and not CAVE.exists():
             continue
-        rng, shape = np.random.default_rng(2), (size, size)
+        rng = np.random.default_rng(SEED)
         moved = [trial(make, size, fine, rng, True) for _ in range(pairs)]
-        found = [(planted.error_px(got, truth, shape), got.uncertainty_px) for got, truth, _ in moved if got]
-        errors, bounds = np.reshape(found, (-1, 2)).T
-        still = [trial(make, size, fine, rng, False)[0] for _ in range(pairs)]
-        alarms = sum(bool(got.least_displacement_px(shape) or got.least_blur_px) for got in still if got)
+        found = [
+            (lens.error_px(got.alignment), got.uncertainty_px, got.edge_uncertainty_px) for got, lens in moved if got
+        ]
+        errors, bounds, at_edges = np.reshape(found, (-1, 3)).T
+        still = [trial(make, size, fine, rng, False)[0] for _ in range(pairs // 2)]
+        alarms = sum(bool(got.least_displacement_px((size, size))) for got in still if got)
         median = f"{np.median(errors):.3f}" if found else ""
         print(
-            f"| {name} | {1 - len(found) / pairs:.0%} | {(bounds <= 0.1).sum() / pairs:.0%} | {median} "
-            f"| {(errors > bounds).sum()} of {pairs} | {alarms} of {pairs} |",
+            f"| {name} | {1 - len(found) / pairs:.0%} | {(at_edges <= 0.3).sum() / pairs:.0%} | {median} "
+            f"| {(errors > bounds).sum()} of {len(found)} | {alarms} of {len(still)} |",
             flush=True,
         )
 
 
+def china_cube(rng, size):
+    return [planted.china_band(size, nm, 2) for nm in BANDS_NM], 4
+
+
+def manuscript_cube(rng, size):
+    """The real bands keep their own slight offsets, which count here as errors."""
+    top, left = rng.integers(0, 690 - 2 * (size + 44), 2)
+    return planted.manuscript()[:, top : top + 2 * (size + 44), left : left + 2 * (size + 44)] / 255, 2
+
+
+def cubes_table(cubes):
+    print("| Cube, pixels | Bands that pass | Median error, px | Error over its bound |")
+    print("|---|--:|--:|--:|")
+    scenes = {"Chinaware, 6 bands, 512": (china_cube, 512)}
+    if CAVE.exists():
+        scenes["Manuscript whose ink fades, 8 bands, 256"] = manuscript_cube, 256
+    for name, (make, size) in scenes.items():
+        rng, found = np.random.default_rng(SEED), []
+        for _ in range(cubes):
+            bands, fine = make(rng, size)
+            lenses = [planted.Lens(size), *(planted.random_lens(rng, size) for _ in bands[1:])]
+            taken = [lens.photograph(band, rng.uniform(0.3, 1), fine) for lens, band in zip(lenses, bands, strict=True)]
+            placed = list(align(Cube(planted.noisy(np.array(taken), rng, 0.003)), reference="1").bands.values())
+            for each, lens in zip(placed[1:], lenses[1:], strict=True):
+                found.append((lens.error_px(each.alignment), each.uncertainty_px, each.aligned))
+        errors, bounds, passed = np.transpose(found)
+        print(f"| {name} | {passed.mean():.0%} | {np.median(errors):.3f} | {(errors > bounds).sum()} of {len(found)} |")
+
+
+def real_discs():
+    bands = planted.llanos_discs()
+    for name, each in {"before": bands, "after": align(bands).cube.data}.items():
+        centroids = planted.disc_centroids(each)
+        print(f"Real discs {name}: up to {np.linalg.norm(centroids[:, None] - centroids, axis=3).max():.2f} px apart.")
+
+
+def main(pairs):
+    logging.disable()
+    pairs_table(pairs)
+    print()
+    cubes_table(max(pairs // 4, 1))
+    if CAVE.exists():
+        real_discs()
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
