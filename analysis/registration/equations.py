@@ -22,6 +22,7 @@ CELL_FLOOR_PX = 0.02
 SIGMAS = 3.0
 THIRD_MATERIAL = 4.0
 THIRD_FLOOR = 0.002
+"""A cell is taken to hold a third material from this many times the best cells' misfit on, plus the floor."""
 
 
 def design_at(points_px: Array, shape: tuple[int, ...]) -> Array:

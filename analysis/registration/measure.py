@@ -21,6 +21,8 @@ from bandrig.analysis.registration.rivals import choose
 
 LEAST_SIDE_PX = 32
 GOAL_PX = 0.1
+BEYOND_CELLS = 0.35
+"""A loose bound in the corners reaches beyond the cells, where errors have longer tails. It grows by this share."""
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,9 @@ def measure_near(
         finest = min(fits, key=lambda each: each.level.factor)
         shadow = shadow_px(finest)
         residual = 0.0 if shadow else residual_px(finest)
-        places = Detail.everywhere(shape), detail or detail_of(band)
-        bound_px, at_edges_px = (fit.bound_px(each) + residual + shadow for each in places)
+        at_edges_px = fit.bound_px(detail or detail_of(band)) + residual + shadow
+        in_corners_px = fit.bound_px(Detail.everywhere(shape))
+        bound_px = in_corners_px + BEYOND_CELLS * max(in_corners_px - GOAL_PX, 0) + residual + shadow
         blur = _blur(min(fits, key=lambda each: each.blur_uncertainty_px2))
     if not unique or fit.solution.unseen.size:
         bound_px = math.inf

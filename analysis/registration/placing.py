@@ -42,6 +42,7 @@ class Placed:
             was measured by. It is infinite where nothing limits it.
         edge_uncertainty_px: The same across the edges that the band shows. It is 0 for a band without any.
         through: The name of the band that it was measured against.
+        expected: Whether the place of its filter was known.
         departure_px: How far the scene shows it to lie from its filter's known place. It is 0 where they agree.
         residual_px: The displacement that a region has of its own. The bounds include it.
         shadowed: Whether shading from another side makes the scene a poor witness.
@@ -55,6 +56,7 @@ class Placed:
     uncertainty_px: float = math.inf
     edge_uncertainty_px: float = math.inf
     through: str | None = None
+    expected: bool = False
     departure_px: float = 0.0
     residual_px: float = 0.0
     shadowed: bool = False
@@ -111,6 +113,7 @@ class Placer:
         self._drift = Alignment()
         """How far the object seems to have moved since the first band."""
         self._drift_doubt_px = 0.0
+        self._began_blank = False
 
     def place(
         self,
@@ -131,6 +134,8 @@ class Placer:
             slide: How the whole picture had moved when this band was taken, if it was taken in another sitting.
         """
         detail, shape = detail_of(image), image.shape
+        if self._earlier and self._earlier[0].placed.basis == "reference" and self._began_blank:
+            known = None  # It is known against a first band that these are not measured against.
         prior = known and self._now(known, slide)
         link = self._best_link(image, valid, prior, detail)
         first, blank = not self._earlier, not (link or len(detail.points_px))
@@ -144,7 +149,9 @@ class Placer:
             placed = _by_known(Placed(Alignment(), "nothing"), prior)
         else:
             placed = Placed(Alignment(), "reference", 0, 0) if first and not blank else Placed(Alignment(), "nothing")
+        placed = replace(placed, expected=known is not None)
         if blank:
+            self._began_blank |= first
             return replace(placed, edge_uncertainty_px=0.0)
         if not (first or link):
             placed = replace(placed, unrelated=all(_unrelated(image, each.image) for each in self._earlier))

@@ -61,7 +61,7 @@ def _nearest(tap: Tap, phase: NDArray[np.intp]) -> NDArray[Any]:
 
 
 def _any_bit(tap: Tap, phase: NDArray[np.intp]) -> NDArray[Any]:
-    """The two outermost taps weigh under 4%, which is not worth doubling a flagged spot's area for."""
+    """The two outermost taps weigh under 3%, which is not worth doubling a flagged spot's area for."""
     return np.asarray(tap(0) | (tap(-1) | tap(1) | tap(2)) * (phase > 0))
 
 
