@@ -14,6 +14,7 @@ import registration_support as planted
 
 from bandrig import Cube, align, read_spectra
 from bandrig.analysis.registration import measure_alignment
+from bandrig.analysis.registration.detail import detail_of
 from bandrig.simulation.chart import chart
 from support import SHARED_DATA
 
@@ -101,33 +102,49 @@ def spoil(image, rng, hot):
 
 
 def trial(make, size, fine, rng, moved):
-    """A measurement, and the lens that was planted."""
+    """A measurement, and its grades."""
     first, second = make(rng, size)
     still = planted.Lens(size)
     lens, blur_px = (planted.random_lens(rng, size), rng.choice([0, 0, 0.7, 1.5])) if moved else (still, 0)
     hot = rng.integers(0, size * size, rng.choice([0, 12]))
     reference = spoil(still.photograph(first, fine=fine), rng, hot)
-    return measure_alignment(reference, spoil(lens.photograph(second, blur_px, fine), rng, hot)), lens
+    band = spoil(lens.photograph(second, blur_px, fine), rng, hot)
+    found = measure_alignment(reference, band)
+    return found, found and graded(found, lens, band)
+
+
+def graded(found, lens, band):
+    """The error in the worst corner, whether the edges' bound passes, and whether each of the two bounds is exceeded."""
+    error_px, detail = lens.error_px(found.alignment), detail_of(band)
+    z = detail.points_px @ [1j, 1]
+    left = z + found.alignment.displacement_px(detail.points_px) @ [1j, 1] - lens.moved(z)
+    across_px = np.linalg.norm(detail.across @ np.column_stack([left.imag, left.real])[..., None], axis=1).max(
+        initial=0
+    )
+    return (
+        error_px,
+        found.edge_uncertainty_px <= 0.3,
+        error_px > found.uncertainty_px,
+        across_px > found.edge_uncertainty_px,
+    )
 
 
 def pairs_table(pairs):
-    print("| Scene, pixels | Refused | Edges within 0.3 px | Median error, px | Error over its bound | False alarms |")
+    print("| Scene, pixels | Refused | Edges within 0.3 px | Median error, px | Over the two bounds | False alarms |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, (make, size, fine) in SCENES.items():
         if make is cave and not CAVE.exists():
             continue
         rng = np.random.default_rng(SEED)
         moved = [trial(make, size, fine, rng, True) for _ in range(pairs)]
-        found = [
-            (lens.error_px(got.alignment), got.uncertainty_px, got.edge_uncertainty_px) for got, lens in moved if got
-        ]
-        errors, bounds, at_edges = np.reshape(found, (-1, 3)).T
+        found = [grades for got, grades in moved if got]
+        errors, passed, over, over_at_edges = np.reshape(found, (-1, 4)).T
         still = [trial(make, size, fine, rng, False)[0] for _ in range(pairs // 2)]
         alarms = sum(bool(got.least_displacement_px((size, size))) for got in still if got)
         median = f"{np.median(errors):.3f}" if found else ""
         print(
-            f"| {name} | {1 - len(found) / pairs:.0%} | {(at_edges <= 0.3).sum() / pairs:.0%} | {median} "
-            f"| {(errors > bounds).sum()} of {len(found)} | {alarms} of {len(still)} |",
+            f"| {name} | {1 - len(found) / pairs:.0%} | {passed.sum() / pairs:.0%} | {median} "
+            f"| {over.sum():.0f} and {over_at_edges.sum():.0f} of {len(found)} | {alarms} of {len(still)} |",
             flush=True,
         )
 
@@ -136,14 +153,19 @@ def china_cube(rng, size):
     return [planted.china_band(size, nm, 2) for nm in BANDS_NM], 4
 
 
+@cache
+def manuscript():
+    """The real bands lie up to 0.3 px apart. That is taken out on the whole page, at twice the size that is tried."""
+    return align(planted.manuscript() / 255).cube.data
+
+
 def manuscript_cube(rng, size):
-    """The real bands keep their own slight offsets, which count here as errors."""
     top, left = rng.integers(0, 690 - 2 * (size + 44), 2)
-    return planted.manuscript()[:, top : top + 2 * (size + 44), left : left + 2 * (size + 44)] / 255, 2
+    return manuscript()[:, top : top + 2 * (size + 44), left : left + 2 * (size + 44)], 2
 
 
 def cubes_table(cubes):
-    print("| Cube, pixels | Bands that pass | Median error, px | Error over its bound |")
+    print("| Cube, pixels | Bands that pass | Median error, px | Over the two bounds |")
     print("|---|--:|--:|--:|")
     scenes = {"Chinaware, 6 bands, 512": (china_cube, 512)}
     if CAVE.exists():
@@ -154,11 +176,12 @@ def cubes_table(cubes):
             bands, fine = make(rng, size)
             lenses = [planted.Lens(size), *(planted.random_lens(rng, size) for _ in bands[1:])]
             taken = [lens.photograph(band, rng.uniform(0.3, 1), fine) for lens, band in zip(lenses, bands, strict=True)]
-            placed = list(align(Cube(planted.noisy(np.array(taken), rng, 0.003)), reference="1").bands.values())
-            for each, lens in zip(placed[1:], lenses[1:], strict=True):
-                found.append((lens.error_px(each.alignment), each.uncertainty_px, each.aligned))
-        errors, bounds, passed = np.transpose(found)
-        print(f"| {name} | {passed.mean():.0%} | {np.median(errors):.3f} | {(errors > bounds).sum()} of {len(found)} |")
+            taken = planted.noisy(np.array(taken), rng, 0.003)
+            placed = align(Cube(taken), reference="1").bands.values()
+            found += list(map(graded, placed, lenses, taken))[1:]
+        errors, passed, over, over_at_edges = np.transpose(found)
+        exceeded = f"{over.sum():.0f} and {over_at_edges.sum():.0f} of {len(found)}"
+        print(f"| {name} | {passed.mean():.0%} | {np.median(errors):.3f} | {exceeded} |", flush=True)
 
 
 def real_discs():

@@ -108,8 +108,8 @@ class Fit:
         hidden_px = max((self._hidden_px(each, self._corners) for each in self._likely), default=0)
         return self.solution.unseen.size, self.spread_px + min(hidden_px, 2 * self.spread_px + self.level.factor / 2)
 
-    def bound_px(self, detail: Detail) -> float:
-        """A bound on the error at this detail.
+    def bound_px(self, detail: Detail, off_axis: bool = False) -> float:
+        """A bound on the error at this detail. `off_axis` allows for a lens whose axis misses the centre unnoticed.
 
         A term that was left out may be there all the same. Unless the cells hint at it, it is limited by the terms
         that were found too: optics that neither magnify nor turn a band do not bend it either.
@@ -119,7 +119,7 @@ class Fit:
         found_px = max(longest(corners[..., len(SHIFT) :] @ self.values[len(SHIFT) :]) - self.spread_px / 2, 0)
         for wider in self._wider:
             hint = max(longest(corners @ (wider.step - self.solution.step)) - HINTED * wider.bound(corners), 0)
-            most_px = own_px + 4 * hint * self.level.factor + BENDING * found_px * (wider in self._likely)
+            most_px = own_px + 4 * hint * self.level.factor + BENDING * found_px * (off_axis or wider in self._likely)
             if most_px > bound_px:
                 bound_px = max(bound_px, min(self._hidden_px(wider, views), most_px))
         unseen = np.linalg.norm(views @ self.solution.unseen, axis=1)

@@ -21,7 +21,7 @@ from bandrig.analysis.registration.rivals import choose
 
 LEAST_SIDE_PX = 32
 GOAL_PX = 0.1
-BEYOND_CELLS = 0.35
+BEYOND_CELLS = 0.5
 """A loose bound in the corners reaches beyond the cells, where errors have longer tails. It grows by this share."""
 
 
@@ -39,6 +39,7 @@ class Measurement:
         blur_uncertainty_px: A bound on how much nearer to zero the true `blur_px` may be.
         edge_uncertainty_px: The bound across the edges that the band shows, which is where an error does harm.
         shadow_px: How far shading from another side may have misled the measurement. It is 0 where none is evident.
+        edge_displacement_px: How far some edge of the band is surely displaced.
     """
 
     alignment: Alignment
@@ -48,6 +49,7 @@ class Measurement:
     blur_uncertainty_px: float | None = None
     edge_uncertainty_px: float = math.inf
     shadow_px: float = 0.0
+    edge_displacement_px: float = 0.0
 
     @property
     def precise(self) -> bool:
@@ -57,7 +59,7 @@ class Measurement:
     def least_displacement_px(self, shape: tuple[int, ...]) -> float:
         """The displacement that some part of the frame surely has, by any cause. It is 0 for aligned bands."""
         doubt_px = self.uncertainty_px - self.residual_px
-        return max(max(self.alignment.worst_px(shape), self.residual_px) - doubt_px, 0.0)
+        return max(max(self.alignment.worst_px(shape), self.residual_px) - doubt_px, self.edge_displacement_px)
 
     @property
     def least_blur_px(self) -> float:
@@ -108,14 +110,16 @@ def measure_near(
         finest = min(fits, key=lambda each: each.level.factor)
         shadow = shadow_px(finest)
         residual = 0.0 if shadow else residual_px(finest)
-        at_edges_px = fit.bound_px(detail or detail_of(band)) + residual + shadow
-        in_corners_px = fit.bound_px(Detail.everywhere(shape))
+        detail = detail or detail_of(band)
+        at_edges_px = fit.bound_px(detail) + residual + shadow
+        in_corners_px = fit.bound_px(Detail.everywhere(shape), off_axis=True)
         bound_px = in_corners_px + BEYOND_CELLS * max(in_corners_px - GOAL_PX, 0) + residual + shadow
         blur = _blur(min(fits, key=lambda each: each.blur_uncertainty_px2))
     if not unique or fit.solution.unseen.size:
         bound_px = math.inf
     alignment = Alignment.of_terms(fit.values[:TERMS], half_diagonal_px(shape))
-    return Measurement(alignment, bound_px, residual, *blur, min(at_edges_px, bound_px), shadow)
+    sure_px = max(detail.worst_px(alignment) - at_edges_px, 0.0)
+    return Measurement(alignment, bound_px, residual, *blur, min(at_edges_px, bound_px), shadow, sure_px)
 
 
 def _best(fits: list[Fit]) -> Fit:

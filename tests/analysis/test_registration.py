@@ -54,7 +54,7 @@ def test_a_faint_or_reversed_band_is_measured(gain):
     reference, band = china_pair(SLIGHT, std=0)
     measurement = measure_alignment(reference, noisy(0.9 + gain * band, np.random.default_rng(0), 0.002))
     assert_close(measurement, SLIGHT)
-    assert 0.5 < measurement.least_displacement_px(SHAPE) < SLIGHT.worst_px(SHAPE)
+    assert 0.3 < measurement.least_displacement_px(SHAPE) < SLIGHT.worst_px(SHAPE)
 
 
 @pytest.mark.parametrize("blur_px", [0.8, 1.5, 2.5])
