@@ -66,15 +66,15 @@ def shadow_px(fit: Fit) -> float:
     design = np.column_stack([np.ones_like(pull), evidence.facing])
     blurs, errors = _regress(design, -pull / strength, variance + CELL_FLOOR**2, equations.neighbourhoods)
     lopsided = float(np.hypot(*blurs[1:]))
-    sure = lopsided > 4 * np.sqrt(errors[1:].sum())
+    sigmas = lopsided / np.sqrt(errors[1:].sum())
     # The pixel grid alone makes hard edges a little lopsided. So does blur, by bringing a third material into a cell.
     blur = abs(fit.values[BLUR]) / fit.level.factor**2
     if (
-        (sure and lopsided > 0.3 + blur and scatter_px > 2 * noise_px)
-        or (sure and lopsided > 0.04 + 0.3 * blur and scatter_px > max(0.2, 4 * noise_px))
-        or scatter_px > max(0.27, 8 * noise_px)
+        (sigmas > 4 and lopsided > 0.2 + blur and scatter_px > 2 * noise_px)
+        or (sigmas > 2.5 and lopsided > 0.04 + 0.3 * blur and scatter_px > max(0.22, 4 * noise_px))
+        or scatter_px > max(0.27, 7 * noise_px)
     ):
-        return (2 * scatter_px + 1.2 * lopsided) * fit.level.factor
+        return (2.3 * scatter_px + 1.3 * lopsided) * fit.level.factor
     return 0.0
 
 
