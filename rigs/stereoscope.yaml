@@ -34,7 +34,7 @@ bands:
 setup:
   name: 7 mm field              # change it with the zoom or iris: stored references are tied to it
   pixel_size_um: 14             # `bandrig scale` works it out
-  # registration: scene         # align the bands on each object, on a target with the references, or none
+  # registration: auto          # align the bands on each object, and ask for a target only if that fails
 
 # references:
 #   white: tile.csv             # the tile's certified curve, or one number

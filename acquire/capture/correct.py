@@ -68,7 +68,10 @@ def correct(
             changes["references"] = str(Path(references).absolute())
         elif store is None:
             raise InputError(f"{cube} holds counts and no references. Give --references, or --dark and --white.")
-        if registration == "target" and not (record and any(band.placement for band in record.bands)):
+        on_target = [band.on_target for band in (record.bands if record else ())]
+        if registration == "target" and not any(
+            on_target + [shot.place for shot in old.shots.find("target", 0).values()]
+        ):
             raise InputError("These references were taken without a registration target. Choose scene or none.")
         if record and white_reflectance is not None:
             tiled = zip(record.bands, band_reflectances(white_reflectance, old.cube), strict=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from bandrig.acquire.capture.conditions import present_conditions
+from bandrig.acquire.capture.target import keep_places
 from bandrig.acquire.capture.whites import take_references
 from bandrig.acquire.develop.checks.whites import checks_by_band
 from bandrig.acquire.develop.past import references_provenance
@@ -53,6 +54,7 @@ def capture_references(
             record = take_references(engine, ReferenceStore.create(file, conditions))
             write_provenance(file, references_provenance(record).derive("references"))
             seal(file, skip=("dark", "white", "flags"))
+        keep_places(engine, conditions, [band.on_target for band in record.bands])
     return ReferenceResult(path, record)
 
 

@@ -10,6 +10,7 @@ from bandrig.acquire.capture.closing_white import level_frames, will_show_white
 from bandrig.acquire.capture.conditions import differences, present_conditions, require_fitting
 from bandrig.acquire.capture.destination import Destination
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
+from bandrig.acquire.develop.aligning import is_correcting, slide_in
 from bandrig.acquire.develop.checks.frames import BLACK_REFLECTANCE
 from bandrig.acquire.develop.lamp import OTHER_PICTURE
 from bandrig.acquire.engine.engine import Engine
@@ -17,7 +18,8 @@ from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import LoggedShot, Session
 from bandrig.analysis.correction import Image, to_reflectance
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.registration import measure_alignment
+from bandrig.analysis.registration import Alignment, Known, Measurement, align, measure_alignment
+from bandrig.analysis.registration.placing import LIMIT_PX
 from bandrig.analysis.sampling import contrast, mismatch, sample, thumbnail
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,8 @@ log = logging.getLogger(__name__)
 COMPARED_FRAMES = 4
 COMPARED_BANDS = 3
 MOVED_PX = 0.2
+SLIDE_PX = 8.0
+"""Refocusing for a retake slides the picture, as on a stereoscope's slanted path. So much is taken out again."""
 OTHER_LEVEL = 0.2
 PLAIN = 0.02
 
@@ -98,15 +102,24 @@ def look_again(
     # The latest first, since a bump between earlier bands has been dealt with.
     for index in sorted(sound, key=lambda index: (index in retaken, -index))[:COMPARED_BANDS]:
         before, now = _unshaded(file, index, look(index))
-        gain, left = mismatch(thumbnail(before), thumbnail(now))
         found, name = measure_alignment(before, now), file.cube.names[index]
-        if found and found.least_displacement_px(now.shape) > MOVED_PX:
-            changes.append(f"has moved by {found.alignment.worst_px(now.shape):.1f} px since band {name}")
+        moved = found if found and found.least_displacement_px(now.shape) > MOVED_PX else None
+        slid = moved if moved and retaken and is_correcting(file) and _is_slide(moved, now.shape) else None
+        gain, left = mismatch(thumbnail(before), thumbnail(_slid_back(now, slid) if slid else now))
+        if moved and not slid:
+            changes.append(f"has moved by {moved.alignment.worst_px(now.shape):.1f} px since band {name}")
         elif not (left < OTHER_PICTURE and abs(gain - 1) < OTHER_LEVEL):
             # In a stopped capture no band has been judged, and the fault may be the band's.
             suspect = not results and (index in retaken or not np.nanmax(thumbnail(before)) > BLACK_REFLECTANCE)
             changes += [] if suspect else [f"looks different than in band {name}"]
         elif found or contrast(thumbnail(before)) > PLAIN:
+            slide = slide_in(file, takes[index].sitting)
+            if slid:
+                slide = Known(
+                    slide.alignment.then(slid.alignment), slide.uncertainty_px + slid.uncertainty_px, "captures"
+                )
+            if slide.alignment != Alignment():
+                looks[index] = looks[index][0].model_copy(update={"place": slide}), looks[index][1]
             break
     else:
         if changes:
@@ -122,6 +135,15 @@ def look_again(
         if not (closed or index in retaken or index in looks):
             look(index)
     return list(looks.values())
+
+
+def _is_slide(moved: Measurement, shape: tuple[int, ...]) -> bool:
+    return moved.edge_uncertainty_px <= LIMIT_PX and moved.alignment.worst_px(shape) <= SLIDE_PX
+
+
+def _slid_back(picture: Image, slid: Measurement) -> Image:
+    back, outside = align(picture, slid.alignment)
+    return np.where(outside, np.float32(np.nan), back)
 
 
 def _unshaded(file: CaptureFile, index: int, now: Image) -> tuple[Image, Image]:

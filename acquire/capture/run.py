@@ -21,6 +21,7 @@ from bandrig.acquire.capture.resuming import find_earlier, look_again, require_s
 from bandrig.acquire.capture.saver import Saver
 from bandrig.acquire.capture.session import Details, describe, new_session, with_details
 from bandrig.acquire.capture.survey import lay_out_anew, needs_survey, surveyed
+from bandrig.acquire.capture.target import keep_places, shown_by, take_missing_target
 from bandrig.acquire.capture.tiles import at_main, take_tiles
 from bandrig.acquire.capture.whites import take_references
 from bandrig.acquire.develop.checks.grading import findings
@@ -224,7 +225,11 @@ def _complete(sitting: Sitting, listener: Listener) -> CaptureResult:
             sitting.saver.wait()
         file.lit_by_light_s = sitting.dose.by_light_s
     take_closing_whites(sitting, recipes, developer)
-    return finished(file, listener, developer)
+    take_missing_target(engine, file, recipes, developer)
+    result = finished(file, listener, developer)
+    if result.verdict != "fail":
+        keep_places(engine, file.session.conditions, shown_by(file, developer))
+    return result
 
 
 @contextmanager

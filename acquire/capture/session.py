@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from bandrig.acquire.capture.conditions import present_conditions
+from bandrig.acquire.capture.target import kept_places
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.rig.file import RigFile
 from bandrig.acquire.store.records import Patch, Session
@@ -77,7 +78,8 @@ def new_session(rig: Engine, references: str) -> Session:
         max_age_h=spec.references.max_age_h,
         max_temperature_change_c=spec.references.max_temperature_change_c,
         lights=tuple(rig.lights) or ("light",),
-        registration=spec.registration,
+        registration=spec.setup.registration,
+        kept_places=kept_places(rig, conditions),
         white_patch=Patch(**patch.model_dump()) if patch else None,
         max_blur_px=spec.setup.max_blur_px,
         frames=tuple(band.frames or spec.frames for band in spec.bands),

@@ -1,107 +1,42 @@
-"""Deciding where each band lies, from the target or from the scene."""
+"""What a capture's file knows of where each band lies, before the object's own picture is asked."""
 
-from dataclasses import dataclass, replace
-
-import numpy as np
-from numpy.typing import NDArray
-
-from bandrig.analysis.correction import Flags, Image
-from bandrig.analysis.flags import Flag
-from bandrig.analysis.registration import Alignment, Measurement, align, align_flags, measure_alignment
-from bandrig.analysis.sampling import contrast, thumbnail
-
-NEGLIGIBLE_PX = 0.05
-"""Resampling smooths a band a little, which is not worth it for less."""
-GOOD_PX = 0.1
-MOVED_PX = 0.15
-OWN_FRINGES_PX = 2.0
-"""A photograph has the colour fringes of the lens that took it, which are part of it as an object."""
-STRUCTURED = 0.1
-UNRELATED = 0.3
+from bandrig.acquire.store.capture_file import CaptureFile
+from bandrig.analysis.registration import Alignment, Known
 
 
-@dataclass(frozen=True)
-class Placed:
-    """Where a band lay.
-
-    Attributes:
-        applied: What is taken out of it.
-        found: What the scene shows, or None where it shows nothing.
-        off_px: How far the band surely lies from where it was expected: at the target's place, or on the first band.
-        blur_px2: The signed variance of its blur, relative to the first band that shows any detail.
-        unrelated: Whether it has detail that matches nothing in the earlier bands.
-    """
-
-    applied: Alignment
-    found: Measurement | None = None
-    off_px: float = 0.0
-    blur_px2: float | None = None
-    unrelated: bool = False
+def is_correcting(file: CaptureFile) -> bool:
+    """Whether its bands are resampled. Counts stay as the camera gave them."""
+    return file.references is not None and file.session.registration != "none"
 
 
-@dataclass(frozen=True)
-class _Earlier:
-    image: Image
-    valid: NDArray[np.bool_] | None
-    placed: Placed
+def on_target(file: CaptureFile, band: int) -> Known | None:
+    """A band's place by the target that was taken after the object, or else with the references."""
+    logged = [shot.place for shot in file.shots.find("target", band).values() if shot.place]
+    record = file.references.record if file.references else None
+    return logged[-1] if logged else record.bands[band].on_target if record else None
 
 
-class Aligner:
-    """Takes the bands in order, and brings each onto the first."""
-
-    def __init__(self, correcting: bool) -> None:
-        """Without `correcting`, it only measures."""
-        self._correcting = correcting
-        self._earlier: list[_Earlier] = []
-
-    def aligned(
-        self, image: Image, flags: Flags, noise: Image | None, on_target: Alignment | None
-    ) -> tuple[Image, Flags, Image | None, Placed]:
-        """The next band's values, flags and noise on the first band's grid."""
-        placed = self._place(image, _valid(flags), on_target)
-        if placed.applied != Alignment():
-            image, outside = align(image, placed.applied)
-            flags = align_flags(flags, placed.applied)
-            flags[outside] |= np.uint8(Flag.EDGE)
-            noise = None if noise is None else align(noise, placed.applied)[0]
-        # The first band keeps errors from adding up. The one before is the likeliest to look the same.
-        self._earlier[1:] = [_Earlier(image, _valid(flags), placed)]
-        return image, flags, noise, placed
-
-    def _place(self, image: Image, valid: NDArray[np.bool_] | None, on_target: Alignment | None) -> Placed:
-        shape, expected = image.shape, on_target or Alignment()
-        applied = expected if self._correcting and expected.worst_px(shape) > NEGLIGIBLE_PX else Alignment()
-        best: tuple[Measurement, _Earlier] | None = None
-        for earlier in self._earlier:
-            both = valid if earlier.valid is None else earlier.valid if valid is None else valid & earlier.valid
-            found = measure_alignment(earlier.image, image, both)
-            if found and (best is None or found.uncertainty_px < best[0].uncertainty_px):
-                best = found, earlier
-            if best and best[0].uncertainty_px <= GOOD_PX:
-                break
-        if best is None:
-            unrelated = bool(self._earlier) and all(_unrelated(image, each.image) for each in self._earlier)
-            return Placed(applied, unrelated=unrelated)
-        found, earlier = best
-        off = expected.inverse().then(found.alignment)
-        if on_target and off.worst_px(shape) < OWN_FRINGES_PX:
-            # The target has measured the optics. An object can only move as a whole, which changes no scale.
-            off = Alignment(off.shift_px)
-        off_px = replace(found, alignment=off).least_displacement_px(shape)
-        if self._correcting and off_px > (MOVED_PX if on_target else NEGLIGIBLE_PX):
-            applied = found.alignment
-        blur_px = found.blur_px if found.blur_px and found.least_blur_px else 0.0
-        blur_px2 = (earlier.placed.blur_px2 or 0.0) + blur_px * abs(blur_px)
-        return Placed(applied, found, off_px, None if found.blur_px is None else blur_px2)
+def known_place(file: CaptureFile, band: int) -> Known | None:
+    """Where a band's filter puts it, by the best evidence that the choice of registration allows."""
+    session = file.session
+    if band == 0 or not is_correcting(file):
+        return None
+    target = None if session.registration == "scene" else on_target(file, band)
+    return target or (session.kept_places[band] if session.kept_places else None)
 
 
-def _valid(flags: Flags) -> NDArray[np.bool_] | None:
-    return flags == 0 if flags.any() else None
+def slide_of(file: CaptureFile, band: int) -> Known | None:
+    """How far refocusing had slid the picture against the first band's, for a retake or by the focus drive."""
+    sittings = [take.sitting if (take := file.take(index)) else 0 for index in (0, band)]
+    first, own = (slide_in(file, sitting) for sitting in sittings)
+    by_drive = Alignment(file.session.coverage.slid_px(band)) if file.session.coverage else Alignment()
+    if first == own:
+        return None if by_drive == Alignment() else Known(by_drive, 0, "captures")
+    alignment = first.alignment.inverse().then(own.alignment).then(by_drive)
+    return Known(alignment, first.uncertainty_px + own.uncertainty_px, "captures")
 
 
-def _unrelated(image: Image, other: Image) -> bool:
-    ours, theirs = thumbnail(image), thumbnail(other)
-    known = np.isfinite(ours + theirs)
-    if known.sum() < 64 or min(contrast(ours), contrast(theirs)) < STRUCTURED:
-        return False
-    return bool(abs(np.corrcoef(ours[known], theirs[known])[0, 1]) < UNRELATED)
+def slide_in(file: CaptureFile, sitting: int) -> Known:
+    """How the picture had slid between the capture's first sitting and this one."""
+    looks = (shot for shot in file.shots.records if shot.role == "second look" and shot.take.sitting == sitting)
+    return next((shot.place for shot in looks if shot.place), Known(Alignment(), 0, "captures"))

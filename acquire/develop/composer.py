@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.acquire.develop.aligning import is_correcting
 from bandrig.acquire.develop.checks.coverage import coverage_checks
 from bandrig.acquire.develop.developer import Developer, corrected
 from bandrig.acquire.develop.highlights import with_highlights
@@ -23,6 +24,7 @@ from bandrig.analysis.mosaic.blending import blend
 from bandrig.analysis.mosaic.placing import Layout, Seam, facing, measure_seam, neighbours, reach_px, solve
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.provenance import worst
+from bandrig.analysis.registration import Alignment
 from bandrig.analysis.series.layers import Layers
 from bandrig.analysis.series.threads import in_threads
 
@@ -89,7 +91,7 @@ class Composer(Developer):
         """Develop the tiles up to this one, and match each with those before it."""
         for tile in range(len(self._facts), last + 1):
             planes_um = list(planes_of(self._file, self._parts, tile))
-            placements = [each.placed.applied for each in self._evidence]
+            placements = [each.alignment if is_correcting(self._file) else Alignment() for each in self.places]
             facts = self._tile(tile).develop(planes_um, placements, self._shelf)
             del self._begun[tile]
             self._seams += in_threads(self._seam, [pair for pair in self._pairs if pair[1] == tile])
@@ -118,7 +120,7 @@ class Composer(Developer):
     @property
     def outdated(self) -> bool:
         """A change of the lamp between tiles or bands is one factor for each, which is applied as they are blended."""
-        return any(np.ptp(self._corrections(*each)) > UNEVEN_LEVEL for each in self._used)
+        return self._target_came_since or any(np.ptp(self._corrections(*each)) > UNEVEN_LEVEL for each in self._used)
 
     def _layout(self) -> Layout:
         gains = self._gains()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bandrig.acquire.develop.aligning import Aligner
+from bandrig.acquire.develop.aligning import is_correcting, known_place, slide_of
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.judging import judge
 from bandrig.acquire.develop.highlights import with_highlights
@@ -16,7 +16,7 @@ from bandrig.acquire.store.records import BandReference, BandResult
 from bandrig.analysis.averaging import Average
 from bandrig.analysis.correction import Flags, Image, to_reflectance
 from bandrig.analysis.flags import Flag
-from bandrig.analysis.registration import Alignment
+from bandrig.analysis.registration import Known, Placed, Placer, align_layers
 from bandrig.analysis.sampling import sample, thumbnail
 
 
@@ -25,8 +25,7 @@ class Developer:
 
     def __init__(self, file: CaptureFile) -> None:
         self._file, self._parts = file, Parts(file)
-        # Counts stay as the camera gave them.
-        self._aligner = Aligner(file.references is not None and file.session.registration != "none")
+        self._placer, self._known = Placer(), list[Known | None]()
         self._evidence: list[Evidence] = []
         self._readings: dict[int, LampReadings] = {}
 
@@ -48,15 +47,11 @@ class Developer:
                 lamp = self._readings[band].level(file.shots)
             whole = with_highlights(self._parts, band, Place(), raw, dark, session.conditions.full_scale)
         values, flags, noise = corrected(whole, reference, images, lamp.level)
-        if reference and session.registration == "scene":
-            reference = reference.model_copy(update={"placement": None, "placement_error_px": None})
-        on_target = (
-            Alignment(reference.placement[:2], reference.placement[2]) if reference and reference.placement else None
-        )
-        if on_target and session.coverage:
-            on_target = on_target.then(Alignment(session.coverage.slid_px(band)))
         too_bright = np.count_nonzero(flags & (Flag.CLIPPED | Flag.GLARE).value) / flags.size
-        values, flags, noise, placed = self._aligner.aligned(values, flags, noise, on_target)
+        self._known.append(known := known_place(file, band))
+        placed = self._placer.place(file.cube.names[band], values, flags == 0, known, slide_of(file, band))
+        if is_correcting(file):
+            values, flags, noise = align_layers(values, flags, noise, placed.alignment)
         self._store(band, values, flags, noise)
 
         unit = 1 if reference else file.session.conditions.full_scale
@@ -85,8 +80,19 @@ class Developer:
         return [readings[at].level(shots) if at in readings else each.lamp for at, each in enumerate(self._evidence)]
 
     @property
+    def places(self) -> list[Placed]:
+        """Where each band lay."""
+        return [each.placed for each in self._evidence]
+
+    @property
+    def _target_came_since(self) -> bool:
+        return any(known != known_place(self._file, band) for band, known in enumerate(self._known))
+
+    @property
     def outdated(self) -> bool:
         """Whether later shots call for another correction, and so for a new developer."""
+        if self._target_came_since:
+            return True
         return any(lamp.level != each.lamp.level for lamp, each in zip(self.lamps(), self._evidence, strict=True))
 
     def results(self) -> tuple[BandResult, ...]:

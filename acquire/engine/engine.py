@@ -30,7 +30,7 @@ PATIENCE_S = 10.0
 _PLACE: dict[Shown, str] = {
     "white": "Place the white tile so that it fills the field, at the height of the object's surface.",
     "object": "Place the object.",
-    "target": "Place the registration target, in focus.",
+    "target": "Place the registration target, in focus. `bandrig target` writes one to print. Without one, just go on.",
 }
 _CAP, _UNCAP = Step("cap", "Cap the lens."), Step("uncap", "Take the cap off the lens.")
 

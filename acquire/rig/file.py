@@ -189,6 +189,16 @@ class RigFile:
         return self.changed(**nested)
 
     @property
+    def kept_path(self) -> Path | None:
+        """The file of what the rig has shown. A simulated rig has none unasked, so that one seed gives one cube."""
+        named = self.spec.setup.kept
+        if named is not None:
+            return None if named.lower() == "none" else self.folder / named
+        simulated = self.spec.camera.driver == SIMULATED
+        own_file = self.folder / Path(self.source).name
+        return own_file.with_suffix(".kept.yaml") if own_file.is_file() and not simulated else None
+
+    @property
     def inputs(self) -> list[Path]:
         """The rig file and the files that it names, none of which an output may replace."""
         paths = [self.folder / name.split("#")[0] for name in (Path(self.source).name, *_texts(self.settings))]

@@ -133,7 +133,8 @@ class Setup(Strict):
 
     name: str = ""
     pixel_size_um: PositiveFloat | None = None
-    registration: Literal["scene", "target", "none"] | None = None
+    registration: Literal["auto", "scene", "target", "none"] = "auto"
+    kept: str | None = None
     max_blur_px: PositiveFloat = 0.3
 
 
@@ -263,8 +264,3 @@ class RigSpec(Strict):
             own = {"wheel": band.position, "focus": band.focus_offset_um}
             poses.append(Pose(usual | {name: at for name, at in own.items() if at} | band.at, band.beam))
         return poses
-
-    @property
-    def registration(self) -> Literal["scene", "target", "none"]:
-        """How bands are aligned. A target is the better evidence, but only a simulated bench is sure to have one."""
-        return self.setup.registration or ("target" if self.camera.driver == SIMULATED else "scene")

@@ -1,5 +1,6 @@
 """What a capture knows besides its pixels. Each record is stored as JSON; docs/cube-file.md lists their fields."""
 
+import math
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -7,10 +8,12 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from bandrig.acquire.store.coverage import Coverage, Extent
 from bandrig.analysis.averaging import Upset
 from bandrig.analysis.cube import Verdict
+from bandrig.analysis.registration.alignment import Alignment
+from bandrig.analysis.registration.known import Known
 
 Placement = tuple[float, float, float]
 """A band's shift down and right in pixels, and its scale, relative to the first band."""
-Registration = Literal["scene", "target", "none"]
+Registration = Literal["auto", "scene", "target", "none"]
 
 
 class Record(BaseModel):
@@ -106,6 +109,15 @@ class BandReference(Record):
     settling: Settling | None = None
     placement: Placement | None = None
     placement_error_px: float | None = None
+    alignment: Alignment | None = None
+
+    @property
+    def on_target(self) -> Known | None:
+        """Where a target put the band. Version 1 has only the `placement`."""
+        if self.placement is None or self.placement_error_px is None:
+            return None
+        alignment = self.alignment or Alignment(self.placement[:2], self.placement[2])
+        return Known(alignment, self.placement_error_px, "target", fresh=True)
 
 
 class ReferenceSet(Record):
@@ -160,11 +172,12 @@ class LoggedShot(Record):
     """A shot that serves a band beside its main one.
 
     Attributes:
-        role: A `closing white`, or a `second look` at the object in a later sitting. Or another `plane` of the
-            object, a `bracket` of shorter exposure, or the object `unlit`.
+        role: A `closing white`, a `target`, or a `second look` at the object in a later sitting. Or another `plane`
+            of the object, a `bracket` of shorter exposure, or the object `unlit`.
         band: The band's index.
         tile, plane: The indices of those three's place, in the session's coverage.
         level: The lamp's level, where a file of version 1 kept that in place of the picture.
+        place: Where a target puts the band, or how far a second look found the picture to have slid in all.
     """
 
     role: str
@@ -174,6 +187,7 @@ class LoggedShot(Record):
     plane: int = 0
     clipped_share: float = 0.0
     level: float | None = None
+    place: Known | None = None
 
 
 class Session(Record):
@@ -182,6 +196,7 @@ class Session(Record):
     Attributes:
         references: "own", "none", or the path of stored ones.
         frames: For each band, as the rig file asks.
+        kept_places: For each band, its place as the rig had kept it, or none at all.
         remarks: What the user should know about the rig's curves, scene and camera.
     """
 
@@ -199,6 +214,7 @@ class Session(Record):
     max_temperature_change_c: float = 3.0
     lights: tuple[str, ...] = ("light",)
     registration: Registration
+    kept_places: tuple[Known | None, ...] = ()
     white_patch: Patch | None
     max_blur_px: float
     frames: tuple[int, ...]
@@ -230,6 +246,8 @@ class BandResult(Record):
         object_snr: The same for the object's median pixel.
         lamp_level: The level that the band was corrected for, relative to when the white was taken.
         placement: The shift and scale that were taken out of it.
+        alignment: All that was, with rotation and the lens terms. It is None in version 1.
+        alignment_error_px: A bound on what is left anywhere in the frame.
     """
 
     name: str
@@ -241,3 +259,5 @@ class BandResult(Record):
     object_snr: float | None
     lamp_level: float
     placement: Placement
+    alignment: Alignment | None = None
+    alignment_error_px: float = math.inf

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.registration.alignment import Array
 from bandrig.analysis.registration.pyramid import Level
 
-REACH = 0.3
+REACH = 0.55
 """The share of the frame that is searched each way."""
 SAME_PICTURE = 0.55
 """With this likeness, a match accounts for most of what either picture shows."""

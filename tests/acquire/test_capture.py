@@ -40,7 +40,8 @@ def test_without_noise_a_real_scene_gives_the_sum_over_wavelengths():
     folder = shared("cubes/cave_chart_and_stuffed_toy")
     spectra = np.array([Image.open(path) for path in sorted(folder.glob("*_[0-9][0-9].png"))]) / 65535
     scene = {"cube": folder, "wavelength_nm": "400-700:10", "scale": 65535}
-    result, *_ = captured(small_rig(noise="none", side_px=512, scene=scene, frames=1))
+    # Aligning on the scene would take out the lateral colour of the lens that took it.
+    result, *_ = captured(small_rig(noise="none", side_px=512, scene=scene, frames=1, setup={"registration": "target"}))
     expected = independent_sum(result.cube.optics, np.arange(400, 701, 10), spectra[:, ::9, ::9])
     assert np.abs(result.cube.data[:, ::9, ::9] - expected).max() < 1 / 3800
 

@@ -90,8 +90,8 @@ def test_vignetting_drift_hot_pixels_and_shifts_together(registration):
 
 def test_a_target_aligns_bands_that_the_scene_cannot(tmp_path):
     rig = small_rig(SHIFTS, side_px=128, scene=plain_scene(tmp_path, 0.5))
-    assert check(captured(rig.changed(setup={"registration": "scene"}))[0], "red", "alignment").result == "not checked"
-    result, *_ = captured(rig)
+    assert "no detail" in check(captured(rig)[0], "red", "alignment").detail
+    result, *_ = captured(rig.changed(setup={"registration": "target"}))
     assert result.bands[2].placement == pytest.approx((-1.4, 0.8, 1), abs=0.05)
 
 
@@ -137,7 +137,7 @@ def test_with_a_manual_lamp_a_capped_dark_tells_room_light():
 def test_without_a_light_the_darks_are_asked_for():
     with bandrig.open_rig(small_rig(light=None)) as rig:
         result = bandrig.capture(rig)
-        assert [step.action for step in rig.operator.steps] == ["target", "white", "cap", "uncap", "object", "white"]
+        assert [step.action for step in rig.operator.steps] == ["white", "cap", "uncap", "object", "white"]
         assert rms(result, rig.truth()) < 0.005
 
 

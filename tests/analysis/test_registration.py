@@ -97,7 +97,7 @@ def test_a_part_that_lies_apart_is_in_the_bound():
 
 
 @pytest.mark.parametrize("pitch_px", [7, 14, 49])
-@pytest.mark.parametrize("apart_px", [70, 205])
+@pytest.mark.parametrize("apart_px", [120, 205])
 def test_a_rules_ticks_do_not_pass_for_a_match(pitch_px, apart_px):
     strip = ndimage.gaussian_filter(np.random.default_rng(0).random((256, 500)), 2) * 3 - 1
     strip[:60] = 0.9

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bandrig.acquire.develop.aligning import Placed
 from bandrig.acquire.develop.lamp import LampLevel
 from bandrig.acquire.store.records import BandReference, Conditions, Take
 from bandrig.analysis.correction import Image
+from bandrig.analysis.registration import Placed
 
 
 @dataclass(frozen=True)

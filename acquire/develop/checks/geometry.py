@@ -7,45 +7,77 @@ import numpy as np
 
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
-from bandrig.acquire.store.records import Check, Session
+from bandrig.acquire.store.records import BandSettings, Check, Session
+from bandrig.analysis.registration.placing import LIMIT_PX, Placed
 
-LIMIT_PX = 0.3
 FAR_PX = 20.0
-"""No filter shifts a picture so far, and an object that has moved so far is lit from another angle."""
+"""An object that has moved so far is lit from another angle."""
+WEDGE_PX, WEDGE_SHARES = 45.0, (0.05, 0.25)
+"""No filter shifts a picture both by so many pixels and by these shares of the frame, which warn and fail."""
+INFRARED_NM, ALIKE_NM = 700.0, 120.0
+"""Visible bands that are this close show the same picture. In the infrared, paint turns clear."""
+LEAST_JUDGED_PX = 64
 
 _STEADY = "If the object was moved, capture it again."
+_TARGET = "Print a target with `bandrig target`, and show it once with `setup.registration: target`."
+_BY = {"scene": "The band", "target": "By the target, the band", "kept": "By its filter's kept place, the band"}
 
 
 def alignment_check(index: int, bands: Sequence[Evidence], session: Session) -> Check:
     """What is left of a band's displacement."""
-    band, shape = bands[index], session.conditions.size_px
-    placed, found, reference = band.placed, band.placed.found, band.reference
-    correcting = reference is not None and session.registration != "none"
-    target_error_px = reference.placement_error_px if reference and correcting else None
-    moved_px = placed.applied.worst_px(shape)
-    if index == 0:
+    placed, shape = bands[index].placed, session.conditions.size_px
+    correcting, moved_px = bands[index].reference and session.registration != "none", placed.alignment.worst_px(shape)
+    if placed.basis == "reference" or index == 0:
         return passed("alignment", "The other bands are measured against this one.")
-    if placed.unrelated:
+    if placed.unrelated and _should_look_alike(*session.conditions.bands[index - 1 : index + 1]):
         detail = "The picture has nothing in common with the earlier bands."
-        return (failed if reference else warned)("alignment", detail, _STEADY)
-    if found and not correcting and placed.off_px > 0:
-        detail = f"The band lies up to {found.alignment.worst_px(shape):.2f} px from the first, and is left there."
-        remedy = "Align it with `bandrig correct --registration scene`, given references."
-        return graded("alignment", placed.off_px, (LIMIT_PX, math.inf), detail, remedy)
-    if found and placed.off_px > (FAR_PX if target_error_px is None else LIMIT_PX):
-        detail = f"The band lay {placed.off_px:.1f} px from where it belongs, and was aligned on the scene."
-        return warned("alignment", detail, _STEADY)
-    if found and found.alignment == placed.applied:
-        detail = f"The band was moved by up to {moved_px:.2f} px, to within {found.uncertainty_px:.2f} px."
-        remedy = f"Align on a target (`setup.registration`). {_STEADY}"
-        return graded("alignment", found.uncertainty_px, (LIMIT_PX, 3.0), detail, remedy)
-    if target_error_px is not None:
-        detail = f"By the target, the band was moved by up to {moved_px:.2f} px, to within {target_error_px:.2f} px."
-        remedy = "Take the references again, with a sharp target that fills the field."
-        return graded("alignment", target_error_px, (LIMIT_PX, 3.0), detail, remedy)
-    if found and (bound_px := found.alignment.worst_px(shape) + found.uncertainty_px) <= 2 * LIMIT_PX:
-        return passed("alignment", f"The band lies within {bound_px:.2f} px of the first.")
-    return unchecked("alignment", "sharp detail that the bands share, or a target (`setup.registration`)")
+        return (failed if bands[index].reference else warned)("alignment", detail, _STEADY)
+    if placed.basis == "nothing" and placed.aligned:
+        return passed("alignment", "The band shows no detail that could be out of place.")
+    if not correcting:
+        return _left_in_place(placed, moved_px)
+    shift_px = math.hypot(*placed.alignment.shift_px)
+    if placed.departure_px > FAR_PX or (not placed.expected and shift_px > max(WEDGE_PX, WEDGE_SHARES[0] * min(shape))):
+        off_px = placed.departure_px or shift_px
+        detail = f"The band lay {off_px:.1f} px from where it belongs, and was aligned on the scene."
+        return (failed if shift_px > WEDGE_SHARES[1] * min(shape) else warned)("alignment", detail, _STEADY)
+    if not placed.aligned:
+        if min(shape) < LEAST_JUDGED_PX:
+            return unchecked("alignment", f"a frame of {LEAST_JUDGED_PX} px each way")
+        remedy = "Close the iris, or lay the object flatter." if placed.residual_px > LIMIT_PX else _TARGET
+        return warned("alignment", placed.doubt(), remedy)
+    detail = f"{_BY[placed.basis]} was moved by up to {moved_px:.2f} px, {_within(placed)}."
+    if placed.departure_px > LIMIT_PX:
+        detail += f" The object or the filter had moved by {placed.departure_px:.1f} px."
+    return passed("alignment", detail)
+
+
+def _within(placed: Placed) -> str:
+    # Rounding must not make a bound any lower.
+    anywhere, at_edges = (np.ceil(100 * each) / 100 for each in (placed.uncertainty_px, placed.edge_uncertainty_px))
+    if anywhere <= LIMIT_PX:
+        return f"to within {anywhere:.2f} px"
+    if math.isinf(anywhere):
+        return f"which leaves its pattern at most {at_edges:.2f} px out of step"
+    return f"to within {anywhere:.2f} px in the corners and {at_edges:.2f} px across its own edges"
+
+
+def _should_look_alike(before: BandSettings, band: BandSettings) -> bool:
+    first_nm, second_nm = before.wavelength_nm, band.wavelength_nm
+    if first_nm is None or second_nm is None or before.light != band.light:
+        return False
+    return max(first_nm, second_nm) < INFRARED_NM and abs(first_nm - second_nm) < ALIKE_NM
+
+
+def _left_in_place(placed: Placed, off_px: float) -> Check:
+    """For counts, and where the rig file asks for no registration."""
+    bound_px = placed.uncertainty_px if math.isfinite(placed.uncertainty_px) else placed.edge_uncertainty_px
+    if off_px - placed.edge_uncertainty_px > LIMIT_PX:
+        detail = f"The band lies up to {off_px:.2f} px from the first, and is left there."
+        return warned("alignment", detail, "Align it with `bandrig correct --registration auto` or `bandrig align`.")
+    if off_px + placed.edge_uncertainty_px <= 2 * LIMIT_PX:
+        return passed("alignment", f"The band lies within {off_px + bound_px:.2f} px of the first.")
+    return unchecked("alignment", "sharp detail that the bands share")
 
 
 def focus_checks(bands: Sequence[Evidence], session: Session) -> list[Check]:

@@ -1,5 +1,6 @@
 """All checks of all bands."""
 
+import math
 from collections.abc import Sequence
 
 from bandrig.acquire.develop.checks.evidence import Evidence
@@ -12,6 +13,7 @@ from bandrig.acquire.develop.checks.whites import reference_checks
 from bandrig.acquire.store.records import BandResult, ReferenceSet, Session
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.provenance import worst
+from bandrig.analysis.registration import Alignment
 
 _OF_REFERENCES = ("starved", "white", "hot pixels", "black level", "warm-up", "linearity", "glare")
 
@@ -37,7 +39,8 @@ def judge(
             alignment_check(index, bands, session),
             focus[index],
         )
-        applied = band.placed.applied
+        correcting = band.reference and session.registration != "none"
+        applied = band.placed.alignment if correcting else Alignment()
         results.append(
             BandResult(
                 name=session.conditions.bands[index].name,
@@ -49,6 +52,8 @@ def judge(
                 object_snr=band.object_snr,
                 lamp_level=band.lamp.level,
                 placement=(*applied.shift_px, applied.scale),
+                alignment=applied,
+                alignment_error_px=band.placed.uncertainty_px if correcting else math.inf,
             )
         )
     if any(result.verdict == "fail" for result in results):
