@@ -1,7 +1,7 @@
 """Measuring the alignment of two bands from the scene that they show. docs/registration.md gives the method."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -39,7 +39,7 @@ class Measurement:
         blur_uncertainty_px: A bound on how much nearer to zero the true `blur_px` may be.
         edge_uncertainty_px: The bound across the edges that the band shows, which is where an error does harm.
         shadow_px: How far shading from another side may have misled the measurement. It is 0 where none is evident.
-        edge_displacement_px: How far some edge of the band is surely displaced.
+        detail: Those edges.
     """
 
     alignment: Alignment
@@ -49,7 +49,7 @@ class Measurement:
     blur_uncertainty_px: float | None = None
     edge_uncertainty_px: float = math.inf
     shadow_px: float = 0.0
-    edge_displacement_px: float = 0.0
+    detail: Detail | None = field(default=None, repr=False, compare=False)
 
     @property
     def precise(self) -> bool:
@@ -59,7 +59,8 @@ class Measurement:
     def least_displacement_px(self, shape: tuple[int, ...]) -> float:
         """The displacement that some part of the frame surely has, by any cause. It is 0 for aligned bands."""
         doubt_px = self.uncertainty_px - self.residual_px
-        return max(max(self.alignment.worst_px(shape), self.residual_px) - doubt_px, self.edge_displacement_px)
+        at_edges_px = self.detail.worst_px(self.alignment) - self.edge_uncertainty_px if self.detail else 0.0
+        return max(max(self.alignment.worst_px(shape), self.residual_px) - doubt_px, at_edges_px, 0.0)
 
     @property
     def least_blur_px(self) -> float:
@@ -118,8 +119,7 @@ def measure_near(
     if not unique or fit.solution.unseen.size:
         bound_px = math.inf
     alignment = Alignment.of_terms(fit.values[:TERMS], half_diagonal_px(shape))
-    sure_px = max(detail.worst_px(alignment) - at_edges_px, 0.0)
-    return Measurement(alignment, bound_px, residual, *blur, min(at_edges_px, bound_px), shadow, sure_px)
+    return Measurement(alignment, bound_px, residual, *blur, min(at_edges_px, bound_px), shadow, detail)
 
 
 def _best(fits: list[Fit]) -> Fit:
