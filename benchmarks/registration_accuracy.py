@@ -114,7 +114,7 @@ def trial(make, size, fine, rng, moved):
 
 
 def graded(found, lens, band):
-    """The error in the worst corner, whether the edges' bound passes, and whether each of the two bounds is exceeded."""
+    """The error in the worst corner, whether the edges pass, and whether each of the two bounds is exceeded."""
     error_px, detail = lens.error_px(found.alignment), detail_of(band)
     z = detail.points_px @ [1j, 1]
     left = z + found.alignment.displacement_px(detail.points_px) @ [1j, 1] - lens.moved(z)
