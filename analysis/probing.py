@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.excerpt import Excerpt
 from bandrig.analysis.multivariate.univariate import band_statistics
-from bandrig.analysis.reflectance.calibration import TILE_PIXELS, Calibration, Estimate
+from bandrig.analysis.reflectance.calibration import Calibration, Estimate
+from bandrig.analysis.reflectance.mixture import TILE_PIXELS
 
 RECONSTRUCTED_PIXELS = 4 * TILE_PIXELS
 """A larger region is sampled. Its mean then errs by under 1% of its spread."""
@@ -70,5 +71,5 @@ def probe_region(excerpt: Excerpt, mask: NDArray[np.bool_], calibration: Calibra
 def _reconstructed(excerpt: Excerpt, rows: NDArray[Any], columns: NDArray[Any], calibration: Calibration) -> Estimate:
     cube = excerpt.cube
     noise = None if cube.noise is None else cube.noise[:, rows, columns]
-    positions = excerpt.positions(rows, columns) if calibration.shares_lighting(excerpt.whole) else None
+    positions = excerpt.positions(rows, columns)
     return calibration.apply(cube.data[:, rows, columns], noise, positions)

@@ -15,6 +15,10 @@ from .analysis.formats.cubes import open_cube as open_cube
 from .analysis.formats.cubes import save_cube as save_cube
 from .analysis.formats.spectra_files import read_spectra as read_spectra
 from .analysis.formats.spectra_files import save_spectra as save_spectra
+from .analysis.materials import classify as classify
+from .analysis.materials import match as match
+from .analysis.materials import measure_spots as measure_spots
+from .analysis.materials import unmix as unmix
 from .analysis.mosaic.stitching import stitch as stitch
 from .analysis.multivariate import band_statistics as band_statistics
 from .analysis.multivariate import pca as pca

@@ -158,7 +158,7 @@ def tally_tile(tile: Tile, masks: Sequence[Mask], bands: Sequence[int], width: i
     rows, columns = tile.box
     line = np.zeros((rows.stop - rows.start, width), bool)
     wanted = np.ones(tile.values.shape[1], bool) if tile.wanted is None else tile.wanted
-    spoilt = None if tile.flagged is None or tile.flags is None else tile.flags[list(bands)].any(axis=0)
+    spoilt = None if tile.flagged is None or tile.flags is None else np.asarray(tile.flags[list(bands)].any(axis=0))
     flagged = np.zeros_like(wanted) if spoilt is None else spoilt
 
     def packed(mask: Mask) -> bytes:

@@ -1,7 +1,7 @@
 """A first segmentation with nothing drawn: k-means on the scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.components import PcaModel, fit_pca
-from bandrig.analysis.multivariate.k_means import first_highest, k_means, squares
+from bandrig.analysis.multivariate.k_means import first_highest, k_means, settled, squares
 from bandrig.analysis.multivariate.moments import Floats, moments_of
 from bandrig.analysis.multivariate.pretreatment import Pretreatment, Treatment
 from bandrig.analysis.multivariate.projection import evaluate
@@ -30,7 +30,7 @@ _TRIAL_PIXELS = 3000
 _SLACK = 0.25
 """More classes are taken while their silhouette falls short of the best by under this share of what that lacks."""
 _CLEARLY_BETTER = 0.1
-_VALLEY = 0.85
+_VALLEY, _SEVERAL = 0.85, 4
 _RUN = 1 << 14
 
 
@@ -105,16 +105,17 @@ def _distinct(points: Floats) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Suggestion:
-    """How to cluster a sample: after which pretreatment, and into how many classes."""
+    """How to cluster a sample: after which pretreatment, and with its first pixels in which classes."""
 
     pretreatment: Pretreatment
-    classes: int
+    members: NDArray[np.intp] | None = None
 
 
-def _count(trials: Sequence[_Clusters]) -> int:
-    """The most classes whose silhouette is near the best: joining is easier than splitting."""
-    silhouettes = np.array([each.silhouette for each in trials] or [1])
-    return 2 + int(np.flatnonzero(silhouettes >= silhouettes.max() - _SLACK * (1 - silhouettes.max()))[-1])
+def _members(trials: Sequence[_Clusters]) -> NDArray[np.intp]:
+    """The class of each trial pixel, for the most classes whose silhouette is near the best: joining is easier."""
+    silhouettes = np.array([each.silhouette for each in trials])
+    chosen = trials[np.flatnonzero(silhouettes >= silhouettes.max() - _SLACK * (1 - silhouettes.max()))[-1]]
+    return np.asarray(squares(chosen.points, chosen.centres).argmin(axis=1))
 
 
 @one_blas_thread()
@@ -127,26 +128,40 @@ def suggest_clusters(start: BandModel, sample: Floats, scale: bool) -> Suggestio
     found = []
     for pretreatment in [start.pretreatment, unit][: 1 + (len(start.bands) > 2)]:
         if (moments := moments_of([pretreatment(sample)])).count and moments.std.any():
-            treated = BandModel(**start.input | {"pretreatment": pretreatment})
+            treated = replace(start, pretreatment=pretreatment)
             if trials := _trials(_points(fit_pca(treated, moments, PixelCounts(), scale), sample)[0]):
                 resolved = next((len(each.centres) for each in trials[::-1] if each.resolved), 1)
-                found.append((Suggestion(pretreatment, _count(trials)), resolved, max(t.silhouette for t in trials)))
+                found.append((Suggestion(pretreatment, _members(trials)), resolved, max(t.silhouette for t in trials)))
     if len(found) < 2:
-        return found[0][0] if found else Suggestion(start.pretreatment, 2)
+        return found[0][0] if found else Suggestion(start.pretreatment)
     (plain, plain_resolved, plain_silhouette), (level, resolved, silhouette) = found
-    better = silhouette > plain_silhouette + _CLEARLY_BETTER
-    return level if better or (resolved > plain_resolved and silhouette > plain_silhouette - _CLEARLY_BETTER) else plain
+    if silhouette > plain_silhouette + _CLEARLY_BETTER:
+        return level
+    # Where several clusters stand apart as they are, unit length would only merge a white, a grey and a black.
+    smeared = plain_resolved < min(resolved, _SEVERAL) and silhouette > plain_silhouette - _CLEARLY_BETTER
+    return level if smeared else plain
 
 
 @one_blas_thread()
-def cluster(model: PcaModel, sample: Floats, classes: int | None = None) -> Recipe:
-    """A recipe of centres, the largest class first, from a (band, pixel) sample. The same input gives the same."""
+def cluster(
+    model: PcaModel, sample: Floats, classes: int | None = None, members: NDArray[np.intp] | None = None
+) -> Recipe:
+    """A recipe of centres, the largest class first, from a (band, pixel) sample. The same input gives the same.
+
+    Without a number of `classes`, they are those of a `Suggestion`'s members, or else are chosen here.
+    """
     if classes is not None and not 2 <= classes <= MAX_ASKED:
         raise InputError(f"An automatic segmentation has 2 to {MAX_ASKED} classes, not {classes}.")
     points, weights = _points(model, sample)
     if (distinct := _distinct(points)) < (classes or 2):
         raise InputError(f"The pixels have only {distinct} different spectra, too few for {classes or 2} classes.")
-    centres = _best_of(points, classes or _count(_trials(points)), _STARTS + 1, np.random.default_rng(0)).centres
+    if classes is None and members is None and (trials := _trials(points)):
+        members = _members(trials)
+    if classes is None and members is not None:
+        few = points[: len(members)]
+        _, centres = settled(points, np.array([few[members == each].mean(axis=0) for each in set(members.tolist())]))
+    else:
+        centres = _best_of(points, classes or 2, _STARTS + 1, np.random.default_rng(0)).centres
     sizes = np.bincount(squares(points, centres).argmin(axis=1), minlength=len(centres))
     ordered = (centres[np.argsort(-sizes, kind="stable")] / weights).tolist()
     return Recipe(model, tuple(PixelClass(name=f"class {n}", centre=centre) for n, centre in enumerate(ordered, 1)))

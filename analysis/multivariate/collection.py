@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -97,9 +97,10 @@ class Cubes:
             }
         calls = [partial(_attempt, job, self.sources[name], kind, what) for name, job in jobs.items()]
         futures = [] if self._executor is None else [self._executor.submit(call) for call in calls]
+        outcomes: Sequence[Callable[[], tuple[Any, str | None]]] = [each.result for each in futures] or calls
         results = {}
         try:
-            for done, (name, call) in enumerate(zip(jobs, [each.result for each in futures] or calls, strict=True), 1):
+            for done, (name, call) in enumerate(zip(jobs, outcomes, strict=True), 1):
                 outcome, problem = call()
                 if problem is None:
                     results[name] = outcome
@@ -153,7 +154,7 @@ class Cubes:
         source = next(iter(self.sources.values()))
         if self._one is not None:
             return job(labelled_as(kind, source, self._one, "the model"), self.progress)
-        with _opened(source, kind and len(kind.names)) as cube:
+        with _opened(source, len(kind.names) if kind else None) as cube:
             return job(labelled_as(kind, source, cube, "the model"), silent)
 
     def collected(self, results: dict[str, Result]) -> Result | Collection[Result]:
@@ -199,7 +200,7 @@ def labelled_as(signature: Signature | None, given: Source, cube: Cube, what: st
         return cube
     if cube.shape[0] != len(signature.names):
         raise InputError(f"{what.capitalize()} is for {len(signature.names)} bands, but the array has {cube.shape[0]}.")
-    return replace(cube, **{key: value for key, value in signature if value is not None and hasattr(cube, key)})
+    return signature.describing(cube)
 
 
 @contextmanager
@@ -215,7 +216,7 @@ def _opened(source: Source, bands: int | None) -> Iterator[Cube]:
 
 def _attempt(job: Job[Any], source: Source, kind: Signature | None, what: str) -> tuple[Any, str | None]:
     try:
-        with _opened(source, kind and len(kind.names)) as cube:
+        with _opened(source, len(kind.names) if kind else None) as cube:
             return job(labelled_as(kind, source, cube, what), silent), None
     except (InputError, OSError) as error:
         return None, str(error)

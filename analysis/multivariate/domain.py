@@ -90,7 +90,7 @@ def _first_axes(centred: Floats) -> Floats:
         return np.asarray(np.linalg.eigh(centred @ centred.T)[1].T[::-1][:_AXES])
     mixed = centred.T @ np.random.default_rng(0).standard_normal((len(centred), 4 * _AXES))
     basis = np.linalg.qr(centred @ mixed)[0].T
-    return _first_axes(basis @ centred) @ basis
+    return np.asarray(_first_axes(basis @ centred) @ basis)
 
 
 class StoredDomain(Strict):

@@ -24,7 +24,7 @@ def squares(points: Floats, centres: Floats) -> Floats:
 
 
 def k_means(points: Floats, count: int, rng: np.random.Generator, rounds: int = 40) -> tuple[float, Floats]:
-    """Lloyd's iteration from a k-means++ start, on (point, variable) values: the sum of squares, and the centres."""
+    """From a k-means++ start, on (point, variable) values: the sum of squares, and the centres."""
     columns, centres = np.ascontiguousarray(points.T), np.empty((count, points.shape[1]))
     nearest = np.ones(len(points))
     for index, draw in enumerate(rng.random(count)):
@@ -33,6 +33,12 @@ def k_means(points: Floats, count: int, rng: np.random.Generator, rounds: int = 
         step = columns - centres[index, :, None]
         apart = np.einsum("cp,cp->p", step, step)
         nearest = np.minimum(nearest, apart) if index else apart
+    return settled(points, centres, rounds)
+
+
+def settled(points: Floats, start: Floats, rounds: int = 40) -> tuple[float, Floats]:
+    """Lloyd's iteration from given centres."""
+    columns, centres, count = np.ascontiguousarray(points.T), start.copy(), len(start)
     labels = np.full(len(points), 255, np.uint8)
     for _ in range(rounds):
         before, labels = labels, first_highest(centres @ columns - (centres**2).sum(axis=1)[:, None] / 2)

@@ -179,7 +179,9 @@ def load_recipe(path: PathLike) -> Recipe:
     stored = read_stored(path, "recipe", _StoredRecipe)
     model = None
     if saved := stored.model:
-        arrays = {key: np.array(getattr(saved, key)) for key in ("mean", "scale", "loadings", "variance")}
+        arrays: dict[str, Any] = {
+            key: np.array(getattr(saved, key)) for key in ("mean", "scale", "loadings", "variance")
+        }
         model = PcaModel(**saved.input, **arrays, total_variance=saved.total_variance)
     try:
         return Recipe(model, stored.classes or (), stored.scale, stored.pretreat)

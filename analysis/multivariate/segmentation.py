@@ -77,7 +77,7 @@ def segment(  # type: ignore[misc]
         progress: Told of each tile, or of each cube of a list.
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe() if recipe is None else load_recipe(recipe)
-    with cubes_of(cube, executor, progress, recipe.model and len(recipe.model.signature.names)) as cubes:
+    with cubes_of(cube, executor, progress, len(recipe.model.signature.names) if recipe.model else None) as cubes:
         part = Part(region, mask)
         whole, fitted = complete_recipe(cubes, recipe, part, classes, scale, pretreat, bands)
         assert whole.model is not None
@@ -98,15 +98,15 @@ def complete_recipe(
         raise InputError("The recipe has its own classes. Leave out the number of classes, or the recipe.")
     scale, pretreat = scale or recipe.scale, recipe.pretreat if pretreat is None else pretreat
     start = recipe.model or start_model(cubes, "segment", bands, part, pretreat)
-    sample = None if recipe.classes else _sample(cubes, start, part)
+    sample, members = None if recipe.classes else _sample(cubes, start, part), None
     if sample is not None and not recipe.model and pretreat is None:
         suggested = suggest_clusters(start, sample, scale)
-        start, classes = replace(start, pretreatment=suggested.pretreatment), classes or suggested.classes
+        start, members = replace(start, pretreatment=suggested.pretreatment), suggested.members
         if start.pretreatment:
             log.info("Brightness varies within the materials, so spectra are compared at unit length.")
     model = recipe.model or pca_of(cubes, start, part, scale)
     fitted = model.pixels if isinstance(model, Pca) and model is not recipe.model else None
-    return Recipe(model, recipe.classes) if sample is None else cluster(model, sample, classes), fitted
+    return Recipe(model, recipe.classes) if sample is None else cluster(model, sample, classes, members), fitted
 
 
 def _sample(cubes: Cubes, model: BandModel, part: Part) -> Floats:

@@ -27,24 +27,23 @@ class Table:
 
     def text(self, most: int | None = None) -> str:
         """Up to `most` rows in columns, words to the left and numbers to the right, and then the caption."""
-        cells = self._cells(most)
+        cells = self.cells(most)
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         words = [any(isinstance(cell, str) for cell in column) for column in zip(*self.rows[:most], strict=True)]
-        lines = [
-            "  ".join((str.ljust if left else str.rjust)(*each) for *each, left in zip(row, widths, words, strict=True))
-            for row in cells
-        ]
+        layout = "  ".join(f"{{:{'<' if left else '>'}{width}}}" for width, left in zip(widths, words, strict=True))
+        lines = [layout.format(*row) for row in cells]
         return "\n".join([*map(str.rstrip, lines), *filter(None, [self._rest(most), self.caption])])
 
     def __repr__(self) -> str:
         return self.text(SHOWN_ROWS)
 
     def _repr_html_(self) -> str:
-        rows = (_tagged("td" if number else "th", row) for number, row in enumerate(self._cells(SHOWN_ROWS)))
+        rows = (_tagged("td" if number else "th", row) for number, row in enumerate(self.cells(SHOWN_ROWS)))
         table = "".join(f"<tr>{row}</tr>" for row in rows)
         return f"<table>{table}</table>{_tagged('p', filter(None, [self._rest(SHOWN_ROWS), self.caption]))}"
 
-    def _cells(self, most: int | None) -> list[list[str]]:
+    def cells(self, most: int | None = None) -> list[list[str]]:
+        """The header and up to `most` rows as text. Nothing where there are no rows."""
         return [[_shown(cell) for cell in row] for row in [self.header, *self.rows[:most]]] if self.rows else []
 
     def _rest(self, most: int | None) -> str:

@@ -61,7 +61,13 @@ def command(
     if (rank is not None and method not in ("pls", "pcr")) or (at and method != "map"):
         raise InputError("--rank goes with the methods pls and pcr, and --at with the method map. Leave one out.")
     with analysis_of(cube, reading, output, force) as cubes:
-        options = {"column": column, "kind": kind, "ridge": ridge or (), "ranks": max_rank, "folds": folds}
+        options: dict[str, Any] = {
+            "column": column,
+            "kind": kind,
+            "ridge": ridge or (),
+            "ranks": max_rank,
+            "folds": folds,
+        }
         result = regress(cubes, y[0] if len(y) == 1 else y, **options | choosing.keywords(choosing.part()))
         chosen = "pls" if method == "map" else method, result.ridge.suggested if method == "ridge" else rank
         model = result.model_at(at or result.map.best) if method == "map" else result.model(*chosen)

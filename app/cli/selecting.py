@@ -63,6 +63,11 @@ class Choosing(Where):
 EVERYWHERE, EVERYTHING = Where(), Choosing()
 
 
+def names_in(text: str | None) -> list[str]:
+    """The names in a list that was typed with commas."""
+    return [] if text is None else [name.strip() for name in text.split(",")]
+
+
 @contextmanager
 def analysis_of(paths: Sequence[Path], reading: CubeOptions, output: Path, force: bool) -> Iterator[Cubes]:
     """A command's cubes, with a progress bar, once its folder is known to be free."""

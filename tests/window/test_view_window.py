@@ -4,14 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from multivariate_support import WAVELENGTH_NM
 from PIL import Image
 from view_support import CLIPPED_AT, DATA, LABELS, NOISE, SPECTRA, around, calibration, stripes
 from window_support import LEFT, PATIENCE_MS, PLAIN, QApplication, Qt, QTest, answering, click, colour_at, drag, move
 
+from bandrig import Spectra, save_spectra
 from bandrig.analysis import excerpt
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.cubes import open_cube, save_cube
 from bandrig.analysis.multivariate import predict, regress
+from bandrig.analysis.provenance import Provenance
 from bandrig.window.colours import rgba
 from bandrig.window.view import pictures
 from bandrig.window.view.widget import CubeView
@@ -78,6 +81,7 @@ def user(qt, tmp_path):
     view.show()
     yield User(qt, view, tmp_path)
     view.session.history.mark_saved()
+    view.session.history.mark_spots_saved()
     assert view.close()
     view.deleteLater()
 
@@ -146,7 +150,7 @@ def test_a_region_lights_its_place_in_every_plot(user, path):
     drag(user.image, [(41, 1), (50, 30), (59, 59)], before_release=lambda: during.extend(lit()))
     user.wait()
     assert during == lit() == [[False, False, True, False]] * 2
-    np.testing.assert_allclose(user.view.spectra.traces[1].line.yData, SPECTRA[2], atol=0.002)
+    np.testing.assert_allclose(user.view.spectra.traces[0].line.yData, SPECTRA[2], atol=0.002)
 
 
 def test_classes_are_named_combined_hidden_and_deleted(user, path):
@@ -182,7 +186,7 @@ def test_the_cursor_shows_its_spectrum_flags_and_place(user, path):
     spectra, plot = user.view.spectra, user.view.scores.views[1]
     np.testing.assert_allclose(spectra.cursor_trace.line.yData, DATA[:, row, column])
     assert spectra.cursor_trace.span[1] == pytest.approx(DATA[:, row, column].max() + NOISE)
-    assert spectra.caption.text() == "Row 5, column 7 · ⚠ clipped"
+    assert spectra.caption.text() == "x 7, y 5 · ⚠ clipped"
     scores = user.session.work.model.scores(path, plot.axes)[:, row, column]
     np.testing.assert_allclose(np.ravel(plot.marker.getData()), scores, rtol=1e-5)
 
@@ -304,7 +308,7 @@ def test_exports(user, path, tmp_path):
     (mask,) = tmp_path.glob("masks/masks/*.png")
     np.testing.assert_array_equal(np.asarray(Image.open(mask)) > 0, LABELS == 2)
     sizes = {each.stem: Image.open(each).size for each in tmp_path.glob("pictures/*.png")}
-    assert set(sizes) == {"image", "image-as-shown", "scores-T1-T2", "scores-T2-T3", "spectra"}
+    assert set(sizes) == {"image", "image-as-shown", "loadings", "scores-T1-T2", "scores-T2-T3", "spectra"}
     assert sizes["image"] == (80, 60)
     assert (tmp_path / "spectra.csv").read_text().startswith("wavelength_nm,class 1,")
 
@@ -380,6 +384,80 @@ def test_the_window_fits_a_small_screen_with_all_that_it_can_show(user):
     user.view.banner.error("A long message. " * 20)
     least = user.view.minimumSizeHint()
     assert least.width() <= 1350 and least.height() <= 660 and user.view.toolbar.sizeHint().width() <= 1350
+
+
+def spot(user, name, left, top=10):
+    drag(user.image, [(left, top), (left + 8, top), (left + 8, top + 10), (left, top + 10)])
+    user.wait()
+    user.keep(name)
+    user.wait()
+
+
+def cells(view):
+    return [[view.topLevelItem(n).text(m) for m in range(view.columnCount())] for n in range(view.topLevelItemCount())]
+
+
+def test_spots_teach_a_classifier_that_the_command_line_repeats(user, path, tmp_path):
+    user.press("k")
+    assert "Nothing is selected" in user.view.banner.text
+    for name, left, top in [("white", 3, 10), ("red", 25, 10), ("red", 25, 40), ("green", 45, 10)]:
+        spot(user, name, left, top)
+    assert [row[:2] for row in user.rows()] == [["white", "80"], ["red", "160"], ["green", "80"]]
+    user.press("c")
+    assert user.view.image.kind.currentText() == pictures.CLASSES
+    assert [row[1] for row in cells(user.view.materials.result)] == ["1,200"] * 4
+    assert colour_at(user.image, 70, 30) == (0, 0, 0) != colour_at(user.image, 50, 30)
+    with answering(tmp_path / "spots"):
+        user.press("s", CONTROL)
+    assert not user.session.history.unsaved_spots
+    with answering(tmp_path / "exported"):
+        user.view.files.materials.trigger()
+    user.wait()
+    found = run("classify", path, "--labels", tmp_path / "spots.yaml", "-o", tmp_path / "out", "--json").json
+    assert found["classes"] == {"white": 1200, "red": 1200, "green": 1200}
+    np.testing.assert_array_equal(Image.open(tmp_path / "exported/labels.png"), Image.open(tmp_path / "out/labels.png"))
+    user.view.toolbar.scaled.trigger()
+    user.wait()
+    assert user.session.how.scale and user.session.work.spot_names == ["white", "red", "green"]
+
+
+def test_a_library_names_what_is_drawn_and_spots_unmix_the_image(user, path, tmp_path):
+    save_spectra(Spectra(WAVELENGTH_NM, SPECTRA, ("chalk", "vermilion", "malachite", "violet")), tmp_path / "known.csv")
+    spot(user, "a", 25)
+    spot(user, "b", 45)
+    with answering(tmp_path / "known.csv"):
+        user.press("m")
+    assert [(row[0], row[4]) for row in cells(user.view.materials.drawn)] == [("a", "vermilion"), ("b", "malachite")]
+    assert user.view.image.kind.currentText() == pictures.MATCH
+    user.press("u")
+    image = user.view.image.picture.image
+    assert image[:, 20:40].min() > 235 and image[:, 40:60].max() < 20
+    assert "no mixture of these endmembers" in user.view.banner.text
+
+
+def test_flagged_pixels_are_counted_apart_and_a_warn_verdict_is_shown(user):
+    cube = stripes()
+    data = DATA.copy()
+    data[:, :10, :20], cube.flags[0, :10, :20] = 5, 1
+    past = Provenance(verdict="warn", findings=("The lamp drifted.",))
+    user.open(replace(cube, data=data, provenance=past))
+    assert "verdict warn" in user.view.banner.text and "The lamp drifted." in user.view.banner.text
+    drag(user.image, [(0, 0), (20, 0), (20, 20), (0, 20)])
+    user.wait()
+    assert cells(user.view.classes.table) == [["Image region", "400", "0.5", "200"]]
+    np.testing.assert_allclose(user.session.findings.region.spectrum.mean, SPECTRA[0], atol=0.003)
+
+
+def test_the_window_fits_1920_by_1080_at_a_scale_of_two(user, path):
+    user.lasso(1)
+    user.press("r")
+    for _ in range(2):
+        user.view.scores.add_plot.trigger()
+    user.view.image.choose(pictures.FALSE_COLOUR)
+    user.wait()
+    least = user.view.minimumSizeHint()
+    assert least.width() <= 944 and least.height() <= 490, least
+    assert user.view.toolbar.sizeHint().width() <= 944
 
 
 def test_the_librarys_warnings_are_shown_together(user):

@@ -143,7 +143,7 @@ def _looked_at(
     from bandrig.analysis.multivariate import pca
 
     numbers = sorted({int(word[1:]) for word in words.split(",")})
-    scores = replace(pca(cube, progress=progress).score_layer(cube, numbers).as_cube(), provenance=cube.provenance)
+    scores = replace(pca(cube, progress=progress).score_layer(cube, numbers).as_cube("pca"), provenance=cube.provenance)
     look = look_of(scores, words, white=white, limits=limits)
     return scores, replace(look, title="Principal components" if "," in words else f"Principal component {words}")
 

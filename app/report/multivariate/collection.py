@@ -42,7 +42,7 @@ def write_each(
     `model` is what all the cubes must suit. Of many cubes, `shared` adds what they have in common to the outer folder.
     """
     writers = write if isinstance(write, Mapping) else dict.fromkeys(cubes.sources, write)
-    kind, what = model and model.signature, "the recipe" if command == "segment" else "the model"
+    kind, what = model.signature if model else None, "the recipe" if command == "segment" else "the model"
 
     def job(writer: Writer, path: Path, force: bool, cube: Cube, progress: Progress) -> Written:
         return writer(path, cube, force=force, inputs=to.inputs, progress=progress)

@@ -24,7 +24,7 @@ def add_map(folder: Folder, result: Regression) -> None:
         "cross-validated sum of squares within 5% of the best fitted model's, and the contours give RMSECV. "
         "`bandrig regress --at X Y` saves the model of any place."
     )
-    page.pictures({"PLS, PCR and ridge vectors": (_map_plot(found))})
+    page.pictures({"PLS, PCR and ridge vectors": map_plot(found)})
     rows = zip(found.labels, *found.points.T, found.third, found.rmsecv_at(found.points), strict=True)
     folder.table("map.csv", ["Model", "x", "y", "Third singular vector", "RMSECV"], rows, show=False)
     if len(result.validation.blocks) < 3:
@@ -39,7 +39,8 @@ def add_map(folder: Folder, result: Regression) -> None:
     folder.table("search.csv", ["Method", "Error on blocks that the choice never saw"], errors)
 
 
-def _map_plot(found: ModelMap) -> Plot:
+def map_plot(found: ModelMap) -> Plot:
+    """The models on their map, over its shading and the contours of RMSECV."""
     first, second = found.explained_percent
     plot = Plot(f"x: singular vector 1 ({first:.3g}%)", f"y: singular vector 2 ({second:.3g}%)", (790, 560))
     shading, methods = found.shading(), np.array(found.methods)

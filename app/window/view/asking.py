@@ -30,16 +30,16 @@ def new_name(owner: QWidget, title: str, suggested: Path, kinds: str) -> Path | 
 
 def may_stop_export(owner: QWidget) -> bool:
     """Whether to give up an export that is still running."""
-    question = "The masks are still being written.\nClose without them?"
+    question = "A folder of results is still being written.\nClose without it?"
     return QMessageBox.question(owner, "Export running", question, defaultButton=_BUTTON.No) == _BUTTON.Yes
 
 
-def about_unsaved(owner: QWidget) -> Literal["save", "discard", "cancel"]:
-    """What to do with classes that no recipe holds."""
+def about_unsaved(owner: QWidget, what: str = "classes") -> Literal["save", "discard", "cancel"]:
+    """What to do with classes or spots that no file holds."""
     answer = QMessageBox.question(
         owner,
-        "Unsaved classes",
-        "The classes have changed since they were last saved.\nSave them as a recipe first?",
+        f"Unsaved {what}",
+        f"The {what} have changed since they were last saved.\nSave them first?",
         _BUTTON.Save | _BUTTON.Discard | _BUTTON.Cancel,
         _BUTTON.Save,
     )

@@ -14,11 +14,11 @@ from bandrig.analysis.probing import Probe, probe_pixel
 from bandrig.window.colours import ACCENT, MUTED, SERIES, TEXT, rgba
 from bandrig.window.theme import label_axes, new_plot
 from bandrig.window.view.document import Fit
-from bandrig.window.view.findings import painted
+from bandrig.window.view.findings import Found, painted
 from bandrig.window.view.parts import column, muted_label, row
 from bandrig.window.view.pictures import flag_names
 from bandrig.window.view.session import Session
-from bandrig.window.view.work import REGION_COLOUR, SELECTION_COLOUR
+from bandrig.window.view.work import REGION_COLOUR
 
 MARKED_POINTS = 24
 """With no more bands than this each is marked, so that the lines between them are not taken for measurements."""
@@ -81,7 +81,7 @@ class SpectrumPanel(QWidget):
         self.session, self.plot = session, new_plot("", "")
         self.plot.setMouseEnabled(False, False)
         self.plot.showGrid(y=True, alpha=0.12)
-        self.plot.setMinimumHeight(130)
+        self.plot.setMinimumHeight(90)
         self.cursor_trace, self.traces = Trace(self.plot, 10), list[Trace]()
         self.caption = muted_label()
         column(self, row(self.caption), self.plot, growing=self.plot)
@@ -102,9 +102,8 @@ class SpectrumPanel(QWidget):
     def _show_findings(self) -> None:
         findings, document = self.session.findings, self.session.document
         work, x = findings.work, document.spectrum_axes()[0] if document else np.empty(0)
-        shown = [(findings.classes.get(name), work.colour_of(name)) for name in painted(work)]
-        shown += [(findings.selection, SELECTION_COLOUR), (findings.region, REGION_COLOUR)]
-        few = len(painted(work)) <= SHADED_CLASSES
+        shown: list[tuple[Found | None, str]] = [(found, colour) for _, found, colour in findings.shown()]
+        few = len(painted(work)) + len(findings.spots) <= SHADED_CLASSES
         self.traces += [Trace(self.plot) for _ in range(len(shown) - len(self.traces))]
         shown += [(None, TEXT)] * (len(self.traces) - len(shown))
         for trace, (found, colour) in zip(self.traces, shown, strict=True):
@@ -124,12 +123,12 @@ class SpectrumPanel(QWidget):
             text = "Point at the image to see a pixel's spectrum"
         if excerpt is not None:
             probe = probe_pixel(excerpt, *pixel, document.calibration)
-            column_, row_ = excerpt.positions(*pixel)
+            x, y = excerpt.positions(*pixel)
             flags = excerpt.cube.flags
             notes = [] if flags is None else flag_names(int(np.bitwise_or.reduce(flags[:, *pixel])))
             notes += ["unlike the calibration"] * bool(probe.unfamiliar_share)
             known = "± 1 σ" if calibrated else "± 1 σ of noise" if np.isfinite(probe.std).any() else "noise unknown"
-            text = f"Row {row_}, column {column_} · " + (f"⚠ {', '.join(notes)}" if notes else known)
+            text = f"x {x}, y {y} · " + (f"⚠ {', '.join(notes)}" if notes else known)
         self.caption.setText(text)
         self.cursor_trace.show(document.spectrum_axes()[0], probe, TEXT)
         # The axis holds still over the cube's usual range, so that pixels can be compared as the cursor moves.
@@ -165,7 +164,9 @@ class LoadingsPanel(QWidget):
         if model is None or document is None:
             return
         source = str(model.pixels) if isinstance(model, Pca) else "from the recipe"
-        self.caption.setText(f"{'Z-scaled' if Fit.of(model).scale else 'Centred'} · {source}")
+        self.caption.setText(
+            f"{'Z-scaled' if Fit.of(model).scale else 'Centred'} · pretreatment: {model.pretreatment} · {source}"
+        )
         x, label = document.band_axis()
         x = x[list(model.bands)]
         order = np.argsort(x)

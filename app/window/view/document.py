@@ -80,16 +80,20 @@ class Document:
         cube = self.cube
         parts = ["{} bands × {} × {}".format(*cube.shape), cube.quantity.replace("_", " ").replace("unknown", "")]
         parts += [f"simulated {', '.join(cube.simulated)}"] if cube.simulated else []
-        parts += ["failed its capture checks"] if cube.verdict == "fail" else []
+        parts += [{"fail": "failed its capture checks", "warn": "verdict: warn"}.get(cube.verdict or "", "")]
         parts += [f"1 pixel in {self.preview.step**2} brushed"] if self.thinned else []
         return " · ".join(filter(None, parts))
 
     @property
     def warning(self) -> str | None:
         """What must be said before anything in this cube is trusted."""
-        if self.cube.verdict == "fail":
-            return f"{self.cube.source} failed its capture checks, so results from it may be wrong. See `bandrig info`."
-        return None
+        cube = self.cube
+        if cube.verdict not in ("warn", "fail"):
+            return None
+        # The words on a failure are those that the library logs, so that the banner shows them once.
+        failed = "failed its capture checks, so results from it may be wrong"
+        said = f"{cube.source} {failed if cube.verdict == 'fail' else 'has the verdict warn'}. See `bandrig info`."
+        return " ".join([said, *cube.provenance.findings[:2]])
 
     @cached_property
     def usual_range(self) -> tuple[float, float]:
@@ -127,6 +131,4 @@ class Document:
 
     def calibrated(self, path: Path) -> Self:
         """The same, with a calibration that suits it."""
-        calibration = load_calibration(path)
-        calibration.require_match(self.cube)
-        return replace(self, calibration=calibration)
+        return replace(self, calibration=load_calibration(path).adapted_to(self.cube))

@@ -1,4 +1,4 @@
-"""What the window writes, apart from pictures of itself."""
+"""What the window writes, apart from figures."""
 
 from itertools import count
 from pathlib import Path
@@ -8,6 +8,7 @@ import numpy as np
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.formats.tables import write_table
+from bandrig.analysis.materials import Spots
 from bandrig.analysis.multivariate import Recipe, segment
 from bandrig.analysis.progress import Progress, silent
 from bandrig.window.view.document import Document
@@ -18,15 +19,12 @@ def export_masks(document: Document, recipe: Recipe, folder: Path, progress: Pro
     """What `bandrig segment` writes, from every pixel of the cube, into a new folder."""
     from bandrig.report.multivariate.segment import write_segmentation
 
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists. Choose another name.")
     write_segmentation(folder, document.cube, segment(document.cube, recipe, progress=progress), progress=progress)
 
 
 def export_spectra(document: Document, findings: Findings, path: Path) -> None:
-    """The mean and standard deviation of each class, the selection and the region, as the window plots them."""
-    named = [*findings.classes.items(), ("selection", findings.selection), ("image region", findings.region)]
-    probes = [(name, found.spectrum) for name, found in named if found and found.spectrum]
+    """The mean and deviation of each class and spot, the selection and the region, as the window plots them."""
+    probes = [(name, found.spectrum) for name, found in findings.named() if found.spectrum]
     if not probes:
         raise InputError("There is no spectrum to export. Draw a class, or a region in the image, first.")
     x, label, _ = document.spectrum_axes()
@@ -40,15 +38,15 @@ def export_spectra(document: Document, findings: Findings, path: Path) -> None:
         write_table(staged, header, np.transpose(columns).tolist())
 
 
-def rescue(recipe: Recipe, cube: Path) -> Path:
-    """Save classes that nobody can be asked about: beside the cube or, failing that, in the home folder."""
+def rescue(drawn: Recipe | Spots, cube: Path) -> Path:
+    """Save classes or spots that nobody can be asked about: beside the cube or, failing that, in the home folder."""
     try:
-        return _save_new(recipe, cube.absolute().parent, cube.stem)
+        return _save_new(drawn, cube.absolute().parent, cube.stem)
     except (InputError, OSError):
-        return _save_new(recipe, Path.home(), cube.stem)
+        return _save_new(drawn, Path.home(), cube.stem)
 
 
-def _save_new(recipe: Recipe, folder: Path, stem: str) -> Path:
+def _save_new(drawn: Recipe | Spots, folder: Path, stem: str) -> Path:
     path = next(path for number in count(1) if not (path := folder / f"{stem}-unsaved-{number}.yaml").exists())
-    recipe.save(path)
+    drawn.save(path)
     return path

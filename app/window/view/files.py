@@ -1,13 +1,13 @@
 """The commands that open, save and export."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.formats.output import new_folder
+from bandrig.analysis.progress import Progress
 from bandrig.window.start import ending
 from bandrig.window.theme import new_action
 from bandrig.window.view import asking
@@ -23,19 +23,22 @@ _YAML, _FOLDER = "YAML (*.yaml *.yml)", "A new folder (*)"
 
 
 class Files:
-    """The actions, for menus and buttons. `pictures` gives each picture of the window as a PNG, by name."""
+    """The actions, for menus and buttons. `figures` gives the job that writes what is shown into a folder."""
 
-    def __init__(self, owner: QWidget, session: Session, pictures: Callable[[], Mapping[str, bytes]]) -> None:
-        self._owner, self.session, self._pictures = owner, session, pictures
+    def __init__(self, owner: QWidget, session: Session, figures: Callable[[Path], Callable[[], object]]) -> None:
+        self._owner, self.session, self._figures = owner, session, figures
         self.recipe_path: Path | None = None
         self.open_cube = new_action(owner, "Open cube…", lambda: self._open(_CUBES), "Ctrl+O")
         self.open_folder = new_action(owner, "Open folder of bands…", lambda: self._open(None))
         self.load = new_action(owner, "Load recipe…", self._load, "Ctrl+L")
-        self.save = new_action(owner, "Save recipe", self.save_recipe, "Ctrl+S", "Save the classes for bandrig segment")
+        self.save = new_action(owner, "Save recipe", self._save, "Ctrl+S", "Save the classes for bandrig segment")
         self.save_as = new_action(owner, "Save recipe as…", lambda: self.save_recipe(True), "Ctrl+Shift+S")
+        self.spots_in = new_action(owner, "Load spots…", self._load_spots)
+        self.spots_out = new_action(owner, "Save spots…", self.save_spots, tip="For bandrig classify, match and spots")
         self.calibrate = new_action(owner, "Load calibration…", self._calibrate)
         self.uncalibrate = new_action(owner, "Drop calibration", lambda: session.calibrate(None))
         self.masks = new_action(owner, "Masks and report…", self._export_masks, "Ctrl+E")
+        self.materials = new_action(owner, "Materials and report…", self._export_materials)
         self.spectra = new_action(owner, "Spectra…", self._export_spectra)
         self.pictures = new_action(owner, "Pictures…", self._export_pictures)
         self.model = new_action(owner, "Regression model…", self._export_model)
@@ -56,11 +59,41 @@ class Files:
             return True
         return answer == "discard" or (answer == "save" and self.save_recipe())
 
+    def may_lose_spots(self) -> bool:
+        """The same for the spots."""
+        session = self.session
+        if not session.history.unsaved_spots or session.document is None:
+            return True
+        answer = "cancel" if ending() else asking.about_unsaved(self._owner, "spots")
+        if ending():
+            log.warning("The unsaved spots are in %s.", rescue(session.spots, session.document.path))
+            session.history.mark_spots_saved()
+            return True
+        return answer == "discard" or (answer == "save" and self.save_spots())
+
+    def may_lose_all(self) -> bool:
+        """Whether both the classes and the spots may go."""
+        return self.may_lose_classes() and self.may_lose_spots()
+
+    def save_spots(self) -> bool:
+        """Save the spots, asking where. Returns whether they are saved."""
+        session, path = self.session, self._name("Save the spots", "spots.yaml", _YAML)
+        if path is None or not self._write(path, lambda: session.spots.save(path, force=True)):
+            return False
+        session.history.mark_spots_saved()
+        session.changed.emit()
+        return True
+
+    def load_spots(self, path: Path) -> None:
+        """Replace the spots with a file's, once they may go."""
+        if self.may_lose_spots():
+            self.session.load_spots(path)
+
     def may_close(self) -> bool:
         """Whether the cube may be closed: no export is cut short and no class is lost, unless the user agrees."""
         if self.session.files.has_job("export") and not ending() and not asking.may_stop_export(self._owner):
             return False
-        return self.may_lose_classes()
+        return self.may_lose_all()
 
     def save_recipe(self, ask: bool = False) -> bool:
         """Save the classes, asking where if need be. Returns whether they are saved."""
@@ -90,14 +123,24 @@ class Files:
     def _enable(self) -> None:
         session, work, document = self.session, self.session.work, self.session.document
         drawn = bool(work.classes) or work.selection is not None
-        for action in (self.load, self.calibrate, self.pictures):
+        for action in (self.load, self.spots_in, self.calibrate):
             action.setEnabled(document is not None)
-        for action in (self.save, self.save_as):
-            action.setEnabled(drawn)
+        self.pictures.setEnabled(document is not None and not session.files.has_job("export"))
+        self.save.setEnabled(drawn or bool(work.spots))
+        self.save_as.setEnabled(drawn)
+        self.spots_out.setEnabled(bool(work.spots))
+        self.materials.setEnabled(session.materials.write is not None and not session.files.has_job("export"))
         self.masks.setEnabled(drawn and not session.files.has_job("export"))
-        self.spectra.setEnabled(drawn or session.region is not None)
+        self.spectra.setEnabled(drawn or bool(work.spots) or session.region is not None)
         self.uncalibrate.setEnabled(document is not None and document.calibration is not None)
         self.model.setEnabled(session.predictor is not None)
+
+    def _save(self) -> None:
+        """Save whatever is drawn: the recipe, and then the spots if they have changed."""
+        session = self.session
+        drawn = bool(session.work.classes) or session.work.selection is not None
+        if (not drawn or self.save_recipe()) and (not drawn or session.history.unsaved_spots):
+            self.save_spots()
 
     def _classes(self) -> Work:
         """The work to write. With no class yet, the selection is what the user means."""
@@ -122,27 +165,38 @@ class Files:
         return True
 
     def _open(self, kinds: str | None) -> None:
-        if (path := asking.existing(self._owner, "Open a cube", self._folder(), kinds)) and self.may_lose_classes():
+        if (path := asking.existing(self._owner, "Open a cube", self._folder(), kinds)) and self.may_lose_all():
             self.session.open(path)
 
     def _load(self) -> None:
         if path := asking.existing(self._owner, "Load a recipe", self._folder(), _YAML):
             self.load_recipe(path)
 
+    def _load_spots(self) -> None:
+        if path := asking.existing(self._owner, "Load spots", self._folder(), _YAML):
+            self.load_spots(path)
+
     def _calibrate(self) -> None:
         if path := asking.existing(self._owner, "Load a calibration", self._folder(), "Calibrations (*.h5)"):
             self.session.calibrate(path)
 
     def _export_masks(self) -> None:
-        session, document = self.session, self.session.document
+        document = self.session.document
         if document is not None and (folder := self._name("Export the masks", "classes", _FOLDER)):
             recipe = self._classes().recipe
-            session.files.submit(
-                lambda progress: export_masks(document, recipe, folder, progress),
-                lambda _: session.said.emit(f"Wrote {folder}."),
-                key="export",
-            )
-            self._enable()
+            self._export(folder, lambda progress: export_masks(document, recipe, folder, progress))
+
+    def _export_materials(self) -> None:
+        write = self.session.materials.write
+        if write is not None and (folder := self._name("Export the materials", "materials", _FOLDER)):
+            self._export(folder, lambda progress: write(folder, progress=progress))
+
+    def _export(self, folder: Path, job: Callable[[Progress], object]) -> None:
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            self.session.failed.emit(f"{folder} already exists. Choose another name.")
+            return
+        self.session.files.submit(job, lambda _: self.session.said.emit(f"Wrote {folder}."), key="export")
+        self._enable()
 
     def _export_spectra(self) -> None:
         session, document = self.session, self.session.document
@@ -150,13 +204,9 @@ class Files:
             self._write(path, lambda: export_spectra(document, session.findings, path))
 
     def _export_pictures(self) -> None:
-        def write(folder: Path) -> None:
-            with new_folder(folder) as staging:
-                for name, png in self._pictures().items():
-                    (staging / f"{name}.png").write_bytes(png)
-
         if folder := self._name("Export the pictures", "pictures", _FOLDER):
-            self._write(folder, lambda: write(folder))
+            job = self._figures(folder)
+            self._export(folder, lambda progress: job())
 
     def _export_model(self) -> None:
         predictor = self.session.predictor

@@ -1,19 +1,20 @@
 """From what is drawn to what is shown: masks, spectra, and each class's place in the score plots."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.excerpt import excerpt_step
+from bandrig.analysis.materials import Spot
 from bandrig.analysis.multivariate import Density, FeatureSpace, ScorePlot
 from bandrig.analysis.probing import Probe, probe_region
 from bandrig.analysis.progress import Progress, silent
 from bandrig.window.colours import rgba
 from bandrig.window.view.document import Document
-from bandrig.window.view.work import REGION_COLOUR, SELECTION_COLOUR, Axes, Mask, Work, shape_of
+from bandrig.window.view.work import REGION_COLOUR, SELECTION_COLOUR, Axes, Mask, Work, combined_masks, shape_of
 
 SKETCH_PIXELS = 300_000
 """While a stroke is being drawn, its place in the plots comes from about this many pixels."""
@@ -59,10 +60,14 @@ class Cloud:
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """Some pixels of the preview. `pixels` is their number in the whole cube, estimated where that is thinned."""
+    """Some pixels of the preview. `pixels` is their number in the whole cube, estimated where that is thinned.
+
+    `flagged` of them stay out of the area and the spectrum.
+    """
 
     mask: Mask
     pixels: int
+    flagged: int
     area_mm2: float | None
     spectrum: Probe | None
     places: dict[Cloud, Bytes] = field(default_factory=dict)
@@ -84,6 +89,20 @@ class Findings:
     labels: Bytes | None = None
     clouds: dict[Axes, Cloud] = field(default_factory=dict)
     lights: dict[Axes, Bytes | None] = field(default_factory=dict)
+    spots: dict[str, Found] = field(default_factory=dict)
+
+    def named(self) -> list[tuple[str, Found]]:
+        """Every class and spot, the selection and the region."""
+        last = {"selection": self.selection, "image region": self.region}
+        return [*self.classes.items(), *self.spots.items(), *((name, each) for name, each in last.items() if each)]
+
+    def shown(self) -> list[tuple[str, Found, str]]:
+        """Those that are not hidden, each with its colour, from the bottom up."""
+        work = self.work
+        shown = [(name, self.classes.get(name), work.colour_of(name)) for name in painted(work)]
+        shown += [(name, each, work.spot_colour(name)) for name, each in self.spots.items()]
+        shown += [("selection", self.selection, SELECTION_COLOUR), ("image region", self.region, REGION_COLOUR)]
+        return [(name, each, colour) for name, each, colour in shown if each]
 
     def of(self, name: str | None) -> Found | None:
         """A class, or for None the selection."""
@@ -124,7 +143,7 @@ class Finder:
         classes: dict[str, Found] = {}
 
         def found(key: Hashable, select: Callable[[], Mask]) -> Found:
-            progress("Finding the classes", len(known), len(work.classes) + 2)
+            progress("Finding the classes", len(known), len(work.classes) + len(work.spots) + 2)
             known[key] = self._known[key] = self._known.get(key) or self._describe(select())
             return known[key]
 
@@ -142,21 +161,37 @@ class Finder:
             self._clouds = {axes: self._clouds.get(axes) or _cloud(space, axes) for axes in plots}
         # The entry holds the mask, so its id cannot pass to another.
         in_region = None if region is None else found(id(region), lambda: region)
+        groups = {name: tuple(spot for spot in work.spots if spot.name == name) for name in work.spot_names}
+        spots = {name: found(own, partial(self._covered, own)) for name, own in groups.items()}
         self._known = known
-        lit = [(classes[name], work.colour_of(name)) for name in painted(work)]
-        lit += [(each, colour) for each, colour in [(selection, SELECTION_COLOUR), (in_region, REGION_COLOUR)] if each]
+        findings = Findings(work, classes, selection, in_region, None, self._clouds, {}, spots)
+        lit = [(each, colour) for _, each, colour in findings.shown()]
         lights = {axes: _lights(cloud, lit) for axes, cloud in self._clouds.items()}
         for kept in known.values():
             for cloud in kept.places.keys() - self._clouds.values():
                 del kept.places[cloud]
         labels = label_image(work, {name: each.mask for name, each in classes.items()})
-        return Findings(work, classes, selection, in_region, labels, self._clouds, lights)
+        return replace(findings, labels=labels, lights=lights)
+
+    def _covered(self, spots: Sequence[Spot]) -> Mask:
+        preview, masks = self.document.preview, []
+        for spot in spots:
+            mask, *others = map(preview.inside, spot.outlines(self.document.cube))
+            for each, other in zip(spot.then, others, strict=True):
+                mask = combined_masks(mask, other, each.operation)
+            masks.append(mask)
+        return np.asarray(np.logical_or.reduce(masks))
 
     def _describe(self, mask: Mask) -> Found:
         cube = self.document.cube
-        pixels = round(int(np.count_nonzero(mask)) * cube.shape[1] * cube.shape[2] / mask.size)
-        area_mm2 = cube.pixel_size_um and pixels * (cube.pixel_size_um / 1000) ** 2
-        return Found(mask, pixels, area_mm2, probe_region(self.document.preview, mask, self.document.calibration))
+        pixels, flagged = (
+            round(int(np.count_nonzero(each)) * cube.shape[1] * cube.shape[2] / mask.size)
+            for each in (mask, mask & self.document.preview.flagged)
+        )
+        area_mm2 = cube.pixel_size_um and (pixels - flagged) * (cube.pixel_size_um / 1000) ** 2
+        return Found(
+            mask, pixels, flagged, area_mm2, probe_region(self.document.preview, mask, self.document.calibration)
+        )
 
 
 def _cloud(space: FeatureSpace, axes: Axes) -> Cloud:

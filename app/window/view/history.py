@@ -8,6 +8,7 @@ class History:
 
     def __init__(self, work: Work | None = None) -> None:
         self.work = self._saved = work or Work()
+        self._saved_spots = self.work.spots
         self._before: list[Work] = []
         self._undone: list[Work] = []
 
@@ -26,6 +27,15 @@ class History:
         """Whether there are classes that no file holds. A selection is only a look, and does not count."""
         work, saved = self.work, self._saved
         return bool(work.classes) and (work.classes != saved.classes or work.model is not saved.model)
+
+    @property
+    def unsaved_spots(self) -> bool:
+        """Whether there are spots that no file holds."""
+        return bool(self.work.spots) and self.work.spots != self._saved_spots
+
+    def mark_spots_saved(self) -> None:
+        """The present spots are in a file."""
+        self._saved_spots = self.work.spots
 
     def mark_saved(self) -> None:
         """The present classes are in a file."""

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyqtgraph as pg
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QSlider, QWidget
@@ -13,7 +14,7 @@ from bandrig.analysis.excerpt import excerpt_step, read_excerpt
 from bandrig.analysis.multivariate import FeatureSpace
 from bandrig.analysis.progress import Progress
 from bandrig.window.choices import new_choice, refill
-from bandrig.window.colours import rgba
+from bandrig.window.colours import BACKGROUND, TEXT, rgba
 from bandrig.window.drawing import Outline
 from bandrig.window.image_pane import ImagePane, Layer
 from bandrig.window.theme import new_action
@@ -39,6 +40,7 @@ class ImagePanel(QWidget):
         self.session, self.pane, self.key = session, ImagePane(), Key()
         self.preview, self.detail = Sheet(self.pane, 20), Sheet(self.pane, 30)
         self._region, self._outline = Layer(self.pane.box, 40), Outline(self.pane.box)
+        self._spots: list[pg.GraphicsItem] = []
         self.picture: Picture | None = None
         self._choices: dict[str, tuple[int, ...]] = {}
         self._asked: object = None
@@ -46,12 +48,13 @@ class ImagePanel(QWidget):
         self.settling.timeout.connect(self._read_detail)
 
         self.kind = new_choice("What to show (keys 1 to 9, and 0)", self._refresh, KINDS)
-        self.kind.setMinimumWidth(self.kind.sizeHint().width())
+        self.kind.setMaxVisibleItems(len(KINDS))
+        self.kind.setMinimumWidth(self.fontMetrics().horizontalAdvance(pictures.FALSE_COLOUR) + 30)
         self.options = [new_choice("Step with [ and ]", self._options_chosen) for _ in range(3)]
         self.opacity = QSlider(Qt.Orientation.Horizontal)
         self.opacity.setMaximum(100)
         self.opacity.setValue(85)
-        self.opacity.setFixedWidth(64)
+        self.opacity.setFixedWidth(52)
         self.opacity.setToolTip("How strongly the overlay covers the picture")
         self.overlay = new_action(self, "Overlay", self._cover, "O", "Show classes and selection on the picture")
         self.overlay.setCheckable(True)
@@ -62,7 +65,7 @@ class ImagePanel(QWidget):
         new_action(self, "Zoom out", partial(self.pane.zoom, 1 / 1.5), "-")
         new_action(self, "Previous", partial(self.step, -1), "[")
         new_action(self, "Next", partial(self.step, 1), "]")
-        for number, kind in enumerate(KINDS, 1):
+        for number, kind in enumerate(KINDS[:10], 1):
             new_action(self, kind, partial(self.choose, kind), str(number % 10))
         bar = row(self.kind, *self.options, None, self.overlay, self.opacity, fit)
         self.framed = QWidget()
@@ -86,7 +89,9 @@ class ImagePanel(QWidget):
     def sources(self) -> Sources | None:
         """What pictures can be made from now."""
         session = self.session
-        return Sources(session.document, session.work.model, session.predictor) if session.document else None
+        if session.document is None:
+            return None
+        return Sources(session.document, session.work.model, session.predictor, session.materials)
 
     def choose(self, kind: str) -> None:
         """Show a kind of picture, if it can be made."""
@@ -120,7 +125,7 @@ class ImagePanel(QWidget):
         for box in self.options:
             box.hide()
         if sources := self.sources():
-            # True colour first waits a second or two for the colour library, so a band stands in for it.
+            # A band is quicker to draw than true colour, and stands in for it meanwhile.
             band = sources.options(pictures.BAND)[1]
             self.session.paints.submit(lambda progress: render(sources, pictures.BAND, band), self.preview.show_picture)
 
@@ -171,8 +176,26 @@ class ImagePanel(QWidget):
         self.preview.show_classes(findings.labels, findings.work)
         self.preview.show_spotlight(findings.selection.mask if findings.selection else None, SELECTION_COLOUR)
         self._show_region(findings.region.mask if findings.region else None)
-        self._outline.trace(self.session.region_outlines if findings.region else [])
+        document, region = self.session.document, self.session.region_spot
+        self._outline.trace(region.outlines(document.cube) if document and region and findings.region else [])
+        self._show_spots()
         self._drop_detail()
+
+    def _show_spots(self) -> None:
+        work, document = self.session.findings.work, self.session.document
+        while self._spots:
+            self.pane.box.removeItem(self._spots.pop())
+        for spot in work.spots if document else ():
+            outlines, colour = spot.outlines(document.cube) if document else [], work.spot_colour(spot.name)
+            for x, y in (np.vstack([each, each[:1]]).T for each in outlines):
+                self._spots += [
+                    pg.PlotCurveItem(x, y, pen=pg.mkPen(c, width=w)) for c, w in ((BACKGROUND, 4), (colour, 2))
+                ]
+            self._spots.append(name := pg.TextItem(spot.name, TEXT, anchor=(0, 1), fill=rgba(BACKGROUND, 0.7)))
+            name.setPos(*outlines[0].min(axis=0))
+        for item in self._spots:
+            item.setZValue(90)
+            self.pane.box.addItem(item, ignoreBounds=True)
 
     def _show_stroke(self, mask: Mask, colour: str, in_image: bool) -> None:
         if in_image:

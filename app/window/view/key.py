@@ -1,5 +1,7 @@
 """The key under a picture."""
 
+import html
+
 import numpy as np
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
@@ -21,6 +23,9 @@ class Key(QWidget):
     def describe(self, legend: Legend | None) -> None:
         """Show this legend, or none."""
         self.legend = legend
+        self.setToolTip(
+            html.escape(" · ".join([legend.label, *(text for text, _ in legend.swatches)])) if legend else ""
+        )
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -48,6 +53,9 @@ class Key(QWidget):
                 write(low)
                 painter.drawImage(patch(110), QImage(table.data, 256, 1, QImage.Format.Format_RGB888))
                 write(high)
+            # Long names give way, so that every colour has its word.
+            spare = (self.width() - left) // max(len(legend.swatches), 1) - 24
+            crowded = sum(metrics.horizontalAdvance(text) + 24 for text, _ in legend.swatches) > self.width() - left
             for text, colour in legend.swatches:
                 painter.fillRect(patch(10), QColor(colour))
-                write(text)
+                write(metrics.elidedText(text, Qt.TextElideMode.ElideRight, max(spare, 36)) if crowded else text)

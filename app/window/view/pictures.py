@@ -1,24 +1,33 @@
 """The pictures that can be made of a cube, as 8-bit images with the key to their colours."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import preview_srgb, spans_visible
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.materials.classification import NONE_OF_THESE
+from bandrig.analysis.materials.labelling import labelled
+from bandrig.analysis.materials.pixel_matches import match_pixels
 from bandrig.analysis.multivariate import PcaModel, RegressionModel
+from bandrig.analysis.multivariate.selection import Part
+from bandrig.analysis.progress import silent
+from bandrig.analysis.rendering import SHOWS, band_look, look_of, offered
 from bandrig.report.pictures import preview_step, stretch_limits, to_bytes
 from bandrig.window.colours import SERIES, rgba
 from bandrig.window.view.document import UNITS, Document
-from bandrig.window.view.work import Mask
+from bandrig.window.view.materials import Materials
+from bandrig.window.view.work import CLASS_COLOURS, Mask
 
 TRUE_COLOUR, FALSE_COLOUR, BAND, FLAGS = "True colour", "False colour", "Band", "Flags"
 SCORE, SCORE_COMPOSITE, RESIDUAL, HOTELLING = "Score", "Score composite", "Residual Q", "Hotelling T²"
 PREDICTION, PREDICTION_ERROR = "Prediction", "Prediction error"
+DISTANCE, CLASSES, CONFIDENCE = "Distance from model", "Learnt classes", "Confidence"
+MATCH, ABUNDANCE = "Library match", "Abundance"
+_LOOKS = {title: key for key, title in SHOWS.items()}
 KINDS = (
     TRUE_COLOUR,
     FALSE_COLOUR,
@@ -30,11 +39,16 @@ KINDS = (
     FLAGS,
     PREDICTION,
     PREDICTION_ERROR,
+    DISTANCE,
+    CLASSES,
+    CONFIDENCE,
+    MATCH,
+    ABUNDANCE,
+    *(title for title in _LOOKS if title != TRUE_COLOUR),
 )
 
 Limits = tuple[tuple[float, float], ...]
 
-_REFLECTANCE = ("reflectance", "spectral_reflectance")
 _PREDICTED = ((-0.1, 1.1),)
 
 
@@ -54,22 +68,23 @@ class Sources:
     document: Document
     model: PcaModel | None = None
     predictor: Predictor | None = None
+    materials: Materials = field(default_factory=Materials)
 
     def offers(self, kind: str) -> bool:
         """Whether there is what this kind of picture needs."""
-        document = self.document
-        if kind == TRUE_COLOUR:
-            grid = (document.calibration or document.cube).wavelength_nm
-            return grid is not None and bool(np.isfinite(grid).all()) and spans_visible(grid)
-        if kind in (SCORE, SCORE_COMPOSITE, RESIDUAL, HOTELLING):
-            return self.model is not None
-        return self.predictor is not None or kind not in (PREDICTION, PREDICTION_ERROR)
+        if kind == TRUE_COLOUR and self.document.calibration is not None:
+            return True
+        return (
+            _LOOKS[kind] in offered(self.document.preview.cube) if kind in _LOOKS else self.needed_for(kind) is not None
+        )
 
     def needed_for(self, kind: str) -> object:
         """What a kind of picture depends on besides the cube, and must be made again for."""
-        if kind in (PREDICTION, PREDICTION_ERROR):
-            return self.predictor
-        return self.document if kind in (TRUE_COLOUR, FALSE_COLOUR, BAND, FLAGS) else self.model
+        needs: dict[str, object] = {MATCH: self.materials.matcher, ABUNDANCE: self.materials.mixture}
+        needs |= dict.fromkeys((SCORE, SCORE_COMPOSITE, RESIDUAL, HOTELLING), self.model)
+        needs |= dict.fromkeys((PREDICTION, PREDICTION_ERROR, DISTANCE), self.predictor)
+        needs |= dict.fromkeys((CLASSES, CONFIDENCE), self.materials.classifier)
+        return needs.get(kind, self.document)
 
     def options(self, kind: str) -> tuple[list[str], tuple[int, ...]]:
         """What a kind lets the user choose among, and the default of each of its choices."""
@@ -85,6 +100,8 @@ class Sources:
             return [f"T{number}" for number in numbers], (0,) if kind == SCORE else (0, min(1, last), min(2, last))
         if kind in (RESIDUAL, HOTELLING):
             return [f"{number} component{'s' * (number > 1)}" for number in numbers], (max(min(2, last - 1), 0),)
+        if kind == ABUNDANCE and self.materials.mixture is not None:
+            return [*self.materials.mixture.names, "residual"], (0,)
         return [], ()
 
 
@@ -113,11 +130,17 @@ def render(
     cube = part or sources.document.preview.cube
     names = [sources.options(kind)[0][index] for index in chosen]
     model, predictor = sources.model, sources.predictor
-    if kind == TRUE_COLOUR:
-        return _true_colour(sources.document, cube, limits)
+    if kind == TRUE_COLOUR and (calibration := sources.document.calibration) is not None:
+        return Picture(calibration.srgb(np.asarray(cube.data)), Legend("sRGB under D65, calibrated"))
+    if kind in _LOOKS or kind == FALSE_COLOUR:
+        whole = sources.document.preview.cube
+        look = look_of(whole, _LOOKS[kind]) if kind in _LOOKS else band_look(whole, chosen)
+        return Picture(look.picture(cube), Legend(look.caption))
+    if kind in (CLASSES, CONFIDENCE, MATCH, ABUNDANCE):
+        return _of_materials(sources.materials, kind, chosen, cube)
     if kind == FLAGS:
         return _flags(cube, limits)
-    if kind in (BAND, FALSE_COLOUR):
+    if kind == BAND:
         planes = [cube.data[index] for index in chosen]
         return _stretched(planes, UNITS[cube.quantity], names, limits, "grey")
     if kind in (SCORE, SCORE_COMPOSITE) and model is not None:
@@ -130,6 +153,9 @@ def render(
         plane = model.distance_layer(cube, chosen[0] + 1).compute()[int(kind == HOTELLING)]
         return _stretched([plane], kind, names, limits or ((0, _limits(plane)[1]),), "sequential")
     assert predictor is not None
+    if kind == DISTANCE:
+        plane = predictor.model.distance_layer(cube).compute()[0]
+        return _stretched([plane], "Above 1 the model does not apply", names, ((0, 2),), "diverging")
     plane = predictor.model.layer(cube).compute()[0]
     if kind == PREDICTION:
         return _stretched([plane], f"{predictor.model.label}: 1 is {predictor.name}", names, _PREDICTED, "sequential")
@@ -151,21 +177,29 @@ def _stretched(
     return Picture(np.dstack(channels), Legend("Red: {}, green: {}, blue: {}".format(*names), limits))
 
 
-def _true_colour(document: Document, cube: Cube, limits: Limits) -> Picture:
-    bands = np.asarray(cube.data)
-    if document.calibration is not None:
-        return Picture(document.calibration.srgb(bands), Legend("sRGB under D65, calibrated"))
-    label, white = "sRGB under D65, approximate: no calibration", np.ones(len(bands), np.float32)
-    if cube.quantity not in _REFLECTANCE:
-        limits = limits or tuple(map(_limits, bands))
-        white[:] = [high or 1 for _, high in limits]
-        label = "Rough colour: the brightest of each band is taken as white"
-    image = np.empty((*cube.shape[1:], 3), np.uint8)
-    for rows in cube.row_tiles():
-        strip = preview_srgb(bands[:, rows] / white[:, None, None], cube.wavelength_nm)
-        assert strip is not None
-        image[rows] = strip
-    return Picture(image, Legend(label, limits))
+def _of_materials(materials: Materials, kind: str, chosen: Sequence[int], cube: Cube) -> Picture:
+    if kind == MATCH and (matcher := materials.matcher) is not None:
+        labels = match_pixels(matcher, Part().of(cube, matcher.library.bands), silent).labels
+        return _labels(labels, {label: matcher.library.names[label - 1] for label in materials.commonest})
+    if kind == ABUNDANCE and (mixture := materials.mixture) is not None:
+        plane = mixture.layer(cube)[chosen[0]]
+        if chosen[0] < len(mixture.names):
+            return _stretched([plane], f"Amount of {mixture.names[chosen[0]]}", [], ((0, 1),), "sequential")
+        return _stretched([plane], "RMS residual: red is no such mixture", [], ((0, 2 * materials.limit),), "diverging")
+    assert materials.classifier is not None
+    found = labelled(Part().of(cube), materials.classifier, silent)
+    if kind == CLASSES:
+        return _labels(found.labels, materials.classifier.classes)
+    return _stretched([found.confidence_percent], "Confidence, %", [], ((0, 100),), "sequential")
+
+
+def _labels(labels: NDArray[Any], names: Mapping[int, str]) -> Picture:
+    """Each named label in a colour of its own, none of these in black, and any other in grey."""
+    colours = {label: CLASS_COLOURS[place % len(CLASS_COLOURS)] for place, label in enumerate(names)}
+    table = np.full((int(max(labels.max(), *names, 0)) + 1, 3), 128, np.uint8)
+    table[[0, *colours]] = [(0, 0, 0), *(rgba(colour)[:3] for colour in colours.values())]
+    swatches = [(NONE_OF_THESE, "#000000"), *((names[label], colour) for label, colour in colours.items())]
+    return Picture(table[labels], Legend("", swatches=tuple(swatches[: 1 + len(CLASS_COLOURS)])))
 
 
 def flag_names(bits: int) -> list[str]:

@@ -112,11 +112,13 @@ class RegressionPanel(QWidget):
         if document is None or work.model is None or (found := session.findings.of(work.current)) is None:
             return
         name = work.current or "the selection"
-        bands, where = Fit.of(work.model).bands, "image" if region is None else "region"
+        how, where = Fit.of(work.model), "image" if region is None else "region"
 
         def fit(progress: Progress) -> Fitted:
             y = found.mask.view(np.uint8)
-            regression = regress(document.preview.cube, y, mask=region, bands=bands, progress=progress)
+            regression = regress(
+                document.preview.cube, y, mask=region, bands=how.bands, pretreat=how.pretreat, progress=progress
+            )
             return Fitted(regression, regression.map.shading(200), name, found.mask, where)
 
         session.sums.submit(fit, self._show, key="regression")
@@ -208,7 +210,7 @@ class RegressionPanel(QWidget):
 
     def _choose(self, model: RegressionModel, place: list[float], note: str = "") -> None:
         assert self.fitted is not None and self.session.document is not None
-        self.verdict.setText(f"{model.label}{note}: RMSECV {model.rmsecv:.3g}")
+        self.verdict.setText(f"{model.label}{note}: RMSECV {model.rmsecv:.3g}" + " ⚠ no skill" * (not model.skilled))
         self._rings[0].setData(place[:1], place[1:])
         x, label = self.session.document.band_axis()
         x = x[list(model.bands)]

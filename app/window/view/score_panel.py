@@ -46,7 +46,7 @@ class ScoreView(QWidget):
         self.box = DrawingBox()
         self.plot = new_plot("", "", self.box)
         self.plot.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        self.plot.setMinimumSize(180, 130)
+        self.plot.setMinimumSize(160, 80)
         self._density, self._lights = Layer(self.box, 0), Layer(self.box, 1)
         self._outlines: list[pg.PlotCurveItem] = []
         self.marker = pg.ScatterPlotItem(symbol="+", size=15, brush=TEXT, pen=BACKGROUND)
@@ -145,6 +145,7 @@ class ScorePanel(QWidget):
         self.add_plot = new_action(self, "Add plot", self._add, tip="Show another pair of components")
         self._add()
         self._add()
+        session.opened.connect(self.arrange)
         session.changed.connect(self._follow_model)
         session.found.connect(self._show_findings)
         session.brushed.connect(self._show_stroke)
@@ -166,7 +167,8 @@ class ScorePanel(QWidget):
     def arrange(self) -> None:
         """Lay the plots out, and ask for their clouds."""
         model = self._model if self._model is not None and len(self._model.loadings) > 1 else None
-        self.notice.setText("Score plots need two bands or more." if self._model else "No components yet.")
+        single = self.session.document is not None and self.session.document.cube.shape[0] == 1
+        self.notice.setText("Score plots need two bands or more." if single else "No components yet.")
         self.notice.setVisible(model is None)
         self.add_plot.setEnabled(model is not None and len(self.views) < MAX_PLOTS)
         for place, view in enumerate(self.views):

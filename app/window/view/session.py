@@ -11,12 +11,23 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Qt, Signal
 
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.materials import Spot, Spots, load_spots
 from bandrig.analysis.multivariate import Recipe, segment
 from bandrig.window.view.document import Document, Fit
 from bandrig.window.view.findings import Finder, Findings
 from bandrig.window.view.history import History
+from bandrig.window.view.materials import Materials
 from bandrig.window.view.pictures import Predictor
-from bandrig.window.view.work import REGION_COLOUR, Axes, Mask, Operation, Work, combined_masks, polygon_shape
+from bandrig.window.view.work import (
+    REGION_COLOUR,
+    Axes,
+    Mask,
+    Operation,
+    Work,
+    combined_masks,
+    polygon_shape,
+    spot_after,
+)
 from bandrig.window.worker import Worker
 
 _SHIFT, _CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
@@ -35,7 +46,7 @@ class Session(QObject):
 
     Signals:
         opened: Another cube, or none, is the `document`.
-        changed: The work, the calibration or the predictor has changed.
+        changed: The work, the calibration, the predictor or the materials have changed.
         found: `findings` has caught up with a change.
         brushed: The mask and colour of a stroke in progress, and whether it is in the image.
         pointed: The excerpt and its (row, column) under the cursor, or None twice.
@@ -60,7 +71,9 @@ class Session(QObject):
         self.document: Document | None = None
         self.history, self.findings = History(), Findings()
         self.region: Mask | None = None
-        self.region_outlines: list[NDArray[np.float64]] = []
+        self.region_spot: Spot | None = None
+        self.drew_in_image = False
+        self.materials = Materials()
         self.predictor: Predictor | None = None
         self.operation: Operation | None = None
         self.plots: list[Axes] = []
@@ -77,6 +90,11 @@ class Session(QObject):
         return Fit.of(self.work.model)
 
     @property
+    def spots(self) -> Spots:
+        """The spots, as they are saved."""
+        return Spots(self.work.spots, self.document.cube.shape[:0:-1] if self.document else None)
+
+    @property
     def busy(self) -> bool:
         """Whether anything is still being worked out."""
         return any(worker.busy for worker in self._workers)
@@ -88,16 +106,18 @@ class Session(QObject):
         recipe: Path | None = None,
         calibration: Path | None = None,
         how: Fit | None = None,
+        spots: Path | None = None,
     ) -> None:
         """Show a cube, then fit its components or load a recipe's. If it cannot be opened, the open cube stays."""
-        given_up = self.work.classes
+        given_up = self.work.classes, self.work.spots
 
         def fit_instead(message: str) -> None:
             self.failed.emit(message)
             self.fit(how or Fit())
 
         def show(document: Document) -> None:
-            if self.history.unsaved and self.work.classes != given_up:
+            unsaved = self.history.unsaved or self.history.unsaved_spots
+            if unsaved and (self.work.classes, self.work.spots) != given_up:
                 document.cube.close()
                 self.failed.emit(f"{path.name} was not opened, since the classes changed meanwhile. Open it again.")
                 return
@@ -110,6 +130,8 @@ class Session(QObject):
                 self.load_recipe(recipe, fit_instead)
             elif document.cube.shape[0] > 1:
                 self.fit(how or Fit())
+            if spots is not None:
+                self.load_spots(spots)
 
         self.files.submit(lambda progress: Document.open(path, reading, progress), show, key="open")
 
@@ -133,6 +155,7 @@ class Session(QObject):
             self.files.submit(lambda progress: old.cube.close())
         self.document, self._finder = document, Finder(document) if document else None
         self.history, self.findings, self.region, self.predictor = History(), Findings(), None, None
+        self.materials = Materials()
         self.opened.emit()
         self.found.emit()
         self._refresh()
@@ -147,7 +170,7 @@ class Session(QObject):
     def fit(self, how: Fit, to_region: bool = False) -> None:
         """Fit new components. The classes belong to the old ones and go, until undone."""
         region = self.region if to_region else None
-        self._on_document(lambda document, progress: Work(document.fit(how, region, progress)), self._start_from)
+        self.on_document(lambda document, progress: Work(document.fit(how, region, progress)), self._start_from)
 
     def load_recipe(self, path: Path, failed: Callable[[str], object] | None = None) -> None:
         """Replace the model and the classes with a recipe's."""
@@ -158,12 +181,35 @@ class Session(QObject):
             self.changed.emit()
             self.said.emit(f"Loaded {path.name}.")
 
-        self._on_document(lambda document, progress: document.read_recipe(path, progress), adopt, failed)
+        self.on_document(lambda document, progress: document.read_recipe(path, progress), adopt, failed)
+
+    def load_spots(self, path: Path) -> None:
+        """Replace the spots with those of a file."""
+
+        def read(document: Document, progress: object) -> Spots:
+            spots = load_spots(path)
+            spots.require_match(document.cube)
+            for spot in spots.spots:
+                spot.outlines(document.cube)
+            return spots
+
+        def adopt(spots: Spots) -> None:
+            self.history.do(replace(self.work, spots=spots.spots))
+            self.history.mark_spots_saved()
+            self._refresh()
+
+        self.on_document(read, adopt)
+
+    def keep_region(self) -> None:
+        """Make the region a spot, under a new name."""
+        if self.region is not None and (spot := self.region_spot) is not None:
+            self.region = None
+            self.edit(lambda work: work.with_spot(spot))
 
     def find_classes(self, count: int | None) -> None:
         """Replace the classes with those that k-means finds, until undone."""
         recipe = Recipe(self.work.model)
-        self._on_document(
+        self.on_document(
             lambda document, progress: segment(document.preview.cube, recipe, classes=count, progress=progress).recipe,
             lambda found: self._start_from(Work.of(found)),
         )
@@ -174,10 +220,10 @@ class Session(QObject):
         def adopt(document: Document) -> None:
             self.document, self._finder = document, Finder(document)
             # The spectra that were found lie on the other axis.
-            self.findings = replace(self.findings, classes={}, selection=None, region=None)
+            self.findings = replace(self.findings, classes={}, spots={}, selection=None, region=None)
             self._refresh()
 
-        self._on_document(
+        self.on_document(
             lambda document, progress: document.calibrated(path) if path else replace(document, calibration=None), adopt
         )
 
@@ -225,6 +271,7 @@ class Session(QObject):
         if (cloud := self.findings.clouds.get(axes)) is None or self.findings.work.model is not self.work.model:
             return
         if done:
+            self.drew_in_image = False
             self.edit(lambda work: work.drawn(polygon_shape(axes, outline), operation) if len(outline) > 2 else work)
             return
         target = self.work.current if operation else None
@@ -239,13 +286,14 @@ class Session(QObject):
         operation = _HELD.get(held & (_SHIFT | _CONTROL), self.operation)
         mask = combined_masks(self.region, self.document.preview.inside(outline), operation)
         if done:
-            earlier = self.region_outlines if operation and self.region is not None else []
-            self.region, self.region_outlines = mask if mask.any() else None, [*earlier, outline]
+            if len(outline) > 2:
+                self.region_spot = spot_after(None if self.region is None else self.region_spot, outline, operation)
+            self.region, self.drew_in_image = mask if mask.any() else None, True
             self._refresh()
         else:
             self.brushed.emit(mask, REGION_COLOUR, True)
 
-    def _on_document(self, job: Callable[..., Any], done: Callable[[Any], object], failed: Any = None) -> None:
+    def on_document(self, job: Callable[..., Any], done: Callable[[Any], object], failed: Any = None) -> None:
         """Run `job(document, progress)`. Its result is dropped if another cube has been opened meanwhile."""
         if (document := self.document) is None:
             return
@@ -257,7 +305,8 @@ class Session(QObject):
         self.files.submit(partial(job, document), deliver, failed=failed)
 
     def _start_from(self, work: Work) -> None:
-        if self.work.model is None:
+        work = replace(work, spots=self.work.spots)
+        if self.work.model is None and not self.work.spots:
             self.history = History(work)
         else:
             self.history.do(work)

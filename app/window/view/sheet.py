@@ -13,11 +13,6 @@ from bandrig.window.view.work import Mask, Work
 _SHADOW = (0, 0, 0, 150)
 
 
-def coloured(picture: Picture) -> NDArray[np.uint8]:
-    """A picture as (row, column, 3) RGB."""
-    return colour_table(picture.legend.colour_map)[picture.image] if picture.legend.colour_map else picture.image
-
-
 class Sheet:
     """Three layers from `height` up. `excerpt` is what they show, or None while they are empty."""
 

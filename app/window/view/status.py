@@ -19,6 +19,7 @@ class Status(QWidget):
         self.session, self.text, self.summary = session, plain_label(), plain_label()
         self.bar, self.stop = QProgressBar(), QToolButton()
         self.text.setMinimumWidth(1)
+        self.summary.setMinimumWidth(1)
         self.summary.setStyleSheet(f"color: {MUTED}")
         self.bar.setFixedSize(260, self.fontMetrics().height() + 4)
         self.stop.setText("Stop")
@@ -40,6 +41,8 @@ class Status(QWidget):
         self.summary.setText(document.summary if document else "")
         if work.model is None:
             self.text.clear()
+        elif self.session.region is not None and self.session.drew_in_image:
+            self.text.setText("K keeps the region as a named spot. Spots teach Classify (C), and serve Unmix (U).")
         elif work.current is not None:
             self.text.setText("Drag with Shift to add to the class, Ctrl to intersect, both to subtract. R regresses.")
         elif work.selection is not None:

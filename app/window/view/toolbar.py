@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import get_args
 
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QInputDialog, QMenu, QMessageBox, QToolBar, QToolButton, QWidget
 
 from bandrig.analysis.multivariate.clustering import MAX_ASKED
+from bandrig.analysis.multivariate.pretreatment import StepName
 from bandrig.window.drawing import Tool
 from bandrig.window.theme import new_action
 from bandrig.window.view.document import Fit
@@ -31,9 +33,10 @@ _HELP = """<table cellspacing=5>
 <tr><td><b>Drag in the image</b><td>Light that region in the plots
 <tr><td><b>with Shift, Ctrl, or both</b><td>Add, intersect, subtract
 <tr><td><b>Wheel, right drag, double click</b><td>Zoom, pan, show all
-<tr><td><b>K, F2, Del</b><td>Keep the selection as a class, rename, delete
+<tr><td><b>K, F2, Del</b><td>Keep the selection as a class or the region as a spot, rename, delete
 <tr><td><b>Esc</b><td>Drop the selection and the region
 <tr><td><b>R</b><td>Regress the current class, calibrated on the region
+<tr><td><b>C, M, U</b><td>Classify from the spots, match with a library, unmix
 <tr><td><b>1 to 9, 0</b><td>Choose the picture
 <tr><td><b>[ and ]</b><td>Previous and next band or component
 <tr><td><b>O, F, + and −</b><td>Overlay on or off, fit, zoom
@@ -52,9 +55,12 @@ class Toolbar(QToolBar):
     ) -> None:
         super().__init__()
         self._session, self._files = session, files
+        # Every button must show on a screen of 1920 pixels at a scale of two.
+        self.setStyleSheet("QToolBar { spacing: 0; } QToolButton { padding: 3px 1px; }")
         self.scaled = new_action(owner, "Z-scale the bands", self._scale)
         self.scaled.setCheckable(True)
         self.bands = new_action(owner, "Choose bands…", self._choose_bands)
+        self.pretreat = new_action(owner, "Pretreatment…", self._choose_pretreatment)
         self.to_region = new_action(owner, "Fit to the image region", lambda: self._fit(session.how, True))
         self.to_whole = new_action(owner, "Fit to the whole image", lambda: self._fit(session.how))
         self.automatic = new_action(owner, "Find classes…", self._find, tip="A first segmentation by k-means")
@@ -64,9 +70,13 @@ class Toolbar(QToolBar):
         self.deselect = new_action(owner, "Deselect", session.deselect, "Esc", "Drop the selection and the region")
 
         recipes, calibrations = [files.load, files.save, files.save_as], [files.calibrate, files.uncalibrate]
-        self._menu("File", [files.open_cube, files.open_folder], recipes, calibrations)
-        self._menu("Export", [files.masks, files.spectra, files.pictures, files.model])
-        self._menu("Components", [self.scaled, self.bands], [self.to_region, self.to_whole])
+        self._menu(
+            "File", [files.open_cube, files.open_folder], recipes, [files.spots_in, files.spots_out], calibrations
+        )
+        self._menu("Export", [files.masks, files.materials, files.spectra, files.pictures, files.model])
+        self._menu(
+            "Components", [self.scaled, self.bands, self.pretreat], [self.to_region, self.to_whole], [self.automatic]
+        )
         self._group([self.undo, self.redo])
         self._exclusive(
             [new_action(owner, text, partial(set_tool, tool), *rest) for tool, (text, *rest) in _TOOLS.items()]
@@ -77,7 +87,7 @@ class Toolbar(QToolBar):
                 for each, (text, *rest) in _OPERATIONS.items()
             ]
         )
-        self._group([self.deselect, self.automatic, *last])
+        self._group([self.deselect, *last])
         self._group([new_action(owner, "Help", lambda: QMessageBox.about(owner, "Mouse and keys", _HELP), "F1")])
         session.changed.connect(self._enable)
         self._enable()
@@ -115,7 +125,7 @@ class Toolbar(QToolBar):
         self.deselect.setEnabled(session.work.selection is not None or session.region is not None)
         self.automatic.setEnabled(session.work.model is not None)
         self.to_region.setEnabled(session.region is not None)
-        for action in (self.scaled, self.bands, self.to_whole):
+        for action in (self.scaled, self.bands, self.pretreat, self.to_whole):
             action.setEnabled(session.document is not None)
         self.scaled.setChecked(session.how.scale)
 
@@ -134,6 +144,13 @@ class Toolbar(QToolBar):
         )
         if agreed:
             self._fit(replace(how, bands=text.strip() or None))
+
+    def _choose_pretreatment(self) -> None:
+        how, question = self._session.how, "Choose a step, or type several with commas, as absorbance,derivative."
+        choices = list(dict.fromkeys([",".join(how.pretreat or ["none"]), "none", *get_args(StepName)]))
+        text, agreed = QInputDialog.getItem(self, "Pretreatment of the spectra", question, choices)
+        if agreed:
+            self._fit(replace(how, pretreat=text))
 
     def _find(self) -> None:
         counts = ["As many as the data suggest", *map(str, range(2, MAX_ASKED + 1))]

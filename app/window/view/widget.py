@@ -1,15 +1,17 @@
 """The analysis window, which also serves as a tab of another."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QBuffer, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
 
+from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
-from bandrig.report.pictures import image_png
+from bandrig.analysis.multivariate.stored import stored_kind
 from bandrig.window.banner import Banner
 from bandrig.window.drawing import Tool
 from bandrig.window.theme import fit_to_screen
@@ -18,12 +20,12 @@ from bandrig.window.view.curves import LoadingsPanel, SpectrumPanel
 from bandrig.window.view.document import Fit
 from bandrig.window.view.files import Files
 from bandrig.window.view.image_panel import ImagePanel
+from bandrig.window.view.materials_panel import MaterialsPanel
 from bandrig.window.view.parts import button_for, column
-from bandrig.window.view.pictures import PREDICTION, PREDICTION_ERROR
+from bandrig.window.view.pictures import DISTANCE, PREDICTION, PREDICTION_ERROR
 from bandrig.window.view.regression_panel import RegressionPanel
 from bandrig.window.view.score_panel import ScorePanel
 from bandrig.window.view.session import Session
-from bandrig.window.view.sheet import coloured
 from bandrig.window.view.status import Status
 from bandrig.window.view.toolbar import Toolbar
 
@@ -38,7 +40,7 @@ def _split(orientation: Qt.Orientation, shares: Mapping[QWidget, int]) -> QSplit
 
 
 class CubeView(QWidget):
-    """Linked image, score plots, classes, spectra and regression.
+    """Linked image, score plots, classes, spots, spectra, materials and regression.
 
     `show()` it as a window, or add it to a tab widget. A host calls `close()` from its own `closeEvent`: that asks
     about unsaved classes, returns False if the user stays, and otherwise stops the threads.
@@ -54,15 +56,17 @@ class CubeView(QWidget):
             SpectrumPanel(session),
             RegressionPanel(session),
         )
-        self.files = Files(self, session, self.pictures)
+        self.materials = MaterialsPanel(session)
+        self.files = Files(self, session, self._figures)
         # A panel's shortcut would rest while its tab is hidden.
-        self.addAction(self.regression.run)
+        self.addActions([self.regression.run, self.materials.classify, self.materials.match, self.materials.unmix])
         self.toolbar = Toolbar(self, session, self.files, self.set_tool, [self.regression.run])
 
         self.tabs = QTabWidget(documentMode=True)
         for panel, title in {
             self.scores: "Score plots",
             self.loadings: "Loadings",
+            self.materials: "Materials",
             self.regression: "Regression",
         }.items():
             self.tabs.addTab(panel, title)
@@ -79,6 +83,7 @@ class CubeView(QWidget):
         session.changed.connect(self._title)
         self.regression.fitted_anew.connect(self._show_regression)
         self.regression.chosen.connect(self._show_prediction)
+        self.materials.ready.connect(self._show_materials)
         self.setAcceptDrops(True)
         self.set_tool("lasso")
         self._start()
@@ -100,10 +105,11 @@ class CubeView(QWidget):
         recipe: Path | None = None,
         calibration: Path | None = None,
         how: Fit | None = None,
+        spots: Path | None = None,
     ) -> bool:
         """Start to open a cube, with `open_cube`'s keywords as `reading`. Returns False if the user stays instead."""
-        if agreed := self.files.may_lose_classes():
-            self.session.open(Path(path), reading, recipe, calibration, how)
+        if agreed := self.files.may_lose_all():
+            self.session.open(Path(path), reading, recipe, calibration, how, spots)
         return agreed
 
     def release(self) -> bool:
@@ -117,16 +123,14 @@ class CubeView(QWidget):
         self.image.pane.box.set_tool(tool)
         self.scores.set_tool(tool)
 
-    def pictures(self) -> dict[str, bytes]:
-        """PNGs of the image alone, pixel for pixel, and of each panel as it is on the screen."""
-        panels: dict[str, QWidget] = {"image-as-shown": self.image.framed, "spectra": self.spectra}
-        shown = self.tabs.currentWidget()
-        if shown is self.scores:
-            panels |= {"scores-T{}-T{}".format(*view.axes): view.plot for view in self.scores.views if view.cloud}
-        elif shown is not None:
-            panels[self.tabs.tabText(self.tabs.currentIndex()).lower()] = shown
-        pngs = {name: _png(panel) for name, panel in panels.items()}
-        return pngs | ({"image": image_png(coloured(self.image.picture))} if self.image.picture else {})
+    def _figures(self, folder: Path) -> Callable[[], object]:
+        from bandrig.window.view.figures import export_figures
+
+        session, image, fitted = self.session, self.image, self.regression.fitted
+        assert session.document is not None
+        opacity = image.opacity.value() / 100 * image.overlay.isChecked()
+        shown = session.findings, image.picture, opacity, fitted.regression if fitted else None
+        return partial(export_figures, folder, session.document, *shown)
 
     def _start(self) -> None:
         self.banner.clear()
@@ -135,8 +139,9 @@ class CubeView(QWidget):
         self.tabs.setTabEnabled(self.tabs.indexOf(self.regression), False)
 
     def _title(self) -> None:
-        document = self.session.document
-        name = f"{document.path.name}{' (unsaved classes)' * self.session.history.unsaved} – " if document else ""
+        document, history = self.session.document, self.session.history
+        unsaved = " (unsaved classes)" if history.unsaved else " (unsaved spots)" * history.unsaved_spots
+        name = f"{document.path.name}{unsaved} – " if document else ""
         self.setWindowTitle(f"{name}bandrig view")
 
     def _show_regression(self) -> None:
@@ -145,8 +150,13 @@ class CubeView(QWidget):
         # The class would cover the very pixels whose prediction matters most.
         self.image.overlay.setChecked(False)
 
+    def _show_materials(self, kind: str) -> None:
+        self.tabs.setCurrentWidget(self.materials)
+        self.image.overlay.setChecked(False)
+        self.image.choose(kind)
+
     def _show_prediction(self) -> None:
-        if self.image.kind.currentText() != PREDICTION_ERROR:
+        if self.image.kind.currentText() not in (PREDICTION_ERROR, DISTANCE):
             self.image.choose(PREDICTION)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -154,18 +164,15 @@ class CubeView(QWidget):
 
     def dropEvent(self, event: QDropEvent) -> None:
         path = next(Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile())
-        if path.suffix.lower() in (".yaml", ".yml"):
-            self.files.load_recipe(path)
-        else:
+        if path.suffix.lower() not in (".yaml", ".yml"):
             self.open(path)
+            return
+        try:
+            (self.files.load_spots if stored_kind(path) == "spots" else self.files.load_recipe)(path)
+        except InputError as error:
+            self.banner.error(str(error))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         event.setAccepted(self.files.may_close())
         if event.isAccepted():
             self.session.close()
-
-
-def _png(widget: QWidget) -> bytes:
-    buffer = QBuffer()
-    widget.grab().save(buffer, "PNG")
-    return bytes(buffer.data().data())

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.materials.areas import Amendment, Spot
 from bandrig.analysis.multivariate import PcaModel, PixelClass, Recipe, Shape
 from bandrig.window.colours import SERIES
 
@@ -39,6 +40,14 @@ def polygon_shape(axes: Axes, outline: ArrayLike) -> Shape:
     return Shape(plot=axes, polygon=tuple((round(x, decimals), round(y, decimals)) for x, y in corners.tolist()))
 
 
+def spot_after(base: Spot | None, outline: ArrayLike, operation: Operation | None) -> Spot:
+    """What a stroke in the image makes of the region, as a spot that still lacks its name."""
+    corners = tuple((x, y) for x, y in np.asarray(outline, float).round(3).tolist())
+    if base is None or operation is None:
+        return Spot(name="region", polygon=corners)
+    return base.model_copy(update={"then": (*base.then, Amendment(operation=operation, polygon=corners))})
+
+
 def combined_masks(base: Mask | None, drawn: Mask, operation: Operation | None) -> Mask:
     """What a stroke makes of a mask. With no operation, or nothing to work on, the stroke stands alone."""
     if base is None or operation is None:
@@ -49,6 +58,12 @@ def combined_masks(base: Mask | None, drawn: Mask, operation: Operation | None) 
 def shape_of(each: Shape) -> Shape:
     """A class without its name and colour."""
     return Shape(**{key: getattr(each, key) for key in Shape.model_fields})
+
+
+def _checked_name(typed: str) -> str:
+    if not 1 <= len(name := typed.strip()) <= MAX_NAME:
+        raise InputError(f"A class or a spot needs a name of 1 to {MAX_NAME} characters.")
+    return name
 
 
 def _joined(operation: Operation, operands: Sequence[Shape | str]) -> Shape:
@@ -75,6 +90,7 @@ class Work:
         selection: What was lassoed last, until it is kept as a class.
         current: The class that the next stroke may change, or None for the selection.
         hidden: The classes that are not painted.
+        spots: The regions of the image that were kept.
     """
 
     model: PcaModel | None = None
@@ -82,6 +98,7 @@ class Work:
     selection: Shape | None = None
     current: str | None = None
     hidden: frozenset[str] = frozenset()
+    spots: tuple[Spot, ...] = ()
 
     def __post_init__(self) -> None:
         # No edit can then leave something that would not save.
@@ -105,6 +122,29 @@ class Work:
         """Of the classes, in order."""
         return [each.name for each in self.classes]
 
+    @property
+    def spot_names(self) -> list[str]:
+        """Of the spots, each once."""
+        return list(dict.fromkeys(spot.name for spot in self.spots))
+
+    def spot_colour(self, name: str) -> str:
+        """The colour of the spots of a name, and of the class that they teach."""
+        return CLASS_COLOURS[self.spot_names.index(name) % len(CLASS_COLOURS)]
+
+    def with_spot(self, spot: Spot) -> "Work":
+        """A region as a spot of a new name."""
+        name = next(name for n in count(len(self.spot_names) + 1) if (name := f"spot {n}") not in self.spot_names)
+        return replace(self, spots=(*self.spots, spot.model_copy(update={"name": name})))
+
+    def spots_renamed(self, old: str, new: str) -> "Work":
+        """The spots of one name under another. If that is taken, they join those spots."""
+        named = {"name": _checked_name(new)}
+        return replace(self, spots=tuple(s.model_copy(update=named) if s.name == old else s for s in self.spots))
+
+    def without_spots(self, *names: str) -> "Work":
+        """The spots of some names removed."""
+        return replace(self, spots=tuple(spot for spot in self.spots if spot.name not in names))
+
     def colour_of(self, name: str | None) -> str:
         """A class's colour, or for None the selection's."""
         return next((each.colour for each in self.classes if each.name == name and each.colour), SELECTION_COLOUR)
@@ -122,7 +162,7 @@ class Work:
     def kept(self) -> "Work":
         """The selection as a new class."""
         if self.selection is None:
-            raise InputError("Nothing is selected. Draw around some points in a score plot first.")
+            raise InputError("Nothing is selected. Draw around some points in a score plot, or in the image, first.")
         name = next(name for number in count(len(self.classes) + 1) if (name := f"class {number}") not in self.names)
         return replace(self._with_class(self.selection, name), selection=None)
 
@@ -136,9 +176,7 @@ class Work:
 
     def renamed(self, old: str, new: str) -> "Work":
         """A class under another name, also in the classes that are made of it."""
-        new = new.strip()
-        if not 1 <= len(new) <= MAX_NAME:
-            raise InputError(f"A class needs a name of 1 to {MAX_NAME} characters.")
+        new = _checked_name(new)
 
         def swap(name: str) -> str:
             return new if name == old else name
