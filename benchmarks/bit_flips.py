@@ -28,6 +28,7 @@ LIMIT_S = 20
 OUTCOMES = ("same result", "message", "CHANGED IN SILENCE", "TRACEBACK")
 USES = {
     "capture.h5": "convert capture.h5 out/c.npy",
+    "raw.h5": "correct raw.h5 -o out/c.h5 --no-report",
     "cube.h5": "convert cube.h5 out/c.npy",
     "references.h5": "correct capture.h5 --references references.h5 -o out/c.h5 --no-report",
     "calibration.h5": "reconstruct cube.h5 --calibration calibration.h5 -o out/c.h5",
@@ -41,6 +42,7 @@ def make_files():
     rig = bandrig.load_rig("stereoscope", camera={"width": 96, "height": 64}, frames=3)
     bandrig.capture_references(rig, "references.h5")
     cube = bandrig.capture(rig, "capture.h5", references="references.h5", object_id="Vase 1").cube
+    shutil.copy("capture.h5", "raw.h5")
     bandrig.save_cube(cube, "cube.h5")
     bandrig.calibrate(None, "colorchecker", rig=rig).calibration.save("calibration.h5")
     bandrig.regress("cube.h5", cube.data[0] ** 2).model().save("model.yaml")
@@ -55,7 +57,9 @@ def result():
             with bandrig.open_cube(path) as cube:
                 past = {**cube.provenance.to_dict(), "history": None}
                 numbers = cube.wavelength_nm, cube.fwhm_nm, cube.exposure_ms, cube.pixel_size_um, cube.full_scale
-                layers = [np.asarray(layer[:]).tobytes() for layer in (cube.data, cube.flags) if layer is not None]
+                layers = [
+                    np.asarray(layer[:]).tobytes() for layer in (cube.data, cube.flags, cube.noise) if layer is not None
+                ]
                 digest.update(repr((past, numbers, cube.names, cube.quantity, layers)).encode())
     return digest.hexdigest()
 
