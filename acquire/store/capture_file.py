@@ -35,10 +35,12 @@ from bandrig.analysis.formats.native import (
     cube_in,
     open_for_changing,
     open_hdf5,
+    parsing,
     write_description,
     write_provenance,
 )
 from bandrig.analysis.formats.output import new_file
+from bandrig.analysis.formats.reading import refusing_damage
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.series.layers import Layers
 from bandrig.drivers.interrupts import uninterrupted
@@ -47,7 +49,8 @@ BYTES_PER_PIXEL = 36
 """For each band, with its references, a dark of its own and a closing white."""
 TAKE_BYTES, RESULT_BYTES, PROVENANCE_BYTES = 1024, 16384, 32768
 _OWN_CHECKSUMS = (
-    "shots",
+    "shots/index",
+    "shots/taken",
     "earlier",
     "raw/mean",
     "raw/dark",
@@ -67,6 +70,15 @@ class RawBand:
     take: Take
     average: Average
     own_dark: Image | None = None
+
+
+def _checksum_of(raw: RawBand) -> int:
+    """Of all of a band's measurements that it has, in the types in which they are stored."""
+    mean, variance, clipped = raw.average.mean, raw.average.variance, raw.average.clipped
+    images = [mean] if raw.take.frames == 1 else [mean, np.full_like(mean, np.nan) if variance is None else variance]
+    images += [] if raw.own_dark is None else [raw.own_dark]
+    crc = checksum(*(np.asarray(image, np.float32) for image in images))
+    return crc if clipped is None or not clipped.any() else checksum(clipped.astype(np.uint16, copy=False), start=crc)
 
 
 @contextmanager
@@ -143,7 +155,8 @@ class CaptureFile:
                 self.shots = ShotLog(None, tuple(version_1.implied_shots(self._file)))
             else:
                 self.session = Session.model_validate_json(self._file["session"][()])
-                self.shots = ShotLog(self._file["shots"])
+                with parsing(self._file, path, "a capture"):
+                    self.shots = ShotLog(self._file["shots"])
             self.cube = cube_in(self._file, str(path))
         except (KeyError, ValidationError) as error:
             self._file.close()
@@ -213,23 +226,28 @@ class CaptureFile:
 
     def raw(self, band: int) -> RawBand:
         """A band that has been taken."""
+        with refusing_damage(self.path, "a capture"):
+            return self._checked_raw(band)
+
+    def _checked_raw(self, band: int) -> RawBand:
         raw, take = self._file["raw"], self.take(band)
         assert take is not None
         mean, clipped = raw["mean"][band], raw["clipped"][band]
-        if checksum(mean) != raw["checksum"][band]:
+        variance = raw["variance"][band] if take.frames > 1 else None
+        average = Average(mean, variance, clipped if clipped.any() else None, take.frames)
+        stored = RawBand(take, average, raw[f"dark/{band}"][()] if take.own_dark else None)
+        if (checksum(mean) if self._old else _checksum_of(stored)) != raw["checksum"][band]:
             raise DamagedFile(
                 f"{self.path} is damaged: the raw data of band {self.cube.names[band]} fails its checksum. "
                 "Use a backup, or capture it again."
             )
-        variance = raw["variance"][band] if take.frames > 1 else None
-        average = Average(mean, variance, clipped if clipped.any() else None, take.frames)
-        return RawBand(take, average, raw[f"dark/{band}"][()] if take.own_dark else None)
+        return stored
 
     def write_raw(self, band: int, raw: RawBand) -> None:
         """Store a band as it was measured."""
         group, average = self._file["raw"], raw.average
         group["mean"][band] = average.mean
-        group["checksum"][band] = checksum(average.mean)
+        group["checksum"][band] = checksum(average.mean) if self._old else _checksum_of(raw)
         if "variance" in group:
             group["variance"][band] = np.nan if average.variance is None else average.variance
         self._write_sparse("raw/clipped", band, average.clipped)
@@ -296,14 +314,14 @@ class CaptureFile:
         if self.references and self.references.damaged(band):
             return True
         try:
+            self.raw(band)
             for at in (at for at, shot in enumerate(self.shots.records) if shot.band == band):
                 self.shots.pictures(at)
             if self.cube.noise is not None:
                 self.cube.noise[band]
         except DamagedFile:
             return True
-        sums = checksum(file["cube"][band], file["flags"][band]), checksum(file["raw/mean"][band])
-        return bool(sums != (file["checksum"][band], file["raw/checksum"][band]))
+        return bool(checksum(file["cube"][band], file["flags"][band]) != file["checksum"][band])
 
     def results(self) -> tuple[BandResult, ...]:
         """Each band's verdict, or none until the capture is complete."""

@@ -4,7 +4,6 @@ Filling one changes none of the file's structure, so a writer that is killed lea
 """
 
 import shutil
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.crc import crc_of
 from bandrig.analysis.formats.output import probe_file
 
 FORMAT_VERSION = 2
@@ -50,7 +50,7 @@ def checksum(*images: NDArray[Any], start: int = 0) -> int:
     """The CRC-32 of the images' bytes, one after another, going on from that of any bytes before."""
     crc = start
     for image in images:
-        crc = zlib.crc32(np.ascontiguousarray(image, image.dtype.newbyteorder("<")).data, crc)
+        crc = crc_of(image, crc)
     return crc
 
 

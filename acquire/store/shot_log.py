@@ -1,5 +1,7 @@
 """The shots of a capture other than each band's main one. They are appended, and never rewritten."""
 
+import zlib
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -9,8 +11,13 @@ from numpy.typing import NDArray
 from bandrig.acquire.store.layout import allocate, checksum
 from bandrig.acquire.store.records import LoggedShot
 from bandrig.analysis.errors import DamagedFile, InputError
+from bandrig.analysis.formats.reading import refusing_damage
 
 SHOTS_PER_BAND = 1024
+
+
+def _label_checksum(shot: h5py.Group, record: bytes) -> int:
+    return zlib.crc32(" ".join(sorted(shot)).encode(), zlib.crc32(record))
 
 
 class ShotLog:
@@ -25,7 +32,10 @@ class ShotLog:
         self._group = group
         addresses = [] if group is None else group["index"][: int(group["begun"][()])]
         self._shots = [group[address] for address in addresses if group and address]
-        self.records = [*implied, *(LoggedShot.model_validate_json(shot["record"][()]) for shot in self._shots)]
+        texts = [shot["record"][()] for shot in self._shots]
+        if any(_label_checksum(*pair) != pair[0].attrs["checksum"] for pair in zip(self._shots, texts, strict=True)):
+            raise ValueError("the record of a shot fails its checksum")
+        self.records = [*implied, *map(LoggedShot.model_validate_json, texts)]
         self._found: dict[tuple[str, int], dict[int, LoggedShot]] = {}
         for at, record in enumerate(self.records):
             self._found.setdefault((record.role, record.band), {})[at] = record
@@ -51,9 +61,10 @@ class ShotLog:
         self._group["begun"][()] = number + 1
         file.flush()
         shot = self._group.create_group(f"taken/{number + 1}")
-        shot["record"] = np.bytes_(record.model_dump_json().encode())
+        shot["record"] = text = np.bytes_(record.model_dump_json().encode())
         for name, picture in pictures.items():
             shot.create_dataset(name, data=picture).attrs["checksum"] = checksum(picture)
+        shot.attrs["checksum"] = _label_checksum(shot, text)
         file.flush()
         self._group["index"][number] = shot.ref
         file.flush()
@@ -67,10 +78,12 @@ class ShotLog:
 
     def pictures(self, at: int) -> dict[str, NDArray[Any]]:
         """All of one shot's pictures."""
-        stored = self._shots[at].items() if self._shots else ()
-        pictures = {name: (each[()], each.attrs["checksum"]) for name, each in stored if name != "record"}
+        if self._group is None:
+            return {}
+        with refusing_damage(Path(self._group.file.filename), "a capture"):
+            stored = self._shots[at].items()
+            pictures = {name: (each[()], each.attrs["checksum"]) for name, each in stored if name != "record"}
         if any(checksum(picture) != expected for picture, expected in pictures.values()):
-            assert self._group is not None
             what = f"{self._group.file.filename} is damaged: shot {at + 1}, a {self.records[at].role},"
             raise DamagedFile(f"{what} fails its checksum. Use a backup, or capture it again.")
         return {name: picture for name, (picture, _) in pictures.items()}

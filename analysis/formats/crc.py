@@ -14,7 +14,7 @@ WORTH_LOADING_BYTES = 4 << 20
 """From here on, libdeflate's CRC-32, which is three times as fast as zlib's, repays its import."""
 
 
-def _crc_for(values: NDArray[Any]) -> Callable[[Any], int]:
+def _crc_for(values: NDArray[Any]) -> Callable[..., int]:
     if values.nbytes <= WORTH_LOADING_BYTES:
         return zlib.crc32
     from imagecodecs import deflate_crc32
@@ -26,9 +26,9 @@ def _bytes(values: NDArray[Any]) -> memoryview:
     return np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
 
 
-def crc_of(values: NDArray[Any]) -> int:
-    """The CRC-32 of an array's little-endian bytes."""
-    return _crc_for(values)(_bytes(values))
+def crc_of(values: NDArray[Any], start: int = 0) -> int:
+    """The CRC-32 of an array's little-endian bytes, going on from that of any bytes before."""
+    return _crc_for(values)(_bytes(values), start)
 
 
 def crc_of_rows(values: NDArray[Any]) -> Sums:

@@ -16,6 +16,7 @@ from formats_support import CUBE_OUTPUTS, pixels, planted
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis.extra import numpy as arrays
 
+import bandrig
 from bandrig import Cube, InputError, open_cube, save_cube
 from bandrig.analysis.formats import checksums, crc
 from bandrig.analysis.formats.native import open_hdf5, sealed_hdf5
@@ -116,6 +117,15 @@ def test_a_released_capture_is_checked_as_it_is_read():
     assert "fails its checksum" in run("pca", "old.h5", "-o", "out", status=2).err
 
 
+@pytest.mark.parametrize("name", ["raw/variance", "raw/clipped", "shots/taken/1/record"])
+def test_all_of_a_captures_raw_data_is_checked(name):
+    bandrig.capture(bandrig.load_rig("stereoscope", camera={"width": 64, "height": 64}, frames=3), "raw.h5")
+    with h5py.File("raw.h5", "r+") as file:
+        stored = file[name]
+        stored[()] = stored[()] + 1 if stored.ndim else stored[()].replace(b'"frames":3', b'"frames":4')
+    assert "fails its checksum" in run("correct", "raw.h5", "-o", "again.h5", status=2).err
+
+
 def test_calibrations_and_models_are_checked_on_opening():
     with sealed_hdf5(Path("m.h5"), "calibration") as file:
         file["matrix"] = TRUTH[0]
@@ -183,3 +193,9 @@ def test_ctrl_c_during_start_up_gives_no_traceback():
         " and signal.raise_signal(signal.SIGINT))\nsys.exit(main(['info', 'c.h5']))"
     )
     assert (done.returncode, done.stderr.strip()) == (130, b"bandrig: Interrupted.")
+
+
+@posix
+def test_random_bit_flips_change_no_result_in_silence():
+    done = subprocess.run([sys.executable, PROJECT / "benchmarks/bit_flips.py", "28"], capture_output=True, timeout=200)
+    assert done.returncode == 0 and b"message" in done.stdout, done.stdout + done.stderr
