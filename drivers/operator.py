@@ -7,7 +7,7 @@ from typing import Literal
 
 from bandrig.drivers.errors import Cancelled, DeviceError
 
-Action = Literal["white", "object", "target", "cap", "uncap", "wheel", "move", "light_on", "light_off"]
+Action = Literal["white", "object", "target", "trap", "cap", "uncap", "wheel", "move", "light_on", "light_off"]
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,8 @@ class Step:
     """Something that only a person can do.
 
     Attributes:
-        action: Place the white, the object or the registration target; cap or uncap the lens; turn a manual wheel;
-            move a manual axis; switch a manual lamp.
+        action: Place the white, the object, the registration target or a light trap; cap or uncap the lens; turn a
+            manual wheel; move a manual axis; switch a manual lamp.
         text: The instruction, as a sentence.
         position: For `wheel`, the slot or wavelength. For `move`, micrometres. For `white`, which position of the
             tile, from 1.

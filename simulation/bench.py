@@ -68,6 +68,7 @@ class Bench:
         self.positions: dict[str, float | None] = dict(instrument.positions[0])
         self.emission: dict[LampKey, float] = {}
         self._first_lit_s: dict[LampKey, float] = {}
+        self._tile_positions = 0
         self._drifting_since_s: float | None = None
         self._seen: tuple[View, Flaws, Image] | None = None
 
@@ -97,7 +98,9 @@ class Bench:
         return self.instrument.band_at(self.positions, self.emission)
 
     def show(self, shown: str, tile_position: int = 1) -> None:
-        """Put the `object`, the `white` or the `target` on the stage."""
+        """Put the `object`, `white`, `trap` or `target` on the stage. A hand never lays the tile twice in one place."""
+        if shown == "white":
+            self._tile_positions = tile_position = max(self._tile_positions + 1, tile_position)
         if shown == "object" and self._drifting_since_s is None:
             self._drifting_since_s = self.clock.now_s()
         self.view = replace(self.view, shown=shown, tile_position=tile_position)
@@ -118,6 +121,9 @@ class Bench:
         if wrong and wrong.band == self.band and (wrong.when == "always" or self.view.shown == "object"):
             positions = positions | {"wheel": wrong.slot}
             self.fired["wrong_slot"] += 1
+        if (swapped := self.flaws.swapped_slots) and (slot := positions.get("wheel")) and slot in swapped:
+            positions = positions | {"wheel": sum(swapped) - slot}
+            self.fired["swapped_slots"] += 1
         dead = self.flaws.lamp_failure and self.fired["lamp_failure"]
         standing = tuple((name, None if at is None else float(at)) for name, at in sorted(positions.items()))
         return replace(self.view, positions=standing, emission=() if dead else tuple(self.emission.items()))
@@ -167,9 +173,10 @@ class Bench:
             return np.zeros(self.stage.shape, np.float32)
         bumped_px = view.bumped_px if view.shown == "object" else (0.0, 0.0)
         band = self.instrument.band_at(positions, dict(view.emission))
-        image = self.stage.image(
-            view.shown, response, flaws, view.tile_position, self.stage.viewpoint(positions, flaws, band)
-        )
+        at = self.stage.viewpoint(positions, flaws, band)
+        image = self.stage.image(view.shown, response, flaws, view.tile_position, at)
+        if view.shown == "object" and flaws.lit_from_deg:
+            image = image * self.stage.shading(flaws, band, at)
         return through_lens(image, flaws, band, bumped_px, self.stage.seed)
 
     def truth(self, size_px: tuple[int, int] | None = None) -> NDArray[np.float32]:

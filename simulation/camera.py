@@ -1,8 +1,10 @@
 """The simulated camera."""
 
+import math
 import zlib
 from collections import Counter
 from collections.abc import Generator
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -13,7 +15,10 @@ from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.interfaces import Camera, CameraState, DriverSettings, Frame
 from bandrig.simulation.bench import Bench, View
 from bandrig.simulation.flaws import CorruptFrames, Flaws, InBand
+from bandrig.simulation.ripple import row_levels
 from bandrig.simulation.sensor import dark_pattern, expose
+
+BLACK_PERIOD_S = 97.0
 
 Side = Annotated[int, Field(ge=1, le=16384)]
 
@@ -78,10 +83,10 @@ class SimulatedCamera(Camera):
         for _ in range(count):
             corrupt = self._strike()
             exposure_ms = self._next_exposure_ms()
-            due_s += exposure_ms / 1000
+            start_s, due_s = due_s, due_s + max(exposure_ms / 1000, 1 / (bench.flaws.frame_rate_hz or math.inf))
             # The frame is computed while it is being exposed, so that real time is not slowed by the arithmetic.
             view = bench.look()
-            rate = bench.rate_e_per_ms(view)
+            rate = self._rate(view, start_s, exposure_ms, rng)
             frame = self._expose(view, rate, exposure_ms, rng)
             bench.clock.sleep(due_s - bench.clock.now_s())
             if (view_at_end := bench.look()) != view:
@@ -89,6 +94,17 @@ class SimulatedCamera(Camera):
             if corrupt:
                 self._corrupt(frame, corrupt, rng)
             yield frame
+
+    def _rate(self, view: View, start_s: float, exposure_ms: float, rng: np.random.Generator) -> NDArray[np.float32]:
+        """What the pixels collect in this frame, as the bench shakes and the lamp pulses."""
+        bench, flaws = self._bench, self._bench.flaws
+        if flaws.shake_px and view.shown == "object":
+            down, right = rng.normal(view.bumped_px, flaws.shake_px)
+            view = replace(view, bumped_px=(down, right))
+        rate = bench.rate_e_per_ms(view)
+        if flaws.ripple and view.emission:
+            return rate * row_levels(flaws.ripple, start_s, exposure_ms, flaws.rolling_shutter_ms, len(rate))
+        return rate
 
     def _generator(self, view: View) -> np.random.Generator:
         """Seeded by the view too, so that references and an object taken by two processes share no noise."""
@@ -108,8 +124,12 @@ class SimulatedCamera(Camera):
         bench, flaws = self._bench, self._bench.flaws
         if self._pattern is None or self._pattern[0] is not flaws:
             self._pattern = flaws, dark_pattern(flaws, rate.size, self._noise.full_scale, bench.stage.seed)
-        level = bench.lamp_level(view, rng)
-        return expose(rate, exposure_ms, self._noise, rng.bit_generator, level, flaws.nonlinearity, self._pattern[1])
+        level, black_counts = bench.lamp_level(view, rng), 0.0
+        if flaws.black_wander_counts:
+            slow = math.sin(2 * math.pi * bench.clock.now_s() / BLACK_PERIOD_S)
+            black_counts = flaws.black_wander_counts * (rng.standard_normal() + slow)
+        of_sensor = flaws.nonlinearity, self._pattern[1], black_counts, flaws.top_counts
+        return expose(rate, exposure_ms, self._noise, rng.bit_generator, level, *of_sensor)
 
     def _strike(self) -> CorruptFrames | None:
         """Fire the faults that are due at this frame, and return the corruption that it is to get."""

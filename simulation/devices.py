@@ -163,7 +163,7 @@ class SimulatedOperator(Operator):
     def _perform(self, step: Step) -> None:
         self.steps.append(step)
         match step.action:
-            case "white" | "object" | "target":
+            case "white" | "object" | "target" | "trap":
                 self._bench.show(step.action, int(step.position or 1))
             case "cap" | "uncap":
                 self._bench.cap(step.action == "cap")

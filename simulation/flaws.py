@@ -39,6 +39,22 @@ class CorruptFrames(Strict):
     level: Annotated[float, Field(gt=0, le=1)] = 0.5
 
 
+class Smudge(Strict):
+    """A round patch of dirt on the white tile. Unless it `moves`, the tile is always laid in the same place."""
+
+    darkness: Share = 0.25
+    area: Annotated[float, Field(gt=0, lt=1)] = 0.09
+    moves: bool = True
+
+
+class Ripple(Strict):
+    """A lamp that pulses: a sine wave of this `depth`, or with a `duty`, that share of it switched on and off."""
+
+    hz: PositiveFloat = 120.0
+    depth: Annotated[float, Field(gt=0, le=1)] = 0.05
+    duty: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+
 class LampFlaws(Strict):
     """How one light, or one channel, departs from its curve.
 
@@ -64,16 +80,27 @@ class Flaws(Strict):
     offset_pattern_counts: NonNegativeFloat = 0.0
     hot_pixels: NonNegativeInt = 0
     tile_texture: Share = 0.0
+    smudge: Smudge | None = None
+    black_wander_counts: NonNegativeFloat = 0.0
+    top_counts: PositiveInt | None = None
     nonlinearity: Annotated[float, Field(gt=-0.5, lt=0.5)] = 0.0
     warm_up: Share = 0.0
     warm_up_s: PositiveFloat = 60.0
     drift: Annotated[float, Field(gt=-0.5, lt=0.5)] = 0.0
     lamps: dict[str, LampFlaws] = Field(default_factory=dict)
     flicker: Share = 0.0
+    ripple: Ripple | None = None
+    rolling_shutter_ms: NonNegativeFloat = 0.0
+    frame_rate_hz: PositiveFloat | None = None
+    veiling_glare: Share = 0.0
+    shake_px: NonNegativeFloat = 0.0
+    relief_px: NonNegativeFloat = 1.0
+    lit_from_deg: dict[str, float] = Field(default_factory=dict)
     room_light: NonNegativeFloat = 0.0
     glare: Share = 0.0
     shift_px: dict[str, tuple[float, float]] = Field(default_factory=dict)
     scale: dict[str, Annotated[float, Field(gt=0.5, lt=2)]] = Field(default_factory=dict)
+    radial_px: dict[str, float] = Field(default_factory=dict)
     defocus_px: dict[str, NonNegativeFloat] = Field(default_factory=dict)
     focus_offset_um: dict[str, float] = Field(default_factory=dict)
     slide: tuple[float, float] = (0.0, 0.0)
@@ -84,6 +111,7 @@ class Flaws(Strict):
     late_exposure_frames: NonNegativeInt = 0
     bump: Bump | None = None
     wrong_slot: WrongSlot | None = None
+    swapped_slots: tuple[PositiveInt, PositiveInt] | None = None
     corrupt_frames: CorruptFrames | None = None
     lost_frame: InBand | None = None
     lamp_failure: InBand | None = None
@@ -100,6 +128,8 @@ class Flaws(Strict):
         return {
             *self.shift_px,
             *self.scale,
+            *self.radial_px,
+            *self.lit_from_deg,
             *self.defocus_px,
             *self.focus_offset_um,
             *(each.band for each in faults if each and each.band),

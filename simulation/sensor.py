@@ -49,6 +49,8 @@ def expose(
     lamp_level: float = 1.0,
     nonlinearity: float = 0.0,
     pattern: NDArray[np.float32] | None = None,
+    black_counts: float = 0.0,
+    top_counts: int | None = None,
 ) -> Frame:
     """One frame of an image of electron rates. `nonlinearity` is the share of signal lost at full scale."""
     frame = np.empty(rate_e_per_ms.shape, np.uint8 if noise.bit_depth <= 8 else np.uint16)
@@ -65,6 +67,6 @@ def expose(
             counts *= 1 - nonlinearity * np.minimum(counts / noise.full_scale, 1)
         if pattern is not None:
             counts += pattern[block]
-        counts += float(noise.dark_counts(exposure_ms)) + 0.5  # the cast below rounds down
-        out[block] = np.clip(counts, 0, noise.full_scale, out=counts)
+        counts += float(noise.dark_counts(exposure_ms)) + black_counts + 0.5  # the cast below rounds down
+        out[block] = np.clip(counts, 0, min(top_counts or noise.full_scale, noise.full_scale), out=counts)
     return frame

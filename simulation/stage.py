@@ -11,6 +11,7 @@ from bandrig.analysis.spectra import Spectra, interpolation_matrix
 from bandrig.simulation.flaws import Flaws
 from bandrig.simulation.instrument import Positions
 from bandrig.simulation.scene import Scene
+from bandrig.simulation.surfaces import shading, tile_face, with_trap
 from bandrig.simulation.viewing import IN_FOCUS, Viewpoint, seen_from
 
 Image = NDArray[np.float32]
@@ -67,13 +68,11 @@ class Stage:
     def image(
         self, shown: str, response: NDArray[np.float64], flaws: Flaws, tile_position: int = 1, at: Viewpoint = IN_FOCUS
     ) -> Image:
-        """Σ reflectance × `response` for each pixel of the `object`, `white` or `target`."""
+        """Σ reflectance × `response` for each pixel of the `object`, `white`, `trap` or `target`."""
         white = float(self.white.values[0] @ self._weights(self.white.wavelength_nm, response))
-        if shown == "white":
-            image = np.full(self.shape, white, np.float32)
-            if flaws.tile_texture:
-                grain = np.random.default_rng([self.seed, 2, tile_position]).standard_normal(self.shape, np.float32)
-                image *= np.maximum(1 + flaws.tile_texture * grain, 0)
+        if shown in ("white", "trap"):
+            image = white * tile_face(self.shape, flaws, self.seed, tile_position)
+            image = with_trap(image) if shown == "trap" else image
         else:
             scene = self.scene if shown == "object" else self._target
             weights = self._weights(scene.wavelength_nm, response)
@@ -84,6 +83,13 @@ class Stage:
         if self.patch:
             image[self.patch] = white
         return image
+
+    def shading(self, flaws: Flaws, band: str | None, at: Viewpoint = IN_FOCUS) -> Image | float:
+        """What the side that a band is lit from does to the object's picture."""
+        if band is None or band not in flaws.lit_from_deg:
+            return 1.0
+        grey = self.image("object", np.full(self.wavelength_nm.size, 1 / self.wavelength_nm.size), Flaws(), at=at)
+        return shading(grey, flaws.relief_px, flaws.lit_from_deg[band])
 
     def _weights(self, grid_nm: NDArray[np.float64], response: NDArray[np.float64]) -> NDArray[np.float64]:
         return response @ interpolation_matrix(grid_nm, self.wavelength_nm)
@@ -109,6 +115,8 @@ def through_lens(image: Image, flaws: Flaws, band: str | None, bumped_px: tuple[
         from bandrig.analysis.registration import Alignment, displace
 
         image = np.maximum(displace(image, Alignment(shift_px, scale)), 0)
+    if radial_px := flaws.radial_px.get(band or ""):
+        image = _spread_by_cube(image, radial_px)
     if sigma_px := flaws.defocus_px.get(band or ""):
         from scipy.ndimage import gaussian_filter
 
@@ -116,7 +124,20 @@ def through_lens(image: Image, flaws: Flaws, band: str | None, bumped_px: tuple[
     if flaws.vignetting:
         down, across = ((np.arange(size, dtype=np.float32) - (size - 1) / 2) ** 2 for size in image.shape)
         image = image * (1 - flaws.vignetting * (down[:, None] + across) / max(float(down[0] + across[0]), 1))
+    if flaws.veiling_glare:
+        image = (1 - flaws.veiling_glare) * image + flaws.veiling_glare * image.mean()
     if flaws.gain_pattern:
         grain = np.random.default_rng([seed, 4]).standard_normal(image.shape, np.float32)
         image = image * np.maximum(1 + flaws.gain_pattern * grain, 0)
     return np.ascontiguousarray(image, np.float32)
+
+
+def _spread_by_cube(image: Image, corner_px: float) -> Image:
+    """Lateral colour of third order: each point moves outwards as the cube of its distance from the centre."""
+    from scipy.ndimage import map_coordinates
+
+    centre = (np.array(image.shape)[:, None, None] - 1) / 2
+    source = seen = (np.indices(image.shape) - centre) / (radius_px := np.linalg.norm(centre))
+    for _ in range(3):
+        source = seen / (1 + corner_px / radius_px * np.square(source).sum(axis=0))
+    return np.asarray(np.maximum(map_coordinates(image, centre + source * radius_px, order=5, mode="nearest"), 0))
