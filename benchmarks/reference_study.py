@@ -190,7 +190,8 @@ def captured(rig, spectra, folder, seed):
     bandrig.save_spectra(spectra, folder / "chart.csv", force=True)
     height, width = CELL_PX * np.array(default_grid(len(spectra)))
     scene = {"scene": {"chart": folder / "chart.csv"}, "seed": seed}
-    return bandrig.capture(rig.changed(camera={"width": width, "height": height}, simulation=scene)).cube
+    small = {"camera": {"width": width, "height": height}, "setup": {"registration": "none"}}
+    return bandrig.capture(rig.changed(simulation=scene, **small)).cube
 
 
 def rehearsal_rows(data, rig, folder):

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 BLENDS = 6000
-FAMILIES = 32
-OWN_SHARE = 0.3
+FAMILIES = 31
+OWN_SHARE = 0.25
 """The least share of the ingredients that are the user's own spectra, and not the library's."""
 UNMIXED_SHARE = 0.4
-STRENGTH_SPREAD = 0.7
+STRENGTH_SPREAD = 0.55
 """The standard deviation of the logarithm of a blend's concentration."""
-SHIFT_NM = 5.0
+SHIFT_NM = 7.0
 SHADED_SHARE = 0.1
+SMOOTH = 240
+"""How many gentle random curves are added, as one more family. Earths and stones are like that, and few paints are."""
 TOE = 0.004
 """Added before a square root, whose slope at zero would magnify noise without limit."""
 
@@ -23,8 +25,9 @@ _SURFACE = 0.04
 """What the surface of a binder reflects, whatever the pigment."""
 _UNSHIFTED_NM = (400.0, 520.0)
 """Shifts fade out towards the first, where the edge of titanium white stands in the same place in most paints."""
-_SORTED_AXES = 10
-_ROUNDS = 4
+_SMOOTH_LENGTH_NM = 300.0
+_SORTED_AXES = 14
+_ROUNDS = 6
 _OVERLAP = 1.5
 
 
@@ -41,13 +44,15 @@ class Blends:
 
     Attributes:
         values: (blend, wavelength).
-        parents: (blend, 2), the own spectra that went into each, or a negative number for one of the library's.
+        parents: (blend, 2), the own spectra that went into each, or a negative number for any other.
         membership: (blend, family), shares that add up to 1.
+        with_library: Whether there was one.
     """
 
     values: NDArray[np.float32]
     parents: NDArray[np.intp]
     membership: NDArray[np.float32]
+    with_library: bool
 
     @classmethod
     def of(cls, wavelength_nm: NDArray[np.float64], own: NDArray[np.float64], library: NDArray[np.float64]) -> Self:
@@ -60,12 +65,15 @@ class Blends:
         parents[unmixed, 1] = parents[unmixed, 0]
         values = mixed(wavelength_nm, known, parents, rng, STRENGTH_SPREAD, SHIFT_NM)
         values *= np.where(rng.random((BLENDS, 1)) < SHADED_SHARE, rng.uniform(0.1, 1.1, (BLENDS, 1)), 1)
-        return cls(values, parents - len(library), _families(values, rng))
+        membership, parents = np.pad(_families(values, rng), [(0, 0), (0, 1)]), parents - len(library)
+        smooth = slice(0, BLENDS, BLENDS // SMOOTH)
+        values[smooth], parents[smooth], membership[smooth] = _smooth(wavelength_nm, rng), -1, np.eye(FAMILIES + 1)[-1]
+        return cls(values, parents, membership, bool(len(library)))
 
     def only_of(self, own: NDArray[np.intp]) -> "Blends":
         """Without every blend that holds any other of the own spectra."""
         kept = ((self.parents < 0) | np.isin(self.parents, own)).all(axis=1)
-        return Blends(self.values[kept], self.parents[kept], self.membership[kept])
+        return Blends(self.values[kept], self.parents[kept], self.membership[kept], self.with_library)
 
 
 def mixed(
@@ -95,6 +103,14 @@ def mixed(
         added += part * apart[parent]
     ratio *= rng.lognormal(0, strength_spread, (count, 1)).astype(np.float32)
     return np.asarray(1 / (1 + ratio + np.sqrt(ratio * (ratio + 2))) + added)
+
+
+def _smooth(wavelength_nm: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
+    """Curves whose logits are random and twice differentiable (Matérn 5/2), from flat to strongly sloping."""
+    apart = np.sqrt(5) * np.abs(wavelength_nm[:, None] - wavelength_nm) / _SMOOTH_LENGTH_NM
+    shapes = np.linalg.cholesky((1 + apart + apart**2 / 3) * np.exp(-apart) + 1e-8 * np.eye(len(apart)))
+    logits = rng.standard_normal((SMOOTH, len(apart))) @ shapes.T * rng.uniform(0, 3, (SMOOTH, 1))
+    return np.asarray(1 / (1 + np.exp(-logits - rng.normal(-1, 1.2, (SMOOTH, 1)))))
 
 
 @cache

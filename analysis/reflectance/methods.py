@@ -19,6 +19,8 @@ from bandrig.analysis.spectra import Spectra
 NOISE_LEVELS = (0.0003, 0.02)
 """The range of `BandNoise.level` over which a calibration keeps a mixture ready."""
 NOISE_STEP = 2.5
+_USUAL_RATIO = 0.8
+"""Where stated errors are right, the median error is about this share of them, since a few are far larger."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +95,9 @@ class Methods:
         # Blends of a few pigments are more alike than real materials. The samples that were left out show by how much.
         readings = evenly_lit(self.samples, lighting).readings.T
         stated = fits[0].judge(readings, np.zeros_like(readings), np.empty(validation.estimates.T.shape, np.float32))[1]
-        ratio = np.square(validation.estimates - self.samples.spectra.values).mean() / np.square(stated).mean()
-        return tuple(each.doubting(max(float(ratio), 1)) for each in fits)
+        missed = np.square(validation.estimates - self.samples.spectra.values).mean(axis=1)
+        ratio = float(np.median(missed / np.square(stated))) / _USUAL_RATIO**2
+        return tuple(each.doubting(max(ratio, 1)) for each in fits)
 
     @cached_property
     def _kept(self) -> NDArray[np.bool_]:

@@ -24,9 +24,8 @@ _FARTHEST = 2e4
 _BORROWED = 1.0
 """How many blends' worth of the families' common spread each family is given, so that a small one stays sane."""
 _TRIALS = 3000
-_OWN_DOUBT, _COMMON_DOUBT = 0.81, 0.32
-"""A family's stated variance is these multiples of its own and of the mean of all, since a new material may belong to
-another family than it seems to. They were set on measured charts and minerals that the fit did not see."""
+_NEW_MATERIAL = 1.2
+"""A material that went into no blend has this many times a blend's variance. It was set on measured charts."""
 _FAMILIAR_PERCENT = 99.7
 _LEAST_READING = -0.1
 
@@ -191,7 +190,7 @@ def fit_mixture(
     gate, peaks, experts = _families(moments, crossed - moments @ linear.T @ basis)
 
     to_roots, no_step = np.hstack([basis, linear]).astype(np.float32), np.zeros((len(spectra), len(gain)), np.float32)
-    level, with_library = noise.level(gain, bands.black), bool((blends.parents < 0).any())
+    level, with_library = noise.level(gain, bands.black), blends.with_library
     mixture = Mixture(gain, bands.black, axes, gate, peaks, experts, to_roots, no_step.T, no_step, level, with_library)
 
     trials = slice(_TRIALS if doubted else _TRIALS // 2)
@@ -257,7 +256,6 @@ def _doubt(
     sensitivity, spread = np.square(slopes).mean(axis=2).T, np.square(shaken - calm) @ shares + 1e-14
     # Slopes at a family's middle miss the steeper ones where families meet.
     sensitivity *= spread.mean(axis=0) / ((sensitivity * (noise.variance(exact).T @ shares)).sum(axis=0) + 1e-14)
-    missed = np.square((calm - truth) / distances)
-    estimation = _OWN_DOUBT * missed @ shares + _COMMON_DOUBT * missed.mean(axis=1, keepdims=True)
+    estimation = _NEW_MATERIAL * np.square((calm - truth) / distances) @ shares + 1e-10
     reach = float(np.percentile(distances, _FAMILIAR_PERCENT))
     return Doubt(estimation.astype("f4"), sensitivity.astype("f4"), (spread / spread.mean(axis=0)).astype("f4"), reach)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
-from bandrig.analysis.colorimetry import spans_visible
+from bandrig.analysis.colorimetry import delta_e00, lab_of, spans_visible
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.checksums import Sums, row_checksums, seal
@@ -31,8 +31,10 @@ log = logging.getLogger(__name__)
 Denoise = Literal["auto", "on", "off"]
 
 NOTABLE_SHARE = 0.01
-NOISY_RATIO = 0.35
-"""Noise of this share of the estimation error dominates the colour, which the bands see far better than the rest."""
+NOISY_DELTA_E00 = 0.4
+"""Noise that moves colours by this much dominates their error, since a calibration leaves about as much."""
+NOISY_RATIO = 0.5
+"""Likewise for spectra, as a share of the estimation error."""
 _JUDGED_ROWS, _JUDGED_PIXELS = 16, 2048
 
 
@@ -162,11 +164,22 @@ def _for_denoising(calibration: Calibration, cube: Cube, denoise: Denoise) -> tu
     noise = None if cube.noise is None else calibration.planes_of(sampled_rows(cube.noise, _JUDGED_ROWS))
     variance, shape = calibration.variance_of(planes, noise), (len(planes), *rows.shape[1:])
     scale, some = shown_noise(planes.reshape(shape), variance.reshape(shape)), 1 + planes.shape[1] // _JUDGED_PIXELS
-    found = calibration.estimate(*calibration.corrected(planes[:, ::some], scale * variance[:, ::some], None), False)
-    noisy = found.noise > NOISY_RATIO * found.estimation
-    if not scale or (denoise == "auto" and noisy.sum() <= np.isfinite(found.noise).sum() / 2):
+    if not scale or (denoise == "auto" and not _is_noisy(calibration, planes[:, ::some], scale * variance[:, ::some])):
         return calibration, None
     return replace(calibration.for_noise(calibration.noise.times(USUAL_FACTOR)), noise=calibration.noise), scale
+
+
+def _is_noisy(calibration: Calibration, planes: NDArray[np.float32], variance: NDArray[np.float32]) -> bool:
+    """Whether noise dominates the colour or the spectrum of most of these (band, pixel) readings."""
+    shaken = planes + np.sqrt(variance) * np.random.default_rng(0).standard_normal(planes.shape, np.float32)
+    found, again = (
+        calibration.estimate(*calibration.corrected(each, variance, None), False) for each in (planes, shaken)
+    )
+    noisy = found.noise > NOISY_RATIO * found.estimation
+    if spans_visible(calibration.wavelength_nm):
+        first, second = (lab_of(calibration.colour_matrix()[:3] @ each.reflectance).T for each in (found, again))
+        noisy |= delta_e00(first, second) > NOISY_DELTA_E00
+    return bool(noisy.sum() > np.isfinite(found.noise).sum() / 2)
 
 
 def _of_corrections(stored: Calibration, adapted: Calibration, cube: Cube, same_light: bool | None) -> list[str]:
