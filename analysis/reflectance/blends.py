@@ -15,6 +15,8 @@ UNMIXED_SHARE = 0.4
 STRENGTH_SPREAD = 0.55
 """The standard deviation of the logarithm of a blend's concentration."""
 SHIFT_NM = 7.0
+GLOSSY_SHARE = 0.25
+"""Charts are matt. A varnish or a glaze sends its surface's light past the camera, and so is darker."""
 SHADED_SHARE = 0.1
 SMOOTH = 240
 """How many gentle random curves are added, as one more family. Earths and stones are like that, and few paints are."""
@@ -64,6 +66,8 @@ class Blends:
         unmixed = rng.random(BLENDS) < UNMIXED_SHARE
         parents[unmixed, 1] = parents[unmixed, 0]
         values = mixed(wavelength_nm, known, parents, rng, STRENGTH_SPREAD, SHIFT_NM)
+        glossy = (rng.random((BLENDS, 1)) < GLOSSY_SHARE) * rng.random((BLENDS, 1))
+        values -= glossy * _surface(values)
         values *= np.where(rng.random((BLENDS, 1)) < SHADED_SHARE, rng.uniform(0.1, 1.1, (BLENDS, 1)), 1)
         membership, parents = np.pad(_families(values, rng), [(0, 0), (0, 1)]), parents - len(library)
         smooth = slice(0, BLENDS, BLENDS // SMOOTH)
@@ -85,7 +89,7 @@ def mixed(
     shift_nm: float,
 ) -> NDArray[np.float32]:
     """Kubelka-Munk mixtures of these (blend, 2) spectra, in random shares and strengths and with shifted edges."""
-    count, surface = len(pairs), (0.8 * spectra.min(axis=1, keepdims=True)).clip(0, _SURFACE)
+    count, surface = len(pairs), _surface(spectra)
     body = (spectra - surface).clip(1e-3, 0.99)
     # The theory has no place for fluorescence, which is carried along with the surface's part.
     apart = np.maximum(spectra - body, surface).astype(np.float32)
@@ -103,6 +107,11 @@ def mixed(
         added += part * apart[parent]
     ratio *= rng.lognormal(0, strength_spread, (count, 1)).astype(np.float32)
     return np.asarray(1 / (1 + ratio + np.sqrt(ratio * (ratio + 2))) + added)
+
+
+def _surface(spectra: NDArray[Any]) -> NDArray[Any]:
+    """(sample, 1), the part of each spectrum that a matt surface adds."""
+    return np.asarray((0.8 * spectra.min(axis=1, keepdims=True)).clip(0, _SURFACE))
 
 
 def _smooth(wavelength_nm: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:

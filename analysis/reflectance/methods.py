@@ -92,6 +92,8 @@ class Methods:
         levels = max(own, NOISE_LEVELS[0]) * NOISE_STEP ** np.arange(-6, 7)
         levels = levels[(levels >= NOISE_LEVELS[0]) & (levels <= NOISE_LEVELS[1]) & ~np.isclose(levels, own)]
         fits = [fit_mixture(self.blends, bands, noise.times(each / own), self._kept, True) for each in (own, *levels)]
+        if len(self.library):
+            return tuple(fits)
         # Blends of a few pigments are more alike than real materials. The samples that were left out show by how much.
         readings = evenly_lit(self.samples, lighting).readings.T
         stated = fits[0].judge(readings, np.zeros_like(readings), np.empty(validation.estimates.T.shape, np.float32))[1]
