@@ -26,7 +26,7 @@ def srgb_rows(rig):
     rng, library = np.random.default_rng(0), pool("cie224")
     readings = (library.values @ rig.optics.weights(library.wavelength_nm).T).T.astype(np.float32)
     cube = readings[:, rng.integers(len(library), size=(SIDE_PX, SIDE_PX))].copy(order="C")
-    linear, kernel = (bandrig.calibrate(None, None, rig=rig, estimator=name).calibration for name in ("pinv", "kernel"))
+    linear = bandrig.calibrate(None, None, rig=rig, estimator="pinv").calibration
     to_xyz = (Colorimeter(linear.wavelength_nm).to_xyz @ linear.estimator.matrix).T.astype(np.float32)
 
     def peer():
@@ -34,14 +34,6 @@ def srgb_rows(rig):
 
     assert np.abs(linear.srgb(cube).astype(int) - peer()).max() <= 2
     yield race("Cube to 8-bit sRGB, 4.2 Mpx", "scikit-image", lambda: linear.srgb(cube), peer, 3)
-    yield race(
-        "The same by the non-linear estimator, which no one matrix describes",
-        "scikit-image, linear",
-        lambda: kernel.srgb(cube),
-        peer,
-        3,
-        repeats=3,
-    )
 
 
 def batched_inverses(problem, subsets):

@@ -19,7 +19,7 @@ from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.provenance import Provenance
-from bandrig.analysis.reflectance.band_fit import Curves
+from bandrig.analysis.reflectance.band_fit import LEAST_PATCHES_FOR_CURVES, Curves
 from bandrig.analysis.reflectance.calibration import Calibration
 from bandrig.analysis.reflectance.chart_fit import ChartFit
 from bandrig.analysis.reflectance.charts import Chart, pair_captures, read_chart, read_whole_frame
@@ -318,7 +318,8 @@ def _of_verification(found: Verification, reference: Spectra, first: Spectra) ->
 def _cautions(methods: Methods, validation: Validation, light: Lighting | None, names: Sequence[str]) -> list[str]:
     samples, cautions = methods.samples, []
     patches, bands = samples.readings.shape
-    if patches <= bands:
+    helped = isinstance(validation.method.estimator, Mixture) and validation.method.estimator.with_library
+    if patches <= bands and not (helped and patches >= LEAST_PATCHES_FOR_CURVES):
         cautions.append(
             f"There are {patches} patches for {bands} bands, too few to settle the step from bands to spectra by "
             "themselves. Use more patches."

@@ -124,11 +124,6 @@ class Calibration:
             )
         ours.require_match(cube, "the calibration")
         used = np.arange(cube.shape[0])[self.used]
-        if odd := [cube.names[band] for band in used if band not in cube.plain_bands]:
-            raise InputError(
-                f"In {cube.source}, {odd[0]!r} is not plain reflectance, so it cannot go into a spectrum. Calibrate "
-                "again on a chart that was taken like this cube."
-            )
         if self.weights is not None and cube.optics is not None:
             moved = np.abs(cube.optics.weights(self.wavelength_nm)[used] - self.weights).sum(axis=1) / 2
             if moved.max() > RESPONSE_TOLERANCE:

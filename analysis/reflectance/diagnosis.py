@@ -179,9 +179,9 @@ def black_level(fit: BandFit) -> float:
     """The reflectance that a perfect black would read in all bands, or 0 where the chart cannot tell it from that."""
     both = [BLACK, DARK]
     errors = np.sqrt(fit.covariance[:, both][:, :, both].sum(axis=(1, 2)))
-    level, error = _pooled(fit.values[:, both].sum(axis=1), errors)
+    level = float(np.median(fit.values[:, both].sum(axis=1)))
     # The same few dark patches set it in every band, so the bands' errors are far from independent.
-    return level if abs(level) > SIGMAS * error * len(errors) ** 0.25 else 0.0
+    return level if abs(level) > SIGMAS * np.median(errors) / len(errors) ** 0.25 else 0.0
 
 
 def gloss_in(reference: NDArray[np.float64], black: float | None, geometry: Geometry) -> float:
@@ -237,6 +237,11 @@ def diagnose(
         black=black if reflectance and abs(black) >= NOTABLE_BLACK else 0.0,
         gain=gain if reflectance and abs(gain - 1) >= NOTABLE_GAIN else None,
     )
+    if len(found.scatter) > len(names) / 2:
+        # Whatever makes the patches scatter so would also pass for each of the lesser faults.
+        return Diagnosis(swapped=found.swapped, misplaced_nm=found.misplaced_nm, scatter=found.scatter)
+    if not fitter.curves.placed:
+        return found
     shift_nm, error_nm = centre_nm - listed_nm, np.where(far, np.inf, error_nm)
     if optics is None:
         # A stated wavelength is a filter's middle, and not that of the whole response.

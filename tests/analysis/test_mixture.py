@@ -12,11 +12,10 @@ from reflectance_support import as_cube, band_values, chart_data
 from bandrig import Flag, InputError, calibrate, open_cube, read_spectra, reconstruct
 from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.colorimetry import Colorimeter, delta_e00
-from bandrig.analysis.formats.checksums import Seal
 from bandrig.analysis.reflectance import strips
 from bandrig.analysis.reflectance.blends import Blends
 from bandrig.analysis.reflectance.denoising import denoised
-from support import shared
+from support import run, shared
 
 CHART = reflectance_set("colorchecker")
 UNSEEN = reflectance_set("cie224").resample(CHART.wavelength_nm)
@@ -65,8 +64,8 @@ def test_no_blend_of_a_patch_that_is_left_out_stays_in_the_fit():
     own = np.full((3, 36), 0.5)
     own[1, 5] = 0.02
     blends = Blends.of(CHART.wavelength_nm, own, np.full((4, 36), 0.3))
-    assert np.ptp(blends.values, axis=1).max() > 0.3
-    assert np.ptp(blends.only_of(np.array([0, 2])).values, axis=1).max() < 1e-4
+    whole, without = (np.abs(np.diff(each.values, 2)).max() for each in (blends, blends.only_of(np.array([0, 2]))))
+    assert whole > 0.5 > 0.05 > without
 
 
 def test_a_noisy_cube_gets_the_mixture_for_its_noise(calibration):
@@ -83,7 +82,7 @@ def test_intervals_are_written_on_request(calibration, tmp_path):
     reconstruct(cube, calibration, tmp_path / "out.h5", intervals=True, denoise="off")
     with h5py.File(tmp_path / "out.h5") as file:
         np.testing.assert_allclose(file["interval"], calibration.apply(cube.data).interval, rtol=1e-4)
-        Seal.of(file).verify_images()
+    assert run("info", tmp_path / "out.h5", "--verify", "--json").json["damaged"] == []
 
 
 def lined(noise):

@@ -105,6 +105,15 @@ def test_a_wrong_filter_and_a_leak_are_named():
     assert found.leaks == {"blue": pytest.approx(0.1, abs=0.03)}
 
 
+def test_a_gamma_a_dead_band_and_unknown_wavelengths_are_blamed_on_nothing_else():
+    cube = cube_through(RIG, CHART)
+    found = diagnosis(replace(cube, data=cube.data**0.45))
+    assert len(found.scatter) > 3 and found == Diagnosis(scatter=found.scatter)
+    assert diagnosis(replace(cube, wavelength_nm=None, optics=None)) == Diagnosis()
+    cube.data[2] = 0.3
+    assert diagnosis(cube) == Diagnosis()
+
+
 def test_gloss_in_the_reference_is_taken_off_unless_the_geometry_denies_it(usual, colour_error):
     cube, paints, glossy = (
         cube_through(RIG, CHART),
@@ -206,7 +215,7 @@ def test_bands_beyond_the_reference_or_not_plain_stay_out_and_infrared_is_carrie
     assert calibrated(chart, bands="violet,3,628").calibration.bands.tolist() == [0, 2, 4]
     with pytest.raises(InputError, match=r"'glow' .* cannot go into a spectrum"):
         calibrated(chart, bands="1-8")
-    with pytest.raises(InputError, match="'green' is not plain"):
+    with pytest.raises(InputError, match="bands of plain reflectance"):
         plain.calibration.require_match(replace(cube_through(RIG, PAINTS), raking=(False, False, True, *[False] * 3)))
 
 
