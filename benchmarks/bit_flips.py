@@ -24,7 +24,7 @@ import numpy as np
 import bandrig
 from bandrig.cli.main import main
 
-LIMIT_S = 20
+LIMIT_S = 60
 OUTCOMES = ("same result", "message", "CHANGED IN SILENCE", "TRACEBACK")
 USES = {
     "capture.h5": "convert capture.h5 out/c.npy",

@@ -1,7 +1,13 @@
 """Guards against the ways in which the HDF5 library itself hangs or crashes."""
 
+import _thread
 import io
+import signal
 import struct
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -70,3 +76,33 @@ class ForgivingFile(io.FileIO):
         except OSError as error:
             self.error = self.error or error
             return size or 0
+
+
+@contextmanager
+def signals_between_writes() -> Iterator[None]:
+    """Put off a signal that arrives inside a write of a `ForgivingFile`, since to HDF5 its exception is a failure."""
+    main = threading.current_thread() is threading.main_thread()
+    handlers = {each: signal.getsignal(each) for each in signal.Signals if main and callable(signal.getsignal(each))}
+    writing = ForgivingFile.write.__code__, ForgivingFile.truncate.__code__
+    waiting: dict[int, threading.Timer] = {}
+
+    def handle(number: int, frame: Any) -> None:
+        if number in waiting:
+            waiting.pop(number).cancel()
+        if any(each.f_code in writing for each, _ in traceback.walk_stack(frame)):
+            waiting[number] = threading.Timer(0.002, _thread.interrupt_main, [number])
+            waiting[number].start()
+        else:
+            handlers[number](number, frame)  # type: ignore[index, misc, operator]
+
+    try:
+        for each in handlers:
+            signal.signal(each, handle)
+        yield
+    finally:
+        for timer in waiting.values():
+            timer.cancel()
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
+        for number in waiting:
+            signal.raise_signal(number)

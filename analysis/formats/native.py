@@ -24,7 +24,7 @@ from bandrig.analysis.formats.checksums import (
     store_text,
     unseal,
 )
-from bandrig.analysis.formats.hdf5_guards import ForgivingFile, require_sound_heaps
+from bandrig.analysis.formats.hdf5_guards import ForgivingFile, require_sound_heaps, signals_between_writes
 from bandrig.analysis.formats.reading import killable, refusing_damage, require_credible, require_size
 from bandrig.analysis.noise import Noise
 from bandrig.analysis.optics import Optics
@@ -42,18 +42,11 @@ _SCALARS = ("pixel_size_um", "full_scale", "gain_db")
 _CURVES = ("wavelength_nm", "lamp", "common", "filters", "sensor")
 
 
-def create_hdf5(path: Path, kind: str, version: int = 1) -> h5py.File:
-    """A new file of ours, which its writer must `seal`. `kind` says what it holds, such as "cube"."""
-    # The default libver is the one whose files still open after the writer is killed.
-    file = h5py.File(path, "w")
-    file.attrs.update(format_version=version, kind=kind)
-    return file
-
-
 @contextmanager
 def new_hdf5(path: Path, **options: Any) -> Iterator[h5py.File]:
     """Any new HDF5 file. If a write fails, as on a full disk, the block ends with that one OSError."""
-    with ForgivingFile(path, "w+") as raw:
+    # The default libver is the one whose files still open after a writer is killed.
+    with ForgivingFile(path, "w+") as raw, signals_between_writes():
         try:
             with h5py.File(raw, "w", **options) as file:
                 yield file
@@ -63,12 +56,19 @@ def new_hdf5(path: Path, **options: Any) -> Iterator[h5py.File]:
 
 
 @contextmanager
+def create_hdf5(path: Path, kind: str, version: int = 1) -> Iterator[h5py.File]:
+    """A new file of ours, which its writer must `seal`. `kind` says what it holds, such as "cube"."""
+    with new_hdf5(path) as file:
+        file.attrs.update(format_version=version, kind=kind)
+        yield file
+
+
+@contextmanager
 def sealed_hdf5(
     path: Path, kind: str, provenance: Provenance | None = None, version: int = 1, known: dict[str, Sums] | None = None
 ) -> Iterator[h5py.File]:
     """A new file of ours, which gets its checksums when the block ends. `known` is that of `seal`, as it then is."""
-    with new_hdf5(path) as file:
-        file.attrs.update(format_version=version, kind=kind)
+    with create_hdf5(path, kind, version) as file:
         yield file
         if provenance is not None:
             write_provenance(file, provenance)

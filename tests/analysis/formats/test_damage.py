@@ -1,5 +1,6 @@
 """A damaged file or a failed write gives one message, and never a changed result, a traceback or a stuck process."""
 
+import itertools
 import os
 import shutil
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import zlib
 from pathlib import Path
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -18,12 +20,13 @@ from hypothesis.extra import numpy as arrays
 
 import bandrig
 from bandrig import Cube, InputError, open_cube, save_cube
-from bandrig.analysis.formats import checksums, crc
+from bandrig.analysis.formats import checksums, crc, hdf5_guards
 from bandrig.analysis.formats.native import open_hdf5, sealed_hdf5
 from bandrig.analysis.formats.settings import with_checksum, without_checksum
 from support import run
 
 PROJECT = Path(__file__).parents[3]
+RELEASED = PROJECT / "tests/released/version-1"
 TRUTH = planted((3, 40, 50), "f4")
 posix = pytest.mark.skipif(os.name != "posix", reason="it needs signals and limits")
 
@@ -112,7 +115,7 @@ def test_a_repacked_file_keeps_its_checksums():
 
 
 def test_a_released_capture_is_checked_as_it_is_read():
-    shutil.copy(PROJECT / "tests/released/version-1/capture.h5", "old.h5")
+    shutil.copy(RELEASED / "capture.h5", "old.h5")
     edit("cube", (1, 7, 7), 0, "old.h5")
     assert "fails its checksum" in run("pca", "old.h5", "-o", "out", status=2).err
 
@@ -161,14 +164,32 @@ def test_a_process_that_is_stuck_in_a_parser_can_be_ended():
 @posix
 def test_a_limit_on_file_size_gives_one_message_and_leaves_nothing():
     done = python(
-        "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))\n"
+        f"spectral = {[str(RELEASED / 'cube.h5'), '--calibration', str(RELEASED / 'calibration-linear.h5')]}\n"
+        "import resource\nsys.dont_write_bytecode = True\nresource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))\n"
         f"print([main(['convert', 'c.h5', 'o' + name[1:], '--field', 'a=b']) for name in {CUBE_OUTPUTS}]"
-        " + [main(['pca', 'c.h5', '-o', 'out'])])"
+        " + [main(['pca', 'c.h5', '-o', 'out']), main(['reconstruct', *spectral, '-o', 's.h5'])])"
     )
     lines = done.stderr.decode().splitlines()
-    assert (done.returncode, done.stdout.decode().strip()) == (0, str([1] * 9))
-    assert len(lines) == 9 and all("larger than a file may be" in line for line in lines)
+    assert (done.returncode, done.stdout.decode().strip()) == (0, str([1] * 10))
+    assert len(lines) == 10 and all("larger than a file may be" in line for line in lines)
     assert [path.name for path in Path().iterdir()] == ["c.h5"]
+
+
+@pytest.mark.parametrize("nth", [1, 4, 9, 14])
+def test_ctrl_c_inside_any_write_stops_cleanly(monkeypatch, nth):
+    writes = itertools.count(1)
+
+    def interrupting(content):
+        if next(writes) == nth:
+            signal.raise_signal(signal.SIGINT)
+        return memoryview(content)
+
+    # With no second delivery by the timer, the signal is raised when the file has been closed.
+    monkeypatch.setattr(hdf5_guards, "_thread", Mock())
+    monkeypatch.setattr(hdf5_guards, "memoryview", interrupting, raising=False)
+    with open_cube("c.h5") as cube, pytest.raises(KeyboardInterrupt):
+        save_cube(cube, "o.h5")
+    assert not Path("o.h5").exists()
 
 
 @posix
