@@ -82,7 +82,7 @@ def pcr_row(cube, pixels, y):
 
     assert np.allclose(ours()[2].ravel(), peer(), atol=1e-3)
     job = "PCR of all ranks and a ridge path, both with CV, and prediction, medium"
-    return race(job, "scikit-learn, one PCR without CV", ours, peer, 20, 3)
+    return race(job, "scikit-learn, one PCR without CV", ours, peer, 12, 3)
 
 
 def polygon_row(cube):

@@ -26,7 +26,7 @@ SAMPLE = 12_000
 
 _SIGNAL_PERCENT = 99.9
 _STARTS = 3
-_TRIAL_PIXELS = 3000
+_TRIAL_PIXELS, _TRIAL_ROUNDS = 3000, 8
 _SLACK = 0.25
 """More classes are taken while their silhouette falls short of the best by under this share of what that lacks."""
 _CLEARLY_BETTER = 0.1
@@ -89,14 +89,18 @@ def _points(model: PcaModel, sample: Floats) -> tuple[Floats, Floats]:
     return scores.T * weights, weights
 
 
-def _best_of(points: Floats, count: int, starts: int, rng: np.random.Generator) -> _Clusters:
-    return _Clusters(points, min((k_means(points, count, rng) for _ in range(starts)), key=lambda fit: fit[0])[1])
+def _best_of(points: Floats, count: int, starts: int, rng: np.random.Generator, rounds: int = 40) -> _Clusters:
+    return _Clusters(
+        points, min((k_means(points, count, rng, rounds) for _ in range(starts)), key=lambda fit: fit[0])[1]
+    )
 
 
 def _trials(points: Floats) -> list[_Clusters]:
     """The clusters of some of the points, for each number of classes from two."""
     few, rng = points[:_TRIAL_PIXELS], np.random.default_rng(0)
-    return [_best_of(few, count, _STARTS, rng) for count in range(2, min(MAX_AUTOMATIC, _distinct(few)) + 1)]
+    return [
+        _best_of(few, count, _STARTS, rng, _TRIAL_ROUNDS) for count in range(2, min(MAX_AUTOMATIC, _distinct(few)) + 1)
+    ]
 
 
 def _distinct(points: Floats) -> int:

@@ -39,7 +39,14 @@ class Objects(Tabled):
     def table(self) -> Table:
         header = ("Object", "Pixels", "Flagged pixels", "Area, mm²", "Diameter, mm", "x", "y")
         area = np.full(len(self.pixels), np.nan) if self.area_mm2 is None else self.area_mm2
-        columns = [self.pixels, self.flagged, area, 2 * np.sqrt(area / np.pi), *self.centre_px.T, *self.box_px.T]
+        columns = [
+            self.pixels,
+            self.flagged,
+            area,
+            2 * np.sqrt(area / np.pi),
+            *self.centre_px.T.round(2),
+            *self.box_px.T,
+        ]
         rows = list(zip(range(1, len(area) + 1), *(column.tolist() for column in columns), strict=True))
         return Table(f"{self.count:,} objects.", (*header, "Left", "Top", "Right", "Bottom"), rows)
 

@@ -11,7 +11,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.planes import ImageLike
-from bandrig.analysis.multivariate.selection import Bands, Region, Selection, Tile
+from bandrig.analysis.multivariate.selection import Bands, Region, Selection, Tile, area
 from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.progress import Progress, silent
@@ -139,6 +139,9 @@ def histograms(
 
 def histograms_of(selection: Selection, progress: Progress = silent) -> Histograms:
     """`histograms` of a choice that is already checked."""
+    dtype = selection.cube.data.dtype
+    if dtype.kind == "u" and dtype.itemsize <= 2 and area(selection.box) >= 4 << 8 * dtype.itemsize:
+        return _counted_histograms(selection, progress)
     statistics = _statistics(selection, False, progress)
     low, span = np.nan_to_num(statistics.minimum), np.nan_to_num(statistics.maximum - statistics.minimum)
     if selection.cube.data.dtype.kind == "f":
@@ -161,3 +164,30 @@ def histograms_of(selection: Selection, progress: Progress = silent) -> Histogra
         progress("Histograms", stop - rows.start, rows.stop - rows.start)
     counts[:, -2] += counts[:, -1]
     return Histograms(statistics, low[:, None] + width[:, None] * np.arange(HISTOGRAM_BINS + 1), counts[:, :-1])
+
+
+def _counted_histograms(selection: Selection, progress: Progress) -> Histograms:
+    """The same in one pass, for counts of up to 16 bits: how often each occurs gives the statistics too."""
+    bands, rows = len(selection.bands), selection.box[0]
+
+    def work(tile: Tile) -> tuple[int, list[NDArray[np.intp]], list[int]]:
+        wanted = slice(None) if tile.wanted is None else tile.wanted
+        flagged = [0] * bands if tile.flags is None else [int(np.count_nonzero(each[wanted])) for each in tile.flags]
+        return tile.box[0].stop, [np.bincount(values[wanted]) for values in tile.values], flagged
+
+    times, flagged = np.zeros((bands, 1 << 8 * selection.cube.data.dtype.itemsize), np.int64), np.zeros(bands, np.int64)
+    for stop, found, spoilt in in_order(work, selection.tiles(), selection.size):
+        for total, each in zip(times, found, strict=True):
+            total[: len(each)] += each
+        flagged += spoilt
+        progress("Histograms", stop - rows.start, rows.stop - rows.start)
+    described, edges, counts = [], [], []
+    for each, spoilt_values in zip(times, flagged.tolist(), strict=True):
+        values = np.flatnonzero(each) if each.any() else np.zeros(1, np.intp)
+        weights, low, high = each[values], values[0], values[-1]
+        mean, width = weights @ values / max(weights.sum(), 1), -(-(high - low + 1) // HISTOGRAM_BINS)
+        described.append((weights.sum(), mean, weights @ (values - mean) ** 2, low, high, 0, spoilt_values))
+        edges.append(low - 0.5 + width * np.arange(HISTOGRAM_BINS + 1))
+        counts.append(np.bincount((values - low) // width, weights, HISTOGRAM_BINS))
+    statistics = merged_statistics(selection.names, [np.array(described, np.float64)])
+    return Histograms(statistics, np.array(edges), np.array(counts, np.int64))

@@ -48,12 +48,12 @@ def to_bytes(image: NDArray[Any], limits: tuple[float, float] | None = None) -> 
     return np.asarray(np.fmin(np.fmax(scaled, 0), 255), np.uint8)
 
 
-def write_png(path: Path, image: NDArray[np.uint8], palette: Palette | None = None) -> None:
-    """Write a PNG, indexed if it has a palette."""
-    path.write_bytes(image_png(image, None if palette is None else {b"PLTE": palette.tobytes()}))
+def write_png(path: Path, image: NDArray[np.uint8], palette: Palette | None = None, level: int = 1) -> None:
+    """Write a PNG, indexed if it has a palette. At `level` 0 it is not compressed."""
+    path.write_bytes(image_png(image, None if palette is None else {b"PLTE": palette.tobytes()}, level))
 
 
-def image_png(image: NDArray[np.uint8], chunks: Mapping[bytes, bytes] | None = None) -> bytes:
+def image_png(image: NDArray[np.uint8], chunks: Mapping[bytes, bytes] | None = None, level: int = 1) -> bytes:
     """A (row, column) grey or (row, column, 3 or 4) image as a PNG, with any further chunks by their names.
 
     One fixed filter and libdeflate take a quarter of Pillow's time, which was the largest part of a report's.
@@ -68,7 +68,7 @@ def image_png(image: NDArray[np.uint8], chunks: Mapping[bytes, bytes] | None = N
     for name, data in {
         b"IHDR": header,
         **chunks,
-        b"IDAT": deflate_encode(filtered.tobytes(), level=1),
+        b"IDAT": deflate_encode(filtered.reshape(-1).data, level=level),
         b"IEND": b"",
     }.items():
         parts += [len(data).to_bytes(4), name, bytes(data), zlib.crc32(data, zlib.crc32(name)).to_bytes(4)]

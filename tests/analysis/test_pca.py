@@ -16,7 +16,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from bandrig import Cube, InputError, band_statistics, pca, save_cube
-from bandrig.analysis.multivariate import PixelCounts, selection, tiles
+from bandrig.analysis.multivariate import PixelCounts, histograms, selection, tiles
 
 
 @pytest.fixture
@@ -147,3 +147,12 @@ def test_statistics_of_an_incomplete_cube(small_tiles):
     assert band_statistics(cube, without_flagged=True).mean[1] == pytest.approx(taken[1, 2:].mean())
     with pytest.raises(InputError, match="incomplete"):
         pca(cube)
+
+
+def test_histograms_of_counts_in_one_pass_are_those_of_two():
+    data = np.random.default_rng(0).integers(3, 250, (3, 40, 50)).astype(np.uint8)
+    flags, mask = (data > 240).astype(np.uint8), data[0] > 60
+    once, twice = (histograms(Cube(each, flags=flags), mask=mask) for each in (data, data.astype(np.int32)))
+    assert np.array_equal(once.counts, twice.counts) and np.array_equal(once.edges, twice.edges)
+    for ours, theirs in zip(once.statistics.table.rows, twice.statistics.table.rows, strict=True):
+        assert ours[1:] == pytest.approx(theirs[1:])

@@ -17,7 +17,7 @@ def add_bands(folder: Results, model: Pca, found: Histograms, rgb: Sequence[int]
     cube, page, each = folder.cube, folder.page, found.statistics
     page.heading("The bands")
     limits = [stretch_limits(folder.preview.data[band]) for band in rgb]
-    folder.picture("composite.png", stretched(cube.data, rgb, limits))
+    folder.picture("composite.png", stretched(cube.data, rgb, limits), noisy=True)
     caption = "{} as red, {} as green, {} as blue, each stretched".format(*(cube.names[band] for band in rgb))
     folder.show(cube_picture(cube, folder.preview) | {caption: stretched(folder.preview.data, rgb, limits)})
     page.pictures({"Histograms": _histograms(found), "Correlations, over the pixels used": _correlations(model)})

@@ -31,6 +31,7 @@ SHOWN_PX = 360
 SHOWN_ROWS = 300
 
 _PREVIEW_BYTES = 80 << 20
+_LARGE_VALUES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +60,7 @@ class Folder:
 
     def table(self, name: str, header: Sequence[object], rows: Iterable[Iterable[object]], show: bool = True) -> None:
         """Write a CSV file, and put it on the page too if `show`. NaN is an empty cell."""
-        cells = [[None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row] for row in rows]
+        cells = [[cell if cell == cell else None for cell in row] for row in rows]
         write_table(self.file(name), header, cells)
         if show:
             self.page.table(header, cells[:SHOWN_ROWS])
@@ -73,10 +74,14 @@ class Folder:
         )
         return open_cube(self.file(name))
 
-    def picture(self, name: str, image: NDArray[np.uint8], palette: Palette | None = None) -> None:
-        """Write a PNG while other work goes on. One at a time, so that large pictures do not pile up."""
+    def picture(self, name: str, image: NDArray[np.uint8], palette: Palette | None = None, noisy: bool = False) -> None:
+        """Write a PNG while other work goes on. One at a time, so that large pictures do not pile up.
+
+        A large `noisy` picture is not compressed: that would save a third of it, and take as long as the analysis.
+        """
         self.finish_picture()
-        self._saving = self._pool.submit(write_png, self.file(name), image, palette)
+        level = int(not noisy or image.size < _LARGE_VALUES)
+        self._saving = self._pool.submit(write_png, self.file(name), image, palette, level)
 
     def finish_picture(self) -> None:
         """Wait for the last picture, and raise what went wrong with it."""

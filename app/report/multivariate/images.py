@@ -12,11 +12,14 @@ from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.score_plot import Limits
 from bandrig.analysis.multivariate.selection import Bands, Box, band_indices, split_rows
+from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.rendering import band_look, look_of, offered
 from bandrig.report.pictures import PALETTE, Palette, preview_step, to_bytes
 
 PICTURE_PX = 4096
 """Pictures that are only for looking at are thinned to this side. Masks, labels and .h5 images never are."""
+
+_CACHED_PIXELS = 1 << 16
 
 MARKED = "#ff3000"
 COMPOSITE_NM = (630, 540, 460)
@@ -38,15 +41,32 @@ def stretched(
 
     NaN is black, or is shown as the value `nan`.
     """
+    planes = stretched_planes(layer, images, limits, nan)
+    return planes[0] if len(images) == 1 else np.stack(planes, axis=-1)
+
+
+def stretched_planes(
+    layer: Sliceable, images: Sequence[int], limits: Sequence[Limits], nan: float | None = None
+) -> NDArray[np.uint8]:
+    """(image, row, column): several such grey pictures, from one pass."""
     step, (_, rows, columns) = picture_step(layer.shape), layer.shape
-    picture = np.empty((-(-rows // step), -(-columns // step), len(images)), np.uint8)
-    for part, _ in split_rows((slice(0, len(picture)), slice(0, columns)), 16 * step):
-        for channel, (image, ends) in enumerate(zip(images, limits, strict=True)):
-            values = np.asarray(layer[image, part.start * step : min(part.stop * step, rows)])[::step, ::step]
-            picture[part, :, channel] = to_bytes(
-                values if nan is None else np.where(np.isnan(values), nan, values), ends
-            )
-    return picture[..., 0] if len(images) == 1 else picture
+    planes = np.empty((len(images), -(-rows // step), -(-columns // step)), np.uint8)
+
+    def read(box: Box) -> tuple[slice, list[NDArray[Any]]]:
+        whole = slice(box[0].start * step, min(box[0].stop * step, rows))
+        return box[0], [np.asarray(layer[image, whole])[::step, ::step] for image in images]
+
+    def work(item: tuple[slice, list[NDArray[Any]]]) -> None:
+        for plane, values, ends in zip(planes[:, item[0]], item[1], limits, strict=True):
+            values = values if nan is None else np.where(np.isnan(values), nan, values)
+            # A few rows at a time stay in the processor's cache.
+            for top in range(0, len(values), few := max(_CACHED_PIXELS // values.shape[1], 1)):
+                plane[top : top + few] = to_bytes(values[top : top + few], ends)
+
+    boxes = split_rows((slice(0, planes.shape[1]), slice(0, columns)), max(len(images), 4) * step)
+    for _ in in_order(work, map(read, boxes), planes.size):
+        pass
+    return planes
 
 
 def composite_bands(cube: Cube, bands: Bands = None) -> list[int]:

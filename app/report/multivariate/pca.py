@@ -19,7 +19,15 @@ from bandrig.analysis.multivariate.univariate import histograms_of
 from bandrig.analysis.progress import Progress, silent
 from bandrig.report.multivariate.bands import add_bands
 from bandrig.report.multivariate.folder import Folder, Results, Written, results
-from bandrig.report.multivariate.images import MARKED, class_palette, composite_bands, in_box, overlay, stretched
+from bandrig.report.multivariate.images import (
+    MARKED,
+    class_palette,
+    composite_bands,
+    in_box,
+    overlay,
+    stretched,
+    stretched_planes,
+)
 from bandrig.report.multivariate.plots import (
     add_located,
     band_curves,
@@ -35,6 +43,7 @@ log = logging.getLogger(__name__)
 SPARE_RECIPE = "recipe-pca.yaml"
 DEFAULT_COMPONENTS = 4
 MAX_SHOWN = 12
+_AT_ONCE = 6
 PLOTS = [(1, 2), (1, 3), (2, 3), (1, 4), (3, 4)]
 
 
@@ -134,9 +143,14 @@ def _add_images(folder: Results, model: Pca, count: int, images: Cube) -> None:
     # What all the components leave is rounding error, which a stretch would pass off as structure.
     whole = not model.variance[count:].any()
     drawn = [index for index in range(count + 2) if not (whole and index == count)]
-    for done, index in enumerate(drawn, 1):
-        folder.picture(f"{names[index]}.png", stretched(images.data, [index], [limits[index]]))
-        folder.progress("Pictures", done, len(drawn))
+    for start in range(0, len(drawn), _AT_ONCE):
+        some = drawn[start : start + _AT_ONCE]
+        planes = stretched_planes(images.data, some, [limits[index] for index in some])
+        for index, plane in zip(some, planes, strict=True):
+            folder.picture(f"{names[index]}.png", plane, noisy=True)
+        if start == 0 and count >= 3:
+            folder.picture("score-composite.png", np.stack(planes[:3], axis=-1), noisy=True)
+        folder.progress("Pictures", start + len(some), len(drawn))
     titles = [*(score_label(model, n + 1) for n in range(count)), "Residual Q", "Hotelling's T²"]
     shown = {
         f"{titles[index]}: {limits[index][0]:.3g} to {limits[index][1]:.3g}": to_bytes(small[index], limits[index])
@@ -144,7 +158,6 @@ def _add_images(folder: Results, model: Pca, count: int, images: Cube) -> None:
         if not MAX_SHOWN <= index < count
     }
     if count >= 3:
-        folder.picture("score-composite.png", stretched(images.data, [0, 1, 2], limits[:3]))
         shown = {"T1 as red, T2 as green, T3 as blue": stretched(small, [0, 1, 2], limits[:3])} | shown
     folder.page.heading("Score images")
     left = "They leave no residual." if whole else "Q is the sum of squares that they leave."

@@ -102,4 +102,5 @@ def _joined(density: Density, whole: Density) -> NDArray[np.int64]:
     """The counts in wider bins. The fewer pixels the whole plot has, the wider they must be to show a density."""
     pixels = whole.counts.sum()
     side = 2 if pixels > 100_000 else 3 if pixels > 10_000 else 6
-    return np.asarray(density.counts.reshape(BINS // side, side, -1, side).sum(axis=(1, 3)))
+    rows = density.counts.reshape(BINS // side, side, -1).sum(axis=1)
+    return np.asarray(np.add.reduce([rows[:, first::side] for first in range(side)]))

@@ -127,7 +127,7 @@ def add_prediction(folder: Results, model: RegressionModel, stored: StoredPredic
     images, outside = stored.images, stored.outside[:: folder.step, :: folder.step]
     for index, name in enumerate(model.outputs):
         file = f"prediction-{model.levels[index]:g}.png" if model.y_kind == "classes" else "prediction.png"
-        folder.picture(file, stretched(images.data, [index], [limits]))
+        folder.picture(file, stretched(images.data, [index], [limits]), noisy=True)
         folder.progress("Pictures", index + 1, len(small))
         if index < MAX_SHOWN:
             shown[f"Predicted {name}: {limits[0]:.4g} to {limits[1]:.4g}"] = to_bytes(small[index], limits)

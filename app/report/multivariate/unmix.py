@@ -37,7 +37,7 @@ def write_unmixing(
             files = [*(f"abundance-{number}.png" for number in range(1, count + 1)), "residual.png"]
             limits = [*[(0.0, 1.0)] * count, (0.0, 2 * amounts.limit)]
             for index, (file, ends) in enumerate(zip(files, limits, strict=True)):
-                folder.picture(file, stretched(images.data, [index], [ends]))
+                folder.picture(file, stretched(images.data, [index], [ends]), noisy=True)
                 progress("Pictures", index + 1, len(files))
             outside = np.empty(cube.shape[1:], np.uint8)
             for rows in images.row_tiles():
