@@ -1,5 +1,4 @@
 from .acquire.capture.correct import correct as correct
-from .acquire.capture.correct import correct_imported as correct_imported
 from .acquire.capture.references import capture_references as capture_references
 from .acquire.capture.result import read_capture as read_capture
 from .acquire.capture.run import capture as capture
@@ -15,6 +14,7 @@ from .analysis.formats.cubes import open_cube as open_cube
 from .analysis.formats.cubes import save_cube as save_cube
 from .analysis.formats.spectra_files import read_spectra as read_spectra
 from .analysis.formats.spectra_files import save_spectra as save_spectra
+from .analysis.imported_correction import correct_imported as correct_imported
 from .analysis.materials import classify as classify
 from .analysis.materials import match as match
 from .analysis.materials import measure_spots as measure_spots
@@ -26,6 +26,7 @@ from .analysis.multivariate import predict as predict
 from .analysis.multivariate import regress as regress
 from .analysis.multivariate import segment as segment
 from .analysis.optics import Optics as Optics
+from .analysis.provenance import Provenance as Provenance
 from .analysis.reflectance import reconstruct as reconstruct
 from .analysis.registration.cubes import align as align
 from .analysis.registration.printable import write_target as write_target

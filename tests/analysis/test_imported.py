@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from formats_support import write_envi
 
-from bandrig import Cube, Flag, InputError, open_cube
-from bandrig.analysis.imported_correction import correct_imported
+from bandrig import Cube, Flag, InputError, correct_imported, open_cube
 from support import run
 
 NM = [450, 500, 550, 600]
