@@ -7,32 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from bandrig.analysis.registration.alignment import (
-    DECENTRING,
     RADIAL,
-    ROTATION,
     SCALE,
     SHIFT,
-    STRETCH,
     TERMS,
     Array,
     half_diagonal_px,
 )
-from bandrig.analysis.registration.cells import compare
+from bandrig.analysis.registration.cells import SIDE_PX, compare
 from bandrig.analysis.registration.detail import Detail
 from bandrig.analysis.registration.equations import BLUR, UNKNOWNS, Equations, Solution, design_at, longest, views_of
 from bandrig.analysis.registration.pyramid import Level
+from bandrig.analysis.registration.terms import FLOOR_PX, FURTHER, LENS_CAUTION, PLAIN, better_terms, widened
 
-PLAIN = [*SHIFT, *SCALE]
-FURTHER = ROTATION, RADIAL, STRETCH, RADIAL + DECENTRING
-"""The groups of terms that are fitted only where they are evident."""
-EVIDENT = 1.15
-"""A group is evident where it is this large against its own bound."""
-LENS_CAUTION = 1.3
-"""The lens terms rest on the few outermost cells, so their bounds are wider by this factor."""
-BOTH_SIDES = 0.45
-"""And where the edges that face either way, and the best cells, each show this share of it."""
 HINTED = 0.55
-"""From this size on it is not fitted, but the bound allows for it."""
+"""A group of terms that is this large against its own bound is not fitted, but the fit's bound allows for it."""
 HIDDEN = 0.7
 """The share of its own bound that is allowed for a group that was left out. Most such groups are not there at all."""
 BENDING = 2.0
@@ -44,7 +33,6 @@ MOST_MODELS = 7
 MOST_BLUR_PX = 3.5
 SMALL_SIDE_PX = 190
 """One motif can fill a frame under this size. Its rims may all err outwards, like a change of scale."""
-FLOOR_PX = 0.02
 BLUR_FLOOR_PX2 = 0.06
 UNSEEN_PX = 3.0
 """How far off a band is taken to be along its stripes, for the sake of edges that are not quite straight."""
@@ -58,6 +46,7 @@ class Fit:
         terms: The terms that were fitted.
         equations: Those of the last step, in the level's pixels, as is `unsettled_px`.
         unsettled_px: An allowance for steps that had not died away.
+        cells: How many lay on both frames, whether they matched or not.
     """
 
     values: Array
@@ -67,11 +56,12 @@ class Fit:
     unsettled_px: float
     level: Level
     shape: tuple[int, ...]
+    cells: int
 
     @cached_property
     def _wider(self) -> list[Solution]:
         """The solution with each group that was left out."""
-        return [self.equations.open_minded.solution(terms) for terms in _widened(self.terms)]
+        return [self.equations.open_minded.solution(terms) for terms in widened(self.terms)]
 
     @cached_property
     def spread_px(self) -> float:
@@ -136,45 +126,6 @@ class Fit:
         return float((bound + np.mean(phase * (1 - phase))) * self.level.factor**2 + 0.1 * abs(self.values[BLUR]))
 
 
-def _widened(terms: list[int]) -> list[list[int]]:
-    return [sorted({*terms, *group}) for group in FURTHER if not set(group) <= set(terms)]
-
-
-def _evidence_for(extra: set[int], terms: list[int], values: Array, equations: Equations, corners: Array) -> float:
-    """The size that the `extra` ones among some terms have after the next step, over its bound."""
-    mask, solution = np.isin(np.arange(UNKNOWNS), list(extra)), equations.solution(terms)
-    found, floor_px = mask * (values + solution.step), 1.5 * FLOOR_PX
-    size_px = longest(corners @ found)
-    evidence = size_px / (solution.bound(corners * mask) + floor_px) if size_px > floor_px else 0.0
-    evidence /= LENS_CAUTION if extra & {*RADIAL, *DECENTRING} else 1
-    if evidence > 1:
-        # An outline that shows in one band only shrinks its shape, and far out that looks like a lens. But it moves
-        # the edges that face opposite ways against each other, and its cells are not among those that fit best.
-        moved = equations.design[:, :2] @ found
-        ahead = (moved * equations.evidence.facing).sum(axis=1) > 0
-        clean = equations.evidence.own_misfit <= np.quantile(equations.evidence.own_misfit, 0.4)
-        for side in (ahead, ~ahead, clean):
-            if (mask * (values + equations.step_by(side, terms))) @ found < BOTH_SIDES * found @ found:
-                return 0.0
-    return evidence
-
-
-def _better_terms(
-    equations: Equations, terms: list[int], values: Array, corners: Array, tried: list[list[int]]
-) -> list[int]:
-    """The terms with the group that the cells call for most, or else without one that they no longer call for."""
-    wider = [each for each in _widened(terms) if each not in tried]
-    gains = [_evidence_for({*each} - {*terms}, each, values, equations, corners) for each in wider]
-    if max(gains, default=0) > EVIDENT:
-        # The fewest terms that explain nearly as much.
-        return next(each for each, gain in zip(wider, gains, strict=True) if gain > max(EVIDENT, 0.7 * max(gains)))
-    lens = {*DECENTRING} if DECENTRING[0] in terms else {*RADIAL}
-    for group in (lens, {*STRETCH}, {*ROTATION}):
-        if group <= {*terms} and _evidence_for(group, terms, values, equations, corners) < 1:
-            return sorted({*terms} - group)
-    return terms
-
-
 def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...], widening: bool) -> Fit | None:
     """Improve the unknowns on these cells of a level, by Gauss-Newton steps. None where the cells cannot fix them.
 
@@ -208,7 +159,7 @@ def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...], w
         if (
             done
             and widening
-            and (better := _better_terms(equations.open_minded, terms, values, corners, tried)) != terms
+            and (better := better_terms(equations.open_minded, terms, values, corners, tried)) != terms
             and len(tried) < MOST_MODELS
         ):
             terms, afresh, steps_left = better, True, MOST_STEPS
@@ -218,5 +169,7 @@ def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...], w
             continue
         values = values + step / max(moved_px / 2, 1)
         if done:
-            fit = Fit(values * units, terms, equations, solution, moved_px * (1 if settled else 3), level, shape)
+            reach = np.abs(centres + design[:, :2] @ values - np.array(level.band.shape) / 2) + SIDE_PX
+            cells = max(np.count_nonzero((reach < np.array(level.band.shape) / 2).all(axis=1)), len(used))
+            fit = Fit(values * units, terms, equations, solution, moved_px * (1 if settled else 3), level, shape, cells)
             return fit if fit.spread_px < 3 * factor else None

@@ -21,8 +21,8 @@ from bandrig.analysis.registration.rivals import choose
 
 LEAST_SIDE_PX = 32
 GOAL_PX = 0.1
-BEYOND_CELLS = 0.5
-"""A loose bound in the corners reaches beyond the cells, where errors have longer tails. It grows by this share."""
+LONG_TAILS = 0.5, 0.15
+"""A loose fit's errors have long tails, so its bounds grow by these shares: in the corners, and at the edges."""
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,9 @@ def measure_near(
         shadow = shadow_px(finest)
         residual = 0.0 if shadow else residual_px(finest)
         detail = detail or detail_of(band)
-        at_edges_px = fit.bound_px(detail) + residual + shadow
-        in_corners_px = fit.bound_px(Detail.everywhere(shape), off_axis=True)
-        bound_px = in_corners_px + BEYOND_CELLS * max(in_corners_px - GOAL_PX, 0) + residual + shadow
+        fitted_px = np.array([fit.bound_px(Detail.everywhere(shape), off_axis=True), fit.bound_px(detail)])
+        fitted_px += np.multiply(LONG_TAILS, np.maximum(fitted_px - GOAL_PX, 0))
+        bound_px, at_edges_px = map(float, fitted_px + residual + shadow)
         blur = _blur(min(fits, key=lambda each: each.blur_uncertainty_px2))
     if not unique or fit.solution.unseen.size:
         bound_px = math.inf

@@ -14,7 +14,7 @@ from bandrig.analysis.registration.alignment import Alignment
 from bandrig.analysis.registration.detail import Detail, detail_of
 from bandrig.analysis.registration.known import Known
 from bandrig.analysis.registration.measure import Measurement, measure_near
-from bandrig.analysis.sampling import contrast, thumbnail
+from bandrig.analysis.sampling import cells, contrast, sample, thumbnail
 
 Basis = Literal["reference", "scene", "target", "kept", "nothing"]
 
@@ -201,10 +201,11 @@ class Placer:
             if steady:
                 self._drift = self._drift.then(rigid)
                 # Unless a target has just been seen, it may as well be the filter that has moved.
-                self._drift_doubt_px = 0 if known.fresh else self._drift.worst_px(shape)
+                self._drift_doubt_px = doubt_px + (0 if known.fresh else self._drift.worst_px(shape))
             return replace(scene, departure_px=off_px)
-        if doubt_px + off_px < self._drift_doubt_px / 2:
-            prior, self._drift_doubt_px = replace(prior, doubt_px=prior.doubt_px - self._drift_doubt_px), 0.0
+        if (borne_out_px := self._drift_doubt_px - doubt_px - off_px) > 0:
+            prior = replace(prior, doubt_px=prior.doubt_px - borne_out_px)
+            self._drift_doubt_px -= borne_out_px
         by_known = _by_known(scene, prior)
         if scene.shadowed:
             return by_known
@@ -280,8 +281,12 @@ def _simplest(placed: Placed, own_px: float, detail: Detail, shape: tuple[int, .
 
 
 def _unrelated(image: NDArray[Any], other: NDArray[Any]) -> bool:
-    ours, theirs = thumbnail(image), thumbnail(other)
-    known = np.isfinite(ours + theirs)
-    if known.sum() < 64 or min(contrast(ours), contrast(theirs)) < STRUCTURED:
+    """Whether neither their tones nor their edges go together. A chart's tones need not, from band to band."""
+    if min(contrast(thumbnail(each)) for each in (image, other)) < STRUCTURED:
         return False
-    return bool(abs(np.corrcoef(ours[known], theirs[known])[0, 1]) < UNRELATED)
+    tones = np.array([thumbnail(each).ravel() for each in (image, other)])
+    edges = np.array(
+        [np.sqrt(np.hypot(*np.gradient(cells(sample(each), 2).mean(axis=2)))).ravel() for each in (image, other)]
+    )
+    pairs = [each[:, np.isfinite(each).all(axis=0)] for each in (tones, edges)]
+    return all(pair.shape[1] >= 64 and abs(np.corrcoef(pair)[0, 1]) < UNRELATED for pair in pairs)

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bandrig.analysis.registration.alignment import Array
+from bandrig.analysis.registration.cells import WORST_MISFIT
 from bandrig.analysis.registration.fit import Fit
 from bandrig.analysis.registration.matches import SAME_PICTURE, Match
 
 DECISIVE = 2.0
 CLOSE_MISFIT = 0.03
 """Fine detail decides for a match whose cells fit this closely, and `DECISIVE` times as well as any rival's."""
+INTERPOLATION_MISFIT = 0.003
 NEARER = 3.0
 LEAST_RIVAL_PX = 12.0
 """A rival is ruled out if it lies this far from what is expected, and `NEARER` times as far as the nearest match."""
@@ -44,14 +46,14 @@ def choose(
     if len(matches) == 1:
         return Choice(matches[0].shift_px)
     nearest, second, *_ = sorted(matches, key=lambda each: math.dist(each.shift_px, expected_px))
+    off_px, rival_px = (math.dist(each.shift_px, expected_px) for each in (nearest, second))
+    if off_px < known_to_px:
+        return Choice(nearest.shift_px, sure=False)
     fits = {each: fit_at(each.shift_px) for each in dict.fromkeys([nearest, second, *matches[:3]])}
     misfits = {each: _misfit(fit) for each, fit in fits.items()}
     winner, runner_up, *_ = sorted(misfits, key=misfits.__getitem__)
     if winner.likeness > SAME_PICTURE and misfits[winner] < min(CLOSE_MISFIT, misfits[runner_up] / DECISIVE):
         return Choice(winner.shift_px)
-    off_px, rival_px = (math.dist(each.shift_px, expected_px) for each in (nearest, second))
-    if off_px < known_to_px:
-        return Choice(nearest.shift_px, sure=False)
     if not misfits[nearest] < DECISIVE * misfits[winner]:
         return None
     # Half a repeat further on, stripes and weaves match their own negative.
@@ -76,5 +78,8 @@ def _across_stripes(matches: list[Match], expected_px: Array, fit: Fit) -> list[
 
 
 def _misfit(fit: Fit | None) -> float:
-    """The geometric mean of the cells' misfits, with a floor for what interpolation leaves."""
-    return float(np.exp(np.mean(np.log(fit.equations.evidence.misfit + 0.003)))) if fit else math.inf
+    """The geometric mean of the cells' misfits. Those that did not match at all count as the worst that do."""
+    if fit is None:
+        return math.inf
+    logs = np.log(fit.equations.evidence.misfit + INTERPOLATION_MISFIT)
+    return math.exp((logs.sum() + (fit.cells - len(logs)) * math.log(WORST_MISFIT)) / fit.cells)

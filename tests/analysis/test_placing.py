@@ -109,6 +109,19 @@ def test_shadows_do_not_move_a_band(elevation_deg):
     assert_right(place((first, STILL), (second, WEDGE, KEPT))[1], WEDGE, "kept")
 
 
+@pytest.mark.parametrize("known", [None, Known(STILL, 0.05, "target", fresh=True)])
+def test_a_small_chart_is_not_moved_by_a_whole_patch(known):
+    """Its thin lines hold three materials in every cell, so a shift by one patch may by chance fit better."""
+    rng, inside = np.random.default_rng(0), np.arange(120) % 20 > 1
+    for _ in range(4):
+        placer, patches = Placer(), rng.uniform(0.03, 0.3, (3, 4, 6)) + 0.6 * (rng.random((3, 4, 6)) < 0.25)
+        for index, band in enumerate(
+            np.where(np.outer(inside[:80], inside), patches.repeat(20, 1).repeat(20, 2), 0.03)
+        ):
+            placed = placer.place(str(index), noisy(band, rng, 0.002), None, known if index else None)
+            assert placed.alignment.worst_px(band.shape) < 2 and not placed.unrelated
+
+
 def test_a_bump_is_carried_to_a_band_that_cannot_show_it():
     bumped = Alignment((2, 1)).then(WEDGE)
     _, seen, silent = place((blobs(1), STILL), (blobs(1), bumped, FRESH), (blobs(2), bumped, FRESH))
