@@ -74,8 +74,8 @@ def _grid_weights(wavelength_nm: tuple[float, ...], illuminant: str) -> NDArray[
 
 def spans_visible(wavelength_nm: NDArray[np.float64]) -> bool:
     """Whether at least three of these wavelengths are visible, with one in the blue and one in the red."""
-    visible = np.unique(wavelength_nm[(wavelength_nm >= VISIBLE_ENDS_NM[0]) & (wavelength_nm <= VISIBLE_ENDS_NM[1])])
-    return bool(visible.size >= 3 and visible[0] <= VISIBLE_NM[0] and visible[-1] >= VISIBLE_NM[1])
+    visible = {nm for nm in wavelength_nm.tolist() if VISIBLE_ENDS_NM[0] <= nm <= VISIBLE_ENDS_NM[1]}
+    return len(visible) >= 3 and min(visible) <= VISIBLE_NM[0] and max(visible) >= VISIBLE_NM[1]
 
 
 def lab_of(relative_xyz: NDArray[Any]) -> NDArray[Any]:

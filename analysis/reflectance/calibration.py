@@ -275,29 +275,32 @@ _PARTS = {
 
 
 def _write(group: h5py.Group, part: Any) -> None:
-    """Arrays become datasets, numbers and text attributes, and parts groups, each under its field's name."""
-    for name in (each.name for each in dataclasses.fields(part) if each.name != "provenance"):
-        value = getattr(part, name)
-        if isinstance(value, np.ndarray):
+    """Arrays become datasets, numbers and text attributes, and parts groups, each under its field's name.
+
+    A tuple of parts is one group, each of whose values has a row for each. Few datasets are quicker to verify.
+    """
+    several = isinstance(part, tuple)
+    for name in (each.name for each in dataclasses.fields(part[0] if several else part) if each.name != "provenance"):
+        value: Any = tuple(getattr(each, name) for each in part) if several else getattr(part, name)
+        first = next(iter(value), None) if isinstance(value, tuple) else value
+        if isinstance(first, np.ndarray):
             group[name] = value
-        elif isinstance(value, tuple):
-            for number, each in enumerate(value):
-                _write(group.create_group(f"{name}/{number}"), each)
-        elif dataclasses.is_dataclass(value):
+        elif dataclasses.is_dataclass(first):
             _write(group.create_group(name), value)
-        elif value is not None:
+        elif first is not None:
             group.attrs[name] = value.model_dump_json() if isinstance(value, Signature) else value
 
 
-def _read(group: h5py.Group) -> dict[str, Any]:
+def _read(group: h5py.Group, row: Any = ()) -> dict[str, Any]:
     def member(key: str, node: Any) -> Any:
         if key == "by_noise":
-            return tuple(Mixture(**_read(each)) for each in node.values())
+            return tuple(Mixture(**_read(node, each)) for each in range(len(node["gain"])))
         if key in _PARTS:
-            return (Mixture if "experts" in node else _PARTS[key])(**_read(node))
-        return node[()]
+            return (Mixture if "experts" in node else _PARTS[key])(**_read(node, row))
+        return node[row]
 
-    return plain_attributes(group) | {key: member(key, node) for key, node in group.items() if key != CHECKSUMS}
+    attributes = {key: value if row == () else value[row] for key, value in plain_attributes(group).items()}
+    return attributes | {key: member(key, node) for key, node in group.items() if key != CHECKSUMS}
 
 
 def load_calibration(path: PathLike) -> Calibration:

@@ -71,4 +71,4 @@ def shown_noise(rows: NDArray[Any], variance: NDArray[Any]) -> float:
     unlike = (np.square(np.diff(rows, axis=2)) / (variance[..., 1:] + variance[..., :-1] + 1e-30)).mean(axis=0)
     unlike = unlike[np.isfinite(unlike)]
     # Wilson and Hilferty's median of χ² over its degrees of freedom.
-    return min(float(np.median(unlike)) / (1 - 2 / (9 * len(rows))) ** 3, 1.0) if unlike.size else 0.0
+    return min(float(np.sort(unlike)[unlike.size // 2]) / (1 - 2 / (9 * len(rows))) ** 3, 1.0) if unlike.size else 0.0

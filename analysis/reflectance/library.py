@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from bandrig.analysis.builtin import GENERAL_LIBRARY
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.formats.spectra_files import read_spectra
 from bandrig.analysis.spectra import Spectra, interpolation_matrix
 
 log = logging.getLogger(__name__)
@@ -38,6 +37,9 @@ _OVERLAP_SHARE = 0.01
 
 def read_sets(sets: Sets) -> list[Spectra]:
     """Each of these sets as `Spectra`."""
+    # Imported here, since applying a calibration needs this module and none of the readers.
+    from bandrig.analysis.formats.spectra_files import read_spectra
+
     listed = [sets] if isinstance(sets, Spectra | str | os.PathLike) else list(sets or [GENERAL_LIBRARY])
     return [each if isinstance(each, Spectra) else read_spectra(each) for each in listed]
 

@@ -71,7 +71,7 @@ class Stripper:
         cube, grid = self.cube, self.calibration.wavelength_nm
         if cube.quantity != "reflectance" or (centre_nm := cube.wavelength_nm) is None:
             return []
-        unused = np.setdiff1d(cube.plain_bands, np.arange(cube.shape[0])[self.calibration.used]).tolist()
+        unused = set(cube.plain_bands) - set(np.arange(cube.shape[0])[self.calibration.used].tolist())
         return sorted(
             (each for each in unused if not grid[0] <= centre_nm[each] <= grid[-1]), key=centre_nm.__getitem__
         )
