@@ -81,6 +81,7 @@ def cases(plain):
     yield "Flare of 0.3% on the chart and 1% on the object", *[replace(plain, flare=0.015)] * 2, 0, 1.0
     yield "The chart on the axis, the object 10° off it", plain, replace(plain, tilt_deg=10), 0, None
     yield "A little of each", little, little, 0.01, None
+    yield "The same, with a trap", little, little, 0.01, None
 
 
 def fault_rows(data, folder):
@@ -88,7 +89,10 @@ def fault_rows(data, folder):
     chart = bandrig.Spectra(chart.wavelength_nm, chart.values)
     plain, meter = Bench(bandrig.load_rig("wideband", light={"spectrum": "halogen"})), Colorimeter(chart.wavelength_nm)
     for name, at_chart, at_object, gloss, surround in cases(plain):
-        result = bandrig.calibrate(at_chart.cube(chart, 6), replace(chart, values=chart.values + gloss), grid=(4, 6))
+        reference, trap = replace(chart, values=chart.values + gloss), None
+        if name.endswith("trap"):
+            trap = at_chart.cube(replace(chart, values=np.outer(np.arange(24) != 8, np.full(36, 0.8))), 6)
+        result = bandrig.calibrate(at_chart.cube(chart, 6), reference, grid=(4, 6), trap=trap)
         # Four rows of six at a time, so that the object has the chart's frame.
         found = []
         for first in range(0, len(paints), 24):
@@ -98,7 +102,11 @@ def fault_rows(data, folder):
         found = np.vstack(found)[: len(paints)]
         rms = 100 * np.sqrt(np.square(found - paints.values).mean(axis=1)).mean()
         colour = delta_e00(meter.lab(found), meter.lab(paints.values)).mean()
-        notes = result.diagnosis.notes() if hasattr(result, "diagnosis") else []
+        notes = result.diagnosis.notes()
+        if at_object.tilt_deg:
+            notes.append(
+                f"A tilt of 10° would move colours by {result.drift_errors['10° of tilt'].delta_e00.mean():.2f}"
+            )
         said = " ".join(each.split(". ")[0].rstrip(".") + "." for each in (*result.warnings, *notes))
         yield name, result.calibration.delta_e00, colour, rms, said
 

@@ -114,11 +114,6 @@ class Diagnosis:
                 "with a sphere does. It was taken off, so spectra are as at 45/0. Give --geometry sphere to confirm "
                 "that, or --geometry 45/0 to keep the reference as it is."
             )
-        if self.gloss and not self.flare:
-            found.append(
-                "Gloss in the reference hides any flare, which is then taken for a little less gloss. Give --trap to "
-                "tell them apart."
-            )
         if self.black:
             causes = "stray light or sheen" if self.black > 0 else "a dark that was too bright"
             causes += ", or gloss in the reference" * (self.black < 0 and self.geometry == "45/0")
@@ -151,6 +146,11 @@ class Diagnosis:
             )
         if self.gloss and self.geometry == "sphere":
             found.append(f"{self.gloss:.1%} of gloss was taken off the reference, so spectra are as at 45/0.")
+        if self.gloss and not self.flare:
+            found.append(
+                "Gloss in the reference hides any flare, which is then taken for a little less gloss. Give --trap to "
+                "tell them apart."
+            )
         if self.flare:
             found.append(
                 f"Flare spreads {self.flare:.1%} of a scene's light over the picture, going by the {self.flare_from}. "

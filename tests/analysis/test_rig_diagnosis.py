@@ -124,7 +124,7 @@ def test_gloss_in_the_reference_is_taken_off_unless_the_geometry_denies_it(usual
     for result in (guessed, stated):
         assert result.diagnosis.gloss == pytest.approx(0.04, abs=0.001)
         assert colour_error(result.calibration, paints) < 1.15 * usual
-    assert "4.0% of gloss" in guessed.warnings[0] and not any("seems" in each for each in stated.warnings)
+    assert "4.0% of gloss" in guessed.warnings[0] and not stated.warnings
     assert colour_error(denied.calibration, paints) > 3
     assert "would read -4.0%" in denied.warnings[0]
 
@@ -153,7 +153,7 @@ def test_a_trap_tells_flare_from_gloss_and_serves_a_calibration_from_the_model(u
         replace(CHART, values=CHART.values + 0.04),
     )
     without, result = calibrated(chart, glossy), calibrated(chart, glossy, trap=trap)
-    assert without.diagnosis.gloss < 0.035 and "--trap" in without.warnings[1]
+    assert without.diagnosis.gloss < 0.035 and "--trap" in without.diagnosis.notes()[0]
     assert (result.diagnosis.gloss, result.diagnosis.flare) == pytest.approx((0.04, 0.03), abs=0.001)
     for calibration in (result.calibration, calibrated(None, rig=RIG, trap=trap).calibration):
         assert colour_error(calibration, flared(cube_through(RIG, PAINTS), 0.03, 1.0)) < 1.15 * usual
