@@ -38,5 +38,6 @@ from .report.comparing import compare as compare
 from .report.figures.making import figure as figure
 from .with_rigs import calibrate as calibrate
 from .with_rigs import design_filters as design_filters
+from .with_rigs import design_light as design_light
 from .with_rigs import design_target as design_target
 from .with_rigs import evaluate_design as evaluate_design

@@ -39,7 +39,7 @@ COMMANDS = {
         "convert": "Convert a cube or spectra to another format",
     },
     "Design": {
-        "design": "Choose a target or filters, or evaluate a choice (target, filters, evaluate)",
+        "design": "Choose a target, filters or the least light (target, filters, light, evaluate)",
     },
 }
 """Each name is a module of this package whose `command` is a function, or a cyclopts App for a group."""

@@ -10,6 +10,7 @@ from bandrig import (
     calibrate,
     capture,
     design_filters,
+    design_light,
     design_target,
     evaluate_design,
     load_rig,
@@ -22,7 +23,6 @@ from bandrig.analysis.colorimetry import Colorimeter, delta_e00
 from bandrig.analysis.spectra import gaussian
 from bandrig.simulation.design import bandpasses
 from bandrig.simulation.design.materials import Materials
-from bandrig.with_rigs import design_light
 from support import run
 
 GRID = np.arange(380.0, 731.0, 10.0)
