@@ -70,4 +70,5 @@ def seen_from(at: Viewpoint, scene: Image, height_um: Image | None, shape: tuple
         return np.maximum(blurred(float(blur_px[0])), 0)
     rung = np.interp(blur_px**2, _RUNGS_PX**2, np.arange(len(_RUNGS_PX))).astype(np.float32)
     used = range(int(rung.min()), math.ceil(rung.max()) + 1)
-    return np.maximum(sum((1 - np.abs(rung - each)).clip(0) * blurred(_RUNGS_PX[each]) for each in used), 0)
+    mixed = sum((1 - np.abs(rung - each)).clip(0) * blurred(_RUNGS_PX[each]) for each in used)
+    return np.asarray(np.maximum(mixed, 0), np.float32)

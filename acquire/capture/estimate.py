@@ -54,7 +54,7 @@ def announce(engine: Engine, file: CaptureFile, recipes: Sequence[BandRecipe], d
         return
     require_budget(whole, dose)
     light_s, share = sum(needed_s(whole).values()), sum(shots) / len(recipes) / len(places)
-    turns = len(recipes) * (len(places) if by_hand else len(planes) + (planes[0] > 1))
+    turns = (len(recipes) - 1) * (len(places) if by_hand else len(planes) + (planes[0] > 1))
     time_s = light_s + sum(shots) * move_s("focus") + share * (turns * move_s("wheel") + len(planes) * move_s("x"))
     what = [counted(len(planes), "tile")] * (len(planes) > 1)
     if session.asked.stack and session.coverage and not session.coverage.walk_step_um:

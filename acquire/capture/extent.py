@@ -36,7 +36,7 @@ def extent_of(stack: Stack, area_mm: Area, autofocus: bool) -> Extent:
         and min(area := _numbers(area_mm, "[xX×*]", 2, "--area-mm", "WIDTHxHEIGHT, as in 20x15")) <= 0
     ):
         raise InputError("--area-mm needs a width and a height above zero.")
-    return Extent(stack="auto" if auto else planes, area_mm=area, autofocus=autofocus)
+    return Extent.model_validate({"stack": "auto" if auto else planes, "area_mm": area, "autofocus": autofocus})
 
 
 def _numbers(given: str | Sequence[float], between: str, count: int, option: str, form: str) -> tuple[float, ...]:

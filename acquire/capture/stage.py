@@ -66,7 +66,7 @@ def size_of(area_mm: Pair, pixel_size_um: float) -> tuple[int, int]:
 
 def tiles_over(size_px: tuple[int, int], frame_px: tuple[int, int], stage: Matrix, by_hand: bool) -> list[Tile]:
     """Tiles that cover a cube with some to spare: the middle one, and then the others row by row, to and fro."""
-    starts = []
+    starts: list[NDArray[np.float64]] = []
     for size, frame in zip(size_px, frame_px, strict=True):
         # The stage errs, the picture slides with the focus, and aligning the bands costs a rim.
         spare = 0 if size <= frame else round(frame * (0.1 if by_hand else 0.02)) + 4

@@ -63,7 +63,8 @@ def lay_out_anew(path: Path, session: Session, pixel_size_um: float | None, dose
     with CaptureFile(path) as old:
         blank = np.broadcast_to(np.float32(np.nan), (len(old.bands), *session.coverage.size_px))
         description = replace(old.cube, data=blank, flags=None, noise=None, pixel_size_um=pixel_size_um)
-        with laid_out(path, description, session, old.rig_text, old.references and old.references.record) as new:
+        record = old.references.record if old.references else None
+        with laid_out(path, description, session, old.rig_text, record) as new:
             new.inherit(old)
             if new.references and old.references:
                 new.references.copy_from(old.references)
@@ -119,9 +120,10 @@ class _Surveyor:
             focus_offsets_um=tuple(offsets_um) if motor or knob else None,
             stated_offsets_um=tuple(band.focus_offset_um or 0.0 for band in engine.file.spec.bands),
             slide_px_per_um=self._slide,
-            stage_px_per_um=None if stage is None else tuple(map(tuple, stage.T)),
+            stage_px_per_um=None if stage is None else (tuple(stage[:, 0]), tuple(stage[:, 1])),
+            width_um=self._width_um if any(reliefs) else None,
             by_hand=knob or stage_by_hand,
-            walk_step_um=(middle.step if middle else self._width_um) if walks else None,
+            walk_step_um=(middle.step if middle else self._width_um / 2) if walks else None,
             walk_limits_um=tuple(np.clip(self._limits(offsets_um), -1e6, 1e6)) if walks else (0.0, 0.0),
         )
         return coverage, self._pixel_um
@@ -184,7 +186,7 @@ class _Surveyor:
         shape = pair[0].values.shape
         side, near = CELL_PX * patch_cells(shape), np.abs(relief.position - relief.best) < relief.width / 2
         found = measure_slide(
-            *pair, (near | (relief.weight == 0)).repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]
+            pair[0], pair[1], (near | (relief.weight == 0)).repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]
         )
         if found is None or found.uncertainty_px > 0.5:
             return None
@@ -197,7 +199,7 @@ class _Surveyor:
         engine, stated_um = self._engine, self._pixel_um
         if by_hand:
             assert stated_um
-            return np.array([[0, 1], [1, 0]]) / stated_um
+            return np.array([[0, 1 / stated_um], [1 / stated_um, 0]])
         travel_um = engine.motion.travel_um("x", from_one_side=True), engine.motion.travel_um("y", from_one_side=True)
         focus = {"focus": middle.best + self._own_um} if middle else {}
         assert self._extent.area_mm

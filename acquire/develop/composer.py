@@ -1,7 +1,7 @@
 """A cube that is composed of many shots a band: the planes of a stack, the tiles of a mosaic, or both."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -22,7 +22,7 @@ from bandrig.acquire.store.records import BandResult, Take
 from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.mosaic.blending import blend
 from bandrig.analysis.mosaic.placing import Layout, Seam, facing, measure_seam, neighbours, reach_px, solve
-from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.progress import silent
 from bandrig.analysis.provenance import worst
 from bandrig.analysis.registration import Alignment
 from bandrig.analysis.series.layers import Layers
@@ -87,7 +87,7 @@ class Composer(Developer):
         """Start on a band whose planes have been taken."""
         self._tile(tile).study(band, self._coverage.tiles[tile].planes_um)
 
-    def develop_tiles(self, last: int, progress: Progress = silent) -> None:
+    def develop_tiles(self, last: int, progress: Callable[[str, int, int], object] = silent) -> None:
         """Develop the tiles up to this one, and match each with those before it."""
         for tile in range(len(self._facts), last + 1):
             planes_um = list(planes_of(self._file, self._parts, tile))
@@ -149,7 +149,7 @@ class Composer(Developer):
             results.append(result.model_copy(update={"checks": checks, "verdict": worst(c.result for c in checks)}))
         return tuple(results)
 
-    def compose(self, progress: Progress) -> None:
+    def compose(self, progress: Callable[[str, int, int], object]) -> None:
         """Write the cube."""
         self.develop_tiles(len(self._given_px) - 1, progress)
         file, corners_px, gains = self._file, self._layout().corners_px, self._gains()

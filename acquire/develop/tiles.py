@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from bandrig.acquire.develop.shelf import Shelf
 from bandrig.acquire.store.coverage import Coverage
 from bandrig.acquire.store.parts import Place
+from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.registration import Alignment, align_layers, measure_near
-from bandrig.analysis.relief.depth import GLINT, StackDetail
+from bandrig.analysis.relief.depth import BEYOND_WIDTHS, GLINT, StackDetail
 from bandrig.analysis.relief.merging import merge_planes, unsharp_cells
 from bandrig.analysis.relief.slide import stack_slide
 from bandrig.analysis.sampling import sample
@@ -70,23 +71,23 @@ class TileDeveloper:
         merged, measured_share = lambda band: self._correct(band, Place(self._tile), True), 0.0
         if len(planes_um) > 1:
             merged, measured_share = self._stacker(planes_um, unsharp, shelf)
-        first: list[Layers] = []
+        first: list[tuple[Image, Flags]] = []
         moved_px, too_bright = np.zeros(len(bands)), np.zeros(len(bands))
         for band, (values, noise, flags) in enumerate(in_threads(merged, bands)):
             assert flags is not None
             placement, too_bright[band] = placements[band], np.count_nonzero(flags & GLINT.value) / flags.size
             if first:
                 # The object may have been bumped, or the stage have come back to another place for a retake.
-                valid = (flags | first[0].flags) & ~np.uint8(Flag.UNSHARP) == 0
-                if found := measure_near(first[0].values, values, valid, expected=placement):
+                valid = (flags | first[0][1]) & ~np.uint8(Flag.UNSHARP) == 0
+                if found := measure_near(first[0][0], values, valid, expected=placement):
                     off = Alignment(placement.inverse().then(found.alignment).shift_px)
                     moved_px[band] = replace(found, alignment=off).least_displacement_px(values.shape)
                     placement = placement.then(off) if moved_px[band] > MOVED_PX else placement
             values, flags, noise = align_layers(
                 np.ascontiguousarray(values), np.ascontiguousarray(flags), noise, placement
             )
-            shelf.put((self._tile, band), layers := Layers(values, noise, flags))
-            first = first or [layers]
+            shelf.put((self._tile, band), Layers(values, noise, flags))
+            first = first or [(values, flags)]
         levels = [[self._levels.get((band, plane), 0.0) for plane in range(len(planes_um))] for band in bands]
         return TileFacts(np.array(levels), moved_px, too_bright, unsharp, measured_share)
 
@@ -107,6 +108,9 @@ class TileDeveloper:
 
             slide = stack_slide(self._details, quickly, positions, 0.0, known_px)
             depth = self._details.depth(positions, slide)
+        if width_um := self._coverage.width_um or depth.width:
+            # Here planes that are too far apart count too, since more can still be taken.
+            depth = replace(depth, tolerance=BEYOND_WIDTHS * width_um)
         shelf.put((self._tile, HEIGHT), Layers(depth.in_pixels(shape)))
 
         def merged(band: int) -> Layers:

@@ -1,6 +1,7 @@
 """Moving wheels and drives, and reading back where they stand."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -31,7 +32,7 @@ class Motion:
         self._clock = rig.clock
         self._standing: dict[str, Standing] = {}
         self._arrived_um: dict[str, float | None] = {}
-        self._moves_s: dict[str, tuple[float, int]] = {}
+        self._moves_s: dict[str, deque[float]] = {}
         self.on_move: Callable[[Mapping[str, Standing]], object] = lambda standing: None
 
     def travel_um(self, name: str, from_one_side: bool = False) -> tuple[float, float]:
@@ -69,13 +70,12 @@ class Motion:
             else:
                 self._drive_to(name, position)
             if (taken_s := self._clock.now_s() - started_s) > 0.02:
-                total_s, count = self._moves_s.get(name, (0.0, 0))
-                self._moves_s[name] = total_s + taken_s, count + 1
+                self._moves_s.setdefault(name, deque(maxlen=64)).append(taken_s)
 
     def usual_move_s(self, name: str) -> float:
-        """How long an axis's moves have taken so far, on average."""
-        total_s, count = self._moves_s.get(name, (0.0, 1))
-        return total_s / count
+        """How long an axis's short moves have taken of late, or 0 if it has made none."""
+        times_s = sorted(self._moves_s.get(name, [0.0]))
+        return times_s[len(times_s) // 4]
 
     def _drive_to(self, name: str, offset_um: float) -> None:
         """It arrives going up, so that the play of its gears is always taken up on the same side."""

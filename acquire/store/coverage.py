@@ -50,6 +50,7 @@ class Coverage(BaseModel):
         stated_offsets_um: Those of the rig file, with which the references were taken.
         slide_px_per_um: How far the picture moves down and right as the focus rises, where that was measured.
         stage_px_per_um: How far the field moves down and right over the object for x, and the same for y.
+        width_um: The defocus that leaves a quarter of the detail, where that was measured.
         by_hand: Whether the operator makes the moves, which then cannot be repeated exactly.
         walk_step_um: The first step of a stack that goes on by hand for as long as the pictures call for it.
     """
@@ -62,6 +63,7 @@ class Coverage(BaseModel):
     stated_offsets_um: tuple[float, ...] = ()
     slide_px_per_um: Pair | None = None
     stage_px_per_um: tuple[Pair, Pair] | None = None
+    width_um: float | None = None
     by_hand: bool = False
     walk_step_um: float | None = None
     walk_limits_um: Pair = (-1e6, 1e6)

@@ -42,9 +42,9 @@ def packed(average: Average, full_scale: int) -> dict[str, NDArray[Any]]:
     group = np.where(codes == CLIPPED_CODE, _LEVELS, codes // (0x10000 // _LEVELS))
     pixels, level, spread = (np.bincount(group, each, _LEVELS + 1)[:-1] for each in (None, codes, variances))
     seen, steps = pixels >= min(pixels.max(), 16), np.linspace(0, CLIPPED_CODE, _LEVELS)
-    level, spread = (each[seen] / np.maximum(pixels[seen], 1) for each in (level, spread))
+    levels, spreads = (each[seen] / np.maximum(pixels[seen], 1) for each in (level, spread))
     # Brighter than any level that was seen, shot noise grows in proportion.
-    curve = np.interp(steps, level, spread) * np.maximum(steps / max(level[-1], steps[1]), 1)
+    curve = np.interp(steps, levels, spreads) * np.maximum(steps / max(levels[-1], steps[1]), 1)
     return {"counts": counts, "variance": curve.astype(np.float32)}
 
 

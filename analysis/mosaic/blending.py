@@ -69,7 +69,8 @@ def blend(
     for at, weight, own_flags in flagged:
         flags[at] |= own_flags * (weight >= np.float32(1e-3) * weights[at])
     with np.errstate(invalid="ignore"):
-        return Layers(total / weights, None if variance is None else np.sqrt(variance) / weights, flags)
+        noise = None if variance is None else np.divide(np.sqrt(variance, out=variance), weights, out=variance)
+        return Layers(np.divide(total, weights, out=total), noise, flags)
 
 
 def _feather(size: int) -> NDArray[np.float32]:

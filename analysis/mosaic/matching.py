@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # Its parts are loaded when they are used, which a plain capture never does.
 from numpy.typing import NDArray
-from scipy import fft, ndimage
 
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.relief.detail import pooled
@@ -52,7 +52,7 @@ class Overlap:
 def unfit_pixels(layers: Layers) -> NDArray[np.bool_]:
     """Those that cannot be compared."""
     missing = ~np.isfinite(layers.values)
-    return missing if layers.flags is None else missing | (layers.flags & UNFIT.value > 0)
+    return np.asarray(missing if layers.flags is None else missing | (layers.flags & UNFIT.value > 0))
 
 
 def texture(image: NDArray[Any], unfit: NDArray[np.bool_], shading_px: int = SHADING_PX) -> Picture:
@@ -63,13 +63,13 @@ def texture(image: NDArray[Any], unfit: NDArray[np.bool_], shading_px: int = SHA
     level = np.abs(values).mean(where=~unfit) if unfit.any() else np.abs(values).mean()
     values[unfit] = level
     values = np.log(np.maximum(values, 0) / (level + np.float32(1e-20)) + np.float32(0.25))
-    values -= ndimage.uniform_filter(values, shading_px, mode="nearest")
+    values -= scipy.ndimage.uniform_filter(values, shading_px, mode="nearest")
     values = np.pad(values, 2, mode="edge")
     for _ in range(4):
         values = values[1:] + values[:-1]
         values = values[:, 1:] + values[:, :-1]
     if unfit.any():
-        values[ndimage.maximum_filter(unfit, shading_px)] = 0
+        values[scipy.ndimage.maximum_filter(unfit, shading_px)] = 0
     return values / np.float32(256)
 
 
@@ -127,10 +127,10 @@ def _best_shift(first: Picture, second: Picture, expected_px: NDArray[Any], reac
     down, across = shifts = [np.arange(-reach_px, reach_px + 1) + round(float(centre)) for centre in expected_px]
     # Enough room that no shift in reach wraps round onto another.
     sizes = [
-        fft.next_fast_len(int(max(one - each[0], other + each[-1], one, other)), real=True)
+        scipy.fft.next_fast_len(int(max(one - each[0], other + each[-1], one, other)), real=True)
         for one, other, each in zip(first.shape, second.shape, shifts, strict=True)
     ]
-    products = fft.irfft2(fft.rfft2(first, sizes) * fft.rfft2(second, sizes).conj(), sizes)
+    products = scipy.fft.irfft2(scipy.fft.rfft2(first, sizes) * scipy.fft.rfft2(second, sizes).conj(), sizes)
     energies = _energy(first, second.shape, down, across) * _energy(second, first.shape, -down, -across)
     samples = _samples(first.shape, second.shape, shifts)
     likeness = np.where(samples > 0, products[np.ix_(down % sizes[0], across % sizes[1])] / np.sqrt(energies), 0)
@@ -182,19 +182,19 @@ def likely_overlaps(thumbnails: Sequence[Picture]) -> Iterator[list[tuple[float,
     own = np.array(thumbnails) - (np.median(thumbnails, axis=0) if len(thumbnails) > 4 else 0)
     thumbnails = list(np.tanh(own / (2 * np.abs(own).mean(axis=(1, 2), keepdims=True) + np.float32(1e-20))))
     down, across = shifts = [np.arange(1 - size, size) for size in shape]
-    sizes = [fft.next_fast_len(2 * size, real=True) for size in shape]
+    sizes = [scipy.fft.next_fast_len(2 * size, real=True) for size in shape]
     sides = [size - np.abs(each) for size, each in zip(shape, shifts, strict=True)]
     samples = np.outer(*(side * (side >= 4) for side in sides))
     # Dust and the sensor's own pattern match where nothing has moved.
     samples[np.ix_(np.abs(down) < 3, np.abs(across) < 3)] = 0
     weight = np.sqrt(samples / PIXELS_PER_SAMPLE).astype(np.float32)
-    spectra = [fft.rfft2(each, sizes) for each in thumbnails]
+    spectra = [scipy.fft.rfft2(each, sizes) for each in thumbnails]
     scales = [_energy(each, shape, down, across) ** np.float32(-0.5) for each in thumbnails]
     for later in range(len(thumbnails)):
         found = []
         for earlier in range(later):
             products = np.roll(
-                fft.irfft2(spectra[earlier] * spectra[later].conj(), sizes), (shape[0] - 1, shape[1] - 1), (0, 1)
+                scipy.fft.irfft2(spectra[earlier] * spectra[later].conj(), sizes), (shape[0] - 1, shape[1] - 1), (0, 1)
             )
             likeness = products[: len(down), : len(across)] * scales[earlier] * scales[later][::-1, ::-1]
             worth = np.arctanh(likeness.clip(0, 0.99)) * weight

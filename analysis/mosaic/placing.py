@@ -26,6 +26,7 @@ STAGE_ERROR_PX = 30.0
 """So large that the stage decides only what the pictures leave open."""
 WORST_MISFIT_PX = 1.0
 MOST_UNPLACED_TILES = 400
+_LEVEL_SAMPLES = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,8 @@ class Layout:
         levels = np.array([seam.levels for seam in self.seams])
         usual = np.ma.masked_invalid(np.abs(levels)).mean(axis=(0, 2)).filled(np.nan)
         with np.errstate(all="ignore"):
-            return np.nan_to_num(np.abs(np.diff(levels)[..., 0]) / np.maximum(np.abs(levels).mean(axis=2), usual))
+            steps = np.abs(np.diff(levels)[..., 0]) / np.maximum(np.abs(levels).mean(axis=2), usual)
+        return np.asarray(np.nan_to_num(steps))
 
 
 def neighbours(corners_px: Points, shape: tuple[int, int]) -> list[tuple[int, int]]:
@@ -119,7 +121,7 @@ def measure_seam(
             local_px = overlap.offset_px
             overlap = replace(overlap, offset_px=local_px + starts[0] - starts[1])
             break
-    return Seam(*pair, overlap, np.array([_levels(*both, local_px) for both in zip(*parts, strict=True)]))
+    return Seam(*pair, overlap, np.array([_levels(one, other, local_px) for one, other in zip(*parts, strict=True)]))
 
 
 def _clarity(layers: Layers) -> float:
@@ -130,11 +132,19 @@ def _clarity(layers: Layers) -> float:
 def _levels(first: Layers, second: Layers, offset_px: NDArray[np.float64]) -> tuple[float, float]:
     ours, theirs = shared_parts(first.values.shape, second.values.shape, np.round(offset_px).astype(np.intp))
     parts = first.part(*ours), second.part(*theirs)
-    fit = ~(unfit_pixels(parts[0]) | unfit_pixels(parts[1]))
-    if np.count_nonzero(fit) <= fit.size / 4:
+    step = parts[0].values.size // _LEVEL_SAMPLES + 1
+    one, other = (np.asarray(part.values[::step], np.float32) for part in parts)
+    unfit = unfit_pixels(parts[0].part(slice(None, None, step))) | unfit_pixels(parts[1].part(slice(None, None, step)))
+    if min(parts[0].values.shape) < 3 or np.count_nonzero(unfit) >= 0.75 * unfit.size:
         return np.nan, np.nan
-    one, other = (float((part.values if fit.all() else part.values[fit]).mean()) for part in parts)
-    return one, other
+    # At an edge, part of a pixel's shift or a little blur would pass for a change of level.
+    rows = np.arange(0, len(parts[0].values), step)
+    above, below = (parts[0].values[(rows + way).clip(0, len(parts[0].values) - 1)] for way in (-1, 1))
+    edges = np.nan_to_num(
+        np.abs(np.subtract(above, below, dtype=np.float32)) + np.abs(np.gradient(one + other, axis=1))
+    )
+    calm = ~unfit & (edges <= np.median(edges[~unfit]))
+    return float(one[calm].mean()), float(other[calm].mean())
 
 
 def measure_seams(

@@ -32,7 +32,7 @@ def read_positions(path: Path, names: Sequence[str], pixel_size_um: float | None
     if not np.isfinite(points).all():
         name = names[int(np.argmin(np.isfinite(points).all(axis=1)))]
         raise InputError(f"{path} gives {name} a position that is not two numbers. Correct it.")
-    return points * (um_per_unit / pixel_size_um if um_per_unit and pixel_size_um else 1.0)
+    return np.asarray(points * (um_per_unit / pixel_size_um if um_per_unit and pixel_size_um else 1.0))
 
 
 def _table(path: Path, text: str) -> tuple[list[list[str]], NDArray[np.float64], float | None]:
@@ -59,7 +59,7 @@ def _table(path: Path, text: str) -> tuple[list[list[str]], NDArray[np.float64],
             )
     rows = start + np.flatnonzero(np.isfinite(cells.numbers[start:, columns]).any(axis=1))
     words = [list(cells.text[row][np.isnan(cells.numbers[row])]) for row in rows]
-    return words, cells.numbers[np.ix_(rows, columns)], unit
+    return words, cells.numbers[rows][:, columns], unit
 
 
 def _rows_of(names: Sequence[str], listed: Sequence[Sequence[str]], path: Path) -> list[int]:

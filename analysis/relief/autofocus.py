@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # Its parts are loaded when they are used, which a plain capture never does.
 from numpy.typing import NDArray
-from scipy import ndimage
 
-from bandrig.analysis.relief.depth import LEAST_CONTRAST, LEAST_PATCH_CONTRAST, in_halo
+from bandrig.analysis.relief.depth import LEAST_CONTRAST, LEAST_PATCH_CONTRAST, filled, in_halo
 from bandrig.analysis.relief.detail import (
     CELL_PX,
     Map,
@@ -93,7 +93,7 @@ class Sweep:
             small = pooled(np.asarray(image, np.float32), CELL_PX)
             coarse = detail(small) if min(cells_of(small.shape)) > 2 else np.zeros((1, 1), np.float32)
             at = [(np.arange(ours) * theirs // ours) for ours, theirs in zip(fine.shape, coarse.shape, strict=True)]
-            smooth = ndimage.uniform_filter(coarse, max(side // CELL_PX, 1) + 2, mode="nearest")
+            smooth = scipy.ndimage.uniform_filter(coarse, max(side // CELL_PX, 1) + 2, mode="nearest")
             self._coarse[position] = np.maximum(smooth, 0)[np.ix_(*at)]
             self._glints = self._glints | (pooled(marked_cells(glints).astype(np.float32), side) > 0)
         return bool(new)
@@ -104,16 +104,20 @@ class Sweep:
         peaks = find_peaks((maps[each] for each in positions), positions)
         # More planes give noise more chances.
         least = LEAST_CONTRAST if len(positions) > 5 else (LEAST_CONTRAST + LEAST_PATCH_CONTRAST) / 2
-        shown = (peaks.contrast > least) & ~in_halo(peaks.most, 2)
-        matt = shown & ~ndimage.maximum_filter(self._glints, 3)
-        return peaks, matt if matt.any() else shown
+        clear, matt = peaks.contrast > least, ~scipy.ndimage.maximum_filter(self._glints, 3)
+        shown = clear & ~in_halo(peaks.most, 2)
+        shown = shown & matt if (shown & matt).any() else shown
+        if not coarse and shown.any() and np.isfinite(width := np.median(peaks.width[shown])):
+            # Faint detail beside strong edges counts where it continues their surface, as no halo's peak does.
+            shown |= clear & ~self._glints & (np.abs(peaks.position - filled(peaks.position, shown)) < width)
+        return peaks, shown
 
     def places(self) -> tuple[Map, int]:
         """Where the patches that show anything peak. So many come first that were seen sharp, and then blurred ones."""
         (fine, sharp), (coarse, blurred) = self.peaks(), self.peaks(coarse=True)
         # Beside sharp detail, the coarse picture shows only that detail's own blur.
-        blurred &= ~ndimage.maximum_filter(sharp, 5)
-        return np.r_[fine.position[sharp], coarse.position[blurred]], np.count_nonzero(sharp)
+        blurred &= ~scipy.ndimage.maximum_filter(sharp, 5)
+        return np.r_[fine.position[sharp], coarse.position[blurred]], int(sharp.sum())
 
     def relief(self) -> Relief | None:
         """What is known so far, or None where nothing has a peak."""
@@ -171,6 +175,8 @@ def _next_looks(sweep: Sweep, start: float, first_step: float, whole: bool) -> l
 def walk(look: Look, first_step: float, limits: tuple[float, float]) -> Iterator[float]:
     """The planes of a stack that is made by hand: up from 0 while anything is getting sharper, and then down.
 
+    Steps that then prove too long are halved.
+
     Each is to be taken before the next is asked for, since `look` is then called for it.
     """
     sweep, step = Sweep(look), first_step
@@ -191,6 +197,15 @@ def walk(look: Look, first_step: float, limits: tuple[float, float]) -> Iterator
                 step *= 1.5
             elif not places.size or np.mean(way * (places - position) > -step / 2) < NOTABLE_SHARE:
                 break
+    # The first steps were a guess, and may have been too long.
+    for _ in range(3):
+        if len(positions := sweep.positions) < 3 or not (relief := sweep.relief()):
+            return
+        used = np.bincount(np.searchsorted(positions, relief.position[relief.weight > 0]), minlength=len(positions) + 1)
+        wide = (np.diff(positions) > 1.7 * relief.step) & (used[1:-1] > NOTABLE_SHARE * used.sum())
+        for position in ((positions[1:] + positions[:-1]) / 2)[wide].tolist():
+            yield position
+            sweep.visit([position])
 
 
 def band_offset(look: Look, relief: Relief, guess: float, limits: tuple[float, float]) -> float | None:
@@ -203,7 +218,8 @@ def band_offset(look: Look, relief: Relief, guess: float, limits: tuple[float, f
         peaks, shown = sweep.peaks()
         apart, weight = peaks.position - relief.position, relief.weight * shown
         inside = weight * (positions[0] + width / 3 < peaks.position) * (peaks.position < positions[-1] - width / 3)
-        if np.count_nonzero(inside) >= max(min(3, np.count_nonzero(relief.weight)), 0.1 * np.count_nonzero(weight)):
+        enough, shown_in_both, known = (int(np.count_nonzero(each)) for each in (inside, weight, relief.weight))
+        if enough >= max(min(3, known), 0.1 * shown_in_both):
             found = weighted_quantile(apart.ravel(), inside.ravel())
             around = np.searchsorted(positions, weighted_quantile(peaks.position.ravel(), inside.ravel()))
             if np.diff(positions)[max(around - 2, 0) : around + 1].max() <= 1.5 * width:

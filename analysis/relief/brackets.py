@@ -129,7 +129,7 @@ def _noise_line(brackets: Sequence[Bracket]) -> tuple[np.float32, np.float32]:
         if each.variance is not None
         for fit in [each.usable]
     ]
-    signal, variance = (np.concatenate([_some(pair[side]) for pair in known] or [[]]) for side in (0, 1))
+    signal, variance = (np.concatenate([_some(pair[side]) for pair in known] or [np.empty(0)]) for side in (0, 1))
     if len(signal) < 64:
         # Only the proportion matters then, and this is a usual sensor's.
         return np.float32(0.005 * brackets[0].headroom), np.float32(1)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy  # Its parts are loaded when they are used, which a plain capture never does.
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.registration import Alignment, align
@@ -31,6 +31,7 @@ GLINT = Flag.CLIPPED | Flag.GLARE
 
 LEAST_CONTRAST = 4.0
 """Noise alone seldom makes one plane's detail this many times another's, in a cell and its neighbours."""
+STRONG_DETAIL, LEAST_STRONG_CONTRAST = 12.0, 1.5
 LEAST_PATCH_CONTRAST = 2.0
 """The same for a patch of cells, in which noise is smaller."""
 NEAR_FOCUS_SHARE = 0.15
@@ -91,7 +92,7 @@ class StackDetail:
         with self._lock:
             self._patches[plane, band] = patches
             if glints is not None:
-                self._glints[plane] = glints | self._glints.get(plane, 0)
+                self._glints[plane] = glints | self._glints.get(plane, glints)
             self._file.seek((plane * self._bands + band) * cells.nbytes)
             self._file.write(cells.data)
 
@@ -157,7 +158,7 @@ class StackDetail:
         for plane, bits in self._glints.items():
             cells = np.unpackbits(bits, count=found.size).reshape(found.shape).astype(np.float32)
             found |= self._aligned(cells, slide[plane]) > 0.25
-        return np.asarray(ndimage.maximum_filter(found, 5)) if found.any() else found
+        return np.asarray(scipy.ndimage.maximum_filter(found, 5)) if found.any() else found
 
 
 def _around(positions: NDArray[np.float64], at: float) -> list[tuple[int, float]]:
@@ -203,25 +204,31 @@ def focus_offsets(
 
 def in_halo(most: Map, reach_cells: int) -> NDArray[np.bool_]:
     """Beside a strong edge, a bare cell has most detail when that edge is blurred into it."""
-    return np.asarray(most < HALO_SHARE * ndimage.maximum_filter(most, 2 * reach_cells + 1))
+    return np.asarray(most < HALO_SHARE * scipy.ndimage.maximum_filter(most, 2 * reach_cells + 1))
 
 
 def _surface(peaks: Peaks, glints: NDArray[np.bool_], positions: NDArray[np.float64]) -> tuple[Map, NDArray[np.bool_]]:
     """The cells' positions without stray ones, filled in where they show nothing; and which were measured."""
     contrast, fit = peaks.contrast, ~in_halo(peaks.most, HALO_CELLS)
+    # Detail far above the noise needs less of a peak, which is all that a short stack gives.
+    strong = peaks.least > STRONG_DETAIL * np.quantile(peaks.least, 0.05)
+    clear = contrast > np.where(strong, LEAST_STRONG_CONTRAST, LEAST_CONTRAST)
     # Faint texture, a short stack or a picture full of glints may leave little. Then the best that there is must do.
     choices = (
-        fit & ~glints & (contrast > LEAST_CONTRAST),
-        fit & (contrast > LEAST_CONTRAST),
+        fit & ~glints & clear,
+        fit & clear,
         fit & (contrast > max(float(np.quantile(contrast, 0.9)), 1.0)),
     )
     known = next((each for each in choices if each.mean() > 0.002), None)
     if known is None:
         return np.full(contrast.shape, np.median(positions), np.float32), choices[0]
-    first = _median(filled(peaks.position, known))
-    steady = known & (np.abs(peaks.position - first) <= np.diff(positions).max())
-    known = steady if steady.any() else known
-    return _median(filled(peaks.position, known)), known & (contrast > LEAST_CONTRAST)
+    surface, step = _median(filled(peaks.position, known)), np.median(np.diff(positions))
+    for _ in range(2):
+        # A stray cell goes. One beside a strong edge is let in if it agrees with the surface, as no halo's peak does.
+        steady = (known | (clear & ~glints)) & (np.abs(peaks.position - surface) <= step)
+        known = steady if steady.any() else known
+        surface = _median(filled(peaks.position, known))
+    return surface, known & clear
 
 
 def _median(cells: Map) -> Map:
@@ -239,7 +246,8 @@ def filled(values: Map, known: NDArray[np.bool_]) -> Map:
     if known.all():
         return values
     share = pooled(known.astype(np.float32), 2)
-    coarse = pooled(np.where(known, values, np.float32(0)), 2) / np.maximum(share, np.float32(1e-6))
+    coarse = pooled(np.where(known, values, np.float32(0)), 2)
+    coarse /= np.maximum(share, 1e-6)
     sheet = np.where(known, values, enlarged(filled(coarse, share > 0), 2, values.shape))
     for _ in range(4):
         rim = np.pad(sheet, 1, mode="edge")

@@ -94,7 +94,8 @@ def pooled(cells: Map, side: int) -> Map:
     for axis in (0, 1):
         starts = np.arange(0, cells.shape[axis], side)
         counts = np.diff(starts, append=cells.shape[axis]).astype(np.float32)
-        cells = np.add.reduceat(cells, starts, axis) / np.expand_dims(counts, 1 - axis)
+        cells = np.add.reduceat(cells, starts, axis)
+        cells /= np.expand_dims(counts, 1 - axis)
     return cells
 
 

@@ -1,5 +1,6 @@
 """How the picture slides and grows from plane to plane. A stereoscope looks along a slanted path, so it always does."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -83,7 +84,7 @@ def _chained(
     surely differs from that rate, as a hand's do, keeps its own measurement.
     """
     known = [(index, step) for index, step in enumerate(steps) if step is not None]
-    half_diagonal_px, lengths = float(np.hypot(*shape)) / 2, np.diff(positions)
+    half_diagonal_px, lengths = math.hypot(*shape) / 2, np.diff(positions)
     which = np.array([index for index, _ in known], np.intp)
     found = np.array([(*m.alignment.shift_px, np.log(m.alignment.scale) * half_diagonal_px) for _, m in known])
     found = found.reshape(-1, 3)

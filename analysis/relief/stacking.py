@@ -125,13 +125,18 @@ def _depth(cubes: Sequence[Cube], positions: NDArray[np.float64], progress: Prog
 def _findings(depth: Depth, positions: NDArray[np.float64], unsharp_share: float) -> list[str]:
     if not depth.measured.any():
         return ["No plane is clearly sharper than another anywhere, so the heights are guesses."]
+    coarse = ["The planes are so far apart that what lies between two is blurred. Take smaller steps."]
+    findings = coarse * (0 < depth.width < 1)
     if unsharp_share < NOTABLE_UNSHARP_SHARE:
-        return []
+        return findings
     before = (depth.position + depth.offsets.min() < positions[0] - depth.tolerance).mean()
     after = (depth.position + depth.offsets.max() > positions[-1] + depth.tolerance).mean()
     sides = {"before the first": before, "after the last": after}
     where = " and ".join(side for side, share in sides.items() if share >= max(before, after) / 5)
-    return [f"{unsharp_share:.0%} of the picture is sharp in no plane, and is flagged. Take more planes {where}."]
+    return [
+        *findings,
+        f"{unsharp_share:.0%} of the picture is sharp in no plane, and is flagged. Take more planes {where}.",
+    ]
 
 
 def _stated_step_um(first: Member) -> float | None:

@@ -36,9 +36,9 @@ class Member:
 
 def members(given: Iterable[CubeLike] | PathLike, along: Along, reading: Mapping[str, Any]) -> list[Member]:
     """The pictures in their order. `reading` has `open_cube`'s options for each."""
-    items = [given] if isinstance(given, str | os.PathLike) else list(given)
+    items: list[Any] = [given] if isinstance(given, str | os.PathLike) else list(given)
     if all(isinstance(item, str | os.PathLike) for item in items):
-        paths = [path for item in items for path in _matching(Path(item))]  # type: ignore[arg-type]
+        paths = [path for item in items for path in _matching(Path(item))]
         if len(paths) == 1 and paths[0].is_dir():
             paths = _in_folder(paths[0], _NOUNS[along])
         if len(paths) == 1:

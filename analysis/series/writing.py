@@ -103,7 +103,8 @@ def _together(parts: Sequence[Provenance], findings: Sequence[str]) -> Provenanc
     }
     verdicts = [part.verdict for part in parts] + ["warn" for _ in findings]
     verdict = None if worst(verdicts) == "pass" and None in verdicts else worst(verdicts)
-    return replace(parts[0], **lists | {"findings": (*lists["findings"], *findings)}, verdict=verdict)
+    lists["findings"] += tuple(findings)
+    return replace(parts[0], **lists, verdict=verdict)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from bandrig.acquire.develop.checks.geometry import LIMIT_PX
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
 from bandrig.acquire.develop.tiles import TileFacts
 from bandrig.acquire.store.parts import Place
@@ -14,6 +13,7 @@ from bandrig.analysis.mosaic.blending import covered
 from bandrig.analysis.mosaic.placing import Layout
 from bandrig.analysis.provenance import worst
 
+LIMIT_PX = 0.3
 LEVEL_STEPS = (0.01, 0.05)
 PLANE_STEPS = (0.02, 0.05)
 """Blur carries some light into the field and out of it, so planes may differ more than overlaps do."""
@@ -151,6 +151,6 @@ def _gap_share(size_px: tuple[int, int], frame_px: tuple[int, int], layout: Layo
     lines = [np.linspace(0, size - 1, min(size, 512)) for size in size_px]
     reached = np.zeros([len(each) for each in lines], bool)
     for corner in layout.corners_px:
-        spans = [covered(*each, slice(0, size)) for *each, size in zip(corner, frame_px, size_px, strict=True)]
+        spans = [covered(at, frame, slice(0, size)) for at, frame, size in zip(corner, frame_px, size_px, strict=True)]
         reached[np.ix_(*((span.start <= at) & (at < span.stop) for span, at in zip(spans, lines, strict=True)))] = True
     return float(1 - reached.mean())

@@ -1,0 +1,294 @@
+"""Captures of relief, highlights and large objects, against the simulator's truth."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from hardware_support import DEMO, quick_sockets
+from relief_support import worst_rms
+
+import bandrig
+from bandrig import Cancelled, DeviceError, Flag, InputError
+from bandrig.acquire.rig.file import parse_rig
+from bandrig.analysis.registration import align, measure_alignment
+from bandrig.drivers.operator import Operator
+from bandrig.simulation.devices import SimulatedAxis
+from support import run
+
+BANDS = [
+    {"name": "540", "slot": 1, "centre_nm": 540, "fwhm_nm": 10},
+    {"name": "680", "slot": 2, "centre_nm": 680, "fwhm_nm": 10},
+]
+FLAWS = {"focus_offset_um": {"680": 170}, "slide": [0, 0.3], "stage_angle_deg": 1.5, "backlash_um": 30}
+BY_HAND = {"driver": "manual"}
+
+
+def described(settings):
+    return parse_rig(settings, "the rig", Path(), "")
+
+
+def saucer(flaws=None, drives=None, **changes):
+    """The whole saucer is 326 pixels wide."""
+    stage = {name: {"driver": "simulated", "travel_um": [-9000, 9000]} for name in "xy"}
+    return described(
+        {
+            "camera": {"driver": "simulated", "width": 128, "height": 96},
+            "wheel": {"driver": "simulated"},
+            "light": {"driver": "simulated"},
+            "axes": {"focus": {"driver": "simulated", "travel_um": [-900, 1500]}, **stage, **(drives or {})},
+            "frames": 8,
+            "bands": BANDS,
+            "setup": {"pixel_size_um": 80},
+            "simulation": {"scene": "saucer", "depth_of_field_um": 200, "flaws": FLAWS | (flaws or {})},
+        }
+    ).changed(**changes)
+
+
+class Willing(Operator):
+    def request(self, step):
+        pass
+
+    tell = request
+
+
+def checks(result, band=-1):
+    return {check.name: check for check in result.bands[band].checks}
+
+
+def doubts(result):
+    return {check.name for band in result.bands for check in band.checks if check.result in ("warn", "fail")} - {
+        "glare"
+    }
+
+
+def error(result, rig):
+    return worst_rms(result.cube.data, rig.bench.truth(result.cube.shape[1:]), rim=4)
+
+
+def stop_at(words):
+    def listener(event):
+        if event.phase == "object" and words in event.band:
+            raise Cancelled(words)
+
+    return listener
+
+
+def test_a_stack_is_sharp_in_every_band_with_its_heights(tmp_path):
+    with bandrig.open_rig(saucer()) as rig:
+        flat, result = bandrig.capture(rig), bandrig.capture(rig, tmp_path / "a.h5", stack="auto")
+        planes = np.sort(result.session.coverage.tiles[0].planes_um)
+        assert error(result, rig) < 0.01 < 0.025 < error(flat, rig) and not doubts(result)
+        assert np.quantile(np.abs(result.cube.height_um - rig.bench.true_height_um()), 0.99) < np.diff(planes).min()
+        assert len(planes) <= 7 and rig.bench.positions["focus"] == 0
+        normalised = ((result.cube.data - rig.bench.truth()) / result.cube.noise)[1]
+    assert 0.9 < 1.48 * np.median(np.abs(normalised)) < 1.5
+    with h5py.File(tmp_path / "a.h5") as file:
+        shots = [shot for shot in file["shots/taken"].values() if shot["record"][()][8:15] == b'"plane"']
+        assert len(shots) == 2 * (len(planes) - 1)
+        assert max(sum(each.nbytes for each in shot.values()) for shot in shots) < 2.1 * 128 * 96
+    assert list(tmp_path.iterdir()) == [tmp_path / "a.h5"]
+    again = bandrig.correct(tmp_path / "a.h5", tmp_path / "b.h5", white_reflectance=0.5)
+    assert np.allclose(2 * again.cube.data, result.cube.data, atol=0.01) and again.cube.height_um is not None
+    assert run("info", tmp_path / "a.h5", "--verify").status == 0
+
+
+def test_offsets_are_measured_by_default_unless_the_rig_file_states_them():
+    flat = {"scene": "chinaware"}
+    with bandrig.open_rig(saucer(simulation=flat)) as rig:
+        result = bandrig.capture(rig)
+    assert result.session.coverage.focus_offsets_um == pytest.approx([0, 170], abs=20) and not doubts(result)
+    stated = bandrig.capture(saucer(simulation=flat, bands=[band | {"focus_offset_um": 0} for band in BANDS]))
+    assert stated.session.coverage is None and "focus" in doubts(stated) and stated.lit_s < result.lit_s
+
+
+def test_autofocus_finds_an_object_that_was_left_out_of_focus():
+    with bandrig.open_rig(
+        saucer({"focus_offset_um": {"540": 800, "680": 700}}, simulation={"scene": "chinaware"})
+    ) as rig:
+        coverage = bandrig.capture(rig, autofocus=True).session.coverage
+    assert [coverage.axes(0, coverage.tiles[0].planes_um[0], band)["focus"] for band in (0, 1)] == pytest.approx(
+        [800, 700], abs=25
+    )
+
+
+def test_the_verdict_names_what_no_plane_had_sharp():
+    result = bandrig.capture(saucer(), stack=(-300, 0, 100))
+    assert checks(result)["focus"].result != "pass" and "above the highest" in checks(result)["focus"].detail
+    assert result.cube.flags[0, 2, 2] & Flag.UNSHARP and not result.cube.flags[0, 48, 40]
+
+
+@pytest.mark.parametrize("flaws", [{}, {"flicker": 0.003, "room_light": 0.05, "late_exposure_frames": 3}])
+def test_highlights_of_three_whites_get_their_value_and_stay_flagged(flaws):
+    rig = saucer(flaws).changed(axes=None, setup={"pixel_size_um": 40}, camera={"width": 160})
+    with bandrig.open_rig(
+        rig.changed(simulation={"flaws": {"focus_offset_um": {"680": 0}}, "depth_of_field_um": 1e5})
+    ) as rig:
+        result, truth = bandrig.capture(rig), rig.bench.truth()
+    bright = truth > 1.3
+    assert truth.max() > 2.9 and (result.cube.flags[bright] == Flag.GLARE).all()
+    assert np.sqrt(np.mean((result.cube.data[bright] / truth[bright] - 1) ** 2)) < 0.015
+
+
+def test_without_brackets_highlights_clip():
+    cube = bandrig.capture(saucer(metering={"brackets": 0})).cube
+    assert cube.data.max() < 1.3 and (cube.flags & Flag.CLIPPED).any()
+
+
+def test_a_mosaic_of_stacks():
+    """The stage is mirrored and errs by half a pixel, and the lamp falls while it is taken."""
+    with bandrig.open_rig(saucer({"stage_scale": [-1.03, 0.98], "stage_error_um": 40, "drift": -0.01})) as rig:
+        result = bandrig.capture(rig, stack="auto", area_mm=(14, 10))
+        assert result.cube.shape == (2, 125, 175) and len(result.session.coverage.tiles) == 4
+        assert not doubts(result) - {"drift"}, result.findings
+        assert [drive.position() for drive in rig.drives.values()] == [0, 0, 0]
+        found = measure_alignment((truth := rig.bench.truth((125, 175)))[0], result.cube.data[0]).alignment
+        assert found.worst_px((125, 175)) < 1.5
+        assert worst_rms(np.array([align(band, found)[0] for band in result.cube.data]), truth) < 0.01
+        assert np.quantile(np.abs(result.cube.height_um - rig.bench.true_height_um((125, 175))), 0.99) < 100
+
+
+def test_tiles_without_a_stack_keep_their_focus():
+    result = bandrig.capture(saucer(), area_mm=(20, 5))
+    tiles = result.session.coverage.tiles
+    assert result.cube.height_um is None
+    assert len(tiles) == 3 and np.ptp([tile.planes_um for tile in tiles]) > 100 and not doubts(result)
+
+
+@pytest.mark.parametrize("forgets", [False, True])
+def test_a_new_process_resumes_from_where_the_drives_began(forgets, tmp_path, monkeypatch):
+    path, options = tmp_path / "a.h5", {"stack": (0, 600, 200), "area_mm": (20, 5)}
+    with bandrig.open_rig(saucer({"backlash_um": 0})) as rig:
+        with pytest.raises(Cancelled):
+            bandrig.capture(rig, path, **options, listener=stop_at("tile 2 of 3, plane 3"))
+        left = {name: drive.position() for name, drive in rig.drives.items()}
+    with pytest.raises(InputError, match="incomplete"):
+        bandrig.correct(path, tmp_path / "b.h5")
+    monkeypatch.setattr(SimulatedAxis, "forgets", forgets)
+    with bandrig.open_rig(saucer({"backlash_um": 0})) as rig:
+        for name, drive in rig.drives.items():
+            drive.move(left[name])
+            if forgets:
+                drive.move = lambda um, move=drive.move, by=left[name]: move(um + by)
+                drive.position = lambda position=drive.position, by=left[name]: position() - by
+        shots = set()
+        result = bandrig.capture(rig, path, resume=True, listener=lambda e: e.phase == "object" and shots.add(e.band))
+        assert abs(left["x"]) > 4000 and rig.bench.positions["x"] == pytest.approx(0, abs=1e-6)
+        assert error(result, rig) < 0.012 and not doubts(result)
+    assert len(shots) == 16 and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_lamp_that_fails_in_a_later_tile_fails_the_band_and_a_retake_mends_it(tmp_path):
+    path = tmp_path / "a.h5"
+    with bandrig.open_rig(saucer()) as rig:
+        sound = rig.bench.flaws
+        dim = saucer({"lamps": {"light": {"level": 0.9}}}).spec.simulation.flaws
+
+        move = rig.motion.move
+        rig.motion.move = lambda axes: (
+            move(axes),
+            setattr(rig.bench, "flaws", dim if axes.get("x", 0) > 3000 and axes["wheel"] == 2 else sound),
+        )
+        result = bandrig.capture(rig, path, area_mm=(20, 5))
+        assert [checks(result, band)["overlap levels"].result for band in (0, 1)] == ["pass", "fail"]
+        rig.motion.move = move
+        assert checks(bandrig.capture(rig, path, retake="680"))["overlap levels"].result == "pass"
+
+
+def test_a_knob_is_guided_plane_by_plane_and_the_offsets_come_from_the_stack():
+    with bandrig.open_rig(saucer(drives={"focus": BY_HAND}), operator=Willing()) as rig:
+        result = bandrig.capture(rig, stack="auto")
+        moves = [step.position for step in rig.operator.steps if step.action == "move"]
+        assert error(result, rig) < 0.015 and not doubts(result)
+    assert len(set(moves)) == len(moves) < 14 and moves[-1] == 0
+
+
+def test_a_stage_that_is_pushed_by_hand_may_miss_by_a_tenth_of_the_field():
+    with bandrig.open_rig(
+        saucer(drives=dict.fromkeys(("x", "y", "focus"), BY_HAND), simulation={"depth_of_field_um": 1e5}),
+        operator=Willing(),
+    ) as rig:
+        put, rng = rig.bench.set_wheel, np.random.default_rng(0)
+        rig.bench.set_wheel = lambda at, name: put(at + rng.uniform(-600, 600) if at and name == "x" else at, name)
+        result = bandrig.capture(rig, area_mm=(20, 5))
+        assert error(result, rig) < 0.01 and not doubts(result)
+
+
+@pytest.mark.parametrize(
+    ("options", "changes", "words"),
+    [
+        ({"stack": "0:100"}, {}, "FROM:TO:STEP"),
+        ({"stack": "0:100:0"}, {}, "from 2 to 500 planes"),
+        ({"stack": (0, 2000, 100)}, {}, "travel_um"),
+        ({"stack": "auto"}, {"axes": None}, "needs a focus drive"),
+        ({"area_mm": "20x0"}, {}, "above zero"),
+        ({"area_mm": "60 x 15"}, {}, "travel_um"),
+        ({"area_mm": (1e9, 1e9)}, {}, "2,500 tiles"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_before_any_light(options, changes, words, tmp_path):
+    with bandrig.open_rig(saucer(simulation={"scene": "chinaware"}).changed(**changes)) as rig:
+        with pytest.raises((InputError, DeviceError), match=words):
+            bandrig.capture(rig, tmp_path / "a.h5", **options)
+        assert not rig.operator.steps and not list(tmp_path.iterdir())
+
+
+def test_the_cost_is_stated_and_what_will_not_fit_is_refused(tmp_path, caplog, monkeypatch):
+    caplog.set_level("INFO", "bandrig")
+    with pytest.raises(InputError, match="light_budget_s"):
+        bandrig.capture(saucer(light_budget_s=1), stack=(0, 900, 10))
+    with bandrig.open_rig(saucer(metering={"brackets": 0})) as rig:
+        times = []
+        listener = lambda event: event.phase == "object" and times.append((rig.now_s(), rig.object_lit_s))  # noqa: E731
+        bandrig.capture(rig, tmp_path / "a.h5", stack=(0, 600, 50), listener=listener)
+    stated = next(line for line in caplog.messages if line.startswith("13 planes of 2 bands"))
+    time_s, light_s, size_mb = (float(word) for word in stated.split(":")[1].split() if word[0].isdigit())
+    assert [time_s, light_s] == pytest.approx(np.ptp(times, axis=0), rel=0.5)
+    assert 0.4 < (tmp_path / "a.h5").stat().st_size / 1e6 / size_mb < 1.2
+
+
+def test_drives_arrive_from_below_within_their_travel_and_a_nudge_is_noticed():
+    with bandrig.open_rig(saucer(simulation={"scene": "chinaware"})) as rig:
+        drive, sent = rig.drives["focus"], []
+        move, drive.move = drive.move, lambda um: (sent.append(um), move(um))
+        for um in (100, 200, 150, -880):
+            rig.motion.move({"focus": um})
+        rig.motion.hand_back()
+        assert sent == [50, 100, 200, 100, 150, -900, -880, 0]
+        with pytest.raises(DeviceError, match="focus drive moved"):
+            bandrig.capture(rig, listener=lambda event: event.phase == "object" and move(drive.position() + 9))
+
+
+@pytest.mark.parametrize("driver", ["prior", "asi", "grbl", "zaber"])
+def test_a_stack_is_rehearsed_through_each_real_driver(driver):
+    keys = {"driver": driver, "port": "COM9", "travel_um": [-900, 900]} | (
+        {"um_per_unit": 0.1} if driver == "zaber" else {}
+    )
+    with (
+        quick_sockets(),
+        bandrig.open_rig(
+            saucer(drives={"focus": keys}, bands=BANDS[:1], simulation={"flaws": {"focus_offset_um": None}}),
+            rehearse=True,
+        ) as rig,
+    ):
+        assert error(bandrig.capture(rig, stack=(0, 450, 150)), rig) < 0.015
+
+
+def test_micromanagers_demo_stages_focus_and_tile_on_its_beads():
+    pytest.importorskip("mm_test_adapters")
+    demo = {"driver": "micromanager", **DEMO}
+    drive = demo | {"travel_um": [-250, 250], "settle_ms": 0}
+    rig = {
+        "camera": demo | {"width": 256, "height": 256, "properties": {"Mode": "Fluorescent Beads"}},
+        "light": demo | {"settle_ms": 0},
+        "axes": dict.fromkeys(("focus", "x", "y"), drive),
+        "frames": 1,
+        "bands": [{"name": "beads", "exposure_ms": 10}],
+    }
+    with bandrig.open_rig(described(rig)) as opened:
+        opened.drives["focus"].move(12)
+        result = bandrig.capture(opened, references="none", area_mm=(0.4, 0.4))
+        assert opened.drives["focus"].position() == pytest.approx(12)
+    assert all(tile.planes_um[0] == pytest.approx(-12, abs=0.7) for tile in result.session.coverage.tiles)
+    assert result.cube.pixel_size_um == pytest.approx(1, rel=0.01) and checks(result)["coverage"].result == "pass"
+    assert "agree within 0.0" in checks(result)["overlap places"].detail
