@@ -21,7 +21,7 @@ from bandrig.analysis.imported.checks import FULL_SCALES, NEVER_CHECKED, Finding
 from bandrig.analysis.imported.matching import CORRECTED, Reference, exposure_ratio, fitted
 from bandrig.analysis.imported.tile import band_reflectances
 from bandrig.analysis.progress import Progress, silent
-from bandrig.analysis.provenance import worst
+from bandrig.analysis.provenance import Provenance, worst
 from bandrig.analysis.spectra import Spectra
 
 log = logging.getLogger(__name__)
@@ -121,18 +121,7 @@ def corrected_cube(
         "black level": darks is None,
         "hot pixels": darks is None,
     }
-    parts = {"white": white, "dark": dark}
-    past = cube.provenance.derive(
-        "correct", **{role: each.provenance for role, each in parts.items() if each and each.provenance.to_dict()}
-    )
-    past = replace(
-        past,
-        verdict=worst([past.verdict, *(each.result for each in findings)]),
-        findings=(*past.findings, *map(str, sorted(findings, key=lambda each: each.result))),
-        unchecked=(*past.unchecked, *(name for name in lacking if lacking[name]), *NEVER_CHECKED),
-    )
-    for line in past.findings:
-        log.warning("%s", line)
+    past = _judged(cube, {"white": white, "dark": dark}, findings, [name for name in lacking if lacking[name]])
     data, marks = (_Layer(correction, index, np.dtype(dtype)) for index, dtype in enumerate((np.float32, np.uint8)))
     return replace(
         cube,
@@ -144,6 +133,18 @@ def corrected_cube(
         on_close=None,
         provenance=past,
     )
+
+
+def _judged(cube: Cube, parts: dict[str, Cube | None], findings: list[Finding], unchecked: list[str]) -> Provenance:
+    """The provenance of the corrected cube. Its findings are logged."""
+    known = {role: each.provenance for role, each in parts.items() if each and each.provenance.to_dict()}
+    past = cube.provenance.derive("correct", **known)
+    lines = dict.fromkeys([*past.findings, *map(str, sorted(findings, key=lambda each: each.result))])
+    for line in lines:
+        log.warning("%s", line)
+    verdict = worst([past.verdict, *(each.result for each in findings)])
+    unchecked = [*past.unchecked, *unchecked, *NEVER_CHECKED]
+    return replace(past, verdict=verdict, findings=tuple(lines), unchecked=tuple(dict.fromkeys(unchecked)))
 
 
 def _exposures(

@@ -19,7 +19,9 @@ def read_certificate(source: PathLike) -> Spectra:
     try:
         return read_spectra(source)
     except ScaleInDoubt as doubt:
-        log.warning("%s could hold fractions or percent. As it is a tile's, its unit is: %s.", source, doubt.likely)
+        log.warning(
+            "%s could hold fractions or percent. As a tile is bright, its unit is taken to be %s.", source, doubt.likely
+        )
         return read_spectra(source, unit=doubt.likely)
 
 

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from view_support import CLIPPED_AT, DATA, LABELS, SPECTRA, around, stripes
 
+from bandrig import read_spectra
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.excerpt import read_excerpt
 from bandrig.analysis.formats.cubes import save_cube
@@ -181,6 +182,7 @@ def test_exported_spectra_hold_the_planted_ones_and_no_formula(tmp_path):
     header, *rows = csv.reader((tmp_path / "spectra.csv").read_text().splitlines())
     assert header == ["wavelength_nm", "'=red", "'=red std", "image region", "image region std"]
     np.testing.assert_allclose(np.array(rows, float)[:, [1, 3]].T, SPECTRA[1:3], atol=0.002)
+    assert "view, bandrig" in read_spectra(tmp_path / "spectra.csv").provenance.history[-1]
 
 
 def test_a_rescue_never_replaces_an_earlier_one(tmp_path):

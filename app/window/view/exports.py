@@ -7,6 +7,7 @@ import numpy as np
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import new_file
+from bandrig.analysis.formats.sidecar import write_sidecar
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.materials import Spots
 from bandrig.analysis.multivariate import Recipe, segment
@@ -34,8 +35,10 @@ def export_spectra(document: Document, findings: Findings, path: Path) -> None:
         parts |= {f"{name} estimation std": probe.estimation} if document.calibration else {}
         header += parts
         columns += parts.values()
+    past = document.cube.provenance.derive("view", calibration=document.calibration and document.calibration.provenance)
     with new_file(path, force=True) as staged:
         write_table(staged, header, np.transpose(columns).tolist())
+        write_sidecar(staged, {"provenance": past.to_dict()})
 
 
 def rescue(drawn: Recipe | Spots, cube: Path) -> Path:

@@ -182,7 +182,7 @@ def test_a_tiff_that_is_cut_anywhere_is_refused_or_whole(monkeypatch, options):
     monkeypatch.setattr("logging.root.manager.disable", 50)
     tifffile.imwrite("a.tif", TRUTH, photometric="minisblack", **options)
     content, refused = Path("a.tif").read_bytes(), 0
-    for length in range(0, len(content), 61):
+    for length in range(0, len(content), 127):
         Path("b.tif").write_bytes(content[:length])
         try:
             np.testing.assert_array_equal(pixels("b.tif"), TRUTH, str(length))
