@@ -184,7 +184,9 @@ def test_a_table_takes_little_more_memory_than_its_cells(monkeypatch):
     with memory_under(12):
         read_spectra(name)
     monkeypatch.setattr(cells, "MAX_CELLS", 110_000)
-    with memory_under(4), pytest.raises(InputError, match="110,000 cells"):
+    # It is refused before any cell is stored.
+    monkeypatch.delattr(cells, "cells_of")
+    with pytest.raises(InputError, match="110,000 cells"):
         read_spectra(name)
 
 
