@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from bandrig.acquire.store.records import BandSettings, Conditions, Record
 from bandrig.analysis.errors import InputError
@@ -20,7 +20,13 @@ log = logging.getLogger(__name__)
 _HEADING = "# What bandrig has learnt of this rig. Delete the file, or a part of it, after you change the optics.\n"
 
 
-class KeptBand(Record):
+class _Kept(Record):
+    """Users may edit the file, and a misspelt key must not pass for a term of zero."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class KeptBand(_Kept):
     """What is kept of one band.
 
     Attributes:
@@ -33,7 +39,7 @@ class KeptBand(Record):
     place: Known | None = None
 
 
-class KeptSetup(Record):
+class KeptSetup(_Kept):
     """What is kept of one camera at one zoom, by the bands' names."""
 
     camera: str
@@ -59,7 +65,7 @@ class KeptSetup(Record):
 _SETUP_KEYS = {"camera", "setup", "size_px", "origin_px", "binning"}
 
 
-class _KeptFile(Record):
+class _KeptFile(_Kept):
     format_version: Literal[1] = 1
     setups: tuple[KeptSetup, ...] = ()
 

@@ -42,7 +42,7 @@ def detail_of(image: NDArray[Any]) -> Detail:
     """The regions of an image that have detail beyond its noise, by their structure tensors."""
     steps = [max((size - 3) // SIDE, 1) for size in image.shape]
     high, wide = ((size - 3) // step // REGIONS for size, step in zip(image.shape, steps, strict=True))
-    if not high * wide:
+    if min(high, wide) < 1:
         return Detail.everywhere(image.shape)
 
     def at(down: int, right: int) -> NDArray[np.float32]:

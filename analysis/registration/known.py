@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from bandrig.analysis.errors import InputError
 from bandrig.analysis.registration.alignment import Alignment
 
 
@@ -21,6 +22,10 @@ class Known:
     source: Literal["target", "captures"]
     doubt_px: float = 0.0
     fresh: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.uncertainty_px >= 0 and self.doubt_px >= 0):
+            raise InputError("A place's uncertainty_px and doubt_px cannot be negative.")
 
 
 def updated(known: Known | None, seen: Known, shape: tuple[int, ...]) -> Known:

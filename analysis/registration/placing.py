@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.registration.alignment import Alignment
 from bandrig.analysis.registration.detail import Detail, detail_of
 from bandrig.analysis.registration.known import Known
-from bandrig.analysis.registration.measure import Measurement, measure_near
+from bandrig.analysis.registration.measure import LEAST_SIDE_PX, Measurement, measure_near
 from bandrig.analysis.sampling import cells, contrast, sample, thumbnail
 
 Basis = Literal["reference", "scene", "target", "kept", "nothing"]
@@ -282,11 +282,12 @@ def _simplest(placed: Placed, own_px: float, detail: Detail, shape: tuple[int, .
 
 def _unrelated(image: NDArray[Any], other: NDArray[Any]) -> bool:
     """Whether neither their tones nor their edges go together. A chart's tones need not, from band to band."""
-    if min(contrast(thumbnail(each)) for each in (image, other)) < STRUCTURED:
+    if min(image.shape) < LEAST_SIDE_PX or min(contrast(thumbnail(each)) for each in (image, other)) < STRUCTURED:
         return False
     tones = np.array([thumbnail(each).ravel() for each in (image, other)])
     edges = np.array(
         [np.sqrt(np.hypot(*np.gradient(cells(sample(each), 2).mean(axis=2)))).ravel() for each in (image, other)]
     )
     pairs = [each[:, np.isfinite(each).all(axis=0)] for each in (tones, edges)]
-    return all(pair.shape[1] >= 64 and abs(np.corrcoef(pair)[0, 1]) < UNRELATED for pair in pairs)
+    with np.errstate(all="ignore"):
+        return all(pair.shape[1] >= 64 and abs(np.corrcoef(pair)[0, 1]) < UNRELATED for pair in pairs)

@@ -7,6 +7,8 @@ from capture_support import captured, check, rms, small_rig, written
 from scipy import ndimage
 
 import bandrig
+from bandrig.acquire.capture.conditions import present_conditions
+from bandrig.acquire.capture.target import kept_places
 from bandrig.analysis.registration import Alignment
 
 SIDE = 128
@@ -102,6 +104,28 @@ def test_a_place_is_not_kept_for_other_optics(tmp_path, change):
     bandrig.capture(rig_with(tmp_path, setup=kept))
     result = bandrig.capture(rig_with(tmp_path, 2, **change | {"setup": kept | change.get("setup", {})}))
     assert check(result, "red", "alignment").result == "warn"
+
+
+KEPT_VERSION_1 = """
+format_version: 1
+setups:
+- {camera: CAMERA, setup: SETUP, size_px: [128, 128], origin_px: [0, 0], binning: 1, bands: {red: {
+    path: "light, wheel 3, 900 nm", against: "light, wheel 1, 460 nm",
+    place: {alignment: {shift_px: [-1.4, 0.8]}, uncertainty_px: 0.05, source: captures}}}}
+"""
+
+
+def test_a_kept_file_of_version_1_is_read_and_a_slip_in_it_is_named(tmp_path):
+    path = tmp_path / "kept.yaml"
+    with bandrig.open_rig(rig_with(tmp_path, setup={"kept": str(path)})) as rig:
+        now = present_conditions(rig)
+        text = KEPT_VERSION_1.replace("CAMERA", repr(now.camera)).replace("SETUP", repr(now.setup))
+        path.write_text(text)
+        assert kept_places(rig, now)[2].alignment == Alignment((-1.4, 0.8))
+        for right, wrong in [("shift_px", "shift"), ("0.05", "-1")]:
+            path.write_text(text.replace(right, wrong))
+            with pytest.raises(bandrig.InputError, match=r"bands\.red\.place"):
+                kept_places(rig, now)
 
 
 def test_a_kept_file_that_is_damaged_is_named_and_one_that_cannot_be_written_costs_nothing(tmp_path, caplog):

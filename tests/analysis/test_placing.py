@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -120,6 +121,17 @@ def test_a_small_chart_is_not_moved_by_a_whole_patch(known):
         ):
             placed = placer.place(str(index), noisy(band, rng, 0.002), None, known if index else None)
             assert placed.alignment.worst_px(band.shape) < 2 and not placed.unrelated
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 50), (12, 12), (32, 32), (33, 100)])
+def test_no_picture_is_too_odd_to_be_placed(shape):
+    row, column = np.indices(shape)
+    pictures = [np.full(shape, np.nan), 0.0 * row, 1.0 * column, column % 2, np.where(row == 5, np.inf, 1.0), row > 9]
+    for first, second in product(pictures, repeat=2):
+        placer = Placer()
+        placer.place("first", first.astype(np.float32))
+        placed = placer.place("second", second.astype(np.float32))
+        assert placed.edge_uncertainty_px >= 0 and placed.alignment.worst_px(shape) < 1
 
 
 def test_a_bump_is_carried_to_a_band_that_cannot_show_it():
