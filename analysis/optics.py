@@ -13,6 +13,8 @@ SensorKind = Literal["qe", "responsivity"]
 
 BRIGHTNESS_E_PER_MS = 150_000.0
 """Fills a 12-bit pixel in some tens of milliseconds through a 10 nm filter."""
+GLOW_PER_NM = 1e-4
+"""A luminescence of 1 gives off 1% of the exciting power in each 100 nm. It is such a band's `lamp`."""
 MATERIAL_SHARE = 0.01
 """A part of a band's signal that is large enough to tell the user about."""
 

@@ -121,6 +121,10 @@ class Camera(Device):
         A camera whose `exposure_range_ms` is None raises `SettingError`.
         """
 
+    def set_gain_db(self, gain_db: float) -> None:
+        """Set the gain, which `state` then reads back. Only a band with its own `gain_db` needs this."""
+        raise SettingError("This camera's driver cannot set a gain in dB. Remove `gain_db` from the bands.")
+
     @abstractmethod
     def frames(self, count: int) -> Generator[Frame, None, None]:
         """Exactly `count` whole frames, all exposed after the first was asked for. The caller owns each array.

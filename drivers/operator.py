@@ -7,7 +7,9 @@ from typing import Literal
 
 from bandrig.drivers.errors import Cancelled, DeviceError
 
-Action = Literal["white", "object", "target", "trap", "cap", "uncap", "wheel", "move", "light_on", "light_off"]
+Action = Literal[
+    "white", "object", "target", "trap", "clear", "change", "cap", "uncap", "wheel", "move", "light_on", "light_off"
+]
 
 
 @dataclass(frozen=True)
@@ -15,11 +17,12 @@ class Step:
     """Something that only a person can do.
 
     Attributes:
-        action: Place the white, the object, the registration target or a light trap; cap or uncap the lens; turn a
-            manual wheel; move a manual axis; switch a manual lamp.
+        action: Place the white, the object, the registration target or a light trap, or clear the stage; make the
+            `change` that a band's prompt asks for; cap or uncap the lens; turn a manual wheel; move a manual axis;
+            switch a manual lamp.
         text: The instruction, as a sentence.
         position: For `wheel`, the slot or wavelength. For `move`, micrometres. For `white`, which position of the
-            tile, from 1.
+            tile, from 1. For `change`, the number of the prompt among the rig's, and 0 for undoing it.
         channel: For `light_on`, the channel, if the band names one.
         level_percent: For `light_on`, the level, if the band names one.
         device: For `wheel`, `move`, `light_on` and `light_off`, the device's name in the rig file.

@@ -2,16 +2,19 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.optics import GLOW_PER_NM
 from bandrig.drivers.clock import Clock, VirtualClock
 from bandrig.simulation.flaws import Flaws
 from bandrig.simulation.instrument import Emission, Instrument, LampKey
+from bandrig.simulation.materials import Material, Values, glow_rate, seen_as
 from bandrig.simulation.stage import Image, Stage, through_lens
-from bandrig.simulation.viewing import part_of
+from bandrig.simulation.viewing import IN_FOCUS, Viewpoint, part_of
 
 HANDLING_S = 20.0
 """How long the simulated operator takes to change what is on the stage."""
@@ -48,6 +51,7 @@ class View:
     tile_position: int = 1
     capped: bool = False
     bumped_px: tuple[float, float] = (0.0, 0.0)
+    aged_s: float = field(default=0.0, repr=False)
 
 
 class Bench:
@@ -57,6 +61,7 @@ class Bench:
         flaws: May be replaced at any time, to start or mend a fault.
         positions: Where each axis really stands.
         emission: The level in percent of each lamp that is lit.
+        materials: Those of the scene that glow or fade, by their indices.
         fired: How often each fault has struck, by its key in `Flaws`, so that a test can assert that it did.
     """
 
@@ -67,6 +72,8 @@ class Bench:
         self.view = View()
         self.positions: dict[str, float | None] = dict(instrument.positions[0])
         self.emission: dict[LampKey, float] = {}
+        self.materials: dict[int, Material] = {}
+        self._switched_s = 0.0
         self._first_lit_s: dict[LampKey, float] = {}
         self._tile_positions = 0
         self._drifting_since_s: float | None = None
@@ -78,9 +85,16 @@ class Bench:
 
     def set_light(self, emission: Emission, name: str = "light") -> None:
         """Have a light emit these channels at these levels in percent. An empty mapping is darkness."""
+        self._age()
         own = {(name, channel): float(level) for channel, level in emission.items() if level > 0}
         self._first_lit_s = dict.fromkeys(own, self.clock.now_s()) | self._first_lit_s
         self.emission = {lamp: level for lamp, level in self.emission.items() if lamp[0] != name} | own
+
+    def _age(self) -> None:
+        """Count the light since the last switch. So a colour fades between shots, and holds still within one."""
+        lit_s, self._switched_s = self.clock.now_s() - self._switched_s, self.clock.now_s()
+        if self.lit and self.view.shown == "object" and any(each.fade_s for each in self.materials.values()):
+            self.view = replace(self.view, aged_s=self.view.aged_s + lit_s)
 
     @property
     def position(self) -> float | None:
@@ -101,6 +115,7 @@ class Bench:
         """Put the `object`, `white`, `trap` or `target` on the stage. A hand never lays the tile twice in one place."""
         if shown == "white":
             self._tile_positions = tile_position = max(self._tile_positions + 1, tile_position)
+        self._age()
         if shown == "object" and self._drifting_since_s is None:
             self._drifting_since_s = self.clock.now_s()
         self.view = replace(self.view, shown=shown, tile_position=tile_position)
@@ -143,21 +158,45 @@ class Bench:
             levels[lamp] = max(warm * (1 + flaws.drift * drifted), 0.0)
         level = 1.0
         if set(levels.values()) != {1}:
-            level = float(self._response(view, levels).sum() / (self._response(view, {}).sum() or 1))
+            # A glow follows the lamp's whole power, and not the little of it that the band passes.
+            of = self._power if self._look(view) == "luminescence" else self._response
+            level = float(of(view, levels).sum() / (of(view, {}).sum() or 1))
         if self.flaws.flicker:
             level *= 1 + self.flaws.flicker * rng.standard_normal()
         return max(level, 0.0)
 
     def _response(self, view: View, levels: dict[LampKey, float]) -> NDArray[np.float64]:
         """(wavelength,), electrons a millisecond that the lamps make of a perfect white, at these passing levels."""
+        return self._power(view, levels) * self._detection(view)
+
+    def _detection(self, view: View) -> NDArray[np.float64]:
+        passed = self.instrument.transmittance(dict(view.positions), dict(view.emission))
+        return (
+            np.maximum(
+                passed,
+                self.flaws.filter_leak
+                * (self._look(view) == "luminescence")
+                * (self.instrument.optics.wavelength_nm < 400),
+            )
+            * self.instrument.optics.detection
+        )
+
+    def _look(self, view: View) -> str:
+        return self.instrument.look_at(dict(view.positions), dict(view.emission))
+
+    def _power(self, view: View, levels: dict[LampKey, float]) -> NDArray[np.float64]:
         instrument, grid_nm = self.instrument, self.instrument.optics.wavelength_nm
         power = np.zeros_like(grid_nm)
         for lamp, percent in view.emission:
             flaws = self.flaws.of_lamp(*lamp)
             # By Wien's law, a filament's power changes with the inverse of the wavelength as its exponent.
             level = (flaws.level * levels.get(lamp, 1)) ** (550 / grid_nm if flaws.thermal else 1)
-            power += np.interp(grid_nm - flaws.shift_nm, grid_nm, instrument.spectrum(lamp)) * level * percent / 100
-        return power * instrument.transmittance(dict(view.positions), dict(view.emission)) * instrument.optics.detection
+            own, visible = (
+                np.interp(grid_nm - flaws.shift_nm, grid_nm, instrument.spectrum(lamp)),
+                (grid_nm >= 400) & (grid_nm <= 750),
+            )
+            power += (own + flaws.leak * own.sum() * visible / max(visible.sum(), 1)) * level * percent / 100
+        return power
 
     def rate_e_per_ms(self, view: View) -> Image:
         """The electrons that each pixel collects in a millisecond."""
@@ -169,20 +208,57 @@ class Bench:
         flaws, positions, response = self.flaws, dict(view.positions), self._response(view, {})
         if flaws.room_light:
             response = response + flaws.room_light * self.instrument.room_response(positions)
-        if view.capped or not response.any():
+        if view.capped or not (response.any() or view.emission):
             return np.zeros(self.stage.shape, np.float32)
         bumped_px = view.bumped_px if view.shown == "object" else (0.0, 0.0)
         band = self.instrument.band_at(positions, dict(view.emission))
         at = self.stage.viewpoint(positions, flaws, band)
-        image = self.stage.image(view.shown, response, flaws, view.tile_position, at)
+        image = self._on_stage(
+            self.stage, view, self._look(view), (response, self._power(view, {}), self._detection(view)), flaws, at
+        )
+        if uneven := max((flaws.of_lamp(*lamp).uneven for lamp, _ in view.emission), default=0):
+            image = image * np.linspace(1, 1 - uneven, image.shape[1], dtype=np.float32)
         if view.shown == "object" and flaws.lit_from_deg:
             image = image * self.stage.shading(flaws, band, at)
         return through_lens(image, flaws, band, bumped_px, self.stage.seed)
 
+    def _on_stage(
+        self,
+        stage: Stage,
+        view: View,
+        look: str,
+        curves: tuple[Values, Values, Values],
+        flaws: Flaws,
+        at: Viewpoint = IN_FOCUS,
+    ) -> Image:
+        """The light from what is shown. `curves` are a white's response, the lamp's power and the detection."""
+        (response, power, detection), grid_nm = curves, stage.wavelength_nm
+        if view.shown == "clear" or (look == "transmittance" and view.shown != "object"):
+            return np.full(
+                stage.shape, response.sum() * (look == "transmittance" and view.shown == "clear"), np.float32
+            )
+        rate = partial(glow_rate, grid_nm=grid_nm, power=power, detection=detection)
+        if (
+            view.shown == "object"
+            and (scene := seen_as(look, stage.scene, self.materials, view.aged_s, rate)) is not stage.scene
+        ):
+            stage = replace(stage, scene=scene, patch=None if look == "transmittance" else stage.patch)
+        matt = flaws if look == "reflectance" else flaws.model_copy(update={"glare": 0.0})
+        image = stage.image(view.shown, response, matt, view.tile_position, at)
+        if look == "luminescence" and view.shown == "white":
+            image += np.float32(rate(Material(glow_percent=flaws.white_glow_percent, glow_nm=440)))
+        return image
+
     def truth(self, size_px: tuple[int, int] | None = None) -> NDArray[np.float32]:
-        """The (band, row, column) reflectance that a flawless capture would give, of the field or of a mosaic."""
-        stage = replace(self.stage, shape=size_px or self.stage.shape)
-        return np.stack([stage.image("object", shape, Flaws()) for shape in self.instrument.optics.shape])
+        """The (band, row, column) values that a flawless capture would give now, of the field or of a mosaic."""
+        instrument, optics, planes = self.instrument, self.instrument.optics, []
+        stage, view = replace(self.stage, shape=size_px or self.stage.shape), replace(self.view, shown="object")
+        for index, (shape, look) in enumerate(zip(optics.shape, instrument.looks, strict=True)):
+            passed, lamp = optics.filters[index] * optics.detection, instrument.spectrum(instrument.beams[index])
+            per_glow = passed / (passed.sum() * np.ptp(optics.wavelength_nm[:2]) * GLOW_PER_NM)
+            curves = shape * (look != "luminescence"), lamp / lamp.sum(), per_glow
+            planes.append(self._on_stage(stage, view, look, curves, Flaws()))
+        return np.stack(planes)
 
     def true_height_um(self, size_px: tuple[int, int] | None = None) -> NDArray[np.float32]:
         """The heights that go with `truth`."""

@@ -47,7 +47,7 @@ class SimulatedCamera(Camera):
         self._bench, self._settings = bench, settings or CameraSettings()
         self._noise = bench.instrument.optics.noise
         self._exposure_ms = self._applied_ms = self._nearest_ms(10.0)
-        self._frames_until_applied = 0
+        self._gain_db, self._frames_until_applied = self._settings.gain_db, 0
         self._runs: Counter[View] = Counter()
         self._object_frames: Counter[str | None] = Counter()
         self._pattern: tuple[Flaws, NDArray[np.float32] | None] | None = None
@@ -63,7 +63,7 @@ class SimulatedCamera(Camera):
             full_scale=self._noise.full_scale,
             exposure_ms=self._exposure_ms,
             exposure_range_ms=(settings.min_exposure_ms, settings.max_exposure_ms),
-            gain_db=settings.gain_db,
+            gain_db=self._gain_db,
             temperature_c=settings.temperature_c,
         )
 
@@ -75,6 +75,10 @@ class SimulatedCamera(Camera):
             self._exposure_ms = self._nearest_ms(exposure_ms)
             self._frames_until_applied = self._bench.flaws.late_exposure_frames
         return self._exposure_ms
+
+    def set_gain_db(self, gain_db: float) -> None:
+        gain, own = 10 ** ((gain_db - self._settings.gain_db) / 20), self._bench.instrument.optics.noise
+        self._gain_db, self._noise = gain_db, replace(own, electrons_per_count=own.electrons_per_count / gain)
 
     def frames(self, count: int) -> Generator[Frame, None, None]:
         bench = self._bench

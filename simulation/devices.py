@@ -9,6 +9,7 @@ from bandrig.drivers.errors import DeviceError, SettingError
 from bandrig.drivers.interfaces import Axis, Device, DriverSettings, FilterWheel, LightSource
 from bandrig.drivers.operator import Operator, Step
 from bandrig.simulation.bench import Bench
+from bandrig.simulation.instrument import BY_HAND
 
 
 class WheelSettings(DriverSettings):
@@ -163,12 +164,14 @@ class SimulatedOperator(Operator):
     def _perform(self, step: Step) -> None:
         self.steps.append(step)
         match step.action:
-            case "white" | "object" | "target" | "trap":
+            case "white" | "object" | "target" | "trap" | "clear":
                 self._bench.show(step.action, int(step.position or 1))
             case "cap" | "uncap":
                 self._bench.cap(step.action == "cap")
             case "wheel" | "move":
                 self._bench.set_wheel(step.position, step.device)
+            case "change":
+                self._bench.set_wheel(step.position, BY_HAND)
             case "light_on":
                 self._bench.set_light({step.channel: step.level_percent or 100.0}, step.device)
             case "light_off":

@@ -62,6 +62,8 @@ class LampFlaws(Strict):
         level: Its output once it is warm, as a share of the nominal one.
         thermal: It is a filament, whose level is that at 550 nm. It changes more in the blue, and less in the red.
         shift_nm: How far its spectrum has moved, as a warm LED's does.
+        uneven: How much weaker it is at the right of the field than at the left.
+        leak: The share of its power that it gives off evenly from 400 to 750 nm besides.
     """
 
     level: PositiveFloat = 1.0
@@ -70,6 +72,8 @@ class LampFlaws(Strict):
     drift: Annotated[float, Field(gt=-0.5, lt=0.5)] = 0.0
     thermal: bool = False
     shift_nm: float = 0.0
+    uneven: Share = 0.0
+    leak: Share = 0.0
 
 
 class Flaws(Strict):
@@ -98,6 +102,8 @@ class Flaws(Strict):
     lit_from_deg: dict[str, float] = Field(default_factory=dict)
     room_light: NonNegativeFloat = 0.0
     glare: Share = 0.0
+    filter_leak: Share = 0.0
+    white_glow_percent: NonNegativeFloat = 0.0
     shift_px: dict[str, tuple[float, float]] = Field(default_factory=dict)
     scale: dict[str, Annotated[float, Field(gt=0.5, lt=2)]] = Field(default_factory=dict)
     radial_px: dict[str, float] = Field(default_factory=dict)

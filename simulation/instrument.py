@@ -15,6 +15,8 @@ LampKey = tuple[str, str | None]
 """A light's name, and one of its channels."""
 Positions = Mapping[str, float | None]
 """Where each axis stands, by name. None is a wheel in mid-move."""
+BY_HAND = "by hand"
+"""The axis that stands for what the operator was prompted to change, by the number of that prompt."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Instrument:
         lamps: Each spectrum at full level, on the grid of `optics`. Channels not listed have that of None.
         tunable: Whether the positions of `wheel` are wavelengths.
         filters_in: Room light passes the filters only if they are on the camera's side.
+        looks: How each band sees the object: its kind, or `raking` or `polarised`.
     """
 
     optics: Optics
@@ -35,6 +38,7 @@ class Instrument:
     lamps: Mapping[LampKey, NDArray[np.float64]]
     tunable: bool = False
     filters_in: str = "illumination"
+    looks: tuple[str, ...] = ()
 
     def _fitting(self, positions: Positions, lit: Collection[LampKey]) -> list[int]:
         """The bands whose wheels stand so, and those whose light is on first."""
@@ -48,6 +52,16 @@ class Instrument:
             if self.beams[index][1] is None or self.beams[index] in lit:
                 return self.optics.names[index]
         return None
+
+    def look_at(self, positions: Positions, lit: Collection[LampKey]) -> str:
+        """How the object is seen in this state."""
+        band = self.band_at(positions, lit)
+        index = None if band is None or not self.looks else self.optics.names.index(band)
+        return (
+            "reflectance"
+            if index is None or self.beams[index][0] not in {name for name, _ in lit}
+            else self.looks[index]
+        )
 
     def transmittance(self, positions: Positions, lit: Collection[LampKey] = ()) -> NDArray[np.float64]:
         """The filters in the beam. A slot that no band names is empty."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bandrig.acquire.capture.highlights import Extras, log_extras, take_brackets
+from bandrig.acquire.capture.on_object import light_allowed_s, metered_on_object
 from bandrig.acquire.capture.recipes import BandRecipe, needed_s, take_record
 from bandrig.acquire.capture.room_light import DarkWatch, Unlit
 from bandrig.acquire.capture.saver import Saver
@@ -37,7 +38,12 @@ class Sitting:
 def take_bands(sitting: Sitting, plan: list[BandRecipe]) -> Developer:
     """Take the planned bands, and develop them in order with those that the file has already."""
     file, saver, developer = sitting.file, sitting.saver, developer_for(sitting.file)
-    watch = DarkWatch(sitting.engine, plan, sitting.references, thorough=file.session.references == "own")
+    watch = DarkWatch(
+        sitting.engine,
+        [each for each in plan if not each.on_object],
+        sitting.references,
+        thorough=file.session.references == "own",
+    )
 
     def save(
         recipe: BandRecipe, take: Take, taken: Taken, extras: Extras, unlit: Unlit, lit_s: dict[str, float]
@@ -52,11 +58,17 @@ def take_bands(sitting: Sitting, plan: list[BandRecipe]) -> Developer:
         developer.develop_through(max(recipe.bands), raws)
 
     for at, recipe in enumerate(plan):
+        if recipe.on_object and recipe.exposure_ms is None:
+            recipe = metered_on_object(sitting.engine, recipe, light_allowed_s(sitting.dose, plan[at:]))
+        # Before the light, so that the frames which a new exposure spoils cost the object none.
+        own_dark = sitting.engine.take(recipe.dark("object")).average if recipe.on_object else None
         take, taken = _expose(sitting, recipe, needed_s(plan[at:]))
         keep_s = needed_s(plan[at + 1 :])
         extras = take_brackets(sitting.engine, recipe, taken, sitting.references, sitting.number, sitting.dose, keep_s)
         unlit: Unlit = {}
-        if file.references and watch.wants(recipe):
+        if own_dark:
+            unlit = {index: (None, dark.mean) for index, dark in recipe.split(own_dark).items()}
+        elif file.references and watch.wants(recipe):
             saver.wait()
             unlit = watch.look(recipe, file.references)
         saver.submit(partial(save, recipe, take, taken, extras, unlit, sitting.dose.by_light_s))
@@ -67,7 +79,11 @@ def take_bands(sitting: Sitting, plan: list[BandRecipe]) -> Developer:
 
 def _expose(sitting: Sitting, recipe: BandRecipe, keep_s: dict[str, float]) -> tuple[Take, Taken]:
     engine, shot = sitting.engine, recipe.shot("object")
-    if sitting.references and not same_exposure(given_ms := engine.set_exposure(shot.exposure_ms), shot.exposure_ms):
+    if (
+        sitting.references
+        and not recipe.on_object
+        and not same_exposure(given_ms := engine.set_exposure(shot.exposure_ms), shot.exposure_ms)
+    ):
         raise InputError(
             f"Band {recipe.name}'s references were exposed for {shot.exposure_ms} ms, but the camera now gives "
             f"{given_ms} ms. Take new references."

@@ -42,6 +42,7 @@ def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: 
     engine, lamps = sitting.engine, developer.lamps()
     # Backwards, since the wheel stands at the last band.
     lacking = [each for each in reversed(recipes) if any(lamps[index].source == "none" for index in each.bands)]
+    lacking = [each for each in lacking if each.kind != "luminescence"]
     if not (lacking and will_show_white(engine, sitting.file.session)):
         return
     # The white takes the object's place, so whatever can be said must be said now.
@@ -68,7 +69,9 @@ def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: 
 def _log_whites(sitting: Sitting, recipes: list[BandRecipe]) -> None:
     assert sitting.references
     engine, file = sitting.engine, sitting.file
-    room_lit = {index for index in file.bands if (take := file.take(index)) and take.own_dark}
+    room_lit = {
+        index for index in file.bands if (take := file.take(index)) and take.own_dark and take.dark_change_share
+    }
 
     def save(recipe: BandRecipe, shot: Shot, taken: Taken, dark: Taken | None) -> None:
         take, darks = take_record(shot, taken, sitting.number), recipe.split(dark.average) if dark else {}
@@ -78,6 +81,7 @@ def _log_whites(sitting: Sitting, recipes: list[BandRecipe]) -> None:
 
     for recipe in recipes:
         frames = level_frames(recipe, sitting.references)
+        recipe = replace(recipe, exposure_ms=sitting.references.bands[recipe.bands[0]].exposure_ms)
         taken = engine.take(shot := recipe.shot("white", "closing white", frames))
         if recipe.exposure_ms and taken.average.clipped_share > CLIPPED_SHARE:
             # The lamp has grown brighter than the headroom allows.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from bandrig.acquire.capture.glow_plan import glow_of, twin_of
 from bandrig.acquire.engine.engine import Engine, same_exposure
 from bandrig.acquire.rig.spec import ReferenceRules
 from bandrig.acquire.store.records import BandSettings, Conditions, ReferenceSet
@@ -20,6 +21,10 @@ _NAMED = {
     "setup": "optical set-up (zoom and iris)",
 }
 _OF_BAND = {
+    "kind": "kind",
+    "raking": "`raking`",
+    "polarised": "`polarised`",
+    "gain_db": "gain in dB",
     "position": "slot or wavelength",
     "at": "other wheels",
     "light": "light",
@@ -50,6 +55,9 @@ def present_conditions(rig: Engine) -> Conditions:
         bands=tuple(
             BandSettings(
                 **band.model_dump(include={"name", "at", "light", "channel", "level_percent", "exposure_ms"}),
+                **band.model_dump(include={"kind", "raking", "polarised", "prompt", "gain_db"}),
+                twin=twin_of(rig.file, index),
+                glow=glow_of(rig.file, index, state.gain_db),
                 position=band.position,
                 wavelength_nm=None if centres_nm is None else float(centres_nm[index]),
                 response_e_per_ms=float(f"{responses[index]:.4g}"),

@@ -75,7 +75,10 @@ def correct(
             raise InputError("These references were taken without a registration target. Choose scene or none.")
         if record and white_reflectance is not None:
             tiled = zip(record.bands, band_reflectances(white_reflectance, old.cube), strict=True)
-            bands = tuple(band.model_copy(update={"white_reflectance": value}) for band, value in tiled)
+            bands = tuple(
+                band if kind == "transmittance" else band.model_copy(update={"white_reflectance": value})
+                for (band, value), kind in zip(tiled, old.cube.kinds, strict=True)
+            )
             record = record.model_copy(update={"bands": bands})
         elif white_reflectance is not None:
             raise InputError("Counts are not corrected by a white. Leave out --white-reflectance.")
@@ -137,7 +140,9 @@ def _require_fitting(record: ReferenceSet, source: PathLike, file: CaptureFile) 
     rules = ReferenceRules(max_age_h=session.max_age_h, max_temperature_change_c=session.max_temperature_change_c)
     require_fitting(record, source, conditions, record.time_s + apart_s, rules)
     for name, reference, exposure_ms in zip(file.cube.names, record.bands, file.exposures_ms, strict=True):
-        if not same_exposure(reference.exposure_ms, exposure_ms):
+        if file.cube.kinds[file.cube.names.index(name)] == "reflectance" and not same_exposure(
+            reference.exposure_ms, exposure_ms
+        ):
             raise InputError(
                 f"The references in {source} do not fit: band {name}'s exposure is {reference.exposure_ms} ms there "
                 f"and {exposure_ms} ms in {file.path}. Take references with that `exposure_ms` in the rig file."

@@ -34,11 +34,13 @@ def take_brackets(
 ) -> Extras:
     """Shorten the exposure until nothing clips, as far as the camera and the light that is not kept allow.
 
-    Counts get none, since they are to be what the camera sent. Nor does a band whose white is itself clipped.
+    Counts get none, since they are to be what the camera sent. Nor does a band whose white is itself clipped,
+    or one that was metered on the object.
     """
     whites = [references.bands[index] for index in recipe.bands] if references else []
     if (
         not whites
+        or recipe.on_object
         or taken.state.exposure_range_ms is None
         or any(w.clipped_share > CLIPPED_WHITE_SHARE for w in whites)
     ):

@@ -13,6 +13,7 @@ from bandrig.acquire.rig.spec import Band, RigSpec
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import BandReference, ReferenceSet, Take
 from bandrig.analysis.averaging import Average
+from bandrig.analysis.cube import Kind
 from bandrig.analysis.errors import InputError
 
 
@@ -30,16 +31,26 @@ class BandRecipe:
     pose: Pose
     exposure_ms: float | None
     frames: int
+    kind: Kind = "reflectance"
+    gain_db: float | None = None
+
+    @property
+    def on_object(self) -> bool:
+        """Whether it is metered on the object, and so has an exposure and a dark apart from its references'."""
+        return self.kind != "reflectance"
 
     @property
     def lamp(self) -> tuple[str, str | None]:
         """The light and the channel, which warm up and drift as one."""
         assert self.pose.beam
-        return self.pose.beam.light, self.pose.beam.channel
+        return self.pose.beam.lamp
 
     def shot(self, subject: Subject, phase: str = "", frames: int | None = None) -> Shot:
-        """A lit shot of this subject."""
-        return Shot(subject, self.pose, self.exposure_ms, frames or self.frames, phase or subject, self.name)
+        """A lit shot of this subject. The white of transmittance is the bare light."""
+        subject = "clear" if subject == "white" and self.kind == "transmittance" else subject
+        return Shot(
+            subject, self.pose, self.exposure_ms, frames or self.frames, phase or subject, self.name, self.gain_db
+        )
 
     def dark(self, subject: Subject, frames: int | None = None) -> Shot:
         """The same with the light off, which shows what the room's light adds."""
@@ -57,7 +68,7 @@ class BandRecipe:
 def band_recipes(spec: RigSpec) -> list[BandRecipe]:
     """As the rig file has them, in its order."""
     return [
-        BandRecipe((index,), band.name, pose, band.exposure_ms, band.frames or spec.frames)
+        BandRecipe((index,), band.name, pose, band.exposure_ms, band.frames or spec.frames, band.kind, band.gain_db)
         for index, (band, pose) in enumerate(zip(spec.bands, spec.poses, strict=True))
     ]
 
@@ -68,7 +79,7 @@ def object_recipes(spec: RigSpec, file: CaptureFile, references: ReferenceSet | 
     for recipe in band_recipes(spec):
         of_bands = {index: references.bands[index] if references else None for index in recipe.bands}
         frames = max(planned_frames(spec, spec.bands[index], each) for index, each in of_bands.items())
-        first = of_bands[recipe.bands[0]]
+        first = None if recipe.on_object else of_bands[recipe.bands[0]]
         exposure_ms = first.exposure_ms if first else exposures_ms[recipe.bands[0]] or recipe.exposure_ms
         recipes.append(replace(recipe, exposure_ms=exposure_ms, frames=frames))
     return recipes
@@ -77,7 +88,7 @@ def object_recipes(spec: RigSpec, file: CaptureFile, references: ReferenceSet | 
 def planned_frames(spec: RigSpec, band: Band, reference: BandReference | None) -> int:
     """How many frames of the object a band is to get."""
     target = spec.metering.target_snr
-    if not target or reference is None or reference.white_variance is None:
+    if not target or band.kind != "reflectance" or reference is None or reference.white_variance is None:
         return band.frames or spec.frames
     frame_snr = reference.signal_counts / math.sqrt(reference.white_variance) if reference.white_variance else math.inf
     return frames_for_snr(target, frame_snr, spec.metering.max_frames, reference.white_frames)

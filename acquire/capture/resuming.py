@@ -85,7 +85,9 @@ def look_again(
     A band that never got its closing white is always looked at, which ties its lamp to this sitting's white.
     """
     results, record = file.results(), file.references.record if file.references else None
-    takes = {index: take for index in file.bands if (take := file.take(index))}
+    takes = {
+        index: take for index in file.bands if (take := file.take(index)) and file.cube.kinds[index] != "luminescence"
+    }
     looks: dict[int, tuple[LoggedShot, Image]] = {}
 
     def look(index: int) -> Image:

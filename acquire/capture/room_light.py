@@ -13,7 +13,7 @@ from bandrig.analysis.sampling import cells, sample
 
 NOTICEABLE_SHARE = 0.001
 
-Unlit = dict[int, tuple[float, Image | None]]
+Unlit = dict[int, tuple[float | None, Image | None]]
 """By band, how far the unlit object differs from the dark, over the white, and its own dark if that is noticeable."""
 
 

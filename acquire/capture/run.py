@@ -137,8 +137,8 @@ def _begin(
                 saver.submit(partial(file.references.copy_from, stored))
             else:
                 record = take_references(engine, file.references, object_follows=True)
-        for line in findings(checks_by_band(record), "fail") if record else ():
-            log.warning("The references will fail this capture: %s", line)
+        if record and (failures := findings(checks_by_band(record), "fail")):
+            raise InputError("\n".join(["The references have failed, so the object is not lit.", *failures]))
         # The white of the references, or the last object, may still be there.
         engine.shown_unsure |= engine.attended and not placed
         with engine.running(listener, had_s) as dose:
@@ -154,7 +154,9 @@ def _begin(
 def _meter_on_white(engine: Engine, file: CaptureFile) -> None:
     """For a cube of counts, meter the bands that have no exposure. Someone must be there to place the white."""
     if engine.attended and engine.camera_state().exposure_range_ms:
-        for recipe in (each for each in band_recipes(engine.file.spec) if each.exposure_ms is None):
+        for recipe in (
+            each for each in band_recipes(engine.file.spec) if each.exposure_ms is None and not each.on_object
+        ):
             exposure_ms = meter(engine, recipe.shot("white"), engine.file.white_reflectances[recipe.bands[0]])
             for index in recipe.bands:
                 file.write_exposure(index, exposure_ms)

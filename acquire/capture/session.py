@@ -4,6 +4,7 @@ import logging
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from bandrig.acquire.rig.file import RigFile
 from bandrig.acquire.store.records import Patch, Session
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.provenance import now
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def new_session(rig: Engine, references: str) -> Session:
         log.warning("%s", remarks[-1])
     return Session(
         capture_id=str(uuid.uuid4()),
-        started=now(),
+        started=datetime.fromtimestamp(rig.now_s()).astimezone().isoformat(timespec="seconds"),
         rig=rig.file.name,
         object_id="",
         operator="",
@@ -96,6 +96,9 @@ def describe(file: RigFile, session: Session) -> Cube:
         wavelength_nm=file.wavelength_nm,
         fwhm_nm=file.fwhm_nm,
         names=tuple(band.name for band in conditions.bands),
+        kinds=tuple(band.kind for band in conditions.bands),
+        raking=tuple(band.raking for band in conditions.bands),
+        polarised=tuple(band.polarised for band in conditions.bands),
         pixel_size_um=conditions.pixel_size_um,
         full_scale=conditions.full_scale,
         gain_db=conditions.gain_db,

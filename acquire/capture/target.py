@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from bandrig.acquire.capture.glow_plan import twin_of
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
 from bandrig.acquire.develop.aligning import is_correcting, on_target
 from bandrig.acquire.develop.developer import Developer
@@ -50,6 +51,11 @@ def _can_use_target(engine: Engine) -> bool:
     return len(engine.file.spec.bands) > 1 and min(state.rows, state.columns) >= LEAST_SIDE_PX
 
 
+def _showing_target(engine: Engine, recipes: list[BandRecipe]) -> list[BandRecipe]:
+    """A target neither glows nor lets light through, and a band that has another's filters lies where that does."""
+    return [each for each in recipes if not each.on_object and twin_of(engine.file, each.bands[0]) is None]
+
+
 def place_on_target(engine: Engine, recipes: list[BandRecipe]) -> dict[int, dict[str, Any]]:
     """By band, the fields of its reference that say where a target puts it, if the rig file asks for one.
 
@@ -59,7 +65,7 @@ def place_on_target(engine: Engine, recipes: list[BandRecipe]) -> dict[int, dict
     if spec.setup.registration != "target" or not _can_use_target(engine):
         return {}
     target, places = _OnTarget(), {}
-    for recipe in recipes:
+    for recipe in _showing_target(engine, recipes):
         with engine.holding(shot := recipe.shot("target", frames=FRAMES)):
             taken = engine.take(replace(shot, exposure_ms=meter(engine, shot, reflectance=0.8)))
         for index, average in recipe.split(taken.average).items():
@@ -76,13 +82,14 @@ def take_missing_target(engine: Engine, file: CaptureFile, recipes: list[BandRec
     lacking = [
         index for index, placed in enumerate(developer.places) if _lacks_target(placed) and not on_target(file, index)
     ]
+    lacking = [index for index in lacking if any(index in each.bands for each in _showing_target(engine, recipes))]
     wanted = file.session.registration == "auto" and is_correcting(file) and engine.attended and _can_use_target(engine)
     # After a failure the object stays for its retake.
     if not (lacking and wanted) or any(band.verdict == "fail" for band in developer.results()):
         return
     assert file.references
     target, sitting = _OnTarget(), file.last_sitting
-    for recipe in recipes:
+    for recipe in _showing_target(engine, recipes):
         taken = engine.take(shot := recipe.shot("target", frames=FRAMES))
         for index, average in recipe.split(taken.average).items():
             dark, white, flags = file.references.images(index)

@@ -53,7 +53,9 @@ def take_tiles(sitting: Sitting, recipes: Sequence[BandRecipe], composer: Compos
                         saver.wait()
             else:
                 places = dict(planes)
-                for recipe in (order := order[::-1]) if places else ():
+                order = order[::-1] if places else order
+                # A glow is corrected by other bands of its own place, so those come first.
+                for recipe in sorted(order, key=lambda each: each.kind == "luminescence") if places else ():
                     for place, plane_um in places.items() if lacks(parts, recipe.bands, list(places)) else ():
                         take(recipe, place, plane_um)
                     for band in recipe.bands:

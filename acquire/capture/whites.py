@@ -1,10 +1,12 @@
 """Taking each band's white and dark."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from bandrig.acquire.capture.conditions import present_conditions
+from bandrig.acquire.capture.on_object import reference_recipe
 from bandrig.acquire.capture.recipes import BandRecipe, band_recipes
 from bandrig.acquire.capture.target import place_on_target
 from bandrig.acquire.engine.averaged import Taken
@@ -19,6 +21,8 @@ from bandrig.analysis.correction import reference_flags
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.nonuniformity import unevenness
 from bandrig.analysis.sampling import sample
+
+RAKING_HEADROOM = 2.0
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
     whites: dict[int, list[_Summary]] = {index: [] for index in range(len(spec.bands))}
     darks: dict[int, _Summary] = {}
     placements = place_on_target(engine, band_recipes(spec))
-    settlings = _settle_lamps(engine, band_recipes(spec))
-    for recipe in band_recipes(spec):
+    settlings: dict[tuple[str, str | None], Settling] = {}
+    for recipe in _each_settled(engine, band_recipes(spec), settlings):
         with engine.holding(recipe.shot("white")):
             recipes.append(recipe := _metered(engine, recipe))
             white = engine.take(recipe.shot("white"))
@@ -48,12 +52,14 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
         if engine.lighting.automatic:
             # Now, while the band's filter is in the beam for any room light.
             darks |= _take_dark(engine, store, recipe)
-    last = recipes[-1]
-    exposed_well = all(whites[index][0].clipped_share < 0.01 for index in last.bands)
+    last = max(
+        reversed(recipes), key=lambda each: (each.kind != "luminescence", each.pose.by_hand == recipes[-1].pose.by_hand)
+    )
+    exposed_well = last.kind != "luminescence" and all(whites[index][0].clipped_share < 0.01 for index in last.bands)
     nonlinearity = measure_nonlinearity(engine, last.shot("white")) if exposed_well else None
     for position in range(2, spec.references.white_positions + 1):
         engine.place("white", position)
-        for recipe in recipes:
+        for recipe in (each for each in recipes if each.kind != "transmittance"):
             _add_white(store, recipe, engine.take(recipe.shot("white")), whites)
     if not engine.lighting.automatic:
         # All in one go, so that the operator is asked once. Filters matter only if room light can pass them.
@@ -69,7 +75,7 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
         settlings |= {lamp: each for lamp, each in again.items() if settlings[lamp].settled}
 
     bands = []
-    for index, recipe in {index: each for each in recipes for index in each.bands}.items():
+    for index, recipe in sorted({index: each for each in recipes for index in each.bands}.items()):
         band = _band_reference(engine, store, recipe, index, whites[index], darks[index], capped.get(index))
         bands.append(band.model_copy(update={"settling": settlings.get(recipe.lamp), **placements.get(index, {})}))
     record = ReferenceSet(conditions=conditions, time_s=bands[0].time_s, bands=tuple(bands), nonlinearity=nonlinearity)
@@ -77,11 +83,22 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
     return record
 
 
+def _each_settled(
+    engine: Engine, recipes: list[BandRecipe], settlings: dict[tuple[str, str | None], Settling]
+) -> Iterator[BandRecipe]:
+    """The recipes once their lamps have settled. The bare light comes first, so that the tile is placed only once."""
+    for through in (True, False):
+        group = [each for each in recipes if (each.kind == "transmittance") == through]
+        settlings |= _settle_lamps(engine, group)
+        yield from group
+
+
 def _settle_lamps(engine: Engine, recipes: list[BandRecipe]) -> dict[tuple[str, str | None], Settling]:
     """Wait for each lamp, in the first of these recipes that uses it."""
     settlings, firsts = {}, dict[tuple[str, str | None], BandRecipe]()
     for recipe in recipes if engine.file.spec.references.settle_limit_s else ():
-        firsts.setdefault(recipe.lamp, recipe)
+        if recipe.kind != "luminescence":
+            firsts.setdefault(recipe.lamp, replace(recipe, exposure_ms=None) if recipe.on_object else recipe)
     for lamp, recipe in firsts.items():
         with engine.holding(shot := recipe.shot("white")):
             # With headroom, since a lamp that is warming up may still grow brighter.
@@ -94,6 +111,11 @@ def _settle_lamps(engine: Engine, recipes: list[BandRecipe]) -> dict[tuple[str, 
 def _metered(engine: Engine, recipe: BandRecipe) -> BandRecipe:
     """The recipe of a band's white and dark."""
     spec, reflectance = engine.file.spec, engine.file.white_reflectances[recipe.bands[0]]
+    if recipe.on_object:
+        return reference_recipe(engine, recipe)
+    if spec.bands[recipe.bands[0]].raking:
+        # A slope that faces a low light is far brighter than a flat white.
+        reflectance /= RAKING_HEADROOM
     recipe = replace(recipe, exposure_ms=meter(engine, recipe.shot("white"), reflectance))
     if spec.metering.target_snr and not spec.references.frames:
         # The white and the object share the noise that is allowed equally.
@@ -151,6 +173,9 @@ def _band_reference(
     """Flag the pixels that a band's dark and white cannot correct, and sum the two up."""
     dark, white, clipped = store.images(index)
     flags = reference_flags(dark, white, engine.camera_state().full_scale, clipped)
+    if recipe.kind == "luminescence":
+        # This white should be dark.
+        flags &= ~np.uint8(Flag.STARVED)
     store.write("flags", index, flags)
     dark, signal = sample(dark), sample(white) - sample(dark)
     scale = max(float(signal.mean()), 1)

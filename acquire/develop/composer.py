@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.develop.aligning import is_correcting
 from bandrig.acquire.develop.checks.coverage import coverage_checks
-from bandrig.acquire.develop.developer import Developer, corrected
+from bandrig.acquire.develop.developer import Developer
 from bandrig.acquire.develop.highlights import with_highlights
 from bandrig.acquire.develop.lamp import level_in_patch
 from bandrig.acquire.develop.places import planes_of
@@ -74,9 +74,11 @@ class Composer(Developer):
                 raw = with_highlights(self._parts, band, place, raw, images[0], file.session.conditions.full_scale)
         else:
             raw = replace(raw, average=replace(raw.average, variance=None))
-        if patch and images:
+        if patch and images and file.cube.kinds[band] == "reflectance":
             level = level_in_patch(patch, raw, *images[:2]).level
-        values, flags, noise = corrected(raw, record.bands[band] if record else None, images, level)
+        values, flags, noise, _ = self._of_its_kind(
+            band, place, raw, record.bands[band] if record else None, images, level
+        )
         return Layers(values, noise, flags)
 
     def _tile(self, tile: int) -> TileDeveloper:

@@ -1,13 +1,16 @@
 """From raw bands to a cube and its verdict. A capture, a resume, a retake and `correct` all end here."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bandrig.acquire.develop.aligning import is_correcting, known_place, slide_of
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.judging import judge
+from bandrig.acquire.develop.glow import GlowFigures, corrected_glow, needed_bands
 from bandrig.acquire.develop.highlights import with_highlights
 from bandrig.acquire.develop.lamp import LampLevel, LampReadings, level_in_patch
 from bandrig.acquire.store.capture_file import CaptureFile, RawBand
@@ -32,23 +35,33 @@ class Developer:
     def develop_through(self, last: int, at_hand: Mapping[int, RawBand] | None = None) -> None:
         """Correct, align and store the bands up to this one. Those that are not `at_hand` are read from the file."""
         for band in range(len(self._evidence), last + 1):
+            glow = self._file.references and self._file.session.conditions.bands[band].glow
+            if glow and not all(map(self._file.take, needed_bands(glow))):
+                return
             self._develop(band, (at_hand or {}).get(band) or self._file.raw(band))
 
     def _develop(self, band: int, raw: RawBand) -> None:
         file, session = self._file, self._file.session
+        settings = session.conditions.bands[band]
         reference, images, lamp, whole = None, None, LampLevel(), raw
         if file.references and (record := file.references.record):
             reference, images = record.bands[band], file.references.images(band)
-            dark, white, _ = images
-            if session.white_patch:
-                lamp = level_in_patch(session.white_patch, raw, dark, white)
-            else:
-                self._readings[band] = LampReadings(band, raw, reference, dark, white, session.references == "own")
-                lamp = self._readings[band].level(file.shots)
-            whole = with_highlights(self._parts, band, Place(), raw, dark, session.conditions.full_scale)
-        values, flags, noise = corrected(whole, reference, images, lamp.level)
+            if settings.glow is None:
+                lamp = self._lamp(band, band, raw, *images[:2])
+            elif (source := settings.glow.excitation) is not None:
+                lamp = self._lamp(band, source, file.raw(source), *file.references.images(source)[:2])
+            whole = with_highlights(self._parts, band, Place(), raw, images[0], session.conditions.full_scale)
+        values, flags, noise, figures = self._of_its_kind(band, Place(), whole, reference, images, lamp.level)
         too_bright = np.count_nonzero(flags & (Flag.CLIPPED | Flag.GLARE).value) / flags.size
         self._known.append(known := known_place(file, band))
+        if settings.twin is not None and settings.twin < band and is_correcting(file):
+            # A displacement belongs to the filter, and shadows or a glow are poor witnesses of it.
+            twin = self._evidence[settings.twin].placed
+            known = (
+                Known(twin.alignment, twin.edge_uncertainty_px, "captures")
+                if math.isfinite(twin.edge_uncertainty_px)
+                else known
+            )
         placed = self._placer.place(file.cube.names[band], values, flags == 0, known, slide_of(file, band))
         if is_correcting(file):
             values, flags, noise = align_layers(values, flags, noise, placed.alignment)
@@ -68,8 +81,39 @@ class Developer:
                 too_bright,
                 lamp,
                 placed,
+                figures,
             )
         )
+
+    def _of_its_kind(
+        self,
+        band: int,
+        place: Place,
+        raw: RawBand,
+        reference: BandReference | None,
+        images: tuple[Image, Image, Flags] | None,
+        level: float,
+    ) -> tuple[Image, Flags, Image | None, GlowFigures | None]:
+        """A shot's values, flags and noise, by the correction that its band's kind calls for."""
+        settings = self._file.session.conditions.bands[band]
+        if settings.glow and images:
+            flags = _flags(raw.average, images[2])
+            values, noise, figures = corrected_glow(
+                self._file, band, raw, flags, level, partial(self._parts.raw, place=place)
+            )
+            return values, flags, noise, figures
+        values, flags, noise = corrected(raw, reference, images, level)
+        return values, flags & ~np.uint8(Flag.GLARE) if settings.raking else flags, noise, None
+
+    def _lamp(self, band: int, source: int, raw: RawBand, dark: Image, white: Image) -> LampLevel:
+        """The level of a band's light, as the shots of the band `source` show it."""
+        file, session = self._file, self._file.session
+        record = file.references and file.references.record
+        assert record
+        if session.white_patch and session.conditions.bands[source].kind == "reflectance":
+            return level_in_patch(session.white_patch, raw, dark, white)
+        self._readings[band] = LampReadings(source, raw, record.bands[source], dark, white, session.references == "own")
+        return self._readings[band].level(file.shots)
 
     def _store(self, band: int, values: Image, flags: Flags, noise: Image | None) -> None:
         self._file.write_band(band, values, flags, noise)
@@ -109,17 +153,25 @@ def _noise_of_mean(average: Average) -> Image | None:
     return np.asarray(np.sqrt(noise, out=noise))
 
 
+def _flags(average: Average, of_references: Flags | None) -> Flags:
+    flags = (np.zeros(average.mean.shape, bool) if average.clipped is None else average.clipped > 0).view(np.uint8)
+    # A hot pixel is mended, so whether it clipped does not matter.
+    return (
+        flags
+        if of_references is None
+        else np.where(of_references == Flag.MENDED.value, of_references, flags | of_references)
+    )
+
+
 def corrected(
     raw: RawBand, reference: BandReference | None, images: tuple[Image, Image, Flags] | None, level: float
 ) -> tuple[Image, Flags, Image | None]:
     """A shot's values, flags and noise, by the references' dark, white and flags. Without those, in counts."""
     average = raw.average
-    flags = (np.zeros(average.mean.shape, bool) if average.clipped is None else average.clipped > 0).view(np.uint8)
+    flags = _flags(average, images[2] if images else None)
     if reference is None or images is None:
         return average.mean, flags, _noise_of_mean(average)
-    dark, white, of_references = images
-    # A hot pixel is mended, so whether it clipped does not matter.
-    flags = np.where(of_references == Flag.MENDED.value, of_references, flags | of_references)
+    dark, white, _ = images
     of_dark = (reference.dark_variance or 0.0) / reference.dark_frames
     of_white = (reference.white_variance or 0.0) / reference.white_frames
     values, noise = to_reflectance(
@@ -127,7 +179,7 @@ def corrected(
         dark,
         white,
         flags,
-        factor=reference.white_reflectance / level,
+        factor=reference.white_reflectance / level * (reference.exposure_ms or 1) / (raw.take.exposure_ms or 1),
         own_dark=raw.own_dark,
         variance=raw.average.variance,
         frames=raw.average.frames,

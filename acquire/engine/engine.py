@@ -12,7 +12,7 @@ from bandrig.acquire.engine.averaged import Taken, average_frames
 from bandrig.acquire.engine.lighting import Dose, Lighting
 from bandrig.acquire.engine.motion import Motion
 from bandrig.acquire.engine.shots import Event, Listener, Shot, Shown, Subject, ignore
-from bandrig.acquire.rig.devices import Rig
+from bandrig.acquire.rig.devices import Rig, guarded
 from bandrig.acquire.rig.poses import Pose
 from bandrig.analysis.sampling import sample
 from bandrig.drivers.depth import piled_up_bits
@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 
 LATE_FRAMES = 5
 """Some sensors apply a new exposure this many frames late."""
+GAIN_ERROR_DB = 0.1
 PATIENCE_S = 10.0
 """How long a camera's call may take beyond the deadline that its driver sets itself."""
 
@@ -31,6 +32,7 @@ _PLACE: dict[Shown, str] = {
     "white": "Place the white tile so that it fills the field, at the height of the object's surface.",
     "object": "Place the object.",
     "target": "Place the registration target, in focus. `bandrig target` writes one to print. Without one, just go on.",
+    "clear": "Clear the stage, so that the light from below fills the field.",
 }
 _CAP, _UNCAP = Step("cap", "Cap the lens."), Step("uncap", "Take the cap off the lens.")
 
@@ -57,6 +59,9 @@ class Engine(Rig):
         self._held: tuple[Subject, Pose] | None = None
         self._capped = self._exposure_lags = False
         self._unsettled_frames = 0
+        self._by_hand: str | None = None if len(self.file.spec.prompts) > 1 else ""
+        self._band_gain_db: float | None = None
+        self._own_gain_db: float | None = None
         self._state: CameraState | None = None
         self._listener: Listener = ignore
         self._dose: Dose | None = None
@@ -101,6 +106,7 @@ class Engine(Rig):
         finally:
             self._listener, self._dose, self._settings = ignore, None, {}
             self.motion.stop()
+            guarded(partial(self._set_gain, None))
             if self._capped:
                 self._capped = False
                 self.operator.tell(_UNCAP)
@@ -136,7 +142,9 @@ class Engine(Rig):
             self.lighting.switch(None)
         # With no light to switch, only a cap gives a dark.
         self.place(shot.subject if pose.beam or self.lights else "cap")
+        self._change_by_hand(pose.by_hand)
         self.motion.move(pose.axes)
+        self._set_gain(shot.gain_db)
         self.set_exposure(shot.exposure_ms)
         try:
             self._held = shot.subject, pose
@@ -148,6 +156,40 @@ class Engine(Rig):
         finally:
             self._held = None
         self._read_back(shot)
+
+    def _change_by_hand(self, prompt: str | None) -> None:
+        """Nothing can sense what the operator changes, so its state is unknown until the first prompt."""
+        if prompt is None or prompt == self._by_hand:
+            return
+        prompts, before, self._by_hand = self.file.spec.prompts, self._by_hand, None
+        undo = [each for each in (prompts[1:] if before is None else [before]) if each not in ("", prompt)]
+        words = [f"{'Undo this' if before else 'See that this is undone'}: “{each}”" for each in undo]
+        self.operator.request(Step("change", " ".join([*words, prompt]).strip(), prompts.index(prompt)))
+        self._by_hand = prompt
+
+    def _set_gain(self, gain_db: float | None) -> None:
+        """Set a band's gain or, for None, put the camera's own back."""
+        if gain_db == self._band_gain_db:
+            return
+        if self._band_gain_db is None:
+            self._own_gain_db = self.camera_state().gain_db
+        wanted_db = (self._own_gain_db or 0.0) if gain_db is None else gain_db
+        self._band_gain_db, self._state, self._unsettled_frames = math.nan, None, LATE_FRAMES
+        self._of_camera(partial(self.camera.set_gain_db, wanted_db))
+        if (found_db := self.camera_state().gain_db) is None or abs(found_db - wanted_db) > GAIN_ERROR_DB:
+            raise SettingError(
+                f"The camera took a gain of {found_db} dB for {wanted_db:g}. Give the band one that it has."
+            )
+        self._band_gain_db = gain_db
+        if "camera" in self._settings:
+            self._settings["camera"] |= {
+                key: text for key, text in self._watched("camera").items() if "gain" in key.lower()
+            }
+
+    def pause(self, duration_s: float) -> None:
+        """Let time pass. Within `holding`, the object's budget is kept meanwhile."""
+        self.clock.sleep(duration_s)
+        self._keep_watch()
 
     def set_exposure(self, exposure_ms: float | None) -> float | None:
         """Set the nearest exposure, and return it as read back. None, or a camera without the control, changes none."""

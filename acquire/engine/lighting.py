@@ -146,6 +146,12 @@ class Dose:
         """In all sittings so far."""
         return _added(self._offset_s, self._lighting.object_s)
 
+    def left_s(self, light: str, kept_s: Mapping[str, float]) -> float:
+        """How much more of a light the budgets allow, besides what is kept for other shots."""
+        spent_s, section = _added(self.by_light_s, kept_s), self._spec.all_lights.get(light)
+        own_s = ((section and section.budget_s) or math.inf) - spent_s.get(light, 0.0)
+        return min(own_s, (self._spec.light_budget_s or math.inf) - sum(spent_s.values()))
+
     def overrun(self, more_s: Mapping[str, float]) -> tuple[str, float, float] | None:
         """A budget that so much more of each light would exceed: its key, its size, and what has been used of it."""
         had_s, lights = self.by_light_s, self._spec.all_lights

@@ -7,11 +7,14 @@ from typing import Literal
 from bandrig.acquire.rig.poses import Pose
 from bandrig.drivers.interfaces import Frame
 
-Shown = Literal["white", "object", "target"]
+Shown = Literal["white", "object", "target", "clear"]
 Subject = Shown | Literal["cap"]
-"""What the camera is to see. `cap` is the capped lens, whatever lies on the stage."""
+"""What the camera is to see. `clear` is the bare light from below, and `cap` the capped lens."""
 
 _TASKS = {
+    "clear": "The bare light",
+    "waiting": "Waiting for the next capture",
+    "exposing": "Lighting the object until the next capture",
     "settling": "Waiting for the lamp to settle",
     "linearity": "Checking linearity",
     "target": "Registration target",
@@ -28,6 +31,7 @@ class Shot:
     Attributes:
         exposure_ms: None leaves the camera's as it is.
         phase, band: What the events of its frames are to say. Without a phase it has none.
+        gain_db: None is the camera's own, which it has again after any other.
     """
 
     subject: Subject
@@ -36,6 +40,7 @@ class Shot:
     frames: int = 1
     phase: str = ""
     band: str = ""
+    gain_db: float | None = None
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,17 @@ from bandrig.analysis.builtin import lamp
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.spectra_files import read_spectra
 from bandrig.analysis.noise import Noise
-from bandrig.analysis.optics import MATERIAL_SHARE, Optics
+from bandrig.analysis.optics import GLOW_PER_NM, MATERIAL_SHARE, Optics
 from bandrig.analysis.spectra import Spectra, gaussian
-from bandrig.simulation.instrument import Instrument, LampKey
+from bandrig.simulation.instrument import BY_HAND, Instrument, LampKey
 
 Values = NDArray[np.float64]
 
 DEFAULT_FWHM_NM = 10.0
 EDGE_NM = 4.0
 """An ideal short- or longpass falls from 90% to 10% over about four times this."""
+
+ULTRAVIOLET_LED = Curve(centre_nm=365, fwhm_nm=10)
 
 _SILICON_NM = np.arange(350.0, 1051.0, 5.0)
 SILICON = Spectra(
@@ -130,7 +132,7 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
     lamps: dict[LampKey, Values] = {}
     for name, light in (spec.all_lights or {"light": LightSection(driver="none")}).items():
         section = name if name == "light" else f"lights.{name}"
-        for channel, curve in [(None, light.spectrum), *light.channels.items()]:
+        for channel, curve in [(None, _spectrum(name, light, spec)), *light.channels.items()]:
             key = f"{section}.spectrum" if channel is None else f"{section}.channels.{channel}"
             emitters[name, channel], lamps[name, channel] = curve, sample(curve, key, "lamp")
     common = np.ones_like(grid_nm)
@@ -140,15 +142,21 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
     filters = np.ones((len(spec.bands), grid_nm.size))
     for index, band in enumerate(spec.bands):
         own, key = own_curve(band), f"bands[{index + 1}]{'.transmittance' if band.transmittance else ''}"
-        if own and (band.position or band.at or not band.channel):
+        if own and (band.position or band.at or not band.channel or band.kind == "luminescence"):
             filters[index] = sample(own, key)
         elif own and (led := (band.light, band.channel)) not in lamps:  # with no wheel, the band's curve is its LED's
             emitters[led], lamps[led] = own, sample(own, key, "lamp")
 
     lit = [(band.light, band.channel if (band.light, band.channel) in lamps else None) for band in spec.bands]
+    powers = np.array(
+        [lamps[key] * (band.level_percent or 100) / 100 for key, band in zip(lit, spec.bands, strict=True)]
+    )
+    # What a band of luminescence sees is not its lamp, but a glow of 1.
+    glowing = [band.kind == "luminescence" for band in spec.bands]
+    powers[glowing] = powers[glowing].sum(axis=1, keepdims=True) * GLOW_PER_NM * step_nm
     optics = Optics(
         grid_nm,
-        np.array([lamps[key] * (band.level_percent or 100) / 100 for key, band in zip(lit, spec.bands, strict=True)]),
+        powers,
         common,
         filters,
         np.interp(grid_nm, sensor.wavelength_nm, sensor.values[0]),
@@ -174,7 +182,21 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
     ]
     wheels = tuple({name: at for name, at in pose.axes.items() if name not in DRIVES} for pose in spec.poses)
     beams, tunable = tuple((band.light, band.channel) for band in spec.bands), any(b.tune_nm for b in spec.bands)
-    return Instrument(optics, wheels, beams, lamps, tunable, spec.filters_in), notes
+    if len(spec.prompts) > 1:
+        wheels = tuple(
+            own | {BY_HAND: spec.prompts.index(band.prompt)} for own, band in zip(wheels, spec.bands, strict=True)
+        )
+    looks = tuple(
+        band.kind if band.plain or band.kind != "reflectance" else "raking" if band.raking else "polarised"
+        for band in spec.bands
+    )
+    return Instrument(optics, wheels, beams, lamps, tunable, spec.filters_in, looks), notes
+
+
+def _spectrum(name: str, light: LightSection, spec: RigSpec) -> Curve:
+    """A light that excites luminescence, and whose spectrum is not given, is taken to be the usual ultraviolet LED."""
+    excites = any(band.kind == "luminescence" and (band.light, band.channel) == (name, None) for band in spec.bands)
+    return ULTRAVIOLET_LED if excites and "spectrum" not in light.model_fields_set else light.spectrum
 
 
 def beyond_range(

@@ -85,6 +85,14 @@ class RigFile:
         return parse_rig(settings, self.source, self.folder, as_yaml(settings))
 
     @property
+    def plain(self) -> "RigFile":
+        """The same with only its bands of plain reflectance, which are all that spectra and colour come from."""
+        kept = [keys for keys, band in zip(self.settings["bands"], self.spec.bands, strict=True) if band.plain]
+        if not kept:
+            raise InputError(f"{self.source} has no band of plain reflectance. Add one.")
+        return self if len(kept) == len(self.spec.bands) else self.changed(bands=kept)
+
+    @property
     def name(self) -> str:
         """Its `name`, or its file's."""
         return self.spec.name or Path(self.source).stem
@@ -145,6 +153,8 @@ class RigFile:
         if note := beyond_range(self.optics, self.white.range_nm, "The white tile's curve"):
             log.warning("%s", note)
         reflectances = self.optics.weights(self.white.wavelength_nm) @ self.white.values[0]
+        # Transmittance is measured against the bare light.
+        reflectances[[band.kind == "transmittance" for band in self.spec.bands]] = 1
         return [round(float(value), 9) for value in reflectances]
 
     @cached_property
@@ -286,7 +296,10 @@ def _with_defaults(spec: RigSpec) -> RigSpec:
         bands = [band.model_copy(update={"slot": slot}) for slot, band in enumerate(bands, 1)]
     if wheel is None and any(band.position for band in bands):
         wheel = DeviceSection(driver=SIMULATED if simulated else "manual")
-    return spec.model_copy(update={"bands": bands, "wheel": wheel})
+    setup = spec.setup
+    if (named := spec.setups.get(setup.name or next(iter(spec.setups), ""))) and setup.pixel_size_um is None:
+        setup = setup.model_copy(update={"name": setup.name or next(iter(spec.setups)), **dict(named)})
+    return spec.model_copy(update={"bands": bands, "wheel": wheel, "setup": setup})
 
 
 def _band_problem(spec: RigSpec) -> str | None:
@@ -308,17 +321,23 @@ def _band_problem(spec: RigSpec) -> str | None:
             return f"{where} has a focus_offset_um, but the rig has no focus drive. Add `axes.focus`."
         if light is None and (lights or band.light != "light"):
             return f"{where}: the rig has no light {band.light!r} for it. {suggest(band.light, lights)}"
+        if band.kind != "reflectance" and light is None:
+            return f"{where}: {band.kind} needs a light that can be switched, if only by hand. Add it under `lights`."
         if (band.channel or band.level_percent) and light is None:
             return f"{where} sets a channel or level, but the rig has no light. Add a `light` section."
         if band.channel and light and light.channels and band.channel not in light.channels:
             return f"{where}: light.channels has no {band.channel!r}. {suggest(band.channel, light.channels)}"
-        twin = by_state.setdefault((*sorted(pose.axes.items()), pose.beam, band.exposure_ms), band)
+        twin = by_state.setdefault(
+            (*sorted(pose.axes.items()), pose.beam, band.exposure_ms, band.prompt, band.gain_db), band
+        )
         if twin is not band:
             return f"{where} would be the same picture as {twin.name}. Give it its own slot, tune_nm or channel."
         filters = (band.position, *sorted(band.at.items())) if band.position or band.at else band.channel
-        twin = by_filter.setdefault((band.light, filters), band)
+        twin = by_filter.setdefault((band.light, filters, band.prompt), band)
         if own_curve(twin) != own_curve(band):
             return f"{where} has the slot or channel of {twin.name}, but another curve. Correct one of them."
+    if (named := spec.setups.get(spec.setup.name)) and named.pixel_size_um != spec.setup.pixel_size_um:
+        return f"setup.pixel_size_um differs from that of {spec.setup.name!r} under `setups`. Remove one of them."
     flaws, lamps = spec.simulation.flaws, [*lights, *(band.channel for band in spec.bands if band.channel)]
     for name in sorted(flaws.named_bands - set(names)):
         return f"simulation.flaws names the band {name!r}, which the rig does not have. {suggest(name, names)}"

@@ -13,7 +13,7 @@ def rig_model(rig: RigLike) -> RigModel:
     """The curves, exposures and frames of this rig's captures."""
     if not isinstance(rig, RigFile | str | os.PathLike):
         raise InputError(f"{rig!r} is no rig. Give a rig file, a shipped rig's name or the result of bandrig.load_rig.")
-    file = load_rig(rig)
+    file = load_rig(rig).plain
     spec, metered = file.spec, RigModel.metered(file.optics)
     usual_ms = np.minimum(metered.exposure_ms / spec.metering.highlight, spec.metering.max_exposure_ms)
     exposure_ms = np.array([band.exposure_ms or ms for band, ms in zip(spec.bands, usual_ms, strict=True)])

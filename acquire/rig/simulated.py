@@ -13,6 +13,7 @@ from bandrig.simulation.camera import CameraSettings
 from bandrig.simulation.chart import chart
 from bandrig.simulation.chinaware import chinaware
 from bandrig.simulation.cube_scene import CubeScene
+from bandrig.simulation.materials import materials_of
 from bandrig.simulation.saucer import Saucer
 from bandrig.simulation.scene import Scene
 from bandrig.simulation.stage import DEPTH_PX, USUAL_PIXEL_UM, Stage
@@ -41,6 +42,8 @@ def build_bench(rig: RigFile) -> tuple[Bench, list[str]]:
     depth_um = spec.simulation.depth_of_field_um or DEPTH_PX * pixel_um
     stage = Stage(scene, shape, rig.optics.wavelength_nm, rig.white, patch, spec.simulation.seed, pixel_um, depth_um)
     bench = Bench(instrument, stage, spec.simulation.flaws, spec.simulation.realtime)
+    with blamed(rig.source, "simulation.materials"):
+        bench.materials = materials_of(scene, spec.simulation.materials)
     if not spec.all_lights:
         bench.set_light({None: 100.0})
     note = beyond_range(rig.optics, (scene.wavelength_nm[0], scene.wavelength_nm[-1]), "The scene")

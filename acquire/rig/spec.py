@@ -16,11 +16,13 @@ from pydantic import (
 )
 
 from bandrig.acquire.rig.poses import Beam, Pose
+from bandrig.analysis.cube import Kind
 from bandrig.analysis.formats.images.choice import BandAxis
 from bandrig.analysis.formats.settings import Strict
 from bandrig.analysis.noise import NoiseModel
 from bandrig.analysis.optics import BRIGHTNESS_E_PER_MS, SensorKind
 from bandrig.simulation.flaws import Flaws
+from bandrig.simulation.materials import Material
 
 MAX_FRAMES = 65_535
 MAX_BANDS = 2_000
@@ -97,6 +99,12 @@ class Band(Strict):
     """One band: where the axes stand, what is lit, and what that passes."""
 
     name: Name
+    kind: Kind = "reflectance"
+    raking: bool = False
+    polarised: bool = False
+    prompt: Annotated[str, Field(max_length=500)] = ""
+    leak: Literal["lamp", "filter"] | None = None
+    gain_db: Annotated[float, Field(ge=-20, le=60)] | None = None
     slot: PositiveInt | None = None
     tune_nm: Wavelength | None = None
     at: dict[str, float] = Field(default_factory=dict)
@@ -112,6 +120,11 @@ class Band(Strict):
     frames: Frames | None = None
 
     @property
+    def plain(self) -> bool:
+        """Whether it samples a reflectance spectrum."""
+        return self.kind == "reflectance" and not (self.raking or self.polarised)
+
+    @property
     def position(self) -> float | None:
         """The slot or the tuned wavelength."""
         return self.slot or self.tune_nm
@@ -125,6 +138,10 @@ class Band(Strict):
     def _one_position(self) -> Self:
         if self.slot and self.tune_nm:
             raise ValueError("give slot or tune_nm, not both.")
+        if self.leak and self.kind != "luminescence":
+            raise ValueError("leak belongs to a band of luminescence. Remove it.")
+        if self.kind == "luminescence" and not (self.centre_nm or self.tune_nm or self.transmittance):
+            raise ValueError("luminescence needs its filter's curve. Give centre_nm and fwhm_nm, or transmittance.")
         return self
 
 
@@ -136,6 +153,12 @@ class Setup(Strict):
     registration: Literal["auto", "scene", "target", "none"] = "auto"
     kept: str | None = None
     max_blur_px: PositiveFloat = 0.3
+
+
+class NamedSetup(Strict):
+    """One of the zooms that can be chosen."""
+
+    pixel_size_um: PositiveFloat | None = None
 
 
 class Metering(Strict):
@@ -225,6 +248,7 @@ class Simulation(Strict):
     realtime: bool = False
     brightness_e_per_ms: PositiveFloat = BRIGHTNESS_E_PER_MS
     depth_of_field_um: PositiveFloat | None = None
+    materials: dict[str, Material] = Field(default_factory=dict)
     flaws: Flaws = Flaws()
 
 
@@ -242,6 +266,7 @@ class RigSpec(Strict):
     frames: Frames = 16
     bands: Annotated[list[Band], Field(min_length=1, max_length=MAX_BANDS)]
     setup: Setup = Setup()
+    setups: dict[Name, NamedSetup] = Field(default_factory=dict)
     metering: Metering = Metering()
     references: ReferenceRules = ReferenceRules()
     drift: Drift = Drift()
@@ -254,6 +279,11 @@ class RigSpec(Strict):
         return ({"light": self.light} if self.light else {}) | self.lights
 
     @property
+    def prompts(self) -> list[str]:
+        """The bands' different prompts, the empty one first."""
+        return list(dict.fromkeys(["", *(band.prompt for band in self.bands)]))
+
+    @property
     def poses(self) -> list[Pose]:
         """Each band's. A wheel that it does not name is at its first slot, so no band depends on the one before."""
         usual = {name: 1.0 for name in self.axes if name not in DRIVES}
@@ -262,5 +292,5 @@ class RigSpec(Strict):
         poses = []
         for band in self.bands:
             own = {"wheel": band.position, "focus": band.focus_offset_um}
-            poses.append(Pose(usual | {name: at for name, at in own.items() if at} | band.at, band.beam))
+            poses.append(Pose(usual | {name: at for name, at in own.items() if at} | band.at, band.beam, band.prompt))
         return poses

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from bandrig.acquire.store.coverage import Coverage, Extent
 from bandrig.analysis.averaging import Upset
-from bandrig.analysis.cube import Verdict
+from bandrig.analysis.cube import Kind, Verdict
 from bandrig.analysis.registration.alignment import Alignment
 from bandrig.analysis.registration.known import Known
 
@@ -36,6 +36,23 @@ class Patch(Record):
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
 
+class Glow(Record):
+    """How a band of luminescence is corrected.
+
+    Attributes:
+        unit: The counts of a glow of 1, over those of a perfect white in the `excitation` band or, without that band,
+            in a millisecond.
+        excitation: The band of reflectance whose white shows the exciting light.
+        stray_like: The shares of the bands, by index, that show how the object reflects the stray light.
+        stray_otherwise: The same if the filter leaks and not the lamp, where it is not known which does.
+    """
+
+    unit: float
+    excitation: int | None
+    stray_like: dict[int, float]
+    stray_otherwise: dict[int, float] | None = None
+
+
 class BandSettings(Record):
     """What selects a band, and what the rig's curves say of it."""
 
@@ -49,6 +66,19 @@ class BandSettings(Record):
     response_e_per_ms: float
     white_reflectance: float
     exposure_ms: float | None
+    kind: Kind = "reflectance"
+    raking: bool = False
+    polarised: bool = False
+    prompt: str = ""
+    gain_db: float | None = None
+    twin: int | None = None
+    """The band of plain reflectance that has this other band's filters."""
+    glow: Glow | None = None
+
+    @property
+    def plain(self) -> bool:
+        """Whether it samples a reflectance spectrum."""
+        return self.kind == "reflectance" and not (self.raking or self.polarised)
 
     @property
     def path(self) -> tuple[object, ...]:

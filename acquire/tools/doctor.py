@@ -122,7 +122,8 @@ def _turn(wheel: FilterWheel, name: str, file: RigFile, progress: Callable[[int,
 def _check_bands(diagnosis: Diagnosis, rig: Engine, progress: Progress) -> None:
     subject: Subject = "white" if rig.attended else "object"
     recipes, full_scale = [], rig.camera_state().full_scale
-    for recipe in band_recipes(rig.file.spec):
+    # A white shows nothing in a band of luminescence.
+    for recipe in (each for each in band_recipes(rig.file.spec) if each.kind != "luminescence"):
         progress(f"Band {recipe.name}", 0, 1)
         try:
             with rig.holding(recipe.shot(subject)):

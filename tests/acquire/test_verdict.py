@@ -122,8 +122,9 @@ def test_an_object_left_in_place_of_the_white_is_noticed():
 def test_a_capped_lens_is_starved():
     with bandrig.open_rig(small_rig()) as rig:
         rig.bench.cap(True)
-        result = bandrig.capture(rig)
-    assert check(result, "blue", "starved").result == "fail" and (result.cube.flags == Flag.STARVED).all()
+        with pytest.raises(bandrig.InputError, match=r"(?s)object is not lit.*FAIL, starved"):
+            bandrig.capture(rig)
+    assert rig.object_lit_s == 0
 
 
 def test_with_a_manual_lamp_a_capped_dark_tells_room_light():

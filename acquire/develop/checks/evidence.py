@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bandrig.acquire.develop.glow import GlowFigures
 from bandrig.acquire.develop.lamp import LampLevel
 from bandrig.acquire.store.records import BandReference, Conditions, Take
 from bandrig.analysis.correction import Image
@@ -31,6 +32,7 @@ class Evidence:
     too_bright_share: float
     lamp: LampLevel
     placed: Placed
+    glow: GlowFigures | None = None
 
     @property
     def in_patch(self) -> float | None:

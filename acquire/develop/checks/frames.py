@@ -39,9 +39,14 @@ def object_check(bands: Sequence[Evidence], session: Session) -> Check:
     """Whether the white was left on the stage."""
     if session.references == "none":
         return unchecked("object", "references")
-    over_white = [band.small / band.reference.white_reflectance for band in bands if band.reference]
+    kinds = [band.kind for band in session.conditions.bands]
+    over_white = [
+        band.small / band.reference.white_reflectance
+        for band, kind in zip(bands, kinds, strict=True)
+        if band.reference and kind == "reflectance"
+    ]
     blank = all(np.nanmax(np.abs(each - 1), initial=0) < 0.05 and contrast(each) < 0.005 for each in over_white)
-    if blank:
+    if over_white and blank:
         return warned("object", "Every band looks like the white tile.", "Place the object, and capture it again.")
     return passed("object", "The picture is not the white tile's.")
 

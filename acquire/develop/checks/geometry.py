@@ -64,7 +64,7 @@ def _within(placed: Placed) -> str:
 
 def _should_look_alike(before: BandSettings, band: BandSettings) -> bool:
     first_nm, second_nm = before.wavelength_nm, band.wavelength_nm
-    if first_nm is None or second_nm is None or before.light != band.light:
+    if first_nm is None or second_nm is None or before.light != band.light or not (before.plain and band.plain):
         return False
     return max(first_nm, second_nm) < INFRARED_NM and abs(first_nm - second_nm) < ALIKE_NM
 

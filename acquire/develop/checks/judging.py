@@ -7,10 +7,11 @@ from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.frames import frame_checks, object_check
 from bandrig.acquire.develop.checks.geometry import alignment_check, focus_checks
 from bandrig.acquire.develop.checks.grading import unchecked
+from bandrig.acquire.develop.checks.kinds import applicable, checks_of_kind
 from bandrig.acquire.develop.checks.lighting import drift_check, room_light_check
 from bandrig.acquire.develop.checks.slots import slot_checks
 from bandrig.acquire.develop.checks.whites import reference_checks
-from bandrig.acquire.store.records import BandResult, ReferenceSet, Session
+from bandrig.acquire.store.records import BandResult, Check, ReferenceSet, Session
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.provenance import worst
 from bandrig.analysis.registration import Alignment
@@ -25,7 +26,8 @@ def judge(
     slots, focus = slot_checks(bands, session, optics), focus_checks(bands, session)
     placed, results = object_check(bands, session), []
     for index, band in enumerate(bands):
-        checks = (
+        settings = session.conditions.bands[index]
+        checks: tuple[Check, ...] = (
             *(
                 reference_checks(references, index)
                 if references
@@ -40,6 +42,7 @@ def judge(
             focus[index],
         )
         correcting = band.reference and session.registration != "none"
+        checks = (*applicable(settings, checks), *checks_of_kind(settings, band)) if references else checks
         applied = band.placed.alignment if correcting else Alignment()
         results.append(
             BandResult(
@@ -48,7 +51,7 @@ def judge(
                 frames=band.take.frames,
                 verdict=worst(check.result for check in checks),
                 checks=checks,
-                white_snr=band.white_snr(session.conditions),
+                white_snr=band.white_snr(session.conditions) if settings.kind == "reflectance" else None,
                 object_snr=band.object_snr,
                 lamp_level=band.lamp.level,
                 placement=(*applied.shift_px, applied.scale),

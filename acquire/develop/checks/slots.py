@@ -37,7 +37,7 @@ def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | No
         by_curves = None if modelled is None else abs(modelled[pair[0]] - modelled[pair[1]])
         close = one.wavelength_nm and other.wavelength_nm and abs(one.wavelength_nm - other.wavelength_nm) < CLOSE_NM
         # Close bands that get about as much light show the same anyway.
-        if one.path == other.path or (close and (by_curves or 0) < 0.25):
+        if not (one.plain and other.plain) or one.path == other.path or (close and (by_curves or 0) < 0.25):
             continue
         if _twins(bands[pair[0]], bands[pair[1]], session, colourful, by_curves):
             # Where the rig's curves give both bands the same light, an object that is alike in both would do this too.

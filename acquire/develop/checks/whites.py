@@ -4,12 +4,16 @@ import math
 from collections.abc import Iterator
 
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
+from bandrig.acquire.develop.checks.kinds import applicable
 from bandrig.acquire.store.records import Check, ReferenceSet, Settling
 
 
 def checks_by_band(references: ReferenceSet) -> dict[str, tuple[Check, ...]]:
     """The checks of all bands, by their names."""
-    return {band.name: tuple(reference_checks(references, i)) for i, band in enumerate(references.conditions.bands)}
+    return {
+        band.name: applicable(band, reference_checks(references, i))
+        for i, band in enumerate(references.conditions.bands)
+    }
 
 
 def reference_checks(references: ReferenceSet, index: int) -> Iterator[Check]:
