@@ -1,5 +1,6 @@
 """Sizes, numbers and sentences that read the same in every message, table, report and window."""
 
+import re
 from collections.abc import Sequence
 
 NO_MEMORY = "There is not enough memory for this. Close other programs, or use a smaller part."
@@ -8,6 +9,11 @@ NO_MEMORY = "There is not enough memory for this. Close other programs, or use a
 def by(shape: Sequence[int]) -> str:
     """A shape, as in 512 × 50."""
     return " × ".join(map(str, shape))
+
+
+def unticked(text: str) -> str:
+    """A message for a window, with quotation marks where the terminal's has backticks."""
+    return re.sub(r"`([^`]+)`", r"“\1”", text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,6 +2,7 @@ from .acquire.capture.correct import correct as correct
 from .acquire.capture.references import capture_references as capture_references
 from .acquire.capture.result import read_capture as read_capture
 from .acquire.capture.run import capture as capture
+from .acquire.capture.series import capture_series as capture_series
 from .acquire.engine.opening import open_rig as open_rig
 from .acquire.rig.file import load_rig as load_rig
 from .acquire.tools.characterise import characterise as characterise

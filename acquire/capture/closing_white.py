@@ -7,13 +7,15 @@ from functools import partial
 
 from bandrig.acquire.capture.bands import Sitting
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
+from bandrig.acquire.capture.result import Judged
 from bandrig.acquire.develop.checks.grading import findings
 from bandrig.acquire.develop.developer import Developer
 from bandrig.acquire.develop.lamp import CLIPPED_SHARE
 from bandrig.acquire.engine.averaged import Taken
 from bandrig.acquire.engine.engine import Engine
-from bandrig.acquire.engine.shots import Shot
-from bandrig.acquire.store.records import LoggedShot, ReferenceSet, Session
+from bandrig.acquire.engine.shots import Listener, Shot
+from bandrig.acquire.store.records import BandResult, LoggedShot, ReferenceSet, Session
+from bandrig.analysis.provenance import worst
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ def level_frames(recipe: BandRecipe, references: ReferenceSet) -> int:
     return min(max(wanted, LEAST_FRAMES), white.dark_frames)
 
 
-def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: Developer) -> None:
+def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: Developer, listener: Listener) -> None:
     """Log a white for each band whose lamp has no evidence yet. It is skipped if a band has failed."""
     engine, lamps = sitting.engine, developer.lamps()
     # Backwards, since the wheel stands at the last band.
@@ -46,9 +48,11 @@ def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: 
     if not (lacking and will_show_white(engine, sitting.file.session)):
         return
     # The white takes the object's place, so whatever can be said must be said now.
-    checks = {band.name: [each for each in band.checks if each.name != "drift"] for band in developer.results()}
+    so_far = tuple(map(_without_drift, developer.results()))
+    checks = {band.name: band.checks for band in so_far}
     if findings(checks, "fail"):
         return
+    listener(Judged("judging", "", 1, 1, bands=so_far))
     for line in findings(checks) if engine.attended and not engine.simulated else ():
         log.warning("Before you move the object: %s", line)
     _log_whites(sitting, lacking)
@@ -64,6 +68,11 @@ def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: 
         lamps = developer.lamps()
         unsteady = {recipe.lamp for recipe in watched if any(lamps[index].trend for index in recipe.bands)}
         _log_whites(sitting, [each for each in lacking if each.lamp in unsteady and each not in watched])
+
+
+def _without_drift(band: BandResult) -> BandResult:
+    checks = tuple(check for check in band.checks if check.name != "drift")
+    return band.model_copy(update={"checks": checks, "verdict": worst(check.result for check in checks)})
 
 
 def _log_whites(sitting: Sitting, recipes: list[BandRecipe]) -> None:

@@ -61,6 +61,13 @@ class CaptureResult:
         return kept
 
 
+@dataclass(frozen=True)
+class Judged(Event):
+    """The verdict on each band but for its lamp's drift, told just before the white takes the object's place."""
+
+    bands: tuple[BandResult, ...] = ()
+
+
 def finished(
     file: CaptureFile, listener: Listener, developer: Developer | None = None, step: str = "acquire"
 ) -> CaptureResult:

@@ -130,7 +130,8 @@ def _begin(
         writing = stack.enter_context(ExitStack())
         file = writing.enter_context(_writing(path, fresh=True))
         saver = stack.enter_context(Saver())
-        with engine.running(listener):
+        # A window may light the object while it asks for the white.
+        with engine.running(listener, had_s) as so_far:
             if file.references is None:
                 _meter_on_white(engine, file)
             elif stored:
@@ -141,7 +142,7 @@ def _begin(
             raise InputError("\n".join(["The references have failed, so the object is not lit.", *failures]))
         # The white of the references, or the last object, may still be there.
         engine.shown_unsure |= engine.attended and not placed
-        with engine.running(listener, had_s) as dose:
+        with engine.running(listener, so_far.by_light_s) as dose:
             if needs_survey(engine, session.asked):
                 saver.wait()
                 session, pixel_size_um = surveyed(engine, file, record)
@@ -226,8 +227,9 @@ def _complete(sitting: Sitting, listener: Listener) -> CaptureResult:
         with suppress(Exception):
             sitting.saver.wait()
         file.lit_by_light_s = sitting.dose.by_light_s
-    take_closing_whites(sitting, recipes, developer)
+    take_closing_whites(sitting, recipes, developer, listener)
     take_missing_target(engine, file, recipes, developer)
+    file.lit_by_light_s = sitting.dose.by_light_s
     result = finished(file, listener, developer)
     if result.verdict != "fail":
         keep_places(engine, file.session.conditions, shown_by(file, developer))

@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 
 LATE_FRAMES = 5
 """Some sensors apply a new exposure this many frames late."""
+GLANCE_FRAMES = 10_000
 GAIN_ERROR_DB = 0.1
 PATIENCE_S = 10.0
 """How long a camera's call may take beyond the deadline that its driver sets itself."""
@@ -217,6 +218,26 @@ class Engine(Rig):
             with self.lighting.dark_on_error():
                 yield self._fetched(frames, shot, state, dropped)
             self._state = None
+
+    @contextmanager
+    def glancing(self, pose: Pose, exposure_ms: float, on_object: bool) -> Iterator[Iterator[Frame]]:
+        """Frames of whatever is there, for use within a prompt. It asks nothing, and puts the exposure back.
+
+        Without a beam, the lights stay as they are. `on_object` says whether the light counts as an object's.
+        """
+        with ExitStack() as afterwards:
+            self.motion.move(pose.axes)
+            afterwards.callback(self.set_exposure, self.camera_state().exposure_ms)
+            exposure_s = (self.set_exposure(exposure_ms) or 0) / 1000
+            frames = self._of_camera(partial(self.camera.frames, GLANCE_FRAMES))
+            afterwards.callback(self._stop_camera, frames, exposure_s)
+            if pose.beam:
+                afterwards.callback(self.lighting.count_for_object, self.shown == "object")
+                afterwards.enter_context(self.lighting.dark_afterwards())
+                self.lighting.count_for_object(on_object)
+                self.lighting.switch(pose.beam)
+            fetched = (self._of_camera(partial(next, frames, None), 2 * exposure_s) for _ in range(GLANCE_FRAMES))
+            yield (frame for frame in fetched if frame is not None)
 
     def take(self, shot: Shot, keep_s: Mapping[str, float] | None = None, hurried: bool = False) -> Taken:
         """Average a shot. If its frames disagree, take them once more, since the subject is still there.

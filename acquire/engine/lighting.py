@@ -44,6 +44,11 @@ class Lighting:
         return bool(self._times.lit)
 
     @property
+    def lit(self) -> frozenset[str]:
+        """The names of the lights that may be on."""
+        return self._times.lit
+
+    @property
     def stuck(self) -> bool:
         """Whether an automatic light has failed to go off."""
         return self._said_still_on

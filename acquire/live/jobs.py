@@ -1,13 +1,14 @@
 """The references and the captures of a live session. They run on its device thread."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from bandrig.acquire.capture.conditions import present_conditions, require_fitting
 from bandrig.acquire.capture.destination import Destination
 from bandrig.acquire.capture.references import ReferenceResult, capture_references, read_references
-from bandrig.acquire.capture.result import result_of
+from bandrig.acquire.capture.result import Judged, result_of
 from bandrig.acquire.capture.run import capture
 from bandrig.acquire.engine.shots import Event, Listener
 from bandrig.acquire.live.naming import free_path
@@ -43,6 +44,15 @@ def hold_references(station: Station, references: ReferenceResult) -> None:
     station.board.update(references=references, misfit=misfit)
 
 
+def find_references(station: Station, folder: Path) -> ReferenceResult | None:
+    """The newest references that the window has stored in the folder for the present set-up."""
+    for path in sorted(folder.glob("references-*.h5"), key=lambda each: each.stat().st_mtime, reverse=True):
+        with suppress(InputError):
+            if (found := read_references(path)).record.conditions.setup == station.board.state.rig.spec.setup.name:
+                return found
+    return None
+
+
 def capture_anew(station: Station, folder: Path, object_id: str, operator: str, notes: str) -> None:
     """Capture the present object into a file of its own."""
     state = station.board.state
@@ -51,6 +61,7 @@ def capture_anew(station: Station, folder: Path, object_id: str, operator: str, 
     stored = state.references.path if state.references else None
     references = {"stored": stored, "own": None, "none": "none"}[state.correction]
     path = free_path(folder, object_id)
+    station.board.update(judged=())
     try:
         capture(
             station.rig,
@@ -60,7 +71,7 @@ def capture_anew(station: Station, folder: Path, object_id: str, operator: str, 
             operator=operator,
             notes=notes,
             object_placed=True,
-            lit_before_s=station.lit_s,
+            lit_before_s=station.lit_by_light_s,
             listener=_listener(station),
         )
     finally:
@@ -76,8 +87,16 @@ def capture_more(station: Station, retake: Sequence[str]) -> None:
         station.board.update(capture=None)
         raise InputError(f"{earlier.path} has been moved or deleted. Capture the object again.")
     try:
+        station.board.update(judged=())
         listener = _listener(station)
-        capture(station.rig, earlier.path, resume=True, retake=retake, lit_before_s=station.lit_s, listener=listener)
+        capture(
+            station.rig,
+            earlier.path,
+            resume=True,
+            retake=retake,
+            lit_before_s=station.lit_by_light_s,
+            listener=listener,
+        )
     finally:
         _look_at(station, earlier.path)
 
@@ -88,7 +107,7 @@ def _look_at(station: Station, path: Path) -> None:
         with CaptureFile(latest) as file:
             taken = tuple(file.cube.names[index] for index in file.bands if file.take(index))
             result = result_of(file) if latest == path and file.cube.status == "complete" else None
-        station.board.update(capture=ObjectCapture(path, taken, result))
+        station.board.update(capture=ObjectCapture(path, taken, result), **({"judged": ()} if result else {}))
 
 
 def _listener(station: Station) -> Listener:
@@ -100,6 +119,8 @@ def _listener(station: Station) -> Listener:
         # A simulated rig captures on its own time, however long the arithmetic takes.
         station.pace.restart()
         board.update(progress=(event.task, event.done, event.total))
+        if isinstance(event, Judged):
+            board.update(judged=event.bands)
         if event.frame is not None and event.phase not in ("dark", "linearity"):
             board.update(picture=Picture(event.frame, event.band, full_scale))
         station.publish()

@@ -14,22 +14,28 @@ POLL_S = 0.05
 
 
 class Prompts(Operator):
-    """Puts each step on the board and waits until it is confirmed, or the session is stopped."""
+    """Puts each step on the board and waits until it is confirmed, or the session is stopped.
+
+    Attributes:
+        watch: Shows a live picture, given the step and a test of whether it has been answered.
+    """
 
     def __init__(self, board: Board, while_waiting: Callable[[], object]) -> None:
         self._board, self._while_waiting = board, while_waiting
         self._confirmed = threading.Event()
+        self.watch: Callable[[Step, Callable[[], bool]], object] = lambda *_: board.update(watching=False)
 
     def request(self, step: Step) -> None:
         board = self._board
         with board.lock:
             self._confirmed.clear()
-            board.update(prompt=step)
+            board.update(prompt=step, watching=True)
         try:
-            while not (board.stopped or self._confirmed.wait(POLL_S)):
+            while not (board.stopped or self._confirmed.wait(0 if board.state.watching else POLL_S)):
+                self.watch(step, lambda: board.stopped or self._confirmed.is_set())
                 self._while_waiting()
         finally:
-            board.update(prompt=None)
+            board.update(prompt=None, watching=False)
         if not self._confirmed.is_set():
             raise Cancelled(f'Stopped at: "{step.text}"')
 

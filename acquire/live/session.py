@@ -10,6 +10,7 @@ from pathlib import Path
 from traceback import format_exception_only
 from typing import Any, Self
 
+from bandrig.acquire.capture.references import ReferenceResult
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shown
 from bandrig.acquire.engine.suspension import dark_when_suspended
@@ -17,7 +18,9 @@ from bandrig.acquire.live import jobs
 from bandrig.acquire.live.state import Board, Correction, LiveState
 from bandrig.acquire.live.station import Station
 from bandrig.acquire.live.viewfinder import Viewfinder
+from bandrig.acquire.live.watching import watch_prompt
 from bandrig.acquire.rig.file import RigLike, load_rig
+from bandrig.acquire.rig.setups import setups_of, store_setup, with_setup
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
 from bandrig.drivers.errors import Cancelled, DeviceError
@@ -41,6 +44,7 @@ class LiveSession:
         references: Stored references to start with.
         idle_s: For how long live view stays lit without being used.
         rehearse: Talk to emulators and a simulated camera, whatever devices the file names.
+        setup: The name of the set-up to start with.
         report: Called on the device thread with the path of each complete cube.
     """
 
@@ -52,17 +56,22 @@ class LiveSession:
         references: PathLike | None = None,
         idle_s: float = IDLE_S,
         rehearse: bool = False,
+        setup: str | None = None,
         report: Callable[[Path], object] | None = None,
     ) -> None:
         if not 0 < idle_s < math.inf:
             raise InputError(f"The idle time must be a positive number of seconds, not {idle_s:g}.")
         self.folder = Path(folder).absolute()
         self._source, self._idle_s, self._report = rig, idle_s, report
-        self._board = Board(LiveState(load_rig(rig), job="Connecting"))
+        self._file = load_rig(rig)
+        self._board = Board(LiveState(with_setup(self._file, setup), job="Connecting", setups=setups_of(self._file)))
+        self._references_by_setup: dict[str, ReferenceResult | None] = {}
         self._station = Station(self._board, rehearse)
         self._viewfinder = Viewfinder(self._station, idle_s)
+        self._station.prompts.watch = partial(watch_prompt, self._station, self._viewfinder)
         self._job: Callable[[], object] | None = self._connect
-        self._darken_at_s = self._lit_when_captured_s = 0.0
+        self._darken_at_s = 0.0
+        self._lit_when_captured_s: dict[str, float] = {}
         self._thread = threading.Thread(target=self._run, name="bandrig-devices")
         self._signals = ExitStack()
         if references is not None:
@@ -90,7 +99,10 @@ class LiveSession:
         return self._station.rig
 
     def view(self, shown: Shown | None = "object") -> None:
-        """Start live view of the object or the white tile, or with None end it."""
+        """Start live view of the object or the white tile, or with None end it. At a prompt, it shows what is there."""
+        with self._board.lock:
+            if self.state.prompt:
+                self._board.update(watching=shown is not None, notice="")
         self._ask(viewing=shown, error=None, notice="")
 
     def select_band(self, band: int) -> None:
@@ -116,6 +128,14 @@ class LiveSession:
     def set_correction(self, correction: Correction) -> None:
         """Choose which references the next capture gets."""
         self._ask(correction=correction)
+
+    def choose_setup(self, name: str) -> None:
+        """Go over to another of the rig file's set-ups, with the references that were last held or stored for it."""
+        self._start("Changing the set-up", partial(self._choose_setup, name))
+
+    def store_setup(self, name: str, pixel_size_um: float) -> None:
+        """Write a set-up's pixel size into the rig file, and go over to that set-up. A new name adds one."""
+        self._start("Storing the pixel size", partial(self._store_setup, name, pixel_size_um))
 
     def take_references(self) -> None:
         """Take and store references for the objects to come. The operator is asked for what they need."""
@@ -232,11 +252,34 @@ class LiveSession:
             self._station.disconnect()
 
     def _reconnect(self) -> None:
-        file = load_rig(self._source)
+        file, name = load_rig(self._source), self.state.rig.spec.setup.name
+        # A set-up that was chosen here stays, unless the file now names another.
+        chosen = name in file.spec.setups and file.spec.setup.name == self._file.spec.setup.name
+        self._file, file = file, with_setup(file, name if chosen else None)
         self._disconnect()
         band = min(self.state.band, len(file.spec.bands) - 1)
-        self._board.update(rig=file, band=band, misfit="The rig is not connected.")
+        self._board.update(rig=file, setups=setups_of(self._file), band=band, misfit="The rig is not connected.")
         self._connect()
+
+    def _choose_setup(self, name: str) -> None:
+        state, file = self.state, with_setup(self._file, name)
+        if state.capture:
+            raise InputError("This object's capture belongs to the present set-up. Press Next object first.")
+        self._references_by_setup[state.rig.spec.setup.name] = state.references
+        if self._station.opened:
+            self._station.opened.file = file
+        self._board.update(rig=file, setups=setups_of(self._file), references=None, misfit="", exposure_ms=None)
+        self._viewfinder.chosen_ms.clear()
+        if references := self._references_by_setup.get(name) or jobs.find_references(self._station, self.folder):
+            jobs.hold_references(self._station, references)
+
+    def _store_setup(self, name: str, pixel_size_um: float) -> None:
+        self._file = store_setup(self._file, name, pixel_size_um, self.folder)
+        self._source = self._file.source
+        self._choose_setup(name)
+        self._board.update(
+            notice=f"A pixel is {pixel_size_um:.4g} µm at this set-up. That is stored in {self._source}."
+        )
 
     def _take_references(self) -> None:
         jobs.take_references(self._station, self.folder)
@@ -250,7 +293,7 @@ class LiveSession:
         try:
             self._station.darken(by_hand=True)
         finally:
-            self._lit_when_captured_s = self._station.lit_s
+            self._lit_when_captured_s = self._station.lit_by_light_s
             if self._report:
                 self._board.update(progress=("Writing the report", 0, 0))
                 self._report(made.path)
@@ -258,11 +301,13 @@ class LiveSession:
     def _next_object(self) -> None:
         # A cube that passed needs no second look, so live view since then was most likely of the next object.
         passed = (made := self.state.capture) and made.result and made.result.verdict == "pass"
-        since_s = self._station.lit_s - self._lit_when_captured_s if passed else 0.0
+        lit_s, before_s = self._station.lit_by_light_s if passed else {}, self._lit_when_captured_s
+        since = {name: each_s - before_s.get(name, 0.0) for name, each_s in lit_s.items()}
+        since_s = sum(since.values())
         if self._station.opened is None or not self.rig.lights or since_s < LEAST_CARRIED_S:
-            since_s = 0.0
+            since = {}
         else:
             self._board.update(notice=f"The {since_s:.1f} s of light since the last capture count for this object.")
-        self._station.new_object(since_s)
+        self._station.new_object(since)
         self._viewfinder.chosen_ms.clear()
-        self._board.update(capture=None, picture=None, exposure_ms=None)
+        self._board.update(capture=None, judged=(), picture=None, exposure_ms=None)

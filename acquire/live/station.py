@@ -1,6 +1,7 @@
 """A live session's rig, which may be lost and opened again while the object and its lit time stay."""
 
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 from bandrig.acquire.engine.engine import Engine
@@ -23,8 +24,9 @@ class Station:
         self.opened: Engine | None = None
         self._devices = ExitStack()
         self._stage_unsure = False
-        self._lit_elsewhere_s = self._published_s = 0.0
-        self._left_lit_at_s: float | None = None
+        self._lit_elsewhere_s: dict[str, float] = {}
+        self._published_s = 0.0
+        self._left_lit_at_s: dict[str, float] = {}
 
     @property
     def rig(self) -> Engine:
@@ -52,21 +54,26 @@ class Station:
         finally:
             if rig:
                 with self.board.lock:
-                    self._lit_elsewhere_s, self.opened = self.lit_s, None
-                    lit = rig.lighting.is_lit
-                    self._left_lit_at_s = time.monotonic() if lit and rig.shown == "object" else None
+                    self._lit_elsewhere_s, self.opened = self.lit_by_light_s, None
+                    self._left_lit_at_s = dict.fromkeys(
+                        rig.lighting.lit if rig.shown == "object" else (), time.monotonic()
+                    )
                     self.board.update(camera=None, lamp="off" if self._lamp(rig) == "off" else "unsure")
 
     @property
-    def lit_s(self) -> float:
-        """The present object's lit time. A light that could not be confirmed off counts as on."""
-        if self.opened:
-            return self._lit_elsewhere_s + self.opened.object_lit_s
-        return self._lit_elsewhere_s + (time.monotonic() - self._left_lit_at_s if self._left_lit_at_s else 0.0)
+    def lit_by_light_s(self) -> dict[str, float]:
+        """The present object's lit time under each light. One that could not be confirmed off counts as on."""
+        since_s = {name: time.monotonic() - at_s for name, at_s in self._left_lit_at_s.items()}
+        more_s = self.opened.lighting.object_s if self.opened else since_s
+        return {
+            name: self._lit_elsewhere_s.get(name, 0.0) + more_s.get(name, 0.0)
+            for name in {**self._lit_elsewhere_s, **more_s}
+        }
 
-    def new_object(self, lit_s: float) -> None:
-        """Count the lit time from this figure."""
-        self._lit_elsewhere_s += lit_s - self.lit_s
+    def new_object(self, lit_s: Mapping[str, float]) -> None:
+        """Count the lit times from these figures."""
+        for name, so_far_s in self.lit_by_light_s.items():
+            self._lit_elsewhere_s[name] = self._lit_elsewhere_s.get(name, 0.0) + lit_s.get(name, 0.0) - so_far_s
         self.publish()
 
     def doubt_stage(self) -> None:
@@ -96,7 +103,10 @@ class Station:
         with self.board.lock:
             if time.monotonic() - self._published_s >= unless_within_s:
                 rig, self._published_s = self.opened, time.monotonic()
-                self.board.update(lit_s=self.lit_s, **({"lamp": self._lamp(rig), "now_s": rig.now_s()} if rig else {}))
+                self.board.update(
+                    lit_by_light_s=self.lit_by_light_s,
+                    **({"lamp": self._lamp(rig), "now_s": rig.now_s()} if rig else {}),
+                )
 
     def _opened(self, name: str, outcome: Device | DeviceError) -> None:
         # A light is dark once it is open, whatever becomes of the other devices.
@@ -105,7 +115,7 @@ class Station:
             self.board.update(lamp="off")
 
     def _stop_counting(self) -> None:
-        self._lit_elsewhere_s, self._left_lit_at_s = self.lit_s, None
+        self._lit_elsewhere_s, self._left_lit_at_s = self.lit_by_light_s, {}
 
     def _lamp(self, rig: Engine) -> Lamp:
         if not rig.lights:

@@ -27,9 +27,10 @@ class Viewfinder:
         self.chosen_ms: dict[str, float | None] = {}
         self.stay_lit()
 
-    def stay_lit(self) -> None:
+    def stay_lit(self, at_most_s: float = math.inf) -> None:
         """Start the idle time again."""
-        self._dark_at_s = time.monotonic() + self._idle_s
+        self._allowed_s = min(self._idle_s, at_most_s)
+        self._dark_at_s = time.monotonic() + self._allowed_s
 
     def run(self) -> None:
         """Stream until another band or anything else is asked for. An automatic light is off afterwards."""
@@ -53,7 +54,9 @@ class Viewfinder:
         rig.place(asked.viewing)
         self.stay_lit()
         self._count_down()
-        shot = Shot(asked.viewing, asked.rig.spec.poses[asked.band], None, BURST_FRAMES, "viewing", band.name)
+        shot = Shot(
+            asked.viewing, asked.rig.spec.poses[asked.band], None, BURST_FRAMES, "viewing", band.name, band.gain_db
+        )
         # The operator may have asked for something else while the wheel turned.
         rig.motion.move(shot.pose.axes)
         if not unchanged():
@@ -83,19 +86,29 @@ class Viewfinder:
             return self.chosen_ms[band]
 
     def _count_down(self) -> None:
-        """Publish the time that is left, and stop once there is none."""
-        station, state = self._station, self._board.state
-        if not station.rig.lights:
-            return
-        idle_s = self._dark_at_s - time.monotonic()
-        allowed_s = state.viewing_allowance_s - station.lit_s if station.rig.shown == "object" else math.inf
-        self._board.update(off_in_s=min(idle_s, allowed_s))
-        if allowed_s <= (state.exposure_ms or 0) / 1000:
-            budget = f"The object has had {station.lit_s:.3g} s of its {state.rig.spec.light_budget_s:g} s of light"
-            kept = "" if state.capture and state.capture.result else ", and the rest is kept for its capture"
-            self._board.update(notice=f"{budget}{kept}. For more live view, raise `light_budget_s` and reconnect.")
+        if self._station.rig.lights and self.spent(self._board.state.band, self._station.rig.shown == "object"):
+            raise Cancelled
+
+    def spent(self, band: int, on_object: bool) -> bool:
+        """Whether a band's light must go off now, for want of use or of budget. It publishes the time left, or why."""
+        self._station.publish()
+        state, idle_s = self._board.state, self._dark_at_s - time.monotonic()
+        left_s, key, budget_s = state.viewing_left_s(state.rig.spec.bands[band].light)
+        left_s = left_s if on_object else math.inf
+        self._board.update(off_in_s=min(idle_s, left_s))
+        if left_s <= (state.exposure_ms or 0) / 1000:
+            had_s = (
+                state.lit_s
+                if key == "light_budget_s"
+                else state.lit_by_light_s.get(state.rig.spec.bands[band].light, 0)
+            )
+            kept = "" if state.verdicts else ", and the rest is kept for its capture"
+            budget = f"The object has had {had_s:.3g} s of its {budget_s:g} s of light{kept}"
+            self._board.update(notice=f"{budget}. For more live view, raise `{key}` and reconnect.")
         elif idle_s <= 0:
-            self._board.update(notice=f"Live view stopped after {self._idle_s:g} s without use, to spare the object.")
+            self._board.update(
+                notice=f"Live view stopped after {self._allowed_s:g} s without use, to spare the object. Press L."
+            )
         else:
-            return
-        raise Cancelled
+            return False
+        return True

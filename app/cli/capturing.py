@@ -14,9 +14,10 @@ from bandrig.acquire.engine.shots import Listener
 from bandrig.acquire.store.records import Check
 from bandrig.analysis.provenance import worst
 from bandrig.cli.common import BAD_CAPTURE, progress_bar, show, text_table
-from bandrig.report.beside import drop_report_beside
+from bandrig.report.beside import drop_report_beside, report_beside
 
 NoReport = Annotated[bool, Parameter(name="--no-report", help="Do not write the HTML report beside the cube.")]
+SetupName = Annotated[str | None, Parameter(help="The one of the rig file's `setups` that the zoom stands at.")]
 
 
 @contextmanager
@@ -67,6 +68,23 @@ def show_capture(result: CaptureResult, report: Path | None, as_json: bool) -> i
     lines.append(f"Wrote {result.path}{f' and {report}' if report else ''}.")
     show(as_json, {"output": result.path, "report": report, **capture_data(result)}, "\n".join(lines))
     return BAD_CAPTURE if result.verdict == "fail" else 0
+
+
+def show_series(results: Sequence[CaptureResult], reports: bool, force: bool, as_json: bool) -> int:
+    """Write the reports and print the result of a series. Returns the exit status."""
+    from bandrig.report.capture import write_capture_report
+
+    paths = [result.path for result in results if result.path]
+    for path in paths:
+        write_capture_report(path, report_beside(path, force)) if reports else drop_report_beside(path)
+    rows = [
+        (path.name, each.session.started, each.lit_s, each.verdict) for path, each in zip(paths, results, strict=True)
+    ]
+    lines = [text_table(("Cube", "Started", "Light so far, s", "Verdict"), rows), *results[-1].findings]
+    lines.append("`bandrig compare` with these cubes plots their change.")
+    data = [{"output": each.path, **capture_data(each)} for each in results]
+    show(as_json, {"verdict": worst(each.verdict for each in results), "captures": data}, "\n".join(lines))
+    return BAD_CAPTURE if results[-1].verdict == "fail" else 0
 
 
 def show_references(result: ReferenceResult, last_line: str, as_json: bool) -> int:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bandrig.acquire.live.session import IDLE_S
-from bandrig.cli.capturing import NoReport
+from bandrig.cli.capturing import NoReport, SetupName
 from bandrig.cli.common import Output, Rehearse, RigName
 from bandrig.window.live import live
 
@@ -13,6 +13,7 @@ def command(
     *,
     output: Output = Path(),
     references: Path | None = None,
+    setup: SetupName = None,
     operator: str = "",
     idle_s: float = IDLE_S,
     rehearse: Rehearse = False,
@@ -26,4 +27,13 @@ def command(
         operator: Who takes the cubes.
         idle_s: Take the light off when live view has not been used for this many seconds.
     """
-    live(rig, output, references=references, operator=operator, idle_s=idle_s, rehearse=rehearse, report=not no_report)
+    live(
+        rig,
+        output,
+        references=references,
+        operator=operator,
+        idle_s=idle_s,
+        rehearse=rehearse,
+        setup=setup,
+        report=not no_report,
+    )

@@ -1,6 +1,7 @@
 """The part of a comparison's report that follows each region through a series of captures."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -72,11 +73,15 @@ def add_series(folder: Results, result: Comparison, cubes: Sequence[Cube]) -> No
 
 
 def _light_before_s(cubes: Sequence[Cube]) -> NDArray[np.float64] | None:
-    """From the middle of the first capture to the middle of each, or None unless all are captures of ours."""
+    """From the end of the first capture to the end of each, or None unless all are captures of ours."""
     from bandrig.acquire.capture.result import read_capture
+    from bandrig.acquire.capture.series import SERIES_FIELD
 
     try:
         lit_s = np.array([read_capture(cube.source).lit_s for cube in cubes])
     except InputError:
         return None
-    return np.asarray(np.cumsum(lit_s) - (lit_s + lit_s[0]) / 2)
+    # Within a series, each cube's figure includes that of the one before.
+    series = [cube.provenance.fields.get(SERIES_FIELD, "").partition(",")[0] for cube in cubes]
+    carried = np.array([bool(one) and one == other for one, other in pairwise(series)])
+    return np.concatenate([[0], np.cumsum(lit_s[1:] - carried * lit_s[:-1])])

@@ -1,18 +1,12 @@
 """A message across the window. Unlike a dialog it blocks nothing, so the window stays usable."""
 
-import re
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QToolButton
 
+from bandrig.analysis.wording import unticked
 from bandrig.window.colours import BAD, RAISED, WARNING
 
 MAX_LINES = 4
-
-
-def unticked(text: str) -> str:
-    """A message for a window, with quotation marks where the terminal's has backticks."""
-    return re.sub(r"`([^`]+)`", r"“\1”", text)
 
 
 class _PlainLabel(QLabel):

@@ -11,8 +11,8 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QGraphicsView
 
+from bandrig.analysis.wording import unticked
 from bandrig.report.scale_bar import scale_bar
-from bandrig.window.banner import unticked
 from bandrig.window.colours import BACKGROUND, MUTED, TEXT, rgba
 from bandrig.window.drawing import DrawingBox
 

@@ -15,7 +15,7 @@ from bandrig.drivers.errors import DeviceError, SettingError
 from bandrig.drivers.genicam.features import Features
 from bandrig.drivers.genicam.pixels import FORMATS, decode, image_bytes
 from bandrig.drivers.genicam.producers import ERRORS, connect, installed_producers, reason
-from bandrig.drivers.genicam.setup import BLACK_LEVELS, GenICamSettings, configure, set_gain, set_trigger
+from bandrig.drivers.genicam.setup import BLACK_LEVELS, GenICamSettings, configure, set_trigger
 from bandrig.drivers.interfaces import Camera, CameraState, Context, Frame
 from bandrig.drivers.waiting import pause
 
@@ -108,10 +108,6 @@ class GenICamCamera(Camera):
                 "settings in the maker's viewer, or switch it off and on again."
             )
         return float(found * unit_ms)
-
-    def set_gain_db(self, gain_db: float) -> None:
-        with self._doing("setting the gain"):
-            set_gain(self._features, gain_db)
 
     def frames(self, count: int) -> Generator[Frame, None, None]:
         with self._doing("taking frames"):

@@ -71,7 +71,7 @@ def configure(features: Features, settings: GenICamSettings) -> tuple[PixelForma
         raise SettingError(f"{features.device}: {spoilt[0]} would spoil the counts. Remove `features.{spoilt[0]}`.")
     depth = _set_format(features, settings)
     if settings.gain_db is not None:
-        set_gain(features, settings.gain_db)
+        _set_gain(features, settings.gain_db)
     if not any(name in settings.features for name in BLACK_LEVELS):
         _lift_black_level(features)
     return depth
@@ -158,7 +158,7 @@ def _set_format(features: Features, settings: GenICamSettings) -> tuple[PixelFor
     return chosen, sensor_bits and min(sensor_bits, chosen.bits)
 
 
-def set_gain(features: Features, gain_db: float) -> None:
+def _set_gain(features: Features, gain_db: float) -> None:
     name = features.first("Gain", "GainAbs")
     if name is None and features.get("GainRaw") is not None:
         raise SettingError(

@@ -74,7 +74,9 @@ def test_light_while_focusing_is_stored_but_light_on_the_white_is_not(start):
     session = start()
     session.view("white")
     next_frame(session)
-    assert (session.state.lamp, session.state.lit_s) == ("on", pytest.approx(0, abs=1e-9))
+    lit_s = session.state.lit_s
+    next_frame(session)
+    assert (session.state.lamp, session.state.lit_s) == ("on", pytest.approx(lit_s, abs=1e-9))
     session.view()
     until(session, lambda state: state.lit_s > 0.5, [])
     result = captured(session)
@@ -99,7 +101,8 @@ def test_an_object_that_was_focused_before_it_was_announced_keeps_its_light(star
 
 def test_live_view_leaves_the_capture_its_share_of_the_budget(start):
     session = start({"light_budget_s": 2, "frames": 48, "camera": {"min_exposure_ms": 0.5}})
-    assert 0 < session.state.viewing_allowance_s < 1.7
+    allowance_s = session.state.lit_s + session.state.viewing_left_s("light")[0]
+    assert 0 < allowance_s < 1.7
     session.view()
     state = until(session, lambda state: state.notice and state.lamp == "off", [])
     assert "light_budget_s" in state.notice
@@ -107,7 +110,7 @@ def test_live_view_leaves_the_capture_its_share_of_the_budget(start):
     session.view()
     assert until(session, lambda state: state.notice).lit_s == state.lit_s
     # A stalled machine may have let live view overrun, and then the capture is rightly refused.
-    if state.lit_s < state.viewing_allowance_s + 0.05:
+    if state.lit_s < allowance_s + 0.05:
         assert captured(session).lit_s <= 2
 
 

@@ -17,6 +17,7 @@ def live(
     operator: str = "",
     idle_s: float = IDLE_S,
     rehearse: bool = False,
+    setup: str | None = None,
     report: bool = True,
 ) -> None:
     """Show the window until it is closed. Cubes and references go into the folder `output`.
@@ -24,7 +25,13 @@ def live(
     A bad rig file, folder or references file is refused at once. A device that fails gives its message in the window.
     """
     session = LiveSession(
-        rig, output, references=references, idle_s=idle_s, rehearse=rehearse, report=write_report if report else None
+        rig,
+        output,
+        references=references,
+        idle_s=idle_s,
+        rehearse=rehearse,
+        setup=setup,
+        report=write_report if report else None,
     )
     # No device is opened for a window that cannot be.
     application()

@@ -27,7 +27,7 @@ class CapturePanel(QWidget):
     warned = Signal(str)
     inspect = Signal()
 
-    def __init__(self, session: LiveSession, operator: str, release: Callable[[], bool]) -> None:
+    def __init__(self, session: LiveSession, operator: str, release: Callable[[], bool], setup: QWidget) -> None:
         super().__init__()
         self._session, self._release = session, release
         self._warned_of: object = None
@@ -41,10 +41,14 @@ class CapturePanel(QWidget):
         for label, field in {"&Object": self.object_id, "Ope&rator": self.operator, "&Notes": self.notes}.items():
             form.addRow(label, field)
         self.capture = Button("Capture", self._capture, "Ctrl+Return", "Capture or resume")
+        self.resume = Button(
+            "Resume", lambda: self._retake(()), "", "Keep the bands as they are, and finish the capture"
+        )
         self.anew = Button("Start anew", self._anew, "Ctrl+Shift+N", "Capture this object again, into a new file")
         self.outcome, self.verdicts = Note(size=1.1, bold=True), VerdictTable()
         self.verdicts.retake.connect(self._retake)
         self.details = QPlainTextEdit(readOnly=True)
+        self.details.setMinimumHeight(4 * self.fontMetrics().lineSpacing())
         self.details.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.details.setPlaceholderText("Causes and remedies appear here.")
         self.view = Button("Analyse", self.inspect.emit, "Ctrl+O", "Open the cube in the analysis window")
@@ -52,9 +56,21 @@ class CapturePanel(QWidget):
         fill_panel(
             self,
             50,
-            *(heading("1  References"), self.correction, self.references, beside(self.take, self.load)),
+            *(
+                heading("1  Set-up and references"),
+                setup,
+                self.correction,
+                self.references,
+                beside(self.take, self.load),
+            ),
             *(heading("2  Object"), form),
-            *(heading("3  Capture"), beside(self.capture, self.anew), self.outcome, self.verdicts, self.details),
+            *(
+                heading("3  Capture"),
+                beside(self.capture, self.resume, self.anew),
+                self.outcome,
+                self.verdicts,
+                self.details,
+            ),
             beside(self.view, self.next),
             growing=(self.verdicts, self.details),
         )
@@ -83,7 +99,9 @@ class CapturePanel(QWidget):
         self.capture.lead(True)
         self.anew.setEnabled(free and made is not None and not state.obstacle)
         self.outcome.say(*words.outcome(state))
-        self.outcome.setVisible(made is not None)
+        self.outcome.setVisible(made is not None or bool(state.judged))
+        self.resume.setVisible(bool(doubtful) and made is not None and not result)
+        self.resume.setEnabled(connected)
         self.verdicts.refresh(state)
         if (details := words.details(state)) != self.details.toPlainText():
             self.details.setPlainText(details)
@@ -93,8 +111,7 @@ class CapturePanel(QWidget):
 
     @staticmethod
     def _doubtful(state: LiveState) -> list[str]:
-        result = state.capture and state.capture.result
-        return [band.name for band in result.bands if band.verdict != "pass"] if result else []
+        return [band.name for band in state.verdicts if band.verdict != "pass"]
 
     def _choose_correction(self) -> None:
         self._session.set_correction(get_args(Correction)[self.correction.currentIndex()])
@@ -106,6 +123,12 @@ class CapturePanel(QWidget):
             self._retake(self._doubtful(self._session.state))
 
     def _anew(self) -> None:
+        if not self.object_id.text().strip() and self._warned_of != "no name":
+            self._warned_of = "no name"
+            self.warned.emit("The object has no name. Type one or, to capture it without, press Capture again.")
+            self.object_id.setFocus()
+            return
+        self._warned_of = None
         self._session.capture(*(field.text().strip() for field in (self.object_id, self.operator, self.notes)))
 
     def _retake(self, bands: Sequence[str]) -> None:

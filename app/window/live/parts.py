@@ -3,8 +3,19 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
+from bandrig.analysis.wording import unticked
 from bandrig.window.colours import ACCENT, BACKGROUND, MUTED, RAISED, TEXT, WARNING
 from bandrig.window.theme import new_action
 
@@ -57,7 +68,7 @@ class Note(QLabel):
 
     def say(self, text: str, colour: str = TEXT) -> None:
         """Change the text."""
-        self.setText(text)
+        self.setText(unticked(text))
         if colour != self._colour:
             self._colour = colour
             self.setStyleSheet(f"color: {colour}")
@@ -90,3 +101,15 @@ def fill_panel(panel: QWidget, letters: int, *parts: QWidget | QLayout, growing:
         else:
             layout.addWidget(part, int(part in growing))
     layout.addStretch()
+
+
+def scrolling(panel: QWidget) -> QScrollArea:
+    """A side panel that scrolls where the screen is too low for it, as at a scale of 2."""
+    area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+    area.setFixedWidth(panel.maximumWidth())
+    panel.setMinimumWidth(0)
+    panel.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(panel)
+    return area

@@ -30,7 +30,7 @@ class Screen(QObject):
     def refresh(self, state: LiveState) -> None:
         """Follow the session."""
         self._picture.set_pixel_size(state.rig.spec.setup.pixel_size_um)
-        due = not state.job or time.monotonic() >= self._shown_at_s + JOB_FRAME_S
+        due = not state.job or state.watching or time.monotonic() >= self._shown_at_s + JOB_FRAME_S
         result = state.capture.result if state.capture else None
         if result is not self._result:
             self._result, self._frame = result, state.picture if result else None
@@ -76,6 +76,6 @@ class Screen(QObject):
     def _caption(self, state: LiveState) -> str:
         if self._still or self._frame is None:
             return self._still.caption if self._still else ""
-        if state.viewing and not state.prompt:
+        if state.live:
             return f"● Live{' on the white' if state.viewing == 'white' else ''}, band {self._frame.band}"
         return f"Band {self._frame.band}" if state.job and not state.prompt else f"Not live: band {self._frame.band}"

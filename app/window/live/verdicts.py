@@ -50,23 +50,23 @@ class VerdictTable(QTableWidget):
     def refresh(self, state: LiveState) -> None:
         """Follow the session."""
         self.setEnabled(not state.busy)
-        shown = (state.rig, state.capture, id(state.references), state.correction, state.misfit)
+        shown = (state.rig, state.capture, id(state.judged), id(state.references), state.correction, state.misfit)
         if shown == self._shown:
             return
         self._shown, self.retakes = shown, {}
-        result = state.capture and state.capture.result
+        judged = state.verdicts
         self.setRowCount(0)
-        self.setRowCount(len(result.bands if result else state.rig.spec.bands))
+        self.setRowCount(len(judged or state.rig.spec.bands))
         for row in range(self.rowCount()):
-            if result:
-                self._judged(row, result.bands[row])
+            if judged:
+                self._judged(row, judged[row])
                 continue
             name = state.rig.spec.bands[row].name
             kept = state.capture is not None and name in state.capture.taken
             self._fill(row, name, state.capture_exposure_ms(row), None, "kept" if kept else "–", MUTED)
         rows_px = self.verticalHeader().length() + self.horizontalHeader().sizeHint().height() + 2 * self.frameWidth()
         self.setMaximumHeight(rows_px)
-        if result and (doubtful := [row for row, band in enumerate(result.bands) if band.verdict != "pass"]):
+        if doubtful := [row for row, band in enumerate(judged) if band.verdict != "pass"]:
             self.scrollTo(self.model().index(doubtful[0], 0))
 
     def _judged(self, row: int, band: BandResult) -> None:

@@ -26,7 +26,7 @@ EXPOSURE_STEP = 2 ** (1 / 3)
 class ViewingPanel(QWidget):
     """Whatever is done here, or to the picture, counts as using live view."""
 
-    def __init__(self, session: LiveSession, picture: LivePicture) -> None:
+    def __init__(self, session: LiveSession, picture: LivePicture, overlay: QWidget) -> None:
         super().__init__()
         self._session, self._picture = session, picture
         self._histogram_due_s = 0.0
@@ -73,6 +73,7 @@ class ViewingPanel(QWidget):
             *(heading("Exposure"), self.exposure, beside(self.meter, self.match), self.exposure_note),
             *(self.histogram, self.marks),
             *(heading("Focus"), self.focus, beside(self.reset_peak, self.fit, self.actual)),
+            overlay,
             growing=(self.histogram,),
         )
 
@@ -84,6 +85,9 @@ class ViewingPanel(QWidget):
         for button, shown in ((self.live, "object"), (self.white, "white")):
             button.setChecked(state.viewing == shown)
             button.setEnabled(free)
+        if state.prompt:
+            self.live.setChecked(state.watching)
+            self.live.setEnabled(state.camera is not None)
         if (state.rig, state.band) != self._listed:
             self._listed = state.rig, state.band
             refill(self.band, [band.name for band in state.rig.spec.bands], state.band)
@@ -92,14 +96,14 @@ class ViewingPanel(QWidget):
 
     def measure(self, picture: Picture, levels: Levels, state: LiveState) -> None:
         """Put a new frame on the gauges."""
-        if time.monotonic() >= self._histogram_due_s or state.viewing is None:
+        if time.monotonic() >= self._histogram_due_s or not state.live:
             self._histogram_due_s = time.monotonic() + HISTOGRAM_S
             self.histogram.show_levels(levels)
         # A peak means nothing in another band or of another scene, and clipping changes it with the exposure.
-        if (focused_on := (state.viewing, picture.band, state.exposure_ms)) != self._focused_on:
+        if (focused_on := (state.viewing, state.prompt, picture.band, state.exposure_ms)) != self._focused_on:
             self._focused_on = focused_on
             self.focus.reset()
-        if state.viewing:
+        if state.live:
             self.focus.measure(sharpness(self._picture.in_sight(picture.frame)))
 
     def clear(self) -> None:
@@ -133,7 +137,8 @@ class ViewingPanel(QWidget):
             self.exposure.blockSignals(False)
 
     def _toggle(self, shown: Shown) -> None:
-        self._session.view(None if self._session.state.viewing == shown else shown)
+        state = self._session.state
+        self._session.view(None if (state.watching if state.prompt else state.viewing == shown) else shown)
         self._picture.setFocus()
 
     def _refocus(self) -> None:

@@ -17,7 +17,9 @@ from bandrig.window.colours import MUTED, WARNING
 from bandrig.window.listening import Warnings
 from bandrig.window.live import words
 from bandrig.window.live.capture_panel import CapturePanel
-from bandrig.window.live.parts import BUTTON_STYLE, Button, Note, beside
+from bandrig.window.live.measuring import SetupBox
+from bandrig.window.live.overlay import OverlayBox
+from bandrig.window.live.parts import BUTTON_STYLE, Button, Note, beside, scrolling
 from bandrig.window.live.picture import LivePicture
 from bandrig.window.live.screen import Screen
 from bandrig.window.live.step_bar import StepBar
@@ -48,10 +50,9 @@ class LiveWindow(QWidget):
         self.session, self.state = session, LiveState(session.state.rig)
         self.viewer: CubeView | None = None
         self.picture, self.banner, self.step = LivePicture(), Banner(), StepBar(session)
-        self.viewing, self.capturing = (
-            ViewingPanel(session, self.picture),
-            CapturePanel(session, operator, self._release),
-        )
+        self.setup, self.overlay = SetupBox(session, self.picture), OverlayBox(session, self.picture, self.banner.error)
+        self.viewing = ViewingPanel(session, self.picture, self.overlay)
+        self.capturing = CapturePanel(session, operator, self._release, self.setup)
         self.showing = Screen(self.picture, self.viewing)
         self.reconnect = Button("Reconnect", session.reconnect, "F5", "Read the rig file and open its devices again")
         self.keys = Button("Keys", self._list_keys, "F1", "List the keys")
@@ -82,9 +83,9 @@ class LiveWindow(QWidget):
         middle, body, whole = QVBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
         for widget in (self.step, self.banner, self.picture):
             middle.addWidget(widget, int(widget is self.picture))
-        body.addWidget(self.viewing)
+        body.addWidget(scrolling(self.viewing))
         body.addLayout(middle, 1)
-        body.addWidget(self.capturing)
+        body.addWidget(scrolling(self.capturing))
         foot = beside(self.reconnect, self.keys, self.simulated, self.status, self.reading, growing=self.status)
         foot.setContentsMargins(10, 4, 10, 4)
         foot.setSpacing(10)
@@ -99,7 +100,7 @@ class LiveWindow(QWidget):
         if state is before:
             return
         self.state = state
-        for part in (self.step, self.viewing, self.capturing, self.showing):
+        for part in (self.step, self.viewing, self.capturing, self.showing, self.setup, self.overlay):
             part.refresh(state)
         self._tell(before, state)
         self.reconnect.setEnabled(not state.busy)
@@ -119,7 +120,12 @@ class LiveWindow(QWidget):
             self.banner.error(words.for_window(message_of(state.error)))
         elif state.notice and state.notice != before.notice:
             self.banner.warn(words.for_window(state.notice))
-        elif began or (before.error and not state.error) or (before.capture and not state.capture):
+        elif (
+            began
+            or (before.error and not state.error)
+            or (before.capture and not state.capture)
+            or (before.notice and not state.notice)
+        ):
             self.banner.clear()
         warnings = [self._warnings.waiting.popleft() for _ in range(len(self._warnings.waiting))]
         if warnings and not state.error:
@@ -166,6 +172,7 @@ class LiveWindow(QWidget):
         self._poll.stop()
         self.session.close()
         self.showing.worker.close()
+        self.overlay.worker.close()
         for logger in _DEVICE_LOGGERS:
             logger.removeHandler(self._warnings)
         state = self.session.state

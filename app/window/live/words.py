@@ -8,13 +8,14 @@ from bandrig.acquire.develop.checks.grading import findings, grouped
 from bandrig.acquire.engine.engine import same_exposure
 from bandrig.acquire.live.state import LiveState
 from bandrig.acquire.store.records import Check
+from bandrig.analysis.wording import unticked
 from bandrig.window.colours import ACCENT, BAD, GOOD, MUTED, WARNING
 
 VERDICTS = {"pass": ("✔ pass", GOOD), "warn": ("⚠ warn", WARNING), "fail": ("✖ fail", BAD)}
 """A shape and a word go with each colour."""
 _AFTER = {
     "pass": "No check found a fault. Take the object away, and press Next object.",
-    "warn": "Read the warnings before the object moves. Retake, or go on to the next object.",
+    "warn": "Read the warnings. Retake if the object has not moved, or go on to the next object.",
     "fail": "Leave the object where it is. Mend the cause, and retake what failed.",
 }
 
@@ -46,9 +47,14 @@ def lamp(state: LiveState) -> tuple[str, str]:
 
 
 def lit_time(state: LiveState) -> str:
-    """The object's lit time, and the budget if there is one."""
+    """The object's lit time, and each budget that there is."""
     budget_s = state.rig.spec.light_budget_s
-    return f"Object lit {duration(state.lit_s)}" + (f" of {budget_s:g} s" if budget_s else "")
+    lines = [f"Object lit {duration(state.lit_s)}" + (f" of {budget_s:g} s" if budget_s else "")]
+    for name, light in state.rig.spec.all_lights.items():
+        lines += (
+            [f"{name}: {duration(state.lit_by_light_s.get(name, 0))} of {light.budget_s:g} s"] if light.budget_s else []
+        )
+    return "\n".join(lines)
 
 
 def exposure_note(state: LiveState) -> tuple[str, bool]:
@@ -57,7 +63,8 @@ def exposure_note(state: LiveState) -> tuple[str, bool]:
         return "The camera has no exposure control.", False
     capture_ms = state.capture_exposure_ms(state.band)
     if capture_ms is None:
-        return "For live view only. The capture's exposure is metered on the white.", False
+        subject = "white" if state.rig.spec.bands[state.band].kind == "reflectance" else "object"
+        return f"For live view only. The capture's exposure is metered on the {subject}.", False
     if state.exposure_ms is None or same_exposure(state.exposure_ms, capture_ms):
         return f"The capture uses {capture_ms:.4g} ms in this band.", False
     return f"⚠ For live view only.\nThe capture uses {capture_ms:.4g} ms.", True
@@ -80,6 +87,9 @@ def references(state: LiveState) -> tuple[str, str]:
 def outcome(state: LiveState) -> tuple[str, str]:
     """The headline on the present object's capture, and its colour."""
     made, count = state.capture, len(state.rig.spec.bands)
+    if state.judged:
+        passed = sum(band.verdict == "pass" for band in state.judged)
+        return f"◐ So far, {passed} of {count} bands pass", GOOD if passed == count else WARNING
     if made is None:
         return "", MUTED
     if made.result is None:
@@ -91,12 +101,14 @@ def outcome(state: LiveState) -> tuple[str, str]:
 
 def details(state: LiveState) -> str:
     """Each cause with its remedy: of the capture or, before there is one, of the references."""
+    if state.judged:
+        return unticked("\n\n".join(findings({band.name: band.checks for band in state.judged})))
     if state.capture and (result := state.capture.result):
         unchecked = dict.fromkeys(check.name for _, check in grouped(_checks(result), "not checked"))
         last = [f"Not checked: {', '.join(unchecked)}."] if unchecked else []
-        return "\n\n".join([*result.findings, *last, f"Saved as {result.path and result.path.name}."])
+        return unticked("\n\n".join([*result.findings, *last, f"Saved as {result.path and result.path.name}."]))
     if state.references and state.correction == "stored":
-        return "\n\n".join(f"References: {line}" for line in findings(state.references.checks))
+        return unticked("\n\n".join(f"References: {line}" for line in findings(state.references.checks)))
     return ""
 
 
@@ -106,6 +118,8 @@ def _checks(result: CaptureResult) -> dict[str, tuple[Check, ...]]:
 
 def next_step(state: LiveState) -> tuple[str, str]:
     """What is going on, or what the operator would do next, and its colour."""
+    if state.prompt and state.prompt.action in ("white", "clear") and any(b.verdict != "pass" for b in state.judged):
+        return f"Read the warnings first. To retake, press Stop. Otherwise: {state.prompt.text}", WARNING
     if state.prompt:
         return state.prompt.text, WARNING
     if state.job:
@@ -116,6 +130,8 @@ def next_step(state: LiveState) -> tuple[str, str]:
         return "Set the zoom and iris in live view, then take references.", MUTED
     if state.capture is None:
         return "Place the object, focus in live view, and press Capture.", MUTED
+    if state.capture.result is None and any(band.verdict != "pass" for band in state.judged):
+        return "Leave the object where it is. Retake, or press Resume to keep the bands as they are.", WARNING
     if state.capture.result is None:
         return "Leave the object where it is, and press Resume.", WARNING
     return _AFTER[state.capture.result.verdict], VERDICTS[state.capture.result.verdict][1]

@@ -1,0 +1,93 @@
+"""The live picture while the operator carries out a prompt."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bandrig.acquire.live.state import Picture
+from bandrig.acquire.live.station import Station
+from bandrig.acquire.live.viewfinder import SIMULATED_FRAME_S, Viewfinder
+from bandrig.acquire.rig.poses import Pose
+from bandrig.analysis.sampling import sample
+from bandrig.drivers.errors import DeviceError
+from bandrig.drivers.interfaces import Frame
+from bandrig.drivers.operator import Step
+
+LONGEST_MS = 250.0
+"""Slower frames would be no help to a hand, and would hold up the answer to Done."""
+IN_PASSING_S = 15.0
+"""An object that is only waiting to be taken away is lit for no longer than this."""
+_PLACING = ("white", "object", "target", "trap", "clear", "change")
+_AIM, _TOLERATED = 0.7, (0.25, 0.97)
+
+
+def watch_prompt(station: Station, viewfinder: Viewfinder, step: Step, answered: Callable[[], bool]) -> None:
+    """Stream until the prompt is answered, or until the light has to go off. An automatic light is off afterwards.
+
+    It is lit for placing and focusing. While a wheel is turned by hand any filter may pass, so then it stays dark.
+    """
+    board, rig = station.board, station.opened
+    if rig is None or not board.state.watching:
+        board.update(watching=False)
+        return
+    band = _band_for(station, step)
+    name, pose = rig.file.spec.bands[band].name, rig.file.spec.poses[band]
+    lit = rig.lighting.automatic and step.action in (*_PLACING, "move")
+    wheels = {axis: at for axis, at in pose.axes.items() if axis in rig.wheels and not rig.wheels[axis].manual}
+    # Until the operator says otherwise, the object may be there.
+    on_object = step.action == "object" or rig.shown == "object"
+    viewfinder.stay_lit(IN_PASSING_S if on_object and step.action != "object" else math.inf)
+
+    def may_go_on() -> bool:
+        return board.state.watching and not answered() and not (lit and viewfinder.spent(band, on_object))
+
+    try:
+        full_scale, metered_ms = rig.camera_state().full_scale, None
+        known_ms = viewfinder.chosen_ms.get(name) or board.state.capture_exposure_ms(band)
+        while may_go_on():
+            exposure_ms = min(known_ms or metered_ms or 10.0, LONGEST_MS)
+            view = replace(Pose(wheels if step.action in _PLACING else {}), beam=pose.beam if lit else None)
+            with rig.glancing(view, exposure_ms, on_object) as frames:
+                station.pace.restart()
+                started_s = time.monotonic()
+                for frame in frames:
+                    board.update(picture=Picture(frame, name, full_scale))
+                    time.sleep(max(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0), 0))
+                    station.pass_time()
+                    factor = (
+                        1.0 if known_ms or time.monotonic() < started_s + 0.2 else _exposure_factor(frame, full_scale)
+                    )
+                    if not may_go_on() or (metered_ms := min(exposure_ms * factor, LONGEST_MS)) != exposure_ms:
+                        break
+    except DeviceError as error:
+        # The prompt may be the one that takes a manual lamp off, so it must outlast a broken camera.
+        if rig.lighting.stuck:
+            raise
+        board.update(notice=f"There is no live picture. {error}")
+    finally:
+        board.update(watching=False, off_in_s=None)
+        station.publish()
+
+
+def _band_for(station: Station, step: Step) -> int:
+    """Live view's band if that has the ordinary light, so that a prompt never switches on the ultraviolet."""
+    state = station.board.state
+    bands, indices = state.rig.spec.bands, range(len(state.rig.spec.bands))
+    if step.action == "clear":
+        return next(index for index in indices if bands[index].kind == "transmittance")
+    exciting = {band.beam.lamp for band in bands if band.kind == "luminescence"}
+    return min(indices, key=lambda at: (bands[at].beam.lamp in exciting, not bands[at].plain, at != state.band))
+
+
+def _exposure_factor(frame: Frame, full_scale: int) -> float:
+    level = float(np.percentile(sample(frame), 99)) / full_scale
+    return (
+        1.0
+        if _TOLERATED[0] < level < _TOLERATED[1]
+        else 0.25
+        if level >= _TOLERATED[1]
+        else min(_AIM / max(level, 1e-3), 8)
+    )
