@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bandrig.acquire.rig.colour import entries_by_band
 from bandrig.acquire.rig.file import RigFile, RigLike, load_rig, merged
-from bandrig.acquire.rig.spec import SIMULATED, CameraSection, LightSection, RigSpec
-from bandrig.acquire.rig.writer import relocated, save_rig
+from bandrig.acquire.rig.simulated import simulated_camera
+from bandrig.acquire.rig.spec import SIMULATED, RigSpec
+from bandrig.acquire.rig.writer import relocated, save_rig, with_driver
+from bandrig.analysis.bayer import SITES
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
@@ -20,7 +23,6 @@ CURVES_SUFFIX, PARTS_SUFFIX = ".curves.csv", ".parts.csv"
 CHART_RIG_SUFFIX = ".rig.yaml"
 PARTS_HEADER = ("slot", "part", "owned", "centre_nm", "fwhm_nm", "exposure_ms", "frames", "outside_range_percent")
 
-_CAMERA_KEYS = {*CameraSection.model_fields, "width", "height", "bit_depth", "gain_db"}
 _COMMENT = """\
 From `bandrig design filters`. Every device is simulated, so that `bandrig acquire` rehearses the design.
 Name real drivers only once the parts are in the slots below, or the cubes will be labelled with the wrong filters."""
@@ -37,7 +39,7 @@ def slots_of(design: FilterDesign, base: RigFile) -> list[int]:
 
 
 def parts_list(design: FilterDesign, base: RigFile) -> list[list[object]]:
-    """A row of `PARTS_HEADER` for each part."""
+    """A row of `PARTS_HEADER` for each part or, with a colour camera, for each of its sites."""
     optics, rig = design.optics, design.rig
     figures = (
         optics.centre_nm.round(1),
@@ -46,7 +48,12 @@ def parts_list(design: FilterDesign, base: RigFile) -> list[list[object]]:
         rig.frames,
         (100 * design.leak_shares).round(1),
     )
-    columns = slots_of(design, base), optics.names, [name in design.owned for name in optics.names]
+    sites = len(optics.names) // len(design.parts)
+    slots, owned = (
+        np.repeat(each, sites).tolist()
+        for each in (slots_of(design, base), [name in design.owned for name in design.names])
+    )
+    columns = slots, optics.names, owned
     return [list(row) for row in zip(*columns, *(each.tolist() for each in figures), strict=True)]
 
 
@@ -66,7 +73,8 @@ def save_designed_rig(design: FilterDesign, base: RigLike, path: PathLike, *, fo
     settings, curves_file = _as_designed(_simulated(base, path)), path.with_suffix(CURVES_SUFFIX).name
     settings["bands"], curves, channels = [], {}, {}
     grid, rig, first = design.optics.wavelength_nm, design.rig, base.spec.bands[0]
-    for index, (part, slot) in enumerate(zip(design.parts, slots_of(design, base), strict=True)):
+    sites = len(rig.frames) // len(design.parts)
+    for index, part, slot in zip(count(0, sites), design.parts, slots_of(design, base)):
         curve: dict[str, Any]
         if len(part.layers) == 1 and not isinstance(shape := part.layers[0], Spectra):
             curve = {"centre_nm": shape[0], "fwhm_nm": shape[1]}
@@ -80,7 +88,8 @@ def save_designed_rig(design: FilterDesign, base: RigLike, path: PathLike, *, fo
         else:
             band = {"slot": slot} | ({"transmittance": curve} if "file" in curve else curve)
             band |= first.model_dump(include={"channel", "level_percent"}, exclude_none=True)
-        if rig.white_share[index] < 1:
+        band |= {"sites": list(SITES)} if sites > 1 else {}
+        if rig.white_share[index : index + sites].max() < 1:
             band["exposure_ms"] = float(f"{rig.exposure_ms[index]:.4g}")
         if np.ptp(rig.frames):
             band["frames"] = rig.frames[index]
@@ -110,7 +119,7 @@ def save_light_rig(design: LightDesign, base: RigLike, path: PathLike, *, force:
     settings, spec = relocated(base, path.parent) | {"name": path.stem}, base.spec
     frames = dict(zip(design.rig.optics.names, design.rig.frames.tolist(), strict=True))
     dropped, bands = set(design.present.optics.names) - set(frames), []
-    for keys, band in zip(settings["bands"], spec.bands, strict=True):
+    for keys, band in zip(entries_by_band(settings["bands"], spec), spec.bands, strict=True):
         if band.name not in dropped:
             # A band that took no part in the design, not being plain reflectance, keeps the sum of its exposures.
             bands.append(keys | {"frames": frames.get(band.name, round((band.frames or spec.frames) / share))})
@@ -145,11 +154,8 @@ def save_chart_rig(base: RigFile, chart: PathLike, *, force: bool = False) -> Pa
 
 def _simulated(base: RigFile, path: Path) -> dict[str, Any]:
     """The rig's settings for a file at `path`, with simulated devices and no white patch in the frame."""
-    settings: dict[str, Any] = relocated(base, path.parent) | {"name": path.stem}
-    for kind, keys in (("camera", _CAMERA_KEYS), ("wheel", set()), ("light", set(LightSection.model_fields))):
-        if kind != "wheel" or base.spec.wheel:
-            own = {key: value for key, value in (settings.get(kind) or {}).items() if key in keys - {"driver"}}
-            settings[kind] = {"driver": SIMULATED} | own
+    settings = {"light": {"driver": SIMULATED}} | with_driver(base, relocated(base, path.parent), SIMULATED)
+    settings |= {"name": path.stem, "camera": settings["camera"] | simulated_camera(base)}
     settings.pop("drift", None)
     return settings
 

@@ -1,8 +1,8 @@
 """The mean, variance and clip count of a stream of frames, in memory that does not depend on their number."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -28,12 +28,14 @@ class Average:
     Attributes:
         variance: Of one frame, unbiased, in counts². None for a single frame.
         clipped: In how many frames each pixel was at full scale. None if none ever was.
+        sites: From a colour camera, the averages of all the sites that were kept of these frames, by name.
     """
 
     mean: NDArray[np.float32]
     variance: NDArray[np.float32] | None
     clipped: NDArray[np.uint16] | None
     frames: int
+    sites: Mapping[str, "Average"] = field(default_factory=dict)
 
     @property
     def clipped_share(self) -> float:

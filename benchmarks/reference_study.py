@@ -188,7 +188,7 @@ def rehearsed_rms(rig, calibration, spectra, folder):
 
 def captured(rig, spectra, folder, seed):
     bandrig.save_spectra(spectra, folder / "chart.csv", force=True)
-    height, width = CELL_PX * np.array(default_grid(len(spectra)))
+    height, width = CELL_PX * np.array(default_grid(len(spectra))) * (2 if rig.spec.camera.colour else 1)
     scene = {"scene": {"chart": folder / "chart.csv"}, "seed": seed}
     small = {"camera": {"width": width, "height": height}, "setup": {"registration": "none"}}
     return bandrig.capture(rig.changed(simulation=scene, **small)).cube
@@ -211,6 +211,31 @@ def rehearsal_rows(data, rig, folder):
                 rehearsed_rms(designed, calibration, spectra, folder),
             )
             yield f"{'LEDs' if leds else 'bandpasses'}, {noise} noise", name, *figures
+
+
+def colour_camera_rows(data, folder):
+    """(rig, filters, RMS, CIEDE2000) of single pixels, from design through capture and calibration to spectra."""
+    whole, judged, chart = joined(data, POOL), joined(data, [JUDGE]), joined(data, ["rit_colorchecker_sg"])
+    colour, lab = bandrig.load_rig("colour"), Colorimeter(GRID_NM).lab
+    grey = bandrig.load_rig("wideband", simulation={"noise": "sensor"})
+    for name, base, count in (
+        ("Colour camera, no filter", colour, 0),
+        ("Colour camera", colour, 2),
+        ("Grey camera", grey, 6),
+    ):
+        rig, filters = base.changed(bands=[{"name": "none", "slot": 1}]), ["none"]
+        if count:
+            design = bandrig.design_filters(None, base, count, library=whole, search="exchange")
+            save_designed_rig(design, base, folder / "designed.yaml", force=True)
+            rig, filters = bandrig.load_rig(folder / "designed.yaml"), design.names
+        calibration = bandrig.calibrate(
+            captured(rig, chart, folder, 1), chart, grid=default_grid(len(chart))
+        ).calibration
+        pixels = reconstructed(captured(rig, judged, folder, 2), calibration, len(judged), folder, denoise="off")[
+            "cube"
+        ]
+        rms = 100 * np.sqrt(np.square(pixels - judged.values).mean(axis=-1)).mean()
+        yield name, ", ".join(filters), rms, delta_e00(lab(pixels), lab(judged.values)).mean()
 
 
 def print_table(header, rows):
@@ -236,6 +261,7 @@ def main():
             "quiet": (quiet, quiet_rows(data, rig, folder)),
             "pool": (both, whole_pool_rows(data, rig)),
             "noisy": (noisy, noisy_rows(data, rig, folder)),
+            "colour": (["Rig", "Filters", "RMS %", "CIEDE2000"], colour_camera_rows(data, folder)),
             "light": (light, least_light_rows(data, folder)),
         }
         for key in sys.argv[2:] or tables:

@@ -12,6 +12,10 @@ class Clock:
         """Seconds since an arbitrary start. It never runs backwards."""
         return time.monotonic()
 
+    def epoch_s(self) -> float:
+        """When that start was, in seconds since 1970."""
+        return time.time() - self.now_s()
+
     def sleep(self, duration_s: float) -> None:
         """Wait. A duration of zero or less returns at once."""
         if duration_s > 0:

@@ -108,7 +108,7 @@ class CameraState:
 
 
 class Camera(Device):
-    """A linear camera, which is monochrome or gives a colour sensor's raw mosaic."""
+    """A linear camera. One with a colour sensor sends its raw frames, and states their pattern."""
 
     @abstractmethod
     def state(self) -> CameraState:

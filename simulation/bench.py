@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.bayer import SITES, Pattern, Site, site_corner
 from bandrig.analysis.optics import GLOW_PER_NM
 from bandrig.drivers.clock import Clock, VirtualClock
 from bandrig.simulation.flaws import Flaws
@@ -59,14 +60,17 @@ class Bench:
 
     Attributes:
         flaws: May be replaced at any time, to start or mend a fault.
+        bayer: The pattern of a colour sensor, which has four pixels for each of the stage's.
         positions: Where each axis really stands.
         emission: The level in percent of each lamp that is lit.
         materials: Those of the scene that glow or fade, by their indices.
         fired: How often each fault has struck, by its key in `Flaws`, so that a test can assert that it did.
     """
 
-    def __init__(self, instrument: Instrument, stage: Stage, flaws: Flaws, realtime: bool = False) -> None:
-        self.instrument, self.stage, self.flaws = instrument, stage, flaws
+    def __init__(
+        self, instrument: Instrument, stage: Stage, flaws: Flaws, realtime: bool = False, bayer: Pattern | None = None
+    ) -> None:
+        self.instrument, self.stage, self.flaws, self.bayer = instrument, stage, flaws, bayer
         self.clock = BenchClock(realtime)
         self.fired: Counter[str] = Counter()
         self.view = View()
@@ -201,20 +205,38 @@ class Bench:
     def rate_e_per_ms(self, view: View) -> Image:
         """The electrons that each pixel collects in a millisecond."""
         if self._seen is None or self._seen[:2] != (view, self.flaws):
-            self._seen = view, self.flaws, self._render(view)
+            self._seen = view, self.flaws, self._mosaic(view, self.bayer) if self.bayer else self._render(view)
         return self._seen[2]
 
-    def _render(self, view: View) -> Image:
+    def _mosaic(self, view: View, pattern: Pattern) -> Image:
+        """Each site sees through its dye, from its own corner of the square. The first band's sees the truth."""
+        frame, first = (
+            np.empty(np.multiply(self.stage.shape, 2), np.float32),
+            site_corner(pattern, self.instrument.sites[0]),
+        )
+        for letter, (row, column) in zip(pattern, np.ndindex(2, 2), strict=True):
+            site = next(each for each in SITES if each[0] == letter.lower())
+            frame[row::2, column::2] = self._render(view, site, ((first[0] - row) / 2, (first[1] - column) / 2))
+        return frame
+
+    def _render(self, view: View, site: Site | None = None, offset_px: tuple[float, float] = (0.0, 0.0)) -> Image:
         flaws, positions, response = self.flaws, dict(view.positions), self._response(view, {})
         if flaws.room_light:
             response = response + flaws.room_light * self.instrument.room_response(positions)
+        dye = self.instrument.dyes[site] if site else 1.0
         if view.capped or not (response.any() or view.emission):
             return np.zeros(self.stage.shape, np.float32)
         bumped_px = view.bumped_px if view.shown == "object" else (0.0, 0.0)
-        band = self.instrument.band_at(positions, dict(view.emission))
+        band = self.instrument.band_at(positions, dict(view.emission), site)
+        bumped_px = bumped_px[0] + offset_px[0], bumped_px[1] + offset_px[1]
         at = self.stage.viewpoint(positions, flaws, band)
         image = self._on_stage(
-            self.stage, view, self._look(view), (response, self._power(view, {}), self._detection(view)), flaws, at
+            self.stage,
+            view,
+            self._look(view),
+            (response * dye, self._power(view, {}), self._detection(view) * dye),
+            flaws,
+            at,
         )
         if uneven := max((flaws.of_lamp(*lamp).uneven for lamp, _ in view.emission), default=0):
             image = image * np.linspace(1, 1 - uneven, image.shape[1], dtype=np.float32)

@@ -56,15 +56,17 @@ class SimulatedCamera(Camera):
         return {"identity": "simulated camera", "noise": self._noise.model}
 
     def state(self) -> CameraState:
-        settings = self._settings
+        settings, (rows, columns), side_px = self._settings, self._bench.stage.shape, 2 if self._bench.bayer else 1
         return CameraState(
-            *self._bench.stage.shape,
+            rows * side_px,
+            columns * side_px,
             bit_depth=self._noise.bit_depth,
             full_scale=self._noise.full_scale,
             exposure_ms=self._exposure_ms,
             exposure_range_ms=(settings.min_exposure_ms, settings.max_exposure_ms),
             gain_db=self._gain_db,
             temperature_c=settings.temperature_c,
+            bayer=self._bench.bayer,
         )
 
     def _nearest_ms(self, exposure_ms: float) -> float:

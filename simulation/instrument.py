@@ -1,11 +1,12 @@
 """The curves of a whole instrument, by wheel position and light channel rather than by band."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.bayer import Site
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.spectra import gaussian
 
@@ -27,18 +28,24 @@ class Instrument:
         positions: Where each band has the wheels.
         beams: What each band lights.
         lamps: Each spectrum at full level, on the grid of `optics`. Channels not listed have that of None.
+        filters: (band, wavelength), each band's filter without a colour sensor's dye.
         tunable: Whether the positions of `wheel` are wavelengths.
         filters_in: Room light passes the filters only if they are on the camera's side.
         looks: How each band sees the object: its kind, or `raking` or `polarised`.
+        dyes: What each site of a colour sensor sees, as a share of `optics.sensor`.
+        sites: With such a sensor, each band's.
     """
 
     optics: Optics
     positions: tuple[Mapping[str, float], ...]
     beams: tuple[LampKey, ...]
     lamps: Mapping[LampKey, NDArray[np.float64]]
+    filters: NDArray[np.float64]
     tunable: bool = False
     filters_in: str = "illumination"
     looks: tuple[str, ...] = ()
+    dyes: Mapping[Site, NDArray[np.float64]] = field(default_factory=dict)
+    sites: tuple[Site, ...] = ()
 
     def _fitting(self, positions: Positions, lit: Collection[LampKey]) -> list[int]:
         """The bands whose wheels stand so, and those whose light is on first."""
@@ -46,10 +53,10 @@ class Instrument:
         fitting = [index for index, own in enumerate(self.positions) if own.items() <= positions.items()]
         return sorted(fitting, key=lambda index: self.beams[index][0] not in lights)
 
-    def band_at(self, positions: Positions, lit: Collection[LampKey]) -> str | None:
-        """The name of the first band that this state fits."""
+    def band_at(self, positions: Positions, lit: Collection[LampKey], site: Site | None = None) -> str | None:
+        """The name of the first band that this state fits, at this site if one is given."""
         for index in self._fitting(positions, lit):
-            if self.beams[index][1] is None or self.beams[index] in lit:
+            if (self.beams[index][1] is None or self.beams[index] in lit) and (not site or self.sites[index] == site):
                 return self.optics.names[index]
         return None
 
@@ -67,13 +74,13 @@ class Instrument:
         """The filters in the beam. A slot that no band names is empty."""
         optics, position = self.optics, positions.get("wheel")
         if fitting := self._fitting(positions, lit):
-            return np.asarray(optics.filters[fitting[0]])
+            return np.asarray(self.filters[fitting[0]])
         if None in positions.values():
-            return np.asarray(optics.filters.mean(axis=0) / 2)
+            return np.asarray(self.filters.mean(axis=0) / 2)
         if not (self.tunable and position):
             return np.ones_like(optics.sensor)
         nearest = int(np.argmin([abs(position - each.get("wheel", 0)) for each in self.positions]))
-        return float(optics.filters[nearest].max()) * gaussian(optics.wavelength_nm, position, optics.fwhm_nm[nearest])
+        return float(self.filters[nearest].max()) * gaussian(optics.wavelength_nm, position, optics.fwhm_nm[nearest])
 
     def spectrum(self, lamp: LampKey) -> NDArray[np.float64]:
         """A lamp's power at full level."""

@@ -53,6 +53,10 @@ def take_bands(sitting: Sitting, plan: list[BandRecipe]) -> Developer:
         for index, average in recipe.split(taken.average).items():
             share, own_dark = unlit.get(index, (None, None))
             changes = {"dark_change_share": share, "own_dark": own_dark is not None}
+            changes |= {
+                "flicker_counts": taken.of(average).flicker_counts,
+                "trend_counts": taken.of(average).trend_counts,
+            }
             raws[index] = RawBand(take.model_copy(update=changes), average, own_dark)
             file.write_raw(index, raws[index])
         developer.develop_through(max(recipe.bands), raws)

@@ -10,7 +10,6 @@ from bandrig.acquire.capture.recipes import BandRecipe
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.metering import meter
 from bandrig.acquire.store.reference_store import ReferenceStore
-from bandrig.analysis.averaging import Average
 from bandrig.analysis.correction import to_reflectance
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.relief.autofocus import Look
@@ -25,7 +24,7 @@ class Looker:
     """Looks in one band. The pictures are divided by the white, if there is one, so that dust does not count."""
 
     def __init__(self, engine: Engine, recipe: BandRecipe, references: ReferenceStore | None) -> None:
-        self._engine, self._recipe = engine, recipe
+        self._engine, self._recipe = engine, recipe.only(recipe.bands[0])
         self._references = references.images(recipe.bands[0]) if references else None
 
     def at(self, axes: Mapping[str, float], share: float = DIMMED) -> Layers:
@@ -38,7 +37,7 @@ class Looker:
         with engine.streaming(shot) as frames:
             (frame,) = frames
         state = engine.camera_state()
-        counts = recipe.split(Average(frame.astype(np.float32), None, None, 1))[recipe.bands[0]].mean
+        counts = frame.astype(np.float32)
         flags = (counts >= state.full_scale) * np.uint8(Flag.CLIPPED)
         if self._references is None:
             return Layers(counts, None, flags)

@@ -13,6 +13,7 @@ from bandrig.acquire.rig.spec import Band, RigSpec
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import BandReference, ReferenceSet, Take
 from bandrig.analysis.averaging import Average
+from bandrig.analysis.bayer import Site
 from bandrig.analysis.cube import Kind
 from bandrig.analysis.errors import InputError
 
@@ -24,6 +25,7 @@ class BandRecipe:
     Attributes:
         bands: Their indices in the cube.
         exposure_ms: None until it has been metered, and for a camera without that control.
+        sites: With a colour camera, each band's.
     """
 
     bands: tuple[int, ...]
@@ -33,6 +35,7 @@ class BandRecipe:
     frames: int
     kind: Kind = "reflectance"
     gain_db: float | None = None
+    sites: tuple[Site, ...] = ()
 
     @property
     def on_object(self) -> bool:
@@ -48,8 +51,16 @@ class BandRecipe:
     def shot(self, subject: Subject, phase: str = "", frames: int | None = None) -> Shot:
         """A lit shot of this subject. The white of transmittance is the bare light."""
         subject = "clear" if subject == "white" and self.kind == "transmittance" else subject
+        sites = tuple(sorted(self.sites, key=lambda site: site != "green")) or Shot.sites
         return Shot(
-            subject, self.pose, self.exposure_ms, frames or self.frames, phase or subject, self.name, self.gain_db
+            subject,
+            self.pose,
+            self.exposure_ms,
+            frames or self.frames,
+            phase or subject,
+            self.name,
+            self.gain_db,
+            sites,
         )
 
     def dark(self, subject: Subject, frames: int | None = None) -> Shot:
@@ -62,15 +73,29 @@ class BandRecipe:
 
     def split(self, average: Average) -> dict[int, Average]:
         """Each band's part of a shot's average."""
-        return dict.fromkeys(self.bands, average)
+        parts = [average.sites[site] for site in self.sites] if len(self.sites) > 1 else [average]
+        return dict(zip(self.bands, parts, strict=True))
+
+    def only(self, band: int) -> "BandRecipe":
+        """The recipe of one of its bands alone."""
+        at = self.bands.index(band)
+        return replace(self, bands=(band,), sites=self.sites[at : at + 1])
 
 
 def band_recipes(spec: RigSpec) -> list[BandRecipe]:
-    """As the rig file has them, in its order."""
-    return [
-        BandRecipe((index,), band.name, pose, band.exposure_ms, band.frames or spec.frames, band.kind, band.gain_db)
-        for index, (band, pose) in enumerate(zip(spec.bands, spec.poses, strict=True))
-    ]
+    """As the rig file has them, in its order. Bands that differ only in their sites share a shot."""
+    recipes: list[BandRecipe] = []
+    numbers = spec.shot_numbers
+    for index, (band, pose) in enumerate(zip(spec.bands, spec.poses, strict=True)):
+        recipe = BandRecipe(
+            (index,), band.name, pose, band.exposure_ms, band.frames or spec.frames, band.kind, band.gain_db, band.sites
+        )
+        if index and numbers[index] == numbers[index - 1]:
+            last = recipes.pop()
+            name = band.name if band.sites == ("green",) else last.name
+            recipe = replace(last, bands=(*last.bands, index), name=name, sites=last.sites + band.sites)
+        recipes.append(recipe)
+    return recipes
 
 
 def object_recipes(spec: RigSpec, file: CaptureFile, references: ReferenceSet | None) -> list[BandRecipe]:

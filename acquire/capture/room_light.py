@@ -7,7 +7,6 @@ from bandrig.acquire.capture.recipes import BandRecipe
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.store.records import ReferenceSet
 from bandrig.acquire.store.reference_store import ReferenceStore
-from bandrig.analysis.averaging import Average
 from bandrig.analysis.correction import Image
 from bandrig.analysis.sampling import cells, sample
 
@@ -34,10 +33,8 @@ class DarkWatch:
 
     def look(self, recipe: BandRecipe, store: ReferenceStore) -> Unlit:
         """Compare one unlit frame with the dark."""
-        with self._engine.streaming(replace(recipe.dark("object", 1), phase="")) as frames:
-            (frame,) = frames
-        shares = {}
-        for index, part in recipe.split(Average(frame, None, None, 1)).items():
+        unlit, shares = self._engine.take(replace(recipe.dark("object", 1), phase="")), {}
+        for index, part in recipe.split(unlit.average).items():
             change = cells(sample(part.mean) - sample(store.read("dark", index)), 8)
             of_noise = float(change.var(axis=2).mean()) / change.shape[2]
             counts = math.sqrt(max(float((change.mean(axis=2) ** 2).mean()) - 2 * of_noise, 0))

@@ -16,6 +16,7 @@ from bandrig.acquire.capture.drive_notes import noting_drives
 from bandrig.acquire.capture.estimate import announce
 from bandrig.acquire.capture.extent import Area, Stack, extent_of, require_possible
 from bandrig.acquire.capture.recipes import band_recipes, object_recipes, require_budget, still_to_take
+from bandrig.acquire.capture.recording import recording
 from bandrig.acquire.capture.result import CaptureResult, finished, result_of
 from bandrig.acquire.capture.resuming import find_earlier, look_again, require_same_settings
 from bandrig.acquire.capture.saver import Saver
@@ -57,6 +58,7 @@ def capture(
     autofocus: bool = False,
     resume: bool = False,
     retake: str | Sequence[str] = (),
+    record: bool = False,
     force: bool = False,
     object_placed: bool = False,
     lit_before_s: float | Mapping[str, float] = 0.0,
@@ -74,6 +76,7 @@ def capture(
         autofocus: Find the focus first. A mosaic always does, for each tile.
         resume: Finish the capture in `output`, wherever it stopped.
         retake: The bands of `output` to take again. Their old takes are kept.
+        record: Keep every frame beside `output`, with a rig file that replays them.
         force: Replace `output`, once the new cube is complete.
         object_placed: The object is on the stage already, so the operator is asked for it only after a white.
         lit_before_s: All the light that the object has had so far, as while focusing, or that of each light by name.
@@ -86,6 +89,8 @@ def capture(
     source = None if references is None else "none" if references == "none" else str(Path(references).absolute())
     if output is None and (resume or names):
         raise InputError("A resume or a retake needs the `output` of the earlier capture.")
+    if record and (output is None or resume or names):
+        raise InputError("Only a whole, new capture can be recorded, and it needs an `output` to lie beside.")
     with ExitStack() as exits:
         destination = Destination(Path(output or Path(exits.enter_context(tempfile.TemporaryDirectory()), "cube.h5")))
         refuse_replacing(destination.path, [references])
@@ -95,6 +100,8 @@ def capture(
             raise InputError(f"{output} holds no band to retake. Check the path, or capture it without --retake.")
         engine = exits.enter_context(open_rig(rig))
         refuse_replacing(destination.path, engine.file.inputs)
+        if record:
+            exits.enter_context(recording(engine, destination.path, source or "own", force))
         had_s = lit_before_s if isinstance(lit_before_s, Mapping) else {engine.file.spec.bands[0].light: lit_before_s}
         if earlier and earlier.begun and asked not in (Extent(), earlier.session.asked):
             raise InputError(

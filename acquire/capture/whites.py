@@ -125,10 +125,10 @@ def _metered(engine: Engine, recipe: BandRecipe) -> BandRecipe:
 
 
 def _summary(taken: Taken, average: Average) -> _Summary:
-    variance = None
+    taken, upset, variance = taken.of(average), taken.upset, None
     if average.variance is not None:
         variance = max(float(sample(average.variance).mean()) - taken.flicker_counts**2 * average.frames, 0.0)
-    return _Summary(taken.time_s, variance, taken.flicker_counts, taken.upset, average.clipped_share)
+    return _Summary(taken.time_s, variance, taken.flicker_counts, upset, average.clipped_share)
 
 
 def _add_white(store: ReferenceStore, recipe: BandRecipe, taken: Taken, whites: dict[int, list[_Summary]]) -> None:

@@ -23,6 +23,7 @@ class Taken:
         flicker_counts: The standard error that changes of the whole frame's level give to the mean.
         trend_counts: How far that level rose steadily from the first frame to the last.
         first_upset: What was wrong with an earlier attempt, which this one replaced.
+        sites: From a colour camera, the same of each site.
     """
 
     summing: Future[Average]
@@ -33,6 +34,11 @@ class Taken:
     upset: Upset | None
     last_frame: Frame
     first_upset: Upset | None = None
+    sites: tuple["Taken", ...] = ()
+
+    def of(self, average: Average) -> "Taken":
+        """The figures that go with one site's average."""
+        return next((each for each in self.sites if each.average is average), self)
 
     @property
     def average(self) -> Average:

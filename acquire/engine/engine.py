@@ -1,7 +1,6 @@
 """The engine. For each shot it asks, moves in the dark, lights, exposes, darkens and reads every setting back."""
 
 import math
-import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from bandrig.acquire.engine.averaged import Taken, average_frames
 from bandrig.acquire.engine.lighting import Dose, Lighting
 from bandrig.acquire.engine.motion import Motion
 from bandrig.acquire.engine.shots import Event, Listener, Shot, Shown, Subject, ignore
+from bandrig.acquire.engine.sites import average_sites, require_grey, site_frames
 from bandrig.acquire.rig.devices import Rig, guarded
 from bandrig.acquire.rig.poses import Pose
 from bandrig.analysis.sampling import sample
@@ -55,7 +55,7 @@ class Engine(Rig):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.lighting, self.motion = Lighting(self.lights, self.clock), Motion(self)
-        self._epoch_s = time.time() - self.clock.now_s()
+        self._epoch_s = self.clock.epoch_s()
         self._patience_s = PATIENCE_S + getattr(self.file.devices["camera"].settings, "timeout_s", 2 * PATIENCE_S)
         self._held: tuple[Subject, Pose] | None = None
         self._capped = self._exposure_lags = False
@@ -77,10 +77,22 @@ class Engine(Rig):
         """Seconds since 1970 by the rig's clock."""
         return self._epoch_s + self.clock.now_s()
 
-    def camera_state(self, as_stated: bool = False) -> CameraState:
-        """The camera's settings, with the rig file's `saturation_counts` as full scale if that is lower."""
+    @property
+    def held(self) -> tuple[Subject, Pose] | None:
+        """The subject and the pose of the shot that is under way."""
+        return self._held
+
+    def sensor_state(self) -> CameraState:
+        """The camera's settings as it states them."""
         # Reading takes a real camera many round trips. So a run reads again only after what might have changed them.
-        state = self._state = (self._dose and self._state) or self._of_camera(self.camera.state)
+        self._state = (self._dose and self._state) or self._of_camera(self.camera.state)
+        return self._state
+
+    def camera_state(self, as_stated: bool = False) -> CameraState:
+        """The same for a band's picture, with the rig file's `saturation_counts` as full scale unless `as_stated`."""
+        state = self.sensor_state()
+        if bayer := state.bayer or self.file.spec.camera.bayer:
+            state = replace(state, rows=state.rows // 2, columns=state.columns // 2, bayer=bayer)
         limit = None if as_stated else self.file.spec.metering.saturation_counts
         return replace(state, full_scale=min(state.full_scale, limit)) if limit else state
 
@@ -204,7 +216,13 @@ class Engine(Rig):
 
     @contextmanager
     def streaming(self, shot: Shot, trusted: int = 0) -> Iterator[Iterator[Frame]]:
-        """A shot's frames one by one, after dropping those that may have an old exposure.
+        """As `streaming_sites`, with one picture for each frame."""
+        with self.streaming_sites(replace(shot, sites=shot.sites[:1]), trusted) as frames:
+            yield (sites[0] for sites in frames)
+
+    @contextmanager
+    def streaming_sites(self, shot: Shot, trusted: int = 0) -> Iterator[Iterator[list[Frame]]]:
+        """A shot's frames one by one and site by site, after dropping those that may have an old exposure.
 
         A caller that would itself notice a jump in level among its first `trusted` frames saves the wait for those.
         """
@@ -255,14 +273,19 @@ class Engine(Rig):
         return replace(self._attempt(shot, 0), first_upset=upset)
 
     def _attempt(self, shot: Shot, trusted: int) -> Taken:
-        with self.streaming(shot, trusted) as frames:
+        with self.streaming_sites(shot, trusted) as frames:
             before, stated = self.camera_state(), self.camera_state(as_stated=True)
-            taken = average_frames(frames, shot.frames, before, stated.full_scale, self.now_s)
+            average = partial(
+                average_frames, count=shot.frames, state=before, stated_full_scale=stated.full_scale, now_s=self.now_s
+            )
+            several = before.bayer and len(shot.sites) > 1
+            taken = average_sites(frames, shot.sites, average) if several else average(sites[0] for sites in frames)
         if not same_exposure(after_ms := self.camera_state().exposure_ms, before.exposure_ms):
             raise _changed("camera's exposure", f"{before.exposure_ms} ms", f"{after_ms} ms")
         return taken
 
-    def _fetched(self, frames: Iterator[Frame], shot: Shot, state: CameraState, dropped: int) -> Iterator[Frame]:
+    def _fetched(self, frames: Iterator[Frame], shot: Shot, state: CameraState, dropped: int) -> Iterator[list[Frame]]:
+        sensor = self.sensor_state()
         for number in range(1 - dropped, shot.frames + 1):
             self._keep_watch()
             # A driver may wait for two exposures: the one that was running, and a fresh one.
@@ -273,13 +296,16 @@ class Engine(Rig):
             if frame is None:
                 sent = f"{number - 1 + dropped} frames of the {shot.frames + dropped} asked for"
                 raise DeviceError(f"The camera sent {sent}. Check its cable and its driver.")
-            if frame.shape != (state.rows, state.columns):
-                raise _changed("camera's frame", f"{state.rows, state.columns} pixels", str(frame.shape))
+            if frame.shape != (sensor.rows, sensor.columns):
+                raise _changed("camera's frame", f"{sensor.rows, sensor.columns} pixels", str(frame.shape))
             if number == 1:
                 _require_stated_depth(frame, state)
+            if number == 1 and shot.pose.beam and not state.bayer:
+                require_grey(frame)
             if number > 0:
-                self.tell(shot, number, shot.frames, frame)
-                yield frame
+                sites = site_frames(frame, state.bayer, shot)
+                self.tell(shot, number, shot.frames, sites[0])
+                yield sites
 
     def _stop_camera(self, frames: Generator[Frame, None, None], exposure_s: float) -> None:
         # A failure here would hide why the stream ended. A camera that is really gone fails the next call.

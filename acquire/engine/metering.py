@@ -7,6 +7,7 @@ import numpy as np
 
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shot
+from bandrig.analysis.correction import Image
 from bandrig.analysis.noise import metering_level
 from bandrig.analysis.sampling import cells, sample
 from bandrig.drivers.errors import DeviceError
@@ -30,9 +31,13 @@ class Probe:
 
 
 def probe(engine: Engine, shot: Shot) -> Probe:
-    """Look at a shot's subject in two frames."""
-    with engine.streaming(replace(shot, frames=2)) as stream:
-        frames = [sample(frame) for frame in stream]
+    """Look at a shot's subject in two frames. Of a colour camera's sites, the brightest counts."""
+    with engine.streaming_sites(replace(shot, frames=2)) as stream:
+        frames = [list(map(sample, sites)) for sites in stream]
+    return max(map(_probed, zip(*frames, strict=True)), key=lambda seen: seen.brightest)
+
+
+def _probed(frames: tuple[Image, ...]) -> Probe:
     first, second = (np.sort(cells(each, 8), axis=2) for each in frames)
     count = first.shape[2]
     # The middle half of each cell, which hot pixels do not reach.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bandrig.acquire.rig.poses import Pose
+from bandrig.analysis.bayer import Site
 from bandrig.drivers.interfaces import Frame
 
 Shown = Literal["white", "object", "target", "clear"]
@@ -32,6 +33,7 @@ class Shot:
         exposure_ms: None leaves the camera's as it is.
         phase, band: What the events of its frames are to say. Without a phase it has none.
         gain_db: None is the camera's own, which it has again after any other.
+        sites: Those to keep of a colour camera. Where one picture must stand for the shot, it is the first's.
     """
 
     subject: Subject
@@ -41,6 +43,7 @@ class Shot:
     phase: str = ""
     band: str = ""
     gain_db: float | None = None
+    sites: tuple[Site, ...] = ("green",)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Station:
         rig.shown_unsure = self._stage_unsure
         self._stop_counting()
         self.opened, self.pace = rig, Pace(rig.clock)
-        self.board.update(camera=rig.camera_state(), simulated=rig.simulated)
+        self.board.update(rig=rig.file, camera=rig.camera_state(), simulated=rig.simulated)
         self.publish()
 
     def disconnect(self) -> None:

@@ -55,7 +55,14 @@ class Viewfinder:
         self.stay_lit()
         self._count_down()
         shot = Shot(
-            asked.viewing, asked.rig.spec.poses[asked.band], None, BURST_FRAMES, "viewing", band.name, band.gain_db
+            asked.viewing,
+            asked.rig.spec.poses[asked.band],
+            None,
+            BURST_FRAMES,
+            "viewing",
+            band.name,
+            band.gain_db,
+            band.sites or Shot.sites,
         )
         # The operator may have asked for something else while the wheel turned.
         rig.motion.move(shot.pose.axes)

@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.acquire.rig.spec import DRIVES, Band, Curve, LightSection, RigSpec
+from bandrig.acquire.rig.spec import DRIVES, SIMULATED, Band, Curve, LightSection, RigSpec
+from bandrig.analysis.bayer import SITES
 from bandrig.analysis.builtin import lamp
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.spectra_files import read_spectra
@@ -31,6 +32,13 @@ SILICON = Spectra(
     _SILICON_NM, 0.72 / (1 + np.exp((385 - _SILICON_NM) / 22)) / (1 + np.exp((_SILICON_NM - 790) / 75)), ("silicon",)
 )
 """A made-up quantum efficiency in the manner of a monochrome sensor, for rigs that give none."""
+_DYES = [gaussian(_SILICON_NM, 455, 105), gaussian(_SILICON_NM, 535, 115), 1 / (1 + np.exp((585 - _SILICON_NM) / 9))]
+COLOUR_SILICON = Spectra(
+    _SILICON_NM,
+    SILICON.values * np.maximum(0.03 + 0.82 * np.array(_DYES), 0.85 / (1 + np.exp((790 - _SILICON_NM) / 18))),
+    SITES,
+)
+"""The same behind made-up dyes. Like real ones, they leak a little, and all pass the infrared."""
 
 
 @contextmanager
@@ -94,19 +102,32 @@ def own_curve(band: Band) -> Curve | None:
     return None
 
 
-def _sensor(spec: RigSpec, folder: Path, source: str) -> Spectra:
-    curve = spec.camera.sensitivity
-    if curve is None:
-        return SILICON
+def _sensors(spec: RigSpec, folder: Path, source: str) -> Spectra:
+    """The sensor's curve, or those of a colour sensor's three sites."""
+    camera = spec.camera
+    if not camera.colour:
+        found = _sensor(camera.sensitivity, folder, source, "camera.sensitivity") if camera.sensitivity else SILICON
+    elif camera.sensitivities:
+        sites = [_sensor(camera.sensitivities[site], folder, source, f"camera.sensitivities.{site}") for site in SITES]
+        grid_nm = np.unique(np.concatenate([each.wavelength_nm for each in sites]))
+        found = Spectra(grid_nm, np.array([np.interp(grid_nm, each.wavelength_nm, each.values[0]) for each in sites]))
+    else:
+        found = COLOUR_SILICON
+    peak = camera.sensitivity.peak if camera.sensitivity else 1.0
+    gains = [[camera.site_gains.get(site, 1.0)] for site in SITES] if camera.colour else 1.0
+    # Only the shape of a curve in percent or in amperes a watt matters: exposures are metered.
+    return replace(found, values=found.values * gains / max(found.values.max() / peak, 1))
+
+
+def _sensor(curve: Curve, folder: Path, source: str, key: str) -> Spectra:
     if curve.file is None:
         return Spectra(_SILICON_NM, curve.peak * _ideal(curve, _SILICON_NM))
-    with blamed(source, "camera.sensitivity"):
+    with blamed(source, key):
         sensor = measured(curve, folder, "sensor")
         top = sensor.values.max()
         if top <= 0 or np.ptp(sensor.wavelength_nm) < 2 or sensor.range_nm[1] > 20_000:
             raise InputError(f"{sensor.source} is no sensor's curve: it must span some nanometres and rise above zero.")
-    # Only the shape of a curve in percent or in amperes a watt matters: exposures are metered.
-    return replace(sensor, values=curve.peak * np.maximum(sensor.values, 0) / max(top, 1))
+    return replace(sensor, values=curve.peak * np.maximum(sensor.values, 0))
 
 
 def _noise(spec: RigSpec) -> Noise:
@@ -122,7 +143,7 @@ def _noise(spec: RigSpec) -> Noise:
 
 def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrument, list[str]]:
     """The rig's curves on one grid, and a sentence for each curve that ends where that matters."""
-    sensor = _sensor(spec, folder, source)
+    sensor = _sensors(spec, folder, source)
     narrowest_nm = min(band.fwhm_nm or DEFAULT_FWHM_NM for band in spec.bands)
     step_nm = 1.0 if narrowest_nm >= 2 else 0.1
     grid_nm = np.arange(np.ceil(sensor.range_nm[0] / step_nm), np.floor(sensor.range_nm[1] / step_nm) + 1) * step_nm
@@ -154,12 +175,16 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
     # What a band of luminescence sees is not its lamp, but a glow of 1.
     glowing = [band.kind == "luminescence" for band in spec.bands]
     powers[glowing] = powers[glowing].sum(axis=1, keepdims=True) * GLOW_PER_NM * step_nm
+    # `Optics` has one sensor for all bands, so a site's dye counts as one more filter over the best of the three.
+    curves = np.array([np.interp(grid_nm, sensor.wavelength_nm, each) for each in sensor.values])
+    dyes = dict(zip(SITES, curves / np.maximum(curves.max(axis=0), 1e-30), strict=True)) if spec.camera.colour else {}
+    sites = tuple(site for band in spec.bands for site in band.sites)
     optics = Optics(
         grid_nm,
         powers,
         common,
-        filters,
-        np.interp(grid_nm, sensor.wavelength_nm, sensor.values[0]),
+        filters * [dyes[site] for site in sites] if dyes else filters,
+        curves.max(axis=0),
         spec.camera.sensitivity_kind,
         tuple(band.name for band in spec.bands),
         _noise(spec),
@@ -180,6 +205,8 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
         for curve, range_nm in sample.ranges_nm.items()
         if (note := beyond_range(optics, range_nm, str(curve.file), [curve in curves for curves in in_band]))
     ]
+    if dyes and not spec.camera.sensitivities and spec.camera.driver != SIMULATED:
+        notes.append("The bands' wavelengths rest on generic curves. Give the camera's own as `camera.sensitivities`.")
     wheels = tuple({name: at for name, at in pose.axes.items() if name not in DRIVES} for pose in spec.poses)
     beams, tunable = tuple((band.light, band.channel) for band in spec.bands), any(b.tune_nm for b in spec.bands)
     if len(spec.prompts) > 1:
@@ -190,7 +217,7 @@ def build_instrument(spec: RigSpec, folder: Path, source: str) -> tuple[Instrume
         band.kind if band.plain or band.kind != "reflectance" else "raking" if band.raking else "polarised"
         for band in spec.bands
     )
-    return Instrument(optics, wheels, beams, lamps, tunable, spec.filters_in, looks), notes
+    return Instrument(optics, wheels, beams, lamps, filters, tunable, spec.filters_in, looks, dyes, sites), notes
 
 
 def _spectrum(name: str, light: LightSection, spec: RigSpec) -> Curve:

@@ -13,6 +13,7 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
+from bandrig.acquire.rig.colour import NARROW_NM, site_bands
 from bandrig.acquire.rig.curves import beyond_range, blamed, build_instrument, measured, own_curve
 from bandrig.acquire.rig.spec import (
     DRIVES,
@@ -32,6 +33,7 @@ from bandrig.analysis.optics import Optics
 from bandrig.analysis.spectra import Spectra
 from bandrig.drivers.interfaces import Device, DriverSettings
 from bandrig.drivers.registry import Kind, driver_names, load_driver
+from bandrig.drivers.replay import REPLAY, REPLAYED
 from bandrig.simulation.camera import SimulatedCamera
 from bandrig.simulation.devices import SimulatedAxis, SimulatedLight, SimulatedTunableFilter, SimulatedWheel
 from bandrig.simulation.instrument import Instrument
@@ -123,9 +125,9 @@ class RigFile:
     def wavelength_nm(self) -> NDArray[np.float64] | None:
         """Each band's stated centre, or else the centroid of its response. None if a band has no curve at all."""
         channels = {(name, channel) for name, light in self.spec.all_lights.items() for channel in light.channels}
-        if not all(own_curve(band) or (band.light, band.channel) in channels for band in self.spec.bands):
+        if not all(own_curve(band) or band.sites or (band.light, band.channel) in channels for band in self.spec.bands):
             return None
-        stated = [band.centre_nm or band.tune_nm or np.nan for band in self.spec.bands]
+        stated = [(_sole(band) and (band.centre_nm or band.tune_nm)) or np.nan for band in self.spec.bands]
         return np.where(np.isnan(stated), self.optics.centre_nm.round(1), stated)
 
     @cached_property
@@ -134,7 +136,9 @@ class RigFile:
         bands = self.spec.bands
         if self.wavelength_nm is None or any(own_curve(b) and not (b.fwhm_nm or b.transmittance) for b in bands):
             return None
-        return np.array([band.fwhm_nm or width for band, width in zip(bands, self.optics.fwhm_nm, strict=True)])
+        return np.array(
+            [(_sole(band) and band.fwhm_nm) or width for band, width in zip(bands, self.optics.fwhm_nm, strict=True)]
+        )
 
     @cached_property
     def white(self) -> Spectra:
@@ -172,8 +176,8 @@ class RigFile:
         return {keys[-1]: self._wiring(kind, keys, section) for kind, keys, section in sections if section}
 
     def _wiring(self, kind: Kind, keys: tuple[str, ...], section: DeviceSection) -> Wiring:
+        tuned = keys == ("wheel",) and any(band.tune_nm for band in self.spec.bands)
         if section.driver == SIMULATED:
-            tuned = keys == ("wheel",) and any(band.tune_nm for band in self.spec.bands)
             simulated: dict[Kind, type[Device]] = {
                 "camera": SimulatedCamera,
                 "wheel": SimulatedTunableFilter if tuned else SimulatedWheel,
@@ -181,10 +185,12 @@ class RigFile:
                 "light": SimulatedLight,
             }
             driver = simulated[kind]
+        elif section.driver == REPLAY:
+            driver = REPLAYED["tunable" if tuned else kind]
         elif section.driver in (names := driver_names(kind)):
             driver = load_driver(kind, section.driver)
         else:
-            where, hint = ".".join(keys), suggest(section.driver, [SIMULATED, *names])
+            where, hint = ".".join(keys), suggest(section.driver, [SIMULATED, REPLAY, *names])
             raise InputError(f"{self.source}: {where}.driver: there is no {kind} driver {section.driver!r}. {hint}")
         own_keys = list(type(section).model_fields)
         settings = validate(driver.Settings, section.model_extra, self.source, list(keys), own_keys)
@@ -204,7 +210,7 @@ class RigFile:
         named = self.spec.setup.kept
         if named is not None:
             return None if named.lower() == "none" else self.folder / named
-        simulated = self.spec.camera.driver == SIMULATED
+        simulated = self.spec.camera.driver in (SIMULATED, REPLAY)
         own_file = self.folder / Path(self.source).name
         return own_file.with_suffix(".kept.yaml") if own_file.is_file() and not simulated else None
 
@@ -213,6 +219,11 @@ class RigFile:
         """The rig file and the files that it names, none of which an output may replace."""
         paths = [self.folder / name.split("#")[0] for name in (Path(self.source).name, *_texts(self.settings))]
         return [path for path in paths if os.path.isfile(path)]  # noqa: PTH113 (it takes any text without raising)
+
+
+def _sole(band: Band) -> bool:
+    """Whether its filter alone decides a band's centre and width, as a colour sensor's dye does too if it is broad."""
+    return not band.sites or (band.fwhm_nm or 0) <= NARROW_NM
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -289,13 +300,14 @@ def parse_rig(settings: Mapping[str, Any], source: str, folder: Path, text: str)
 
 
 def _with_defaults(spec: RigSpec) -> RigSpec:
-    """Give a simulated rig the slots that it leaves out, and any rig a wheel if its bands need one."""
+    """Give a simulated rig the slots that it leaves out, any rig a wheel if it needs one, and each site its band."""
     bands, wheel, simulated = spec.bands, spec.wheel, spec.camera.driver == SIMULATED
     unplaced = not any(band.position or band.channel or band.at or band.light != "light" for band in bands)
     if simulated and unplaced and (wheel.driver == SIMULATED if wheel else len(bands) > 1):
         bands = [band.model_copy(update={"slot": slot}) for slot, band in enumerate(bands, 1)]
     if wheel is None and any(band.position for band in bands):
         wheel = DeviceSection(driver=SIMULATED if simulated else "manual")
+    bands = [each for band in bands for each in site_bands(band, spec)]
     setup = spec.setup
     if (named := spec.setups.get(setup.name or next(iter(spec.setups), ""))) and setup.pixel_size_um is None:
         setup = setup.model_copy(update={"name": setup.name or next(iter(spec.setups)), **dict(named)})
@@ -317,6 +329,8 @@ def _band_problem(spec: RigSpec) -> str | None:
             return f"{where}: some bands have a slot and some tune_nm, but `wheel` is one device. Use one of the two."
         for name in sorted(band.at.keys() - set(wheels)):
             return f"{where}: `axes` has no wheel {name!r}. {suggest(name, wheels)}"
+        if band.sites and not spec.camera.colour:
+            return f"{where} names sites, which only a colour camera has. Add `camera.bayer`."
         if band.focus_offset_um and "focus" not in spec.axes:
             return f"{where} has a focus_offset_um, but the rig has no focus drive. Add `axes.focus`."
         if light is None and (lights or band.light != "light"):
@@ -328,7 +342,7 @@ def _band_problem(spec: RigSpec) -> str | None:
         if band.channel and light and light.channels and band.channel not in light.channels:
             return f"{where}: light.channels has no {band.channel!r}. {suggest(band.channel, light.channels)}"
         twin = by_state.setdefault(
-            (*sorted(pose.axes.items()), pose.beam, band.exposure_ms, band.prompt, band.gain_db), band
+            (*sorted(pose.axes.items()), pose.beam, band.sites, band.exposure_ms, band.prompt, band.gain_db), band
         )
         if twin is not band:
             return f"{where} would be the same picture as {twin.name}. Give it its own slot, tune_nm or channel."

@@ -6,7 +6,7 @@ import numpy as np
 
 from bandrig.acquire.rig.file import RigFile, RigLike, load_rig
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.reflectance.rig_model import RigModel
+from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot
 
 
 def rig_model(rig: RigLike) -> RigModel:
@@ -15,7 +15,10 @@ def rig_model(rig: RigLike) -> RigModel:
         raise InputError(f"{rig!r} is no rig. Give a rig file, a shipped rig's name or the result of bandrig.load_rig.")
     file = load_rig(rig).plain
     spec, metered = file.spec, RigModel.metered(file.optics)
-    usual_ms = np.minimum(metered.exposure_ms / spec.metering.highlight, spec.metering.max_exposure_ms)
+    dyes, shots = file.instrument.dyes, np.array(spec.shot_numbers) if spec.camera.colour else None
+    usual_ms = np.minimum(
+        least_of_shot(metered.exposure_ms, shots) / spec.metering.highlight, spec.metering.max_exposure_ms
+    )
     exposure_ms = np.array([band.exposure_ms or ms for band, ms in zip(spec.bands, usual_ms, strict=True)])
     frames = np.array([band.frames or spec.frames for band in spec.bands])
     references = np.array([spec.references.frames or each for each in frames])
@@ -25,5 +28,16 @@ def rig_model(rig: RigLike) -> RigModel:
         stated = {"wavelength_nm": tuple(file.wavelength_nm.tolist()), "fwhm_nm": widths}
         signature = metered.require_curves().model_copy(update=stated)
     optics = file.optics
-    on_object = optics.lamp * optics.common * optics.filters if spec.filters_in == "illumination" else optics.lamp
-    return RigModel(optics, exposure_ms, frames, references, signature, on_object.sum(axis=1))
+    on_object = (
+        optics.lamp * optics.common * file.instrument.filters if spec.filters_in == "illumination" else optics.lamp
+    )
+    return RigModel(
+        optics,
+        exposure_ms,
+        frames,
+        references,
+        signature,
+        on_object.sum(axis=1),
+        np.array([*dyes.values()]) if dyes else None,
+        shots,
+    )

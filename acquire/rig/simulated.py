@@ -35,13 +35,17 @@ def simulated_camera(rig: RigFile) -> dict[str, Any]:
 def build_bench(rig: RigFile) -> tuple[Bench, list[str]]:
     """The bench, and what the user should know about its scene."""
     spec, instrument = rig.spec, rig.instrument
+    camera, bayer = camera_settings(rig), (spec.camera.bayer or "RGGB") if spec.camera.colour else None
+    if bayer:
+        halved = {key: max(size // 2, 1) for key in ("width", "height") if (size := getattr(camera, key))}
+        camera = camera.model_copy(update=halved)
     with blamed(rig.source, "simulation.scene"):
-        scene, shape = _scene(rig, spec.simulation.scene, camera_settings(rig))
+        scene, shape = _scene(rig, spec.simulation.scene, camera)
     patch = spec.drift.white_patch.slices if spec.drift.white_patch else None
     pixel_um = spec.setup.pixel_size_um or USUAL_PIXEL_UM
     depth_um = spec.simulation.depth_of_field_um or DEPTH_PX * pixel_um
     stage = Stage(scene, shape, rig.optics.wavelength_nm, rig.white, patch, spec.simulation.seed, pixel_um, depth_um)
-    bench = Bench(instrument, stage, spec.simulation.flaws, spec.simulation.realtime)
+    bench = Bench(instrument, stage, spec.simulation.flaws, spec.simulation.realtime, bayer)
     with blamed(rig.source, "simulation.materials"):
         bench.materials = materials_of(scene, spec.simulation.materials)
     if not spec.all_lights:

@@ -1,6 +1,7 @@
 """The keys of a rig file. docs/rig-file.md describes each."""
 
 import re
+from itertools import accumulate, pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,6 +17,7 @@ from pydantic import (
 )
 
 from bandrig.acquire.rig.poses import Beam, Pose
+from bandrig.analysis.bayer import SITES, Pattern, Site
 from bandrig.analysis.cube import Kind
 from bandrig.analysis.formats.images.choice import BandAxis
 from bandrig.analysis.formats.settings import Strict
@@ -34,6 +36,7 @@ DRIVES = ("focus", "x", "y")
 Wavelength = Annotated[float, Field(ge=200, le=2500)]
 Frames = Annotated[int, Field(ge=1, le=MAX_FRAMES)]
 Fraction = Annotated[float, Field(gt=0, le=1)]
+AnySite = Annotated[Site, BeforeValidator(lambda word: str(word).lower())]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
@@ -73,11 +76,25 @@ class CameraSection(DeviceSection):
     """Noise keys that are left out get the values of a common 12-bit sensor, scaled to the bit depth."""
 
     sensitivity: Curve | None = None
+    bayer: Pattern | None = None
+    sensitivities: dict[AnySite, Curve] = Field(default_factory=dict)
+    site_gains: dict[AnySite, PositiveFloat] = Field(default_factory=dict)
     sensitivity_kind: SensorKind = "qe"
     electrons_per_count: PositiveFloat | None = None
     read_noise_e: NonNegativeFloat | None = None
     offset_counts: NonNegativeFloat | None = None
     dark_current_e_per_s: NonNegativeFloat | None = None
+
+    @property
+    def colour(self) -> bool:
+        """Whether its frames are a colour sensor's raw ones."""
+        return bool(self.bayer or self.sensitivities)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.colour and self.sensitivity) or 0 < len(self.sensitivities) < len(SITES):
+            raise ValueError("a colour camera needs no `sensitivity`, but `sensitivities` for red, green and blue.")
+        return self
 
 
 class LightSection(DeviceSection):
@@ -118,6 +135,7 @@ class Band(Strict):
     transmittance: Curve | None = None
     exposure_ms: PositiveFloat | None = None
     frames: Frames | None = None
+    sites: tuple[AnySite, ...] = ()
 
     @property
     def plain(self) -> bool:
@@ -282,6 +300,12 @@ class RigSpec(Strict):
     def prompts(self) -> list[str]:
         """The bands' different prompts, the empty one first."""
         return list(dict.fromkeys(["", *(band.prompt for band in self.bands)]))
+
+    @property
+    def shot_numbers(self) -> list[int]:
+        """Each band's. Neighbours that differ only in their sites of a colour camera share a shot."""
+        shots = [band.model_copy(update={"name": "", "sites": ()}) if band.sites else band for band in self.bands]
+        return list(accumulate((one != other for one, other in pairwise(shots)), initial=0))
 
     @property
     def poses(self) -> list[Pose]:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from bandrig.acquire.rig.file import RigFile, as_yaml, shipped_rigs
+from bandrig.analysis.bayer import SITES
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike, new_file
 
 _PATH_KEYS = {
     "sensitivity",
+    *SITES,
     "spectrum",
     "transmittance",
     "common_filters",
@@ -44,6 +46,17 @@ def relocated(rig: RigFile, folder: Path) -> dict[str, Any]:
         return value
 
     settings: dict[str, Any] = moved(copy.deepcopy(dict(rig.settings)), False)
+    return settings
+
+
+def with_driver(rig: RigFile, settings: dict[str, Any], driver: str) -> dict[str, Any]:
+    """A copy of the rig's `settings` in which every device has this driver, and no key of its old one."""
+    settings = copy.deepcopy(settings)
+    for name, wiring in rig.devices.items():
+        group = settings[wiring.keys[0]] if len(wiring.keys) > 1 else settings
+        own = {key: value for key, value in (group.get(name) or {}).items() if key in type(wiring.section).model_fields}
+        # A knob needs no travel, but whatever stands in for it does.
+        group[name] = ({"travel_um": [-100_000, 100_000]} if wiring.kind == "axis" else {}) | own | {"driver": driver}
     return settings
 
 

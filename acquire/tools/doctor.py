@@ -101,6 +101,7 @@ def _camera_settings(camera: Camera) -> dict[str, str]:
     settings = {
         "region": f"{state.columns} × {state.rows} at x {state.origin[1]}, y {state.origin[0]}",
         "binning": str(state.binning),
+        "sensor": f"colour, {state.bayer}" if state.bayer else "grey",
         "depth": f"{state.bit_depth} bits, saturating at {state.full_scale}",
         "exposure": "{:g} to {:g} ms".format(*limits_ms) if limits_ms else "cannot be set",
     }

@@ -79,7 +79,9 @@ class Sweep:
 
 def take_sweep(rig: Engine, progress: Progress) -> Sweep:
     """Have the white placed, and take all the frames. The camera must have an exposure control."""
-    recipes = [replace(recipe, exposure_ms=None) for recipe in band_recipes(rig.file.spec)]
+    recipes = [
+        replace(recipe.only(at), exposure_ms=None) for recipe in band_recipes(rig.file.spec) for at in recipe.bands
+    ]
     reach = _choose_band(rig, recipes)
     with rig.holding(lit := reach.white):
         settling = wait_for_lamp(rig, replace(lit, exposure_ms=reach.top_ms / 2))
@@ -91,7 +93,8 @@ def take_sweep(rig: Engine, progress: Progress) -> Sweep:
     share = WHITE_SHARE * (min(reach.top_counts / rig.camera_state().full_scale, 1) if reach.saturates else 1)
     whites = [_white(rig, recipe, share, progress) for recipe in recipes]
 
-    capped, long_ms = Shot("cap", Pose(), None, LEAST_FRAMES, "hot pixels"), min(LONG_DARK_MS, _limits_ms(rig)[1])
+    capped = replace(reach.white, subject="cap", pose=Pose(), frames=LEAST_FRAMES, phase="hot pixels", band="")
+    long_ms = min(LONG_DARK_MS, _limits_ms(rig)[1])
     exposures_ms = {*flats, *(white.exposure_ms for white in whites), long_ms / 2, long_ms}
     darks = _stacks(rig, capped, sorted(exposures_ms), "Darks", progress)
     dark = rig.take(replace(capped, exposure_ms=max(white.exposure_ms for white in whites))).average.mean

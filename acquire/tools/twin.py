@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from bandrig.acquire.capture.recipes import band_recipes
+from bandrig.acquire.rig.colour import entries_by_band
 from bandrig.acquire.rig.curves import own_curve
 from bandrig.acquire.rig.file import RigFile, merged
 from bandrig.acquire.rig.spec import SIMULATED
-from bandrig.acquire.rig.writer import relocated, save_rig
+from bandrig.acquire.rig.writer import relocated, save_rig, with_driver
+from bandrig.analysis.bayer import SITES
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.nonuniformity import Nonuniformity
 from bandrig.analysis.photon_transfer import Dark, Level, Linearity
 from bandrig.drivers.interfaces import CameraState
 
 LEAST_ROOM_LIGHT = 0.001
-_CURVES = ("spectrum", "channels")
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ def _rounded(value: float) -> float:
 def twin_settings(measured: Characterisation, folder: Path) -> dict[str, Any]:
     """The keys of a rig file in `folder` that simulates the measured rig. Its curves are still the rig file's own."""
     file, state = measured.rig, measured.camera
-    settings = relocated(file, folder)
+    settings = with_driver(file, relocated(file, folder), SIMULATED)
 
     def kept(section: str, *keys: str) -> dict[str, Any]:
         return {key: value for key, value in (settings.get(section) or {}).items() if key in keys}
@@ -121,25 +123,21 @@ def twin_settings(measured: Characterisation, folder: Path) -> dict[str, Any]:
     figures = ("electrons_per_count", "read_noise_e", "offset_counts", "dark_current_e_per_s")
     settings["camera"] = {
         "driver": SIMULATED,
-        "width": state.columns,
-        "height": state.rows,
+        "width": state.columns * (2 if state.bayer else 1),
+        "height": state.rows * (2 if state.bayer else 1),
+        "bayer": state.bayer,
         "bit_depth": state.bit_depth,
         "min_exposure_ms": state.exposure_range_ms[0] or None,
         "max_exposure_ms": state.exposure_range_ms[1],
         **{key: _rounded(getattr(measured, key)) for key in figures},
-        **kept("camera", "sensitivity", "sensitivity_kind"),
+        **kept("camera", "sensitivity", "sensitivities", "sensitivity_kind"),
     }
-    for wiring in (each for each in file.devices.values() if each.kind != "camera"):
-        section = wiring.section.model_dump(include={"travel_um", "budget_s"}, exclude_none=True, mode="json")
-        group = settings[wiring.keys[0]] if len(wiring.keys) > 1 else settings
-        curves = {key: value for key, value in (group.get(wiring.keys[-1]) or {}).items() if key in _CURVES}
-        group[wiring.keys[-1]] = {"driver": SIMULATED, **section, **curves}
     if not file.spec.all_lights:
         settings["light"] = {"driver": SIMULATED}
     early = measured.saturation_counts is not None and measured.saturation_counts < measured.full_scale
     metering = {"saturation_counts": measured.saturation_counts if early else None}
     settings["metering"] = merged(settings.get("metering") or {}, metering) or None
-    brightness_e_per_ms = _match_throughput(measured, settings["bands"])
+    brightness_e_per_ms = _match_throughput(measured, settings)
     settings["simulation"] = {
         **kept("simulation", "scene", "seed"),
         "noise": "sensor",
@@ -150,19 +148,29 @@ def twin_settings(measured: Characterisation, folder: Path) -> dict[str, Any]:
     return merged({"name": ""}, settings | {"name": f"{file.name} twin"})
 
 
-def _match_throughput(measured: Characterisation, bands: list[dict[str, Any]]) -> float:
-    """Dim each of `bands` to what was measured. Returns the brightness at which the best needs no dimming."""
+def _match_throughput(measured: Characterisation, settings: dict[str, Any]) -> float:
+    """Dim each band of the `settings` to what was measured. Returns the brightness that leaves the best undimmed."""
     file, optics = measured.rig, measured.rig.optics
     modelled = optics.response.sum(axis=1) * file.white_reflectances * measured.nonuniformity.mean_share
     ratios = np.array([band.electrons_per_ms for band in measured.bands]) / modelled
-    positions = [band.position for band in file.spec.bands]
-    for keys, band, share in zip(bands, file.spec.bands, (ratios / ratios.max()).tolist(), strict=True):
+    # A colour camera's sites share a filter, so what differs between them is put down to their own curves.
+    shots, entries = band_recipes(file.spec), list(entries_by_band(settings["bands"], file.spec))
+    of_shots = np.array([np.exp(np.log(ratios[list(shot.bands)]).mean()) for shot in shots])
+    of_bands = np.repeat(of_shots, [len(shot.bands) for shot in shots])
+    if file.spec.camera.colour:
+        sites = np.array([band.sites[0] for band in file.spec.bands])
+        gains = {site: float((ratios / of_bands)[sites == site].mean()) if site in sites else 1.0 for site in SITES}
+        settings["camera"]["site_gains"] = {
+            site: _rounded(gain * file.spec.camera.site_gains.get(site, 1)) for site, gain in gains.items()
+        }
+    settings["bands"], positions = entries, [file.spec.bands[shot.bands[0]].position for shot in shots]
+    for keys, band, share in zip(entries, file.spec.bands, (of_bands / of_shots.max()).tolist(), strict=True):
         if own_curve(band) and band.position and positions.count(band.position) == 1:
             keys["peak"] = _rounded(band.peak * share)
         else:
             # It has no filter curve, or shares its filter with other bands.
             keys["level_percent"] = _rounded((band.level_percent or 100) * share)
-    return float(optics.brightness_e_per_ms * ratios.max())
+    return float(optics.brightness_e_per_ms * of_shots.max())
 
 
 def save_twin(measured: Characterisation, path: PathLike, force: bool = False) -> None:

@@ -18,6 +18,7 @@ from bandrig.analysis.formats.images.choice import BandAxis, Choice, named_axis
 from bandrig.analysis.formats.images.description import companions
 from bandrig.analysis.formats.images.given import with_given
 from bandrig.analysis.formats.images.raw import Scratch
+from bandrig.analysis.formats.images.sites import by_site, warn_of_chequer
 from bandrig.analysis.formats.images.suffixes import (
     HDF5_SUFFIXES,
     PICTURE_SUFFIXES,
@@ -54,6 +55,7 @@ def open_cube(
     z: int | None = None,
     position: int | None = None,
     band_files: str | None = None,
+    bayer: str | None = None,
     object_id: str | None = None,
     fields: Mapping[str, str] | None = None,
 ) -> Cube:
@@ -72,6 +74,7 @@ def open_cube(
         z: Its z slice, from 1.
         position: Its stage position or image, from 1.
         band_files: A pattern, such as `object_*.tif`, for the bands in a folder.
+        bayer: The pattern of a colour camera's raw frames, such as `GBRG`. Each picture then gives three bands.
         object_id: The object's name or number, for the cube's provenance.
         fields: The lab's own, such as an accession number or rights, which are added to it.
     """
@@ -80,9 +83,11 @@ def open_cube(
     choice = Choice(bands, variable, named_axis(band_axis), time, z, position, band_files, quantity == "counts")
     cube = _opened(path, choice)
     try:
-        return with_given(
-            cube, centres, nanometres(fwhm_nm), pixel_size_um, quantity, {"object_id": object_id, "fields": fields}
-        )
+        details = {"object_id": object_id, "fields": fields}
+        described = with_given(cube, centres, nanometres(fwhm_nm), pixel_size_um, quantity, details)
+        if bayer is None and not described.provenance.version and isinstance(path, str | os.PathLike):
+            warn_of_chequer(described)
+        return described if bayer is None else by_site(described, bayer)
     except BaseException:
         cube.close()
         raise

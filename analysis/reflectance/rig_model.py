@@ -1,7 +1,7 @@
 """What calibration and design need to know of a rig: its curves, and how long it looks through each."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,15 @@ def metered_exposure_ms(optics: Optics) -> NDArray[np.float64]:
         return np.asarray(optics.noise.white_counts * optics.noise.electrons_per_count / optics.response.sum(axis=1))
 
 
+def least_of_shot(values: NDArray[Any], shots: NDArray[np.intp] | None) -> NDArray[Any]:
+    """(band,), the least of the values of the bands that share each one's frames."""
+    if shots is None:
+        return values
+    least = np.full(shots.max() + 1, values.max())
+    np.minimum.at(least, shots, values)
+    return least[shots]
+
+
 @dataclass(frozen=True, eq=False)
 class RigModel:
     """A rig as its captures would be.
@@ -31,6 +40,8 @@ class RigModel:
         reference_frames: (band,), averaged for the white and for the dark.
         signature: That of its cubes. None where the rig file gives some band no curve.
         irradiance: (band,), the share of the lamp's full power that falls on the object. None for all of `optics.lamp`.
+        dyes: (site, wavelength), what a colour sensor's sites see, as shares of `optics.sensor`. None for a grey one.
+        shots: (band,), with a colour sensor, a number that is the same for bands which share their frames.
     """
 
     optics: Optics
@@ -39,6 +50,8 @@ class RigModel:
     reference_frames: NDArray[np.int64]
     signature: Signature | None
     irradiance: NDArray[np.float64] | None = None
+    dyes: NDArray[np.float64] | None = None
+    shots: NDArray[np.intp] | None = None
 
     @classmethod
     def metered(cls, optics: Optics) -> Self:
@@ -65,7 +78,14 @@ class RigModel:
         signature = self.signature and Signature.of(described)
         irradiance = None if self.irradiance is None else self.irradiance[bands]
         timing = self.exposure_ms[bands], self.frames[bands], self.reference_frames[bands]
-        return RigModel(described.optics, *timing, signature, irradiance)
+        return RigModel(
+            described.optics,
+            *timing,
+            signature,
+            irradiance,
+            self.dyes,
+            None if self.shots is None else self.shots[bands],
+        )
 
     def plain(self) -> "RigModel":
         """With only the bands that sample a reflectance spectrum."""
@@ -80,8 +100,9 @@ class RigModel:
     @property
     def dose(self) -> NDArray[np.float64]:
         """(band,), the light that falls on the object, in milliseconds of the lamp's full power."""
+        sharing = 1 if self.shots is None else np.bincount(self.shots)[self.shots]
         irradiance = self.optics.lamp.sum(axis=1) if self.irradiance is None else self.irradiance
-        return np.asarray(irradiance * self.exposure_ms * self.frames)
+        return np.asarray(irradiance * self.exposure_ms * self.frames / sharing)
 
     @property
     def white_share(self) -> NDArray[np.float64]:

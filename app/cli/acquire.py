@@ -34,6 +34,7 @@ def command(
     expose: str | None = None,
     resume: bool = False,
     retake: tuple[str, ...] = (),
+    record: bool = False,
     rehearse: Rehearse = False,
     no_report: NoReport = False,
     force: Force = False,
@@ -55,6 +56,7 @@ def command(
         expose: A band whose light stays on between them, for a fading test.
         resume: Finish this output's capture, wherever it stopped.
         retake: Take this band of the output again, and keep the old take. It may be repeated.
+        record: Keep every frame in NAME.frames.h5, with the rig file NAME.replay.yaml that replays them.
     """
     file = with_setup(load_rig(rig), setup)
     if repeat is not None:
@@ -97,6 +99,7 @@ def command(
             autofocus=autofocus,
             resume=resume,
             retake=retake,
+            record=record,
             force=force,
             listener=listener,
         )

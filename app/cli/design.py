@@ -159,7 +159,7 @@ def filters(
     reading = reading.among(*(each for each in catalogue if each not in IDEAL_PARTS), *library)
     with progress_bar() as progress:
         result = design_filters(
-            parts.build(catalogue, reading),
+            parts.build(catalogue, reading, base.spec.camera.colour),
             base,
             count,
             library=[reading.read(source) for source in library],
@@ -197,7 +197,7 @@ def filters(
     text = "\n".join(
         [*(f"{row[0]:>2}  {row[1]}" for row in rows), *filters_summary(result), f"Wrote {output} and {report}."]
     )
-    show(as_json, {"filters": result.optics.names} | result.figures | data | {"output": output, "report": report}, text)
+    show(as_json, {"filters": result.names} | result.figures | data | {"output": output, "report": report}, text)
 
 
 @command.command

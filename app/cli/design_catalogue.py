@@ -20,7 +20,7 @@ class CatalogueOptions:
 
     Attributes:
         centres: For `bandpasses` and `leds`, in nm, as 450,500 or 400-720:10, which is the default.
-        widths: Their widths (FWHM) in nm. By default 12,40,70, or 25 for LEDs.
+        widths: Their widths (FWHM) in nm. By default 12,40,70, 25 for LEDs, or 100 to 300 for a colour camera.
         leds: The files hold the emission of LEDs, which take the lamp's place.
         glass_data: The files hold the internal transmittance of glasses, and this table has the name, the reference
             thickness in mm and the reflection factor of each.
@@ -35,7 +35,7 @@ class CatalogueOptions:
     thickness_mm: str | None = None
     stack: bool = False
 
-    def build(self, sources: tuple[str, ...], reading: SpectraOptions) -> design.Catalogue:
+    def build(self, sources: tuple[str, ...], reading: SpectraOptions, colour: bool) -> design.Catalogue:
         """The parts of these files and built-in names together."""
         sources = sources or ("bandpasses",)
         ideal = [source for source in sources if source in IDEAL_PARTS]
@@ -48,7 +48,7 @@ class CatalogueOptions:
             if source in ideal:
                 centres = parse_wavelengths(self.centres) if self.centres else None
                 widths = numbers(self.widths, "--widths", "12,40,70") if self.widths else None
-                found.append(design.bandpasses(centres, widths, self.leds or source == "leds"))
+                found.append(design.bandpasses(centres, widths, self.leds or source == "leds", colour))
             elif self.glass_data:
                 thickness_mm = numbers(self.thickness_mm or "1,2,3", "--thickness-mm", "1,2,3")
                 found.append(design.glasses(reading.read(source), self.glass_data, thickness_mm))

@@ -31,6 +31,7 @@ class CubeOptions:
         z: The z slice to take from a TIFF stack, from 1.
         position: The stage position or image to take from a TIFF stack, from 1.
         band_files: The images of a folder that are the bands, as a quoted pattern such as `object_*.tif`.
+        bayer: The pattern of a colour camera's raw frames: RGGB, GRBG, GBRG or BGGR. Each gives three bands.
     """
 
     wavelengths: str | None = None
@@ -43,6 +44,7 @@ class CubeOptions:
     z: int | None = None
     position: int | None = None
     band_files: str | None = None
+    bayer: str | None = None
 
     def keywords(self) -> dict[str, Any]:
         """These options as `open_cube` takes them."""

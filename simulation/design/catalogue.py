@@ -23,6 +23,7 @@ MAX_PARTS = 40_000
 IDEAL_PARTS = ("bandpasses", "leds")
 USUAL_CENTRES_NM = tuple(range(400, 721, 10))
 USUAL_WIDTHS_NM = (12, 40, 70)
+BROAD_WIDTHS_NM = (100, 130, 170, 220, 300)
 USUAL_LED_WIDTHS_NM = (25,)
 
 Gaussian = tuple[float, float]
@@ -98,11 +99,11 @@ def measured(curves: Spectra, leds: bool = False) -> Catalogue:
 
 
 def bandpasses(
-    centres_nm: ArrayLike | None = None, widths_nm: ArrayLike | None = None, leds: bool = False
+    centres_nm: ArrayLike | None = None, widths_nm: ArrayLike | None = None, leds: bool = False, colour: bool = False
 ) -> Catalogue:
-    """Gaussians of every centre and width (FWHM). By default the usual ones."""
+    """Gaussians of every centre and width (FWHM). By default the usual ones, or broad ones for a `colour` camera."""
     centres = np.unique(USUAL_CENTRES_NM if centres_nm is None else centres_nm).astype(float)
-    usual = USUAL_LED_WIDTHS_NM if leds else USUAL_WIDTHS_NM
+    usual = BROAD_WIDTHS_NM if colour else USUAL_LED_WIDTHS_NM if leds else USUAL_WIDTHS_NM
     widths = np.unique(usual if widths_nm is None else widths_nm).astype(float)
     if not (centres.min() >= 200 and centres.max() <= 2500 and widths.min() >= 2 and widths.max() <= 1000):
         raise InputError("Centres must be from 200 to 2500 nm, and widths from 2 to 1000 nm.")

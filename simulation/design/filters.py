@@ -21,12 +21,13 @@ from bandrig.analysis.reflectance.validation import LEAST_SAMPLES, twin_groups
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.catalogue import IDEAL_PARTS, Catalogue, Part, bandpasses, measured
 from bandrig.simulation.design.materials import Groups, Materials
-from bandrig.simulation.design.objectives import Goal
+from bandrig.simulation.design.objectives import Goal, SquaredError
 from bandrig.simulation.design.scoring import QUICK_FOLDS, ErrorScorer, SeparationScorer
 from bandrig.simulation.design.search import AUTO_WORK, Objective, Search, exchange, exhaustive, exhaustive_work
 from bandrig.simulation.design.separation import Separation, wrong_percent
 from bandrig.simulation.design.tolerance import Delivery, Tolerance, tolerance_of
 from bandrig.simulation.design.trial_rigs import Fitting
+from bandrig.simulation.design.triples import Triples
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +108,12 @@ class FilterDesign:
     warnings: tuple[str, ...]
 
     def __repr__(self) -> str:
-        return f"<FilterDesign for {self.goal}: {', '.join(self.optics.names)}>"
+        return f"<FilterDesign for {self.goal}: {', '.join(self.names)}>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those of the parts."""
+        return tuple(part.name for part in self.parts)
 
     @property
     def optics(self) -> Optics:
@@ -117,7 +123,7 @@ class FilterDesign:
     @property
     def rank(self) -> int:
         """The position of this set among the finalists."""
-        return [each.names for each in self.finalists].index(self.optics.names)
+        return [each.names for each in self.finalists].index(self.names)
 
     @property
     def leak_shares(self) -> NDArray[np.float64]:
@@ -149,23 +155,26 @@ def choose_filters(
 ) -> FilterDesign:
     """What `bandrig.design_filters` does once it has the rig's model."""
     _check(count, goal, search, exposure_ms)
-    catalogue, delivery = _as_catalogue(catalogue), Delivery(centre_tolerance_nm, width_tolerance_percent)
+    catalogue, delivery = (
+        _as_catalogue(catalogue, rig.dyes is not None),
+        Delivery(centre_tolerance_nm, width_tolerance_percent),
+    )
     if tilt_tolerance_deg is None:
         tilt_tolerance_deg = 0 if catalogue.leds or all(part.glass for part in catalogue.parts) else Drift.tilt_deg
     drift = Drift(tilt_tolerance_deg, lamp_tolerance_k, flare_tolerance_percent)
     spectra, scorer = _scorer(library, goal, groups, ignore_brightness, range_nm, drift, seed)
-    total_ms = exposure_ms or float(rig.exposure_ms @ rig.frames)
-    fitting = Fitting(rig.optics, catalogue.leds, total_ms / count)
+    total_ms = exposure_ms or _total_ms(rig)
+    fitting = Fitting(rig.optics, catalogue.leds, total_ms / count, rig.dyes)
     owned, others = _owned_and_others(catalogue, rig, keep, fitting, count)
     bands, free = fitting.responses(owned + others, spectra, drift), count - len(owned)
     choice = range(len(owned)), slice(len(owned), None)
-    objective = scorer.objective(bands).given(*choice)
+    objective = _of_parts(scorer.objective(bands), rig).given(*choice)
     subsets, proven = _search(objective, free, search, seed, progress)
 
     sets, finalists = [_in_order(fitting, owned + [others[index] for index in each]) for each in subsets], []
     for parts, closed_form in zip(sets, objective.figures(subsets).tolist(), strict=True):
         delivered = delivery.draws(fitting, fitting.rig_with(parts), QUICK_FOLDS, seed)
-        finalists.append(Finalist(delivered[0].optics.names, closed_form, scorer.quick(delivered)))
+        finalists.append(Finalist(tuple(part.name for part in parts), closed_form, scorer.quick(delivered)))
         progress("Simulating the finalists", len(finalists), len(subsets))
     scores = np.array([each.simulated for each in finalists])
     bar = scores.min() + CONFUSION_MARGIN_PERCENT if goal == "separation" else RESCORING_MARGIN * scores.min()
@@ -177,7 +186,7 @@ def choose_filters(
 
         def chosen_for(kept: Materials) -> RigModel:
             """A search that has seen every sample would flatter, so each fold has a search of its own."""
-            problem = Separation.of(bands, kept).given(*choice)
+            problem = _of_parts(Separation.of(bands, kept), rig).given(*choice)
             best = exchange(problem, free, 1, seed, starts=_STARTS_IN_A_FOLD)[0] if free else []
             return fitting.rig_with(owned + [others[index] for index in best])
 
@@ -192,7 +201,7 @@ def choose_filters(
             )
     present, better = None, None
     if rig.signature:
-        present = scorer.figures(Fitting(rig.optics, True, total_ms / len(rig.frames)).timed(rig.optics))
+        present = scorer.figures(Fitting(rig.optics, True, total_ms / len(_shots(rig))).timed(rig.optics, rig.shots))
         better = scorer.measure(figures) < (1 - WORTHWHILE_GAIN) * scorer.measure(present)
     if better is False:
         warnings.append(
@@ -220,6 +229,19 @@ def choose_filters(
         tolerance_of(scorer, fitting, winner, delivery, progress),
         tuple(warnings),
     )
+
+
+def _shots(rig: RigModel) -> NDArray[np.intp]:
+    """A band of each of the rig's shots."""
+    return np.arange(len(rig.frames)) if rig.shots is None else np.unique(rig.shots, return_index=True)[1]
+
+
+def _total_ms(rig: RigModel) -> float:
+    return float((rig.exposure_ms * rig.frames)[_shots(rig)].sum())
+
+
+def _of_parts(objective: SquaredError | Separation, rig: RigModel) -> Objective:
+    return objective if rig.dyes is None else Triples(objective)
 
 
 def _scorer(
@@ -257,11 +279,11 @@ def _check(count: int, goal: str, search: str, exposure_ms: float | None) -> Non
         raise InputError(f"The total exposure cannot be {exposure_ms:g} ms. Give a time above zero.")
 
 
-def _as_catalogue(catalogue: Catalogue | Sets) -> Catalogue:
+def _as_catalogue(catalogue: Catalogue | Sets, colour: bool) -> Catalogue:
     if catalogue is None or isinstance(catalogue, Catalogue):
-        return catalogue or bandpasses()
+        return catalogue or bandpasses(colour=colour)
     if isinstance(catalogue, str) and catalogue in IDEAL_PARTS:
-        return bandpasses(leds=catalogue == "leds")
+        return bandpasses(leds=catalogue == "leds", colour=colour)
     return sum(map(measured, read_sets(catalogue)), Catalogue(()))
 
 
@@ -270,7 +292,9 @@ def _owned_and_others(
 ) -> tuple[list[Part], list[Part]]:
     optics, listed = base.optics, {part.name: part for part in catalogue.parts}
     curves = Spectra(optics.wavelength_nm, optics.lamp if catalogue.leds else optics.filters, optics.names)
-    known = ({part.name: part for part in measured(curves).parts} if base.signature else {}) | listed
+    known = (
+        {part.name: part for part in measured(curves).parts} if base.signature and base.dyes is None else {}
+    ) | listed
     for name in keep:
         if name not in known:
             raise InputError(f"Neither the catalogue nor the rig has a part named {name!r}. {suggest(name, known)}")
@@ -309,4 +333,6 @@ def _search(
 
 
 def _in_order(fitting: Fitting, parts: list[Part]) -> list[Part]:
-    return [parts[index] for index in np.argsort(fitting.rig_with(parts).optics.centre_nm, kind="stable").tolist()]
+    return [
+        parts[index] for index in np.argsort(fitting.by_part(fitting.rig_with(parts)).centre_nm, kind="stable").tolist()
+    ]

@@ -15,7 +15,7 @@ from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.departures import STEADY
 from bandrig.analysis.reflectance.library import Sets, output_grid, pool
 from bandrig.analysis.reflectance.readings import warn_of_leaks
-from bandrig.analysis.reflectance.rig_model import RigModel
+from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.scoring import QUICK_FOLDS, ErrorScorer
@@ -149,6 +149,7 @@ class _Planner:
 
     def timed(self, bands: NDArray[np.intp], exposure_share: float, frames: NDArray[np.int64]) -> _Plan:
         rig = self.present.take(bands)
+        frames = -least_of_shot(-frames, rig.shots)
         references = np.full(len(bands), max(REFERENCE_FRAMES, self.present.reference_frames.max()))
         rig = replace(rig, exposure_ms=rig.exposure_ms * exposure_share, frames=frames, reference_frames=references)
         return _Plan(bands, exposure_share, rig)

@@ -13,8 +13,9 @@ from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
 from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.separation import Separation
+from bandrig.simulation.design.triples import Triples
 
-Objective = SquaredError | Separation
+Objective = SquaredError | Separation | Triples
 Search = Literal["auto", "exhaustive", "exchange"]
 Subsets = NDArray[np.intp]
 

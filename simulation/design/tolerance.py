@@ -27,7 +27,7 @@ class Delivery:
 
     def draws(self, fitting: Fitting, rig: RigModel, count: int, seed: int) -> list[RigModel]:
         """Rigs whose bands are each off by an even chance within the tolerances."""
-        optics, rng, found = rig.optics, np.random.default_rng([seed, 6]), []
+        optics, rng, found = fitting.by_part(rig), np.random.default_rng([seed, 6]), []
         grid, curves, widths = (
             optics.wavelength_nm,
             optics.lamp if fitting.leds else optics.filters,

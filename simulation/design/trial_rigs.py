@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.bayer import SITES
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.reflectance.departures import STEADY, Drift
 from bandrig.analysis.reflectance.readings import unknown_modes
-from bandrig.analysis.reflectance.rig_model import RigModel, metered_exposure_ms
+from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot, metered_exposure_ms
 from bandrig.analysis.signature import Signature
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.catalogue import Part
@@ -38,11 +39,13 @@ class Fitting:
         optics: The rig as it is.
         leds: Whether the parts take the lamp's place.
         band_ms: The exposure that each band may have over all its frames.
+        dyes: Those of a colour sensor, behind which each part gives three bands.
     """
 
     optics: Optics
     leds: bool
     band_ms: float
+    dyes: NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
         lamps = self.optics.lamp / self.optics.lamp.sum(axis=1, keepdims=True)
@@ -57,27 +60,44 @@ class Fitting:
         return np.array([part.curve(self.optics.wavelength_nm) for part in parts])
 
     def rig(self, curves: NDArray[np.float64], names: Sequence[str]) -> RigModel:
-        """The rig with a band for each curve."""
+        """The rig with a band for each curve, or one for each site of a colour sensor."""
+        lamp, filters, shots = np.broadcast_to(self.optics.lamp[0], curves.shape), curves, None
         if self.leds:
             lamp = curves * LED_LEVEL_PERCENT / 100 / np.maximum(curves.sum(axis=1, keepdims=True), 1e-30)
-            return self.timed(replace(self.optics, lamp=lamp, filters=np.ones_like(curves), names=tuple(names)))
-        lamp = np.broadcast_to(self.optics.lamp[0], curves.shape)
-        return self.timed(replace(self.optics, lamp=lamp, filters=curves, names=tuple(names)))
+            filters = np.ones_like(curves)
+        if self.dyes is not None:
+            shots, names = (
+                np.arange(len(curves)).repeat(len(SITES)),
+                [f"{name} {site}" for name in names for site in SITES],
+            )
+            lamp, filters = lamp[shots], filters[shots] * np.tile(self.dyes, (len(curves), 1))
+        return self.timed(replace(self.optics, lamp=lamp, filters=filters, names=tuple(names)), shots)
 
-    def timed(self, optics: Optics) -> RigModel:
+    def by_part(self, rig: RigModel) -> Optics:
+        """The curves of one of these rigs, with one band for each part."""
+        if self.dyes is None:
+            return rig.optics
+        optics, step = rig.optics, len(SITES)
+        # At each wavelength, one of the dyes is 1.
+        filters = optics.filters.reshape(-1, step, optics.filters.shape[1]).max(axis=1)
+        names = tuple(name.rpartition(" ")[0] for name in optics.names[::step])
+        return replace(optics, lamp=optics.lamp[::step], filters=filters, names=names)
+
+    def timed(self, optics: Optics, shots: NDArray[np.intp] | None = None) -> RigModel:
         """Under sensor noise each band gets the metered frames that fit in its time, or else one short frame."""
-        exposure_ms = np.minimum(metered_exposure_ms(optics), MAX_EXPOSURE_MS)
+        exposure_ms = np.minimum(least_of_shot(metered_exposure_ms(optics), shots), MAX_EXPOSURE_MS)
         frames = references = np.full(len(exposure_ms), optics.frames)
         if optics.noise.model == "sensor":
             frames = references = np.floor(self.band_ms / exposure_ms + 1e-6).clip(1, MAX_FRAMES).astype(int)
             exposure_ms = np.minimum(exposure_ms, self.band_ms)
         elif optics.noise.model == "paper":
             frames, references = np.ones_like(frames), np.full_like(frames, PAPER_REFERENCE_FRAMES)
-        return RigModel(optics, exposure_ms, frames, references, Signature(names=optics.names, quantity="reflectance"))
+        signature = Signature(names=optics.names, quantity="reflectance")
+        return RigModel(optics, exposure_ms, frames, references, signature, dyes=self.dyes, shots=shots)
 
     def usable(self, parts: Sequence[Part]) -> NDArray[np.bool_]:
-        """Which parts pass enough light to make a band of."""
-        shares = [self.rig_with(group).white_share for group in _groups(parts)]
+        """Which parts pass enough light to make their bands of."""
+        shares = [self.rig_with(group).white_share.reshape(len(group), -1).min(axis=1) for group in _groups(parts)]
         return np.concatenate([np.empty(0), *shares]) >= LEAST_WHITE_SHARE
 
     def responses(self, parts: Sequence[Part], library: Spectra, drift: Drift = STEADY) -> Responses:
@@ -90,7 +110,7 @@ class Fitting:
     def warn_of_short_curves(self, parts: Sequence[Part]) -> str | None:
         """Tell the user of filters whose curves end where the rig still sees. Most dyes pass infrared unmeasured."""
         ranges = {part.name: part.known_nm for part in parts}
-        bare = self.rig(np.ones((1, self.optics.wavelength_nm.size)), ["unfiltered"]).optics
+        bare = self.by_part(self.rig(np.ones((1, self.optics.wavelength_nm.size)), ["unfiltered"]))
         shares = {name: float(bare.share_outside(*known_nm)[0]) for name, known_nm in ranges.items()}
         short = [name for name, share in shares.items() if share >= UNMEASURED_SHARE]
         if self.leds or not short:
