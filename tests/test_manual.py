@@ -32,7 +32,7 @@ def blocks(name, language):
 
 
 def commands(text):
-    lines = re.findall(r"^ *(?:\$ |python3 -m uv run )?bandrig (.*)", text.replace("\\\n", " "), re.MULTILINE)
+    lines = re.findall(r"^ *(?:\$ |uv run )?bandrig (.*)", text.replace("\\\n", " "), re.MULTILINE)
     return [words for line in lines if (words := shlex.split(line.partition(" #")[0]))]
 
 
