@@ -15,7 +15,7 @@ def noting_drives(motion: Motion, output: Path, resuming: bool) -> Iterator[None
     path = output.with_name(f"{output.name}.drives")
 
     def write(standing: Mapping[str, Standing]) -> None:
-        if not standing:
+        if not (standing and path.parent.is_dir()):
             path.unlink(missing_ok=True)
             return
         staged = path.with_name(f".{path.name}")
@@ -33,9 +33,8 @@ def noting_drives(motion: Motion, output: Path, resuming: bool) -> Iterator[None
             ) from error
     motion.count_from(noted)
     motion.on_move = write
-    try:
-        motion.tell()
-        yield
-        motion.hand_back()
-    finally:
-        motion.on_move = lambda standing: None
+    motion.tell()
+    yield
+    motion.hand_back()
+    # After a failure the note is kept up instead, since the drives may yet be moved or returned.
+    motion.on_move = lambda standing: None

@@ -22,7 +22,7 @@ from bandrig.drivers.errors import Cancelled
 def take_references(station: Station, folder: Path) -> None:
     """Store new references in the folder, and hold them."""
     path = free_path(folder, f"references-{datetime.now():%Y%m%d-%H%M}")
-    taken = capture_references(station.rig, path, listener=_listener(station))
+    taken = capture_references(station.rig, path, listener=listener_for(station))
     station.board.update(references=taken, misfit="", correction="stored")
 
 
@@ -70,9 +70,11 @@ def capture_anew(station: Station, folder: Path, object_id: str, operator: str, 
             object_id=object_id,
             operator=operator,
             notes=notes,
+            stack=state.stack,
+            area_mm=state.area_mm,
             object_placed=True,
             lit_before_s=station.lit_by_light_s,
-            listener=_listener(station),
+            listener=listener_for(station),
         )
     finally:
         _look_at(station, path)
@@ -88,7 +90,7 @@ def capture_more(station: Station, retake: Sequence[str]) -> None:
         raise InputError(f"{earlier.path} has been moved or deleted. Capture the object again.")
     try:
         station.board.update(judged=())
-        listener = _listener(station)
+        listener = listener_for(station)
         capture(
             station.rig,
             earlier.path,
@@ -110,7 +112,8 @@ def _look_at(station: Station, path: Path) -> None:
         station.board.update(capture=ObjectCapture(path, taken, result), **({"judged": ()} if result else {}))
 
 
-def _listener(station: Station) -> Listener:
+def listener_for(station: Station) -> Listener:
+    """One that shows a job's progress and frames, and stops it when asked."""
     board, full_scale = station.board, station.rig.camera_state().full_scale
 
     def listen(event: Event) -> None:

@@ -14,7 +14,7 @@ from bandrig.acquire.capture.references import ReferenceResult
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shown
 from bandrig.acquire.engine.suspension import dark_when_suspended
-from bandrig.acquire.live import jobs
+from bandrig.acquire.live import driving, jobs
 from bandrig.acquire.live.state import Board, Correction, LiveState
 from bandrig.acquire.live.station import Station
 from bandrig.acquire.live.viewfinder import Viewfinder
@@ -68,7 +68,7 @@ class LiveSession:
         self._references_by_setup: dict[str, ReferenceResult | None] = {}
         self._station = Station(self._board, rehearse)
         self._viewfinder = Viewfinder(self._station, idle_s)
-        self._station.prompts.watch = partial(watch_prompt, self._station, self._viewfinder)
+        self._station.prompts.watch = partial(watch_prompt, self._station, self._viewfinder, driving.OverlapGuide())
         self._job: Callable[[], object] | None = self._connect
         self._darken_at_s = 0.0
         self._lit_when_captured_s: dict[str, float] = {}
@@ -136,6 +136,28 @@ class LiveSession:
     def store_setup(self, name: str, pixel_size_um: float) -> None:
         """Write a set-up's pixel size into the rig file, and go over to that set-up. A new name adds one."""
         self._start("Storing the pixel size", partial(self._store_setup, name, pixel_size_um))
+
+    def set_extent(self, stack: str | None, area_mm: str | None) -> None:
+        """Choose the next capture's planes and area, in the words of `--stack` and `--area-mm`."""
+        self._ask(stack=stack, area_mm=area_mm)
+
+    def step_drive(self, name: str, step_um: float) -> None:
+        """Move the motorised `focus`, `x` or `y`, and leave it there."""
+        self._drive("Moving", lambda: driving.step_drive(self.rig, self._board, name, step_um))
+
+    def autofocus(self) -> None:
+        """Bring live view's band into focus."""
+        self._drive("Focusing", lambda: driving.autofocus(self.rig, self._board, jobs.listener_for(self._station)))
+
+    def _drive(self, name: str, job: Callable[[], object]) -> None:
+        viewing = self.state.viewing
+
+        def then_view_again() -> None:
+            job()
+            with self._board.lock:
+                self._board.update(viewing=None if self._board.stopped else viewing)
+
+        self._start(name, then_view_again)
 
     def take_references(self) -> None:
         """Take and store references for the objects to come. The operator is asked for what they need."""
@@ -287,7 +309,8 @@ class LiveSession:
         self._board.update(exposure_ms=None, picture=None)
 
     def _capture(self, job: Callable[[], object]) -> None:
-        job()
+        with driving.showing_estimate(self._board):
+            job()
         made = self.state.capture
         assert made is not None
         try:

@@ -61,6 +61,9 @@ class LiveState:
         off_in_s: How soon live view will take the light off.
         now_s: Seconds since 1970 by the rig's clock.
         misfit: Why the `references` cannot be used, or nothing.
+        stack, area_mm: What the next capture is to cover, as `capture` takes them.
+        driven_um: How far each drive has been stepped from where the session found it.
+        estimate: What the running capture is going to cost.
         error: What ended the last job or live view.
         notice: What else the operator should know, such as why the light went off.
     """
@@ -86,6 +89,10 @@ class LiveState:
     references: ReferenceResult | None = None
     misfit: str = ""
     capture: ObjectCapture | None = None
+    stack: str | None = None
+    area_mm: str | None = None
+    driven_um: Mapping[str, float] = field(default_factory=dict)
+    estimate: str = ""
     error: Exception | None = None
     notice: str = ""
 

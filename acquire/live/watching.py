@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bandrig.acquire.live.driving import OverlapGuide
 from bandrig.acquire.live.state import Picture
 from bandrig.acquire.live.station import Station
 from bandrig.acquire.live.viewfinder import SIMULATED_FRAME_S, Viewfinder
@@ -24,7 +25,9 @@ _PLACING = ("white", "object", "target", "trap", "clear", "change")
 _AIM, _TOLERATED = 0.7, (0.25, 0.97)
 
 
-def watch_prompt(station: Station, viewfinder: Viewfinder, step: Step, answered: Callable[[], bool]) -> None:
+def watch_prompt(
+    station: Station, viewfinder: Viewfinder, guide: OverlapGuide, step: Step, answered: Callable[[], bool]
+) -> None:
     """Stream until the prompt is answered, or until the light has to go off. An automatic light is off afterwards.
 
     It is lit for placing and focusing. While a wheel is turned by hand any filter may pass, so then it stays dark.
@@ -54,7 +57,7 @@ def watch_prompt(station: Station, viewfinder: Viewfinder, step: Step, answered:
                 station.pace.restart()
                 started_s = time.monotonic()
                 for frame in frames:
-                    board.update(picture=Picture(frame, name, full_scale))
+                    board.update(picture=Picture(guide.over(frame, step, rig), name, full_scale))
                     time.sleep(max(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0), 0))
                     station.pass_time()
                     factor = (
@@ -79,7 +82,17 @@ def _band_for(station: Station, step: Step) -> int:
     if step.action == "clear":
         return next(index for index in indices if bands[index].kind == "transmittance")
     exciting = {band.beam.lamp for band in bands if band.kind == "luminescence"}
-    return min(indices, key=lambda at: (bands[at].beam.lamp in exciting, not bands[at].plain, at != state.band))
+    # During a move the wheel stays where the capture has put it.
+    slot = station.rig.wheel.position() if step.action == "move" and station.rig.wheel else None
+    return min(
+        indices,
+        key=lambda at: (
+            bands[at].beam.lamp in exciting,
+            not bands[at].plain,
+            slot not in (None, bands[at].position),
+            at != state.band,
+        ),
+    )
 
 
 def _exposure_factor(frame: Frame, full_scale: int) -> float:

@@ -15,6 +15,7 @@ from bandrig.analysis.formats.native import read_native
 from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.multivariate.components import pca
 from bandrig.analysis.rendering import band_look, look_of, offered
+from bandrig.analysis.rendering.colour_maps import colour_table
 from bandrig.report.page import Page
 from bandrig.report.pictures import PALETTE, image_png, thinned, to_bytes
 from bandrig.report.plots import Plot
@@ -35,6 +36,7 @@ def write_capture_report(cube_path: Path, path: Path) -> None:
         # A failed verdict is said above, and an analysis would log it again.
         preview = replace(cube, data=bands, flags=thinned(cube.flags), noise=None, height_um=None, verdict=None)
         _pictures(page, preview, field_um)
+        _heights(page, cube)
         _figures(page, result, cube, bands)
         _scores(page, preview, field_um)
     _checks(page, result)
@@ -75,6 +77,21 @@ def _pictures(page: Page, cube: Cube, field_um: float | None) -> None:
     small = replace(cube, data=cube.data[:, ::2, ::2], flags=None)
     greys = {cube.names[band]: band_look(small, [band]).picture(small)[..., 0] for band in _some(count, MOST_PICTURES)}
     page.pictures({name: image_png(grey) for name, grey in greys.items()}, 176, field_um)
+
+
+def _heights(page: Page, cube: Cube) -> None:
+    if cube.height_um is None:
+        return
+    step, unit = -(-max(cube.shape[1:]) // 512), "mm" if cube.pixel_size_um else "px"
+    height_um = np.asarray(cube.height_um[::step, ::step])
+    high, wide = (size * (cube.pixel_size_um or 1000) / 1000 for size in cube.shape[1:])
+    low_um, high_um = np.nanmin(height_um), np.nanmax(height_um) + 1
+    plot, colours = Plot(unit, unit, (620, round(60 + 480 * min(high / wide, 1.5)))), colour_table("viridis")
+    shades = np.nan_to_num(255 * (height_um[::-1] - low_um) / (high_um - low_um)).astype(int)
+    plot.image(colours[shades], (0, wide), (0, high))
+    plot.colour_bar(colours, (float(low_um), float(high_um)))
+    page.heading("Heights")
+    page.pictures({"In µm above where the focus was left. Bare areas and glints are filled in from around them.": plot})
 
 
 def _figures(page: Page, result: CaptureResult, cube: Cube, bands: NDArray[np.float32]) -> None:

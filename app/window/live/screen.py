@@ -76,6 +76,8 @@ class Screen(QObject):
     def _caption(self, state: LiveState) -> str:
         if self._still or self._frame is None:
             return self._still.caption if self._still else ""
+        if state.live and state.prompt and state.prompt.action == "move" and state.prompt.device != "focus":
+            return "● Live: move until nothing looks double"
         if state.live:
             return f"● Live{' on the white' if state.viewing == 'white' else ''}, band {self._frame.band}"
         return f"Band {self._frame.band}" if state.job and not state.prompt else f"Not live: band {self._frame.band}"

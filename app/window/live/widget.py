@@ -17,6 +17,7 @@ from bandrig.window.colours import MUTED, WARNING
 from bandrig.window.listening import Warnings
 from bandrig.window.live import words
 from bandrig.window.live.capture_panel import CapturePanel
+from bandrig.window.live.drive_bar import DriveBar
 from bandrig.window.live.measuring import SetupBox
 from bandrig.window.live.overlay import OverlayBox
 from bandrig.window.live.parts import BUTTON_STYLE, Button, Note, beside, scrolling
@@ -53,6 +54,7 @@ class LiveWindow(QWidget):
         self.setup, self.overlay = SetupBox(session, self.picture), OverlayBox(session, self.picture, self.banner.error)
         self.viewing = ViewingPanel(session, self.picture, self.overlay)
         self.capturing = CapturePanel(session, operator, self._release, self.setup)
+        self.drives = DriveBar(session)
         self.showing = Screen(self.picture, self.viewing)
         self.reconnect = Button("Reconnect", session.reconnect, "F5", "Read the rig file and open its devices again")
         self.keys = Button("Keys", self._list_keys, "F1", "List the keys")
@@ -90,6 +92,7 @@ class LiveWindow(QWidget):
         foot.setContentsMargins(10, 4, 10, 4)
         foot.setSpacing(10)
         whole.addLayout(body, 1)
+        whole.addWidget(self.drives)
         whole.addLayout(foot)
         whole.setContentsMargins(0, 4, 0, 0)
         whole.setSpacing(0)
@@ -100,7 +103,7 @@ class LiveWindow(QWidget):
         if state is before:
             return
         self.state = state
-        for part in (self.step, self.viewing, self.capturing, self.showing, self.setup, self.overlay):
+        for part in (self.step, self.viewing, self.capturing, self.drives, self.showing, self.setup, self.overlay):
             part.refresh(state)
         self._tell(before, state)
         self.reconnect.setEnabled(not state.busy)
