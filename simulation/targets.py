@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bandrig.analysis.registration.printable import scattered_dots
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.painting import Canvas, disc
 from bandrig.simulation.scene import Painted
@@ -16,11 +17,8 @@ def registration_target(rows: int, columns: int) -> Painted:
     shift and scale can lay one picture of it on another.
     """
     materials = Spectra(np.array([200.0, 2500.0]), np.array([[0.85, 0.85], [0.04, 0.04]]), ("paper", "ink"), "target")
-    rng = np.random.default_rng(0)
     pitch_px = float(np.clip(math.sqrt(rows * columns) / 32, 6, 40))
-    cells = np.add.outer(1j * np.arange(rows / pitch_px), np.arange(columns / pitch_px)).ravel()
-    centres = (cells + rng.uniform(0, 1, (cells.size, 2)) @ np.array([1, 1j])) * pitch_px
-    radii = rng.uniform(0.15, 0.48, cells.size) * pitch_px
+    centres, radii = scattered_dots(rows, columns, pitch_px)
     canvas = Canvas(rows, columns, materials)
     dots = [disc(centre, radius) for centre, radius in zip(centres, radii, strict=True)]
     canvas.paint("ink", dots, soften_px=0.6)

@@ -134,11 +134,12 @@ def test_a_band_reaches_the_system_before_it_is_marked_as_done(monkeypatch, tmp_
 
 def test_a_log_that_a_kill_may_have_torn_is_copied_before_it_grows(tmp_path):
     path = tmp_path / "cube.h5"
+    rig = tiny().changed(setup={"registration": "target"})  # So that the log holds only the whites.
     with pytest.raises(Cancelled):
-        bandrig.capture(tiny(), path, listener=stop_at("closing white", "green", 2, Cancelled()))
+        bandrig.capture(rig, path, listener=stop_at("closing white", "green", 2, Cancelled()))
     with h5py.File(path, "r+") as file:
         first = file["shots/taken/1/mean"][()]
         file["shots/begun"][()] = 2
         file.create_group("shots/taken/2")
-    assert bandrig.capture(tiny(), path, resume=True).verdict == "pass"
+    assert bandrig.capture(rig, path, resume=True).verdict == "pass"
     assert np.array_equal(stored(path, "shots/taken/1/mean"), first) and stored(path, "shots/begun") == 3
