@@ -15,7 +15,7 @@ from .analysis.formats.cubes import open_cube as open_cube
 from .analysis.formats.cubes import save_cube as save_cube
 from .analysis.formats.spectra_files import read_spectra as read_spectra
 from .analysis.formats.spectra_files import save_spectra as save_spectra
-from .analysis.imported_correction import correct_imported as correct_imported
+from .analysis.imported.correction import correct_imported as correct_imported
 from .analysis.materials import classify as classify
 from .analysis.materials import match as match
 from .analysis.materials import measure_spots as measure_spots

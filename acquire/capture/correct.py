@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bandrig.acquire.capture.conditions import require_fitting
 from bandrig.acquire.capture.destination import require_hdf5
 from bandrig.acquire.capture.result import CaptureResult, finished
@@ -19,14 +17,9 @@ from bandrig.acquire.store.records import ReferenceSet, Registration
 from bandrig.acquire.store.reference_store import stored_references
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.claims import claimed
-from bandrig.analysis.formats.convert import Converted
-from bandrig.analysis.formats.cubes import open_cube, refuse_replacing_cubes, save_cube
 from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES
 from bandrig.analysis.formats.output import PathLike, check_output, refuse_replacing
-from bandrig.analysis.formats.references import open_reference
 from bandrig.analysis.imported.tile import band_reflectances
-from bandrig.analysis.imported_correction import corrected_cube
-from bandrig.analysis.progress import Progress, silent
 
 
 def correct(
@@ -89,44 +82,6 @@ def correct(
             result = replace(finished(new, listener, step="correct"), path=path)
             stack.close()
     return result
-
-
-def correct_imported(
-    cube: PathLike,
-    output: PathLike,
-    *,
-    white: PathLike,
-    dark: PathLike | None = None,
-    white_reflectance: float | PathLike | None = None,
-    full_scale: float | None = None,
-    force: bool = False,
-    progress: Progress = silent,
-    **reading: Any,
-) -> Converted:
-    """Turn counts from other software into reflectance, by their dark and white. Any formats serve.
-
-    Args:
-        cube: The counts.
-        output: The cube to write.
-        white: The white. One with another number of rows is averaged as a line scan. `FILE#NAME` picks an array of a
-            MAT file, and `FOLDER#PATTERN` some images of a folder.
-        dark: The dark, for each band or as one image. Leave it out only if it has been subtracted from both.
-        white_reflectance: What the white tile reflects: a number, or its certified curve.
-        full_scale: The count at which the camera saturates, so that clipped pixels are flagged.
-        force: Replace `output`, once the new cube is complete.
-        progress: Told of the rows written.
-        reading: Options of `open_cube`. They also settle what the references' files leave open.
-    """
-    with ExitStack() as stack:
-        counts = stack.enter_context(open_cube(cube, **reading))
-        counts.require_usable()
-        whites = stack.enter_context(open_reference(white, cube, reading))
-        darks = stack.enter_context(open_reference(dark, cube, reading)) if dark else None
-        refuse_replacing_cubes(output, [each.source for each in (counts, whites, darks) if each])
-        reflectances = np.array(band_reflectances(1.0 if white_reflectance is None else white_reflectance, counts))
-        corrected = corrected_cube(counts, darks, whites, reflectances, full_scale)
-        save_cube(corrected, output, force=force, progress=progress)
-    return Converted.of_cube(corrected, output)
 
 
 def _require_fitting(record: ReferenceSet, source: PathLike, file: CaptureFile) -> None:

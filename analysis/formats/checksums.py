@@ -160,7 +160,7 @@ class Seal:
         return [
             path
             for path, (dtype, shape, _) in self.datasets.items()
-            if len(shape) > 1 and math.prod(shape) and "O" not in dtype and not path.startswith("/optics/")
+            if len(shape) > 1 and all(shape) and "O" not in dtype and not path.startswith("/optics/")
         ]
 
     def sums(self, path: str) -> Sums:

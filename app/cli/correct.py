@@ -6,7 +6,7 @@ from pathlib import Path
 from bandrig.acquire.capture.correct import correct
 from bandrig.acquire.store.records import Registration
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.imported_correction import correct_imported
+from bandrig.analysis.imported.correction import correct_imported
 from bandrig.cli.capturing import NoReport, progress_listener, show_capture
 from bandrig.cli.common import BAD_CAPTURE, Force, Json, Output, progress_bar, show
 from bandrig.cli.inputs import AS_STORED, CubeOptions

@@ -7,7 +7,7 @@ import bandrig
 from bandrig import Cube, Flag, InputError
 from bandrig.analysis.averaging import FrameSums
 from bandrig.analysis.correction import reference_flags, to_reflectance
-from bandrig.analysis.imported_correction import corrected_cube
+from bandrig.analysis.imported.correction import corrected_cube
 from support import run
 
 

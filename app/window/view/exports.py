@@ -35,7 +35,8 @@ def export_spectra(document: Document, findings: Findings, path: Path) -> None:
         parts |= {f"{name} estimation std": probe.estimation} if document.calibration else {}
         header += parts
         columns += parts.values()
-    past = document.cube.provenance.derive("view", calibration=document.calibration and document.calibration.provenance)
+    calibration = document.calibration.provenance if document.calibration else None
+    past = document.cube.provenance.derive("view", calibration=calibration)
     with new_file(path, force=True) as staged:
         write_table(staged, header, np.transpose(columns).tolist())
         write_sidecar(staged, {"provenance": past.to_dict()})

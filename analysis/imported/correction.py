@@ -16,9 +16,9 @@ from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.convert import Converted
 from bandrig.analysis.formats.cubes import CubeLike, open_cube, refuse_replacing_cubes, save_cube
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.formats.references import open_reference
 from bandrig.analysis.imported.checks import FULL_SCALES, NEVER_CHECKED, Finding, Survey, graded, image_findings
 from bandrig.analysis.imported.matching import CORRECTED, Reference, exposure_ratio, fitted
+from bandrig.analysis.imported.opening import open_reference
 from bandrig.analysis.imported.tile import band_reflectances
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.provenance import Provenance, worst
