@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from live_support import finish, next_frame, set_flaws, until, write_rig
 
-from bandrig import capture, read_capture
+from bandrig import capture, load_rig, read_capture
 from bandrig.acquire.live.naming import free_path
 from bandrig.acquire.live.session import LiveSession
 from bandrig.analysis.errors import InputError
@@ -342,3 +342,39 @@ def test_a_name_is_taken_by_a_cube_a_page_or_an_unfinished_capture(tmp_path):
         (tmp_path / name).touch()
     assert free_path(tmp_path, "a").name == "a-4.h5"
     assert free_path(tmp_path, "b.unfinished").name == "b-unfinished.h5"
+
+
+def test_a_prompt_has_a_live_picture_whose_light_counts_and_never_is_the_ultraviolet(tmp_path):
+    rig = load_rig("conservation", camera={"width": 64, "height": 64}, light={"budget_s": 0.6})
+    with LiveSession(rig, tmp_path) as session:
+        finish(session)
+        session.select_band(8)
+        session.view("white")
+        state = until(session, lambda state: state.prompt and state.picture)
+        assert (state.picture.band, state.live, state.lamp) == ("450", True, "on")
+        state = until(session, lambda state: state.notice and state.lamp == "off")
+        assert state.prompt and not state.live and "light.budget_s" in state.notice
+        assert state.lit_by_light_s.keys() == {"light"} and state.lit_s >= 0.25
+
+
+def test_each_set_up_has_its_own_pixel_size_and_references(start):
+    session = start(
+        {
+            "setup": {"name": "wide", "pixel_size_um": None},
+            "setups": {"wide": {"pixel_size_um": 14}, "close": {"pixel_size_um": 7}},
+        }
+    )
+    wide = session.state.references.path
+    session.choose_setup("close")
+    finish(session)
+    assert (session.state.references, session.state.obstacle) == (None, "Take or load references first.")
+    session.take_references()
+    finish(session)
+    assert captured(session).cube.pixel_size_um == 7
+    for step in (session.next_object, session.reconnect):
+        step()
+        finish(session)
+    assert session.state.rig.spec.setup.name == "close"
+    session.choose_setup("wide")
+    finish(session)
+    assert (session.state.references.path, session.state.obstacle) == (wide, "")

@@ -7,9 +7,10 @@ import threading
 import numpy as np
 import pytest
 from live_support import set_flaws, write_rig
-from window_support import LEFT, PATIENCE_MS, Qt, colour_at, scroll
+from scipy import ndimage
+from window_support import LEFT, PATIENCE_MS, Qt, click, colour_at, scroll
 
-from bandrig import capture_references, read_capture
+from bandrig import Cube, capture_references, load_rig, read_capture, save_cube
 from bandrig.acquire.live.session import LiveSession
 from bandrig.drivers.errors import DeviceError
 from bandrig.simulation.camera import SimulatedCamera
@@ -119,6 +120,7 @@ def test_capture_a_fault_its_retake_and_the_next_object(start, tmp_path):
 def test_a_cube_opens_for_analysis_and_is_let_go_for_a_retake(start):
     hand = start()
     hand.do(hand.panel.take)
+    assert not hand.do(hand.panel.capture) and "has no name" in hand.window.banner.text
     hand.do(hand.panel.capture)
     hand.click(hand.panel.view)
     viewer = hand.window.viewer
@@ -135,7 +137,7 @@ def test_live_view_by_the_keys(start):
     hand.press("l")
     hand.wait(lambda: window.state.prompt)
     hand.press(Qt.Key.Key_Return)
-    hand.wait(lambda: window.picture.caption == "● Live, band blue")
+    hand.wait(lambda: window.picture.caption == "● Live, band blue" and not window.state.prompt)
     hand.press("3")
     hand.wait(lambda: window.picture.caption == "● Live, band red")
     assert "ON" in viewing.lamp.text()
@@ -195,6 +197,7 @@ def test_an_unplugged_camera_gives_a_message_and_the_capture_resumes(start, monk
     hand = start()
     window, panel = hand.window, hand.panel
     hand.do(panel.take)
+    panel.object_id.setText("bowl")
     bench = set_flaws(hand.session, lost_frame={"band": "red"})
     hand.do(panel.capture)
     assert (bench.fired["lost_frame"], bench.lit) == (1, False)
@@ -238,6 +241,7 @@ def test_devices_run_off_the_gui_thread_and_stop_cancels_a_capture(start, monkey
             assert hand.session.state.progress is None or go_on.wait(60)
 
     monkeypatch.setattr(SimulatedCamera, "frames", stalling)
+    hand.panel.object_id.setText("bowl")
     hand.click(hand.panel.capture)
     hand.wait(lambda: hand.window.state.prompt)
     hand.click(hand.window.step.done)
@@ -248,6 +252,58 @@ def test_devices_run_off_the_gui_thread_and_stop_cancels_a_capture(start, monkey
     hand.settle()
     assert threads and threading.current_thread() not in threads
     assert (hand.panel.capture.text(), hand.session.rig.bench.lit) == ("Resume", False)
+
+
+def test_warnings_come_while_the_object_is_there_and_a_retake_mends_them(start):
+    hand = start()
+    window, panel = hand.window, hand.panel
+    hand.do(panel.take)
+    bench = set_flaws(hand.session, defocus_px={"red": 1.5})
+    panel.object_id.setText("bowl")
+    hand.click(panel.capture)
+    hand.wait(lambda: window.state.prompt)
+    hand.click(window.step.done)
+    hand.wait(lambda: window.state.prompt and window.state.prompt.action == "white")
+    assert (bench.view.shown, hand.verdicts()[2]) == ("object", "warn")
+    assert "WARN" in panel.details.toPlainText() and "`" not in panel.details.toPlainText()
+    assert window.step.text.text().startswith("Read the warnings first")
+    hand.do(window.step.stop)
+    set_flaws(hand.session)
+    assert panel.capture.text().startswith("Retake") and panel.resume.isVisible()
+    hand.do(panel.capture)
+    assert hand.verdicts() == ["pass"] * 3 and window.state.capture.result
+
+
+def test_a_ruler_sets_the_pixel_size_of_a_new_set_up(start, tmp_path):
+    hand = start({"setup": {"name": "wide"}})
+    box, picture = hand.window.setup, hand.window.picture
+    hand.click(hand.window.viewing.live)
+    hand.frames(1)
+    hand.click(box.measure)
+    for x in (10, 110):
+        click(picture.box, x, 50)
+    box.length.setValue(0.5)
+    box.name.setText("close")
+    hand.do(box.store)
+    assert load_rig(tmp_path / "rig.yaml").spec.setups["close"].pixel_size_um == pytest.approx(5, rel=0.01)
+    assert box.setups.currentText().startswith("close: ") and picture.scale_bar()[1].endswith("µm")
+    assert [box.setups.itemText(0), box.setups.count()] == ["wide: 14 µm", 2]
+
+
+def test_an_earlier_cube_says_how_to_put_the_object_back(start, tmp_path):
+    hand = start()
+    truth = hand.session.rig.truth()
+    save_cube(Cube(ndimage.rotate(truth, 10, (2, 1), reshape=False, mode="nearest")), tmp_path / "then.h5")
+    hand.window.overlay.load(tmp_path / "then.h5")
+    hand.click(hand.window.viewing.live)
+    hand.wait(lambda: "On the screen" in hand.window.overlay.note.text())
+    assert hand.window.overlay.note.text() == "On the screen, turn it 10° anticlockwise."
+    assert hand.window.picture.overlay.image.any()
+
+
+def test_it_fits_a_full_hd_screen_at_a_scale_of_two(start):
+    least = start().window.minimumSizeHint()
+    assert least.width() <= 944 and least.height() <= 490
 
 
 @pytest.mark.parametrize("button", ["live", "take"])

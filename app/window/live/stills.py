@@ -1,15 +1,15 @@
 """Pictures of a finished cube, to look at while its object is still on the stage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import preview_srgb
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.native import read_native
 from bandrig.analysis.monitor import display_bytes
+from bandrig.analysis.rendering import look_of, offered
 from bandrig.report.pictures import preview_step, thinned
 
 GREYS = 4095
@@ -30,10 +30,15 @@ def captured(path: Path, band: int | None) -> Still:
     """One band at full size with its clipped pixels or, for None, a colour preview where the bands allow one."""
     with read_native(path) as cube:
         white, shape = np.float32((cube.full_scale or 1) if cube.quantity == "counts" else 1), cube.shape[1:]
-        if band is None and cube.quantity != "counts" and cube.shape[0] <= MOST_COLOUR_BANDS:
-            colour = preview_srgb(np.nan_to_num(thinned(cube.data, 1024)), cube.wavelength_nm)
-            if colour is not None:
-                return Still(colour, preview_step(shape, 1024), shape, f"{path.name}, colour estimated from the bands")
+        if (
+            band is None
+            and cube.quantity != "counts"
+            and cube.shape[0] <= MOST_COLOUR_BANDS
+            and "colour" in offered(cube)
+        ):
+            preview = replace(cube, data=thinned(cube.data, 1024), flags=None, noise=None, height_um=None)
+            colour = look_of(cube).picture(preview)
+            return Still(colour, preview_step(shape, 1024), shape, f"{path.name}, colour estimated from the bands")
         band = band or 0
         assert cube.flags is not None
         greys = (np.nan_to_num(cube.data[band] / white).clip(0, 1) * GREYS).astype(np.uint16)
