@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bandrig.acquire.capture.destination import Destination
 from bandrig.acquire.capture.recipes import band_recipes
@@ -54,17 +55,15 @@ def capture_series(
     *,
     expose: str | None = None,
     references: PathLike | None = None,
-    object_id: str = "",
-    operator: str = "",
-    notes: str = "",
     fields: Mapping[str, str] | None = None,
     force: bool = False,
     listener: Listener = ignore,
+    **options: Any,
 ) -> list[CaptureResult]:
     """Capture an object that stays on the stage `count` times, `every_s` from one start to the next.
 
     The light budgets hold for the whole series, and each cube's `lit_s` is all the light up to its end. The series
-    ends early at a capture that fails. The other arguments are those of `capture`.
+    ends early at a capture that fails. The other arguments and `options` are those of `capture`.
 
     Args:
         output: NAME.h5 gives NAME-01.h5 and so on, and NAME-references.h5 unless `references` are given.
@@ -79,26 +78,27 @@ def capture_series(
             references = check_output(Path(output).with_stem(f"{Path(output).stem}-references"), force)
             capture_references(engine, references, force=force, listener=listener)
         file, had_s, series = engine.file, dict[str, float](), uuid.uuid4().hex[:8]
-        started_s = 0.0
+        started_s, each_s = 0.0, dict[str, float]()
         try:
             if file.spec.drift.white_after is None:
                 # The white would take the object's place.
                 engine.file = file.changed(drift={"white_after": False})
             for number, path in enumerate(paths):
                 if number:
+                    _require_light(engine, had_s, each_s)
                     had_s = _wait(engine, started_s + every_s - engine.now_s(), expose, had_s, listener)
                 else:
                     engine.shown_unsure |= engine.attended
                     engine.place("object")
                 started_s = engine.now_s()
                 told = {**(fields or {}), SERIES_FIELD: f"{series}, {number + 1} of {count}"}
-                details = {"object_id": object_id, "operator": operator, "notes": notes, "fields": told}
                 results.append(
                     capture(
                         engine,
                         path,
                         references=references,
-                        **details,
+                        fields=told,
+                        **options,
                         force=force,
                         object_placed=True,
                         lit_before_s=had_s,
@@ -111,6 +111,7 @@ def capture_series(
                     )
                     break
                 with CaptureFile(path) as written:
+                    each_s = {name: lit_s - had_s.get(name, 0.0) for name, lit_s in written.lit_by_light_s.items()}
                     had_s = dict(written.lit_by_light_s)
         except BaseException as error:
             if results:
@@ -144,6 +145,13 @@ def _require_possible(engine: Engine, count: int, every_s: float, expose: str | 
                 f"The series would light the object for {lit_s:g} s, but `{overrun[0]}` is {overrun[1]:g}. "
                 "Shorten it, or raise that."
             )
+
+
+def _require_light(engine: Engine, had_s: dict[str, float], each_s: dict[str, float]) -> None:
+    """A capture that the budget would cut short is not begun."""
+    with engine.running(had_s=had_s) as dose:
+        if overrun := dose.overrun(each_s):
+            raise InputError(f"Another capture would take the object past `{overrun[0]}`, which is {overrun[1]:g} s.")
 
 
 def _wait(

@@ -54,6 +54,7 @@ def watch_prompt(
             exposure_ms = min(known_ms or metered_ms or 10.0, LONGEST_MS)
             view = replace(Pose(wheels if step.action in _PLACING else {}), beam=pose.beam if lit else None)
             with rig.glancing(view, exposure_ms, on_object) as frames:
+                station.publish()
                 station.pace.restart()
                 started_s = time.monotonic()
                 for frame in frames:

@@ -59,26 +59,20 @@ def command(
         record: Keep every frame in NAME.frames.h5, with the rig file NAME.replay.yaml that replays them.
     """
     file = with_setup(load_rig(rig), setup)
+    options: dict[str, Any] = {"references": references, "object_id": object_id, "operator": operator, "notes": notes}
+    options |= {
+        "fields": lab_fields(fields),
+        "stack": stack,
+        "area_mm": area_mm,
+        "autofocus": autofocus,
+        "force": force,
+    }
     if repeat is not None:
-        if resume or retake:
-            raise InputError("A series cannot be resumed or retaken. Do that with one of its cubes, without --repeat.")
-        details: dict[str, Any] = {
-            "object_id": object_id,
-            "operator": operator,
-            "notes": notes,
-            "fields": lab_fields(fields),
-        }
+        if resume or retake or record:
+            raise InputError("A series cannot be resumed, retaken or recorded. Do that without --repeat.")
         with open_rig(file, rehearse=rehearse) as opened, progress_listener() as listener:
             results = capture_series(
-                opened,
-                output,
-                repeat,
-                seconds(every or "0"),
-                expose=expose,
-                references=references,
-                **details,
-                force=force,
-                listener=listener,
+                opened, output, repeat, seconds(every or "0"), expose=expose, listener=listener, **options
             )
         return show_series(results, not no_report, force, as_json)
     if every or expose:
@@ -86,21 +80,5 @@ def command(
     Destination(output).check(may_exist=force or resume or bool(retake))
     report = None if no_report else report_beside(output, force)
     with open_rig(file, rehearse=rehearse) as opened, progress_listener() as listener:
-        result = capture(
-            opened,
-            output,
-            references=references,
-            object_id=object_id,
-            operator=operator,
-            notes=notes,
-            fields=lab_fields(fields),
-            stack=stack,
-            area_mm=area_mm,
-            autofocus=autofocus,
-            resume=resume,
-            retake=retake,
-            record=record,
-            force=force,
-            listener=listener,
-        )
+        result = capture(opened, output, resume=resume, retake=retake, record=record, listener=listener, **options)
     return show_capture(result, report, as_json)

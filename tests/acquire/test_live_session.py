@@ -311,12 +311,13 @@ def test_references_that_no_longer_fit_are_named_before_any_light(start, tmp_pat
     session.rig.bench.clock.skip(9 * 3600)
     assert "over 8 h old" in until(session, lambda state: state.obstacle).obstacle
     write_rig(tmp_path, setup={"name": "closer"})
+    lit_s = session.state.lit_s
     session.reconnect()
     finish(session)
     session.capture()
     assert finish(session) == []
     assert "zoom and iris" in str(session.state.error)
-    assert session.state.lit_s == pytest.approx(0, abs=1e-9)
+    assert session.state.lit_s == pytest.approx(lit_s, abs=1e-9)
     assert start(referenced=False, references=held.path).state.obstacle == ""
 
 
