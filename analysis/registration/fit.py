@@ -170,6 +170,6 @@ def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...], w
         values = values + step / max(moved_px / 2, 1)
         if done:
             reach = np.abs(centres + design[:, :2] @ values - np.array(level.band.shape) / 2) + SIDE_PX
-            cells = max(np.count_nonzero((reach < np.array(level.band.shape) / 2).all(axis=1)), len(used))
+            cells = max(int(np.count_nonzero((reach < np.array(level.band.shape) / 2).all(axis=1))), len(used))
             fit = Fit(values * units, terms, equations, solution, moved_px * (1 if settled else 3), level, shape, cells)
             return fit if fit.spread_px < 3 * factor else None
