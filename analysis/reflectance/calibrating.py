@@ -1,40 +1,35 @@
 """Fitting a calibration: from a chart in one cube, from one cube a patch, or from the rig's model alone."""
 
 import logging
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.formats.cubes import CubeLike, open_cube, usable_cube
+from bandrig.analysis.formats.cubes import CubeLike
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate.selection import Bands
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress
-from bandrig.analysis.provenance import Provenance
-from bandrig.analysis.reflectance.band_fit import LEAST_PATCHES_FOR_CURVES, Curves
+from bandrig.analysis.reflectance.band_fit import LEAST_PATCHES_FOR_CURVES
 from bandrig.analysis.reflectance.calibration import Calibration
+from bandrig.analysis.reflectance.captures import ChartCaptures, opened
 from bandrig.analysis.reflectance.chart_fit import ChartFit
-from bandrig.analysis.reflectance.charts import Chart, pair_captures, read_chart, read_whole_frame
-from bandrig.analysis.reflectance.choosing import used_bands
+from bandrig.analysis.reflectance.charts import Chart
 from bandrig.analysis.reflectance.departures import MOST_TILT_DEG, Drift, shift_share
 from bandrig.analysis.reflectance.diagnosis import Diagnosis, Geometry
 from bandrig.analysis.reflectance.estimators import EstimatorName, names_for
-from bandrig.analysis.reflectance.layouts import possible_layouts
-from bandrig.analysis.reflectance.library import Sets, output_grid, overlap, pool, supporting_library, thinned
+from bandrig.analysis.reflectance.library import Sets, output_grid, pool, supporting_library, thinned
 from bandrig.analysis.reflectance.lighting import Lighting
 from bandrig.analysis.reflectance.methods import Methods, evenly_lit
 from bandrig.analysis.reflectance.mixture import Mixture
 from bandrig.analysis.reflectance.readings import BandModel, Samples, simulate, warn_of_leaks, with_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
-from bandrig.analysis.reflectance.scene import Flare, Obliquity, scene_light
+from bandrig.analysis.reflectance.scene import Obliquity
 from bandrig.analysis.reflectance.uncertainty import Landmarks
 from bandrig.analysis.reflectance.validation import Errors, Validation
 from bandrig.analysis.reflectance.verification import Verification, verify_on_chart
@@ -45,7 +40,6 @@ log = logging.getLogger(__name__)
 
 FADGI_MEAN, FADGI_P90 = 2.0, 4.0
 """The CIEDE2000 under which FADGI's colour thresholds want the mean and the 90th percentile."""
-LEAST_WITHIN_INTERVAL = 0.85
 UNKNOWN_RIG = Drift(lamp_k=350, flare_percent=1)
 """How far a rig that was never measured may well be from its file."""
 
@@ -116,90 +110,62 @@ def fit_calibration(
     """What `bandrig.calibrate` does once it has the rig's model."""
     names_for(estimator)
     listed: list[Any] = [] if cubes is None else list(cubes) if isinstance(cubes, list | tuple) else [cubes]
-    if len(listed) != 1 and (grid or layout or corners is not None):
-        raise InputError("A grid, corners or layout describe a chart in one cube. Give one cube, or leave them out.")
     if (verify is None) != (not verify_reference) or (verify is None and verify_corners is not None):
         raise InputError("A second chart needs both its cube, as --verify, and its spectra, as --verify-reference.")
-    if not listed and rig is None:
-        raise InputError("There is nothing to calibrate from. Give a cube of a chart, or --rig to use the rig's model.")
     oblique, spectra = _checked(geometry, bool(listed), field_angle_deg), pool(reference)
     second = pool(verify_reference) if verify_reference else None
+    given = ChartCaptures.read(
+        listed,
+        spectra,
+        rig=rig,
+        grid=grid,
+        corners=corners,
+        layout=layout,
+        bands=bands,
+        trap=trap,
+        reading=reading,
+        progress=progress,
+    )
+    cube, chart, optics = given.cube, given.chart, given.cube.optics
+    estimated_nm = output_grid(
+        spectra.wavelength_nm, cube.wavelength_nm if optics is None else optics.centre_nm, range_nm
+    )
 
-    with _opened(listed[0], reading) if listed else nullcontext(_stand_in(rig)) as whole:
-        signature = Signature.of(whole) if listed or rig is None else rig.require_curves()
-        whole = replace(whole, optics=_optics_of(whole, rig if listed else None), on_close=None)
-        used = used_bands(whole, bands, spectra.range_nm)
-        cube, chart = whole.take(used), None
-        optics, curves = cube.optics, Curves.of(spectra.wavelength_nm, cube)
-        estimated_nm = output_grid(
-            spectra.wavelength_nm, cube.wavelength_nm if optics is None else optics.centre_nm, range_nm
-        )
-        if len(listed) == 1:
-            layouts = possible_layouts(spectra, grid, layout)
-            chart = read_chart(cube, curves.near @ spectra.values.T, layouts, corners, progress)
-            scenes = np.tile(scene_light(cube), (len(chart.patches), 1))
-        elif listed:
-            chart, scenes, past = _read_captures(listed, reading, signature, used, spectra, curves, progress)
-            cube = replace(cube, provenance=past)
-    flare, provenance = None, cube.provenance.derive("calibrate")
-    if trap is not None:
-        with _opened(trap, reading) as trapped:
-            signature.require_match(trapped, "the calibration")
-            flare = Flare.from_trap(trapped.take(used))
-            provenance = cube.provenance.derive("calibrate", trap=trapped.provenance)
-
-    support = supporting_library(library, spectra if chart else thinned(spectra), estimated_nm, second)
     if chart:
-        chart, warnings, tested = replace(chart, cube=cube), chart.warnings(spectra.names), None
-        spectra, samples = chart.samples(spectra, estimated_nm)
-        scenes = scenes[[patch is not None for patch in chart.patches]]
-        found = ChartFit.of(
-            cube,
-            samples,
-            spectra,
-            curves,
-            scenes=scenes,
-            trap=flare,
-            geometry=geometry,
-            oblique=oblique,
-            library=support,
-        )
+        found = ChartFit.of(given, *chart.samples(spectra, estimated_nm), geometry, oblique)
         flare, obliquity, diagnosis, model = found.flare, found.obliquity, found.diagnosis, found.fit.model
-        if diagnosis.gloss:
-            # Only now do the chart's copies in the library look like it.
-            support = supporting_library(library, found.reference, estimated_nm, second)
+        support = supporting_library(
+            library, replace(spectra, values=spectra.values - diagnosis.gloss), estimated_nm, second
+        )
         methods = Methods(found.samples, found.reference, found.fitter, support, estimator, 0, found.light_terms)
-        uneven_light = found.fit.lighting
+        uneven_light, warnings, tested = found.fit.lighting, chart.warnings(spectra.names), None
     else:
         assert rig is not None and optics is not None
-        spectra, warnings, uneven_light = thinned(spectra), [], None
-        samples, model = (
-            simulate(optics, spectra, estimated_nm, rig.noise.of_bands(used)),
-            BandModel.exact(curves.near[:, 0]),
+        spectra, model = thinned(spectra), BandModel.exact(given.curves.near[:, 0])
+        samples = simulate(optics, spectra, estimated_nm, rig.noise.of_bands(given.used))
+        methods = Methods(
+            samples, spectra, model, supporting_library(library, spectra, estimated_nm, second), estimator
         )
-        methods, tested = (
-            Methods(samples, spectra, model, support, estimator),
-            with_leaks(samples, optics, spectra.range_nm),
-        )
-        obliquity = Obliquity.of(oblique, model, spectra.wavelength_nm, methods.blends.values) if oblique else None
+        flare, obliquity = given.trap, Obliquity.of(oblique, model, spectra) if oblique else None
         diagnosis = Diagnosis().with_corrections(flare, True, obliquity)
+        uneven_light, warnings, tested = None, [], with_leaks(samples, optics, spectra.range_nm)
 
     validation = methods.validate(tested, progress)
     calibration = replace(
-        _calibration(signature, methods, validation),
+        _calibration(given.signature, methods, validation),
         weights=None if optics is None or (listed and rig) else optics.weights(estimated_nm),
         frame=np.array(cube.shape[1:]) if validation.method.lighting else None,
-        bands=None if len(used) == whole.shape[0] else used,
+        bands=None if len(given.used) == len(given.signature.names) else given.used,
         flare=flare,
         obliquity=obliquity,
-        provenance=provenance,
+        provenance=given.provenance,
     )
     warnings += diagnosis.warnings() + _cautions(methods, validation, uneven_light, cube.names)
     verification = None
     if verify is not None and second is not None:
-        with _opened(verify, reading) as other:
+        with opened(verify, reading) as other:
             verification = verify_on_chart(calibration, other, second, verify_corners, diagnosis.gloss, progress)
-        warnings += _of_verification(verification, second, methods.reference)
+        warnings += verification.warnings(second.names, methods.reference)
     for warning in warnings:
         log.warning("%s", warning)
     if optics is not None and (leak := warn_of_leaks(optics, spectra.range_nm)):
@@ -221,58 +187,6 @@ def _checked(geometry: str, has_chart: bool, field_angle_deg: float | None) -> f
     if field_angle_deg is not None and not 0 <= field_angle_deg <= MOST_TILT_DEG:
         raise InputError(f"The field angle cannot be {field_angle_deg:g}°. Give 0 to {MOST_TILT_DEG:g}.")
     return None if field_angle_deg is None else shift_share(field_angle_deg)
-
-
-def _stand_in(rig: RigModel | None) -> Cube:
-    """One pixel that describes the rig's cubes, with wavelengths even where it has only curves."""
-    assert rig is not None
-    stated = rig.require_curves().wavelength_nm
-    return replace(rig.description(), wavelength_nm=np.array(stated or rig.optics.centre_nm))
-
-
-@contextmanager
-def _opened(cube: CubeLike, reading: Mapping[str, Any] | None) -> Iterator[Cube]:
-    """Files are opened one at a time, since there may be one for each of many patches."""
-    source = open_cube(cube, **reading or {}) if isinstance(cube, str | os.PathLike) else nullcontext(cube)
-    with source as opened, usable_cube(opened) as usable:
-        yield usable
-
-
-def _optics_of(cube: Cube, model: RigModel | None) -> Optics | None:
-    """The best curves that are known of the cube's bands."""
-    if cube.quantity == "spectral_reflectance":
-        raise InputError(f"{cube.source} holds reconstructed spectra. Calibrate on the cube as it was captured.")
-    if model is None:
-        return None if cube.wavelength_nm is None else cube.optics
-    # An imported cube has its own quantity, and may know neither its bands' names nor their wavelengths.
-    stated = model.require_curves().model_dump(include={"wavelength_nm", "fwhm_nm"})
-    if len(model.optics.names) != len(cube.names):
-        stated["names"] = model.optics.names
-    Signature.of(cube).model_copy(update=stated).require_match(cube, "the rig")
-    return model.optics
-
-
-def _read_captures(
-    cubes: list[CubeLike],
-    reading: Mapping[str, Any] | None,
-    signature: Signature,
-    used: NDArray[np.intp],
-    reference: Spectra,
-    curves: Curves,
-    progress: Progress,
-) -> tuple[Chart, NDArray[np.float64], Provenance]:
-    """The chart, each capture's `scene_light`, and the past of the one that is most in doubt."""
-    patches, sources, scenes, pasts = [], [], [], []
-    for each in cubes:
-        with _opened(each, reading) as cube:
-            signature.require_match(cube, "the first patch's capture")
-            patches.append(read_whole_frame(cube.take(used)))
-            scenes.append(scene_light(cube)[used])
-            sources.append(cube.source)
-            pasts.append(cube.provenance)
-        progress("Reading patches", len(patches), len(cubes))
-    past = max(pasts, key=lambda each: (each.verdict == "fail", bool(each.simulated), each.verdict == "warn"))
-    return pair_captures(patches, sources, reference, curves.near @ reference.values.T), np.array(scenes), past
 
 
 def _calibration(signature: Signature, methods: Methods, validation: Validation) -> Calibration:
@@ -300,19 +214,6 @@ def _drift_errors(
         for label, effect in zip(drift.labels, effects, strict=True)
         if np.abs(effect).max() > 0
     }
-
-
-def _of_verification(found: Verification, reference: Spectra, first: Spectra) -> list[str]:
-    warnings = [f"On the second chart: {line}" for line in found.chart.warnings(reference.names)]
-    grid = found.spectra.wavelength_nm
-    if shared := overlap(found.spectra.values, first.resample(grid).values):
-        warnings.append(f"{shared} patches of the second chart are on the first too, so its errors flatter.")
-    if found.within_interval < LEAST_WITHIN_INTERVAL:
-        warnings.append(
-            f"Only {found.within_interval:.0%} of the second chart's values lie within their stated 95% interval. The "
-            "rig changed between the charts, their references disagree, or its materials need a --library."
-        )
-    return warnings
 
 
 def _cautions(methods: Methods, validation: Validation, light: Lighting | None, names: Sequence[str]) -> list[str]:

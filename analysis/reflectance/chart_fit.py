@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.cube import Cube
-from bandrig.analysis.reflectance.band_fit import LEAST_PATCHES_FOR_CURVES, BandFit, BandFitter, Curves
+from bandrig.analysis.reflectance.band_fit import LEAST_PATCHES_FOR_CURVES, BandFit, BandFitter
+from bandrig.analysis.reflectance.captures import ChartCaptures
 from bandrig.analysis.reflectance.diagnosis import (
     Diagnosis,
     Geometry,
@@ -48,37 +48,19 @@ class ChartFit:
 
     @classmethod
     def of(
-        cls,
-        cube: Cube,
-        samples: Samples,
-        reference: Spectra,
-        curves: Curves,
-        *,
-        scenes: NDArray[np.float64],
-        trap: Flare | None,
-        geometry: Geometry,
-        oblique: float | None,
-        library: NDArray[np.float64],
+        cls, given: ChartCaptures, reference: Spectra, samples: Samples, geometry: Geometry, oblique: float | None
     ) -> Self:
-        """Find and take out each in turn.
-
-        Args:
-            cube: The description of the chart's cube, with the bands that are used.
-            scenes: (patch, band), the mean of the picture that each patch was read from.
-            trap: The flare, where it was measured.
-            oblique: The `Obliquity.share`, where it is known.
-            library: (sample, wavelength), spectra like the objects'.
-        """
+        """Find and take out each in turn. `oblique` is the `Obliquity.share`, where that is known."""
+        cube, scenes, trap = given.cube, given.scenes, given.trap
         if trap:
             samples = replace(samples, readings=replace(trap, scene=scenes).removed(samples.readings))
             trap = replace(trap, scene=scenes.mean(axis=0))
-        fitter = BandFitter.of(samples.readings, reference.values, samples.positions, curves)
+        fitter = BandFitter.of(samples.readings, reference.values, samples.positions, given.curves)
         terms, frame = fitter.light_terms(), np.array(cube.shape[1:])
         found = cls(samples, reference, fitter, terms, fitter.fit(terms=terms), trap)
 
         if share := oblique_share(fitter, terms, frame) if oblique is None else oblique:
-            spectra = np.vstack([library, reference.values])
-            obliquity = Obliquity.of(share, found.fit.model, reference.wavelength_nm, spectra, frame)
+            obliquity = Obliquity.of(share, found.fit.model, reference, frame)
             found = replace(found, obliquity=obliquity)
             if samples.positions is not None:
                 found = found._with(obliquity.removed(samples.readings, samples.positions))

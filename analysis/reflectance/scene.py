@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.reflectance.blends import Blends
 from bandrig.analysis.reflectance.readings import BandModel, solve_normal
-from bandrig.analysis.spectra import interpolation_matrix
+from bandrig.analysis.spectra import Spectra, interpolation_matrix
 
 MOST_FLARE = 0.08
 """A black that reads a larger share of its scene's mean is lit by something else than a lens's flare."""
@@ -96,10 +97,10 @@ class Obliquity:
     frame: NDArray[np.int64] | None = None
 
     @classmethod
-    def of(
-        cls, share: float, bands: BandModel, grid: NDArray[np.float64], spectra: NDArray[Any], frame: Any = None
-    ) -> Self:
-        """The correction that suits these (sample, wavelength) spectra best."""
+    def of(cls, share: float, bands: BandModel, reference: Spectra, frame: Any = None) -> Self:
+        """The correction that suits blends of these spectra best."""
+        grid = reference.wavelength_nm
+        spectra = Blends.of(grid, reference.values, reference.values[:0]).values.astype(np.float64)
         shifted = bands.weights @ interpolation_matrix(grid, grid * (1 - share))
         seen = np.column_stack([spectra @ (bands.weights + shifted).T / 2 + bands.black, np.ones(len(spectra))])
         damping = np.diag(np.append(len(spectra) * np.square(0.002 * bands.gain), 0))

@@ -1,5 +1,6 @@
 """A calibration judged on a second chart, which no fit saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +13,11 @@ from bandrig.analysis.reflectance.band_fit import Curves
 from bandrig.analysis.reflectance.calibration import Calibration
 from bandrig.analysis.reflectance.charts import Chart, read_chart
 from bandrig.analysis.reflectance.layouts import possible_layouts
-from bandrig.analysis.reflectance.library import on_grid
+from bandrig.analysis.reflectance.library import overlap
 from bandrig.analysis.reflectance.validation import Errors
 from bandrig.analysis.spectra import Spectra
+
+LEAST_WITHIN_INTERVAL = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,19 @@ class Verification:
     within_interval: float
     gloss: float
 
+    def warnings(self, names: Sequence[str], first: Spectra) -> list[str]:
+        """What the user should know, given the names of all its spectra and the first chart's reference."""
+        warnings = [f"On the second chart: {line}" for line in self.chart.warnings(names)]
+        grid = self.spectra.wavelength_nm
+        if shared := overlap(self.spectra.values, first.resample(grid).values):
+            warnings.append(f"{shared} patches of the second chart are on the first too, so its errors flatter.")
+        if self.within_interval < LEAST_WITHIN_INTERVAL:
+            warnings.append(
+                f"Only {self.within_interval:.0%} of the second chart's values lie within their stated 95% interval. "
+                "The rig changed in between, the references disagree, or its materials need a --library."
+            )
+        return warnings
+
 
 def verify_on_chart(
     calibration: Calibration,
@@ -57,7 +73,7 @@ def verify_on_chart(
     samples = chart.samples(reference, grid[shared])[1]
     means = samples.readings.T.astype(np.float32)
     found = adapted.estimate(*adapted.corrected(means, np.zeros_like(means), samples.positions), by_wavelength=True)
-    estimates, truth = found.reflectance[shared].T.astype(np.float64), on_grid(samples.spectra, grid[shared])
+    estimates, truth = found.reflectance[shared].T.astype(np.float64), samples.spectra
     # The second chart may have been measured with another instrument than the first.
     gloss *= np.median(truth.values - estimates) > gloss / 2
     truth = replace(truth, values=truth.values - gloss)
