@@ -155,7 +155,7 @@ def least_light_rows(data, folder):
     whole, judged, meter = joined(data, POOL), joined(data, [JUDGE]), Colorimeter(GRID_NM)
     patches = joined(data, ["rit_colorchecker_classic"])
     patches = bandrig.Spectra(GRID_NM, patches.values)
-    for name, limit in (("led", 1.0), ("led", 0.6), ("stereoscope", 1.5), ("wideband", 1.0)):
+    for name, limit in (("led", 1.0), ("led", 0.7), ("stereoscope", 1.5), ("wideband", 1.0)):
         design = bandrig.design_light(name, delta_e00=limit, library=whole)
         save_light_rig(design, name, folder / "gentle.yaml", force=True)
         gentle = bandrig.load_rig(folder / "gentle.yaml")

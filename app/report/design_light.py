@@ -57,7 +57,7 @@ def light_page(result: LightDesign, rig_name: str) -> Page:
     page.text(
         f"Light is energy on the object, in percent of all of the present capture's. Each exposure is "
         f"{result.exposure_share:g} of the present one. The white and the dark get {result.rig.reference_frames[0]} "
-        "frames, which cost the object nothing. Focusing, and frames that a capture drops or repeats, come on top."
+        "frames, which cost the object nothing. Focusing, and any band that must be taken again, come on top."
     )
     plot, places = Plot("", "Light, % of the present capture's"), np.arange(len(rows))
     plot.bars(places, np.array([row[4] for row in rows]), "present", GREY)

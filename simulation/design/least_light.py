@@ -14,20 +14,22 @@ from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.departures import STEADY
 from bandrig.analysis.reflectance.library import Sets, output_grid, pool
-from bandrig.analysis.reflectance.readings import warn_of_leaks
+from bandrig.analysis.reflectance.readings import BandNoise, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.scoring import QUICK_FOLDS, ErrorScorer
-from bandrig.simulation.design.trial_rigs import MAX_FRAMES, responses_of
+from bandrig.simulation.design.trial_rigs import LEAST_WHITE_SHARE, MAX_FRAMES, responses_of
 
 log = logging.getLogger(__name__)
 
-MARGIN = 0.93
+MARGIN = 0.85
 """The plan is for this share of the stated error, since the object's materials are never quite the library's."""
-LEAST_FRAMES = 2
-"""With one frame a capture can measure neither its noise nor a bump."""
-EXPOSURE_SHARES = (1.0, 0.5, 0.25, 0.125)
+DIMMEST = 0.5
+"""Its noise is that of materials this bright, as a share of the library's. Old objects are darker than charts."""
+LEAST_FRAMES = 8
+"""A capture lights about this many however few it keeps, to be sure that a new exposure has taken effect."""
+EXPOSURE_SHARES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16)
 REFERENCE_FRAMES = 64
 """The white and the dark cost the object no light, so they get enough frames to add little noise."""
 _HALVINGS = 7
@@ -108,7 +110,8 @@ def plan_least_light(
     planner, count = _Planner(rig, scorer, limits), len(rig.optics.names)
     best = planner.cheapest(np.arange(count))
     if best is None:
-        reached = planner.figures(planner.timed(np.arange(count), 1, np.full(count, MAX_FRAMES)).rig)
+        brightest = planner.timed(np.arange(count), 1, np.full(count, MAX_FRAMES)).rig
+        reached = planner.figures(brightest, _wary_noise(brightest))
         least = " and ".join(f"{_OPTIONS[key]} {np.ceil(100 * reached[key] / MARGIN) / 100:.2f}" for key in limits)
         raise InputError(
             f"No amount of light gives these bands so small an error on {spectra.source}. The least that they reach is "
@@ -129,8 +132,18 @@ def plan_least_light(
         warnings.append(f"That error needs {steps[-1].light_share:.1f} times the light of the present capture.")
         log.warning("%s", warnings[0])
     warnings += filter(None, [warn_of_leaks(best.rig.optics, spectra.range_nm)])
-    figures = planner.figures(best.rig), planner.figures(rig)
+    figures = planner.figures(best.rig, best.rig.noise), planner.figures(rig, rig.noise)
     return LightDesign(best.rig, rig, best.exposure_share, limits, spectra, *figures, steps, tuple(warnings))
+
+
+def _wary_noise(rig: RigModel) -> BandNoise:
+    """What a plan must stand."""
+    terms = rig.noise.coefficients
+    if rig.optics.noise.model != "sensor":
+        # The paper's noise is a share of the count, so alone it would make a shorter exposure seem free.
+        real = replace(rig.optics, noise=replace(rig.optics.noise, model="sensor"))
+        terms = terms + replace(rig, optics=real).noise.coefficients
+    return BandNoise(terms * DIMMEST ** np.array([[-2], [-1], [0]]))
 
 
 _OPTIONS = {"delta_e00": "--delta-e", "rms_percent": "--rms-percent"}
@@ -144,8 +157,8 @@ class _Planner:
     scorer: ErrorScorer
     limits: dict[str, float]
 
-    def figures(self, rig: RigModel) -> dict[str, float]:
-        return self.scorer.errors(repeat((rig, rig.noise)), QUICK_FOLDS, leaks=True).summary()
+    def figures(self, rig: RigModel, noise: BandNoise) -> dict[str, float]:
+        return self.scorer.errors(repeat((rig, noise)), QUICK_FOLDS, leaks=True).summary()
 
     def timed(self, bands: NDArray[np.intp], exposure_share: float, frames: NDArray[np.int64]) -> _Plan:
         rig = self.present.take(bands)
@@ -174,18 +187,19 @@ class _Planner:
         return list(plan.bands[without[np.argsort(losses / plan.rig.dose)[:_DROPS_TRIED]]])
 
     def _will_do(self, plan: _Plan) -> bool:
-        figures = self.figures(plan.rig)
+        figures = self.figures(plan.rig, _wary_noise(plan.rig))
         return all(figures[key] <= MARGIN * limit for key, limit in self.limits.items())
 
     def _objective(self, rig: RigModel) -> SquaredError:
-        return self.scorer.objective(replace(responses_of(rig, self.scorer.library), noise=rig.noise))
+        return self.scorer.objective(replace(responses_of(rig, self.scorer.library), noise=_wary_noise(rig)))
 
     def _at_price(self, bands: NDArray[np.intp], objective: SquaredError, price: float) -> _Plan:
         """The plan with the least squared error plus price × light. Frames go as the root of worth over cost."""
         everything, options = np.arange(len(bands))[None], []
         price *= float(objective.costs(everything)[0] / self.present.dose.sum())
-        # The paper's noise is a share of the count, so it would make a shorter exposure seem free.
-        for share in EXPOSURE_SHARES if self.present.optics.noise.model == "sensor" else EXPOSURE_SHARES[:1]:
+        for share in [
+            each for each in EXPOSURE_SHARES if each * self.present.white_share.max() >= LEAST_WHITE_SHARE
+        ] or [1]:
             one, two = (self.timed(bands, share, np.full(len(bands), frames)).rig for frames in (1, 2))
             single, double = (self._objective(rig).variance for rig in (one, two))
             per_frame, fixed, frames = 2 * (single - double).clip(0), (2 * double - single).clip(0), two.frames

@@ -174,9 +174,10 @@ def test_a_least_light_rig_meets_its_error_in_rehearsal_with_far_less_light(tmp_
     taken = capture(gentle.changed(simulation={"scene": {"chart": "pmc"}, "seed": 5}))
     with h5py.File(reconstruct(taken.cube, calibration, tmp_path / "out.h5", denoise="off").path) as file:
         lab = file["lab"][()].reshape(3, 5, 16, 6, 16)[:, :, 4:12, :, 4:12].transpose(2, 4, 1, 3, 0).reshape(-1, 30, 3)
-    assert 0.6 < delta_e00(lab, Colorimeter(unseen.wavelength_nm).lab(unseen.values)).mean() < 1.2
+    assert 0.5 < delta_e00(lab, Colorimeter(unseen.wavelength_nm).lab(unseen.values)).mean() < 1.2
     assert taken.verdict == "pass", taken.findings
-    assert design.light_share <= taken.lit_s / capture(base).lit_s < 0.1
+    assert taken.lit_s / capture(base).lit_s == pytest.approx(design.light_share, rel=0.15)
+    assert design.light_share < 0.15
 
 
 def test_the_least_light_keeps_real_devices_and_its_remedy_can_be_followed(tmp_path):
