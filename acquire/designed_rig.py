@@ -1,5 +1,6 @@
 """The rig files that rehearse or carry out a design, and the parts list of a filter set."""
 
+import logging
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.spectra import Spectra
 from bandrig.simulation.design import FilterDesign, LightDesign
 from bandrig.simulation.design.trial_rigs import LED_LEVEL_PERCENT
+
+log = logging.getLogger(__name__)
 
 CURVES_SUFFIX, PARTS_SUFFIX = ".curves.csv", ".parts.csv"
 CHART_RIG_SUFFIX = ".rig.yaml"
@@ -118,11 +121,12 @@ def save_light_rig(design: LightDesign, base: RigLike, path: PathLike, *, force:
     refuse_replacing(path, [base.source])
     settings, spec = relocated(base, path.parent) | {"name": path.stem}, base.spec
     frames = dict(zip(design.rig.optics.names, design.rig.frames.tolist(), strict=True))
-    dropped, bands = set(design.present.optics.names) - set(frames), []
+    dropped, bands = {band.name for band in spec.bands} - set(frames), []
+    if others := [band.name for band in spec.bands if not band.plain]:
+        log.info("Left out, since they add nothing to colour or spectra: %s.", ", ".join(others))
     for keys, band in zip(entries_by_band(settings["bands"], spec), spec.bands, strict=True):
-        if band.name not in dropped:
-            # A band that took no part in the design, not being plain reflectance, keeps the sum of its exposures.
-            bands.append(keys | {"frames": frames.get(band.name, round((band.frames or spec.frames) / share))})
+        if band.name in frames:
+            bands.append(keys | {"frames": frames[band.name]})
             bands[-1] |= {"exposure_ms": band.exposure_ms * share} if band.exposure_ms else {}
     metering = {"highlight": spec.metering.highlight / share, "max_exposure_ms": spec.metering.max_exposure_ms * share}
     changes = {

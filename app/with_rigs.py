@@ -152,7 +152,7 @@ def design_filters(
 
     return choose_filters(
         catalogue,
-        _model(rig).plain(),
+        _model(rig),
         count,
         library=library,
         goal=goal,
@@ -204,7 +204,7 @@ def design_target(
 
     return choose_target(
         spectra,
-        _model(rig).plain(),
+        _model(rig),
         patches,
         method=method,
         linkage=linkage,
@@ -248,7 +248,7 @@ def evaluate_design(
     from bandrig.simulation.design.evaluation import compare_calibrations
 
     return compare_calibrations(
-        _model(rig).plain(),
+        _model(rig),
         calibration,
         verify,
         estimator=estimator,
@@ -285,7 +285,7 @@ def design_light(
     from bandrig.simulation.design.least_light import plan_least_light
 
     return plan_least_light(
-        _model(rig).plain(),
+        _model(rig),
         delta_e00=delta_e00,
         rms_percent=rms_percent,
         library=library,

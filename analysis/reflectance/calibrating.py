@@ -142,7 +142,8 @@ def fit_calibration(
     else:
         assert rig is not None and optics is not None
         spectra, model = thinned(spectra), BandModel.exact(given.curves.near[:, 0])
-        samples = simulate(optics, spectra, estimated_nm, rig.noise.of_bands(given.used))
+        noise = rig.take(np.searchsorted(rig.whole_description().plain_bands, given.used)).noise
+        samples = simulate(optics, spectra, estimated_nm, noise)
         methods = Methods(
             samples, spectra, model, supporting_library(library, spectra, estimated_nm, second), estimator
         )

@@ -14,7 +14,6 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike, open_cube, usable_cube
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate.selection import Bands
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.reflectance.band_fit import Curves
@@ -71,11 +70,14 @@ class ChartCaptures:
             raise InputError(
                 "A grid, corners or layout describe a chart in one cube. Give one cube, or leave them out."
             )
-        with opened(cubes[0], reading) if cubes else nullcontext(_stand_in(rig)) as whole:
-            signature = Signature.of(whole) if cubes or rig is None else rig.require_curves()
-            whole = replace(whole, optics=_optics_of(whole, rig if cubes else None), on_close=None)
-            used = used_bands(whole, bands, reference.range_nm)
-            cube, chart, scenes = whole.take(used), None, np.empty((0, len(used)))
+        if not cubes and rig is None:
+            raise InputError(
+                "There is nothing to calibrate from. Give a chart's cube, or --rig to use the rig's model."
+            )
+        with nullcontext(rig.whole_description()) if rig and not cubes else opened(cubes[0], reading) as whole:
+            signature, plain = Signature.of(whole), _plain_part(whole, rig)
+            used = used_bands(whole, plain.optics, bands, reference.range_nm)
+            cube, chart, scenes = plain.take(np.searchsorted(whole.plain_bands, used)), None, np.empty((0, len(used)))
             curves = Curves.of(reference.wavelength_nm, cube)
             if len(cubes) == 1:
                 layouts = possible_layouts(reference, grid, layout)
@@ -96,14 +98,6 @@ class ChartCaptures:
             return cls(signature, used, cube, curves, chart, scenes, Flare.from_trap(trapped.take(used)), past)
 
 
-def _stand_in(rig: RigModel | None) -> Cube:
-    """One pixel that describes the rig's cubes, with wavelengths even where it has only curves."""
-    if rig is None:
-        raise InputError("There is nothing to calibrate from. Give a cube of a chart, or --rig to use the rig's model.")
-    stated = rig.require_curves().wavelength_nm
-    return replace(rig.description(), wavelength_nm=np.array(stated or rig.optics.centre_nm))
-
-
 @contextmanager
 def opened(cube: CubeLike, reading: Mapping[str, Any] | None) -> Iterator[Cube]:
     """Files are opened one at a time, since there may be one for each of many patches."""
@@ -112,18 +106,22 @@ def opened(cube: CubeLike, reading: Mapping[str, Any] | None) -> Iterator[Cube]:
         yield usable
 
 
-def _optics_of(cube: Cube, model: RigModel | None) -> Optics | None:
-    """The best curves that are known of the cube's bands."""
+def _plain_part(cube: Cube, rig: RigModel | None) -> Cube:
+    """The cube's bands of plain reflectance, with the best curves that are known of them."""
     if cube.quantity == "spectral_reflectance":
         raise InputError(f"{cube.source} holds reconstructed spectra. Calibrate on the cube as it was captured.")
-    if model is None:
-        return None if cube.wavelength_nm is None else cube.optics
+    if not cube.plain_bands:
+        raise InputError(f"{cube.source} has no band of plain reflectance, so it gives no spectra.")
+    plain = cube.take(cube.plain_bands)
+    if rig is None:
+        return replace(plain, optics=None) if cube.wavelength_nm is None else plain
     # An imported cube has its own quantity, and may know neither its bands' names nor their wavelengths.
-    stated = model.require_curves().model_dump(include={"wavelength_nm", "fwhm_nm"})
-    if len(model.optics.names) != len(cube.names):
-        stated["names"] = model.optics.names
+    ours = rig.require_curves()
+    stated = ours.model_dump(include={"wavelength_nm", "fwhm_nm", "kinds"})
+    if len(ours.names) != len(cube.names):
+        stated["names"] = ours.names
     Signature.of(cube).model_copy(update=stated).require_match(cube, "the rig")
-    return model.optics
+    return replace(plain, optics=rig.optics)
 
 
 def _read_captures(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.selection import Bands, band_indices
+from bandrig.analysis.optics import Optics
 from bandrig.analysis.reflectance.library import STEP_NM
 from bandrig.analysis.reflectance.readings import leak_shares
 
@@ -16,8 +17,11 @@ log = logging.getLogger(__name__)
 MOSTLY = 0.5
 
 
-def used_bands(cube: Cube, asked: Bands, known_nm: tuple[float, float]) -> NDArray[np.intp]:
-    """The rising indices of those asked for, or else of the plain bands that lie within the reference's range."""
+def used_bands(cube: Cube, optics: Optics | None, asked: Bands, known_nm: tuple[float, float]) -> NDArray[np.intp]:
+    """The rising indices of those asked for, or else of the plain bands that lie within the reference's range.
+
+    `optics` are those of the plain bands.
+    """
     plain = np.array(cube.plain_bands, np.intp)
     if asked is not None:
         chosen = np.sort(band_indices(cube, asked))
@@ -29,11 +33,10 @@ def used_bands(cube: Cube, asked: Bands, known_nm: tuple[float, float]) -> NDArr
         return chosen
     low, high = known_nm
     inside = plain
-    if cube.wavelength_nm is not None:
-        outside = (cube.wavelength_nm < low - STEP_NM / 2) | (cube.wavelength_nm > high + STEP_NM / 2)
-        if cube.optics is not None:
-            outside = leak_shares(cube.optics, known_nm) > MOSTLY
-        inside = plain[~outside[plain]]
+    if optics is not None:
+        inside = plain[leak_shares(optics, known_nm) <= MOSTLY]
+    elif cube.wavelength_nm is not None:
+        inside = plain[np.abs(cube.wavelength_nm - cube.wavelength_nm.clip(low, high))[plain] <= STEP_NM / 2]
     if not inside.size:
         raise InputError(
             f"{cube.source} has no plain band of reflectance within the reference's {low:g}-{high:g} nm. Use a "

@@ -67,10 +67,6 @@ class BandNoise:
         """One number for all bands: the geometric mean of a mid grey's standard deviation, as a reflectance."""
         return float(np.exp(np.log(self.variance(black + _MID_GREY * gain) / gain**2 + 1e-12).mean() / 2))
 
-    def of_bands(self, bands: NDArray[np.intp]) -> "BandNoise":
-        """That of these bands alone."""
-        return BandNoise(self.coefficients[:, bands], self.ceiling)
-
     def times(self, factor: float) -> "BandNoise":
         """With every standard deviation multiplied."""
         return BandNoise(self.coefficients * factor**2, self.ceiling)

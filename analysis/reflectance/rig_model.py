@@ -31,14 +31,14 @@ def least_of_shot(values: NDArray[Any], shots: NDArray[np.intp] | None) -> NDArr
 
 @dataclass(frozen=True, eq=False)
 class RigModel:
-    """A rig as its captures would be.
+    """A rig's bands of plain reflectance, as its captures would have them.
 
     Attributes:
         optics: Its curves.
         exposure_ms: (band,), of one frame.
         frames: (band,), averaged for the object.
         reference_frames: (band,), averaged for the white and for the dark.
-        signature: That of its cubes. None where the rig file gives some band no curve.
+        signature: That of its cubes, with their other bands too. None where the rig file gives some band no curve.
         irradiance: (band,), the share of the lamp's full power that falls on the object. None for all of `optics.lamp`.
         dyes: (site, wavelength), what a colour sensor's sites see, as shares of `optics.sensor`. None for a grey one.
         shots: (band,), with a colour sensor, a number that is the same for bands which share their frames.
@@ -73,7 +73,8 @@ class RigModel:
 
     def take(self, bands: NDArray[np.intp]) -> "RigModel":
         """With these bands alone."""
-        described = self.description().take(bands)
+        whole = self.whole_description()
+        described = replace(whole.take(whole.plain_bands), optics=self.optics).take(bands)
         assert described.optics is not None
         signature = self.signature and Signature.of(described)
         irradiance = None if self.irradiance is None else self.irradiance[bands]
@@ -87,14 +88,10 @@ class RigModel:
             None if self.shots is None else self.shots[bands],
         )
 
-    def plain(self) -> "RigModel":
-        """With only the bands that sample a reflectance spectrum."""
-        return self.take(np.array(self.description().plain_bands, np.intp))
-
-    def description(self) -> Cube:
-        """One pixel that stands for its cubes."""
-        names, past = self.optics.names, Provenance(unchecked=("the rig's curves",))
-        bare = Cube(np.zeros((len(names), 1, 1)), names=names, optics=self.optics, source="the rig", provenance=past)
+    def whole_description(self) -> Cube:
+        """One pixel that stands for its cubes, without their curves."""
+        names, past = (self.signature or self.optics).names, Provenance(unchecked=("the rig's curves",))
+        bare = Cube(np.zeros((len(names), 1, 1)), names=names, source="the rig", provenance=past)
         return self.signature.describing(bare) if self.signature else bare
 
     @property

@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 from reflectance_support import cube_through
 
-from bandrig import Flag, InputError, Spectra, calibrate, load_rig, open_cube, reconstruct, save_cube, save_spectra
+from bandrig import (
+    Flag,
+    InputError,
+    Spectra,
+    calibrate,
+    capture,
+    load_rig,
+    open_cube,
+    reconstruct,
+    save_cube,
+    save_spectra,
+)
 from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.colorimetry import Colorimeter, delta_e00
 from bandrig.analysis.provenance import Provenance
@@ -217,6 +228,18 @@ def test_bands_beyond_the_reference_or_not_plain_stay_out_and_infrared_is_carrie
         calibrated(chart, bands="1-8")
     with pytest.raises(InputError, match="bands of plain reflectance"):
         plain.calibration.require_match(replace(cube_through(RIG, PAINTS), raking=(False, False, True, *[False] * 3)))
+
+
+def test_a_rig_with_other_kinds_of_band_calibrates_its_own_cubes_from_its_model():
+    rig = load_rig("conservation", camera={"width": 48, "height": 32}, frames=2, setup={"registration": "none"})
+    cube = capture(rig.changed(simulation={"scene": {"chart": "colorchecker"}})).cube
+    for cubes in (cube, None):
+        calibration = calibrate(cubes, CHART, rig=rig, estimator="wiener").calibration.adapted_to(cube)
+        assert np.array(cube.names)[calibration.used].tolist() == ["450", "500", "550", "600", "650"]
+        assert (
+            np.abs(calibration.apply(cube.data[:, 4::8, 4::8]).reflectance.reshape(36, 24).T - CHART.values).mean()
+            < 0.03
+        )
 
 
 def test_a_second_chart_judges_the_calibration_and_notices_a_changed_rig(tmp_path):
