@@ -5,24 +5,15 @@ from types import SimpleNamespace
 
 import numpy as np
 from genicam import genapi
+from harvesters.util.pfnc import dict_by_names
 
 from bandrig.drivers.genicam.camera import GenICamCamera
 from bandrig.drivers.genicam.setup import GenICamSettings
 
-# From the Pixel Format Naming Convention's list of values.
-CODES = {
-    "Mono8": 0x01080001,
-    "Mono10": 0x01100003,
-    "Mono10Packed": 0x010C0004,
-    "Mono10p": 0x010A0046,
-    "Mono12": 0x01100005,
-    "Mono12Packed": 0x010C0006,
-    "Mono12p": 0x010C0047,
-    "Mono14": 0x01100025,
-    "Mono14p": 0x010E0104,
-    "Mono16": 0x01100007,
-    "BayerRG8": 0x01080009,
-}
+# The Pixel Format Naming Convention's values. Those of 14 bits are newer than harvesters' table.
+CODES = dict_by_names | {"Mono14p": 0x010E0104}
+for index, letters in enumerate(("GR", "RG", "GB", "BG")):
+    CODES |= {f"Bayer{letters}14p": 0x010E0105 + index, f"Bayer{letters}14": 0x01100109 + index}
 
 HEAD = """<RegisterDescription xmlns="http://www.genicam.org/GenApi/Version_1_1" ModelName="MadeUp" VendorName="None"
  StandardNameSpace="None" SchemaMajorVersion="1" SchemaMinorVersion="1" SchemaSubMinorVersion="0" MajorVersion="1"
@@ -99,8 +90,12 @@ class MadeUpCamera:
         body = "".join(
             f'<{node[0]} Name="{name}">{node[1]}</{node[0]}>' for name, node in (NODES | nodes).items() if node
         )
-        self.nodes = genapi.NodeMap()
-        self.nodes.load_xml_from_string(f"{HEAD}{body}</RegisterDescription>")
+        node_map = genapi.NodeMap()
+        node_map.load_xml_from_string(f"{HEAD}{body}</RegisterDescription>")
+        self.attach(node_map)
+
+    def attach(self, nodes):
+        self.nodes = nodes
         self.remote_device = SimpleNamespace(node_map=self.nodes)
         self.scene = lambda shape: np.arange(1, shape[0] * shape[1] + 1).reshape(shape)
         self.padding, self.mishaps, self.queue = 0, deque(), deque()
@@ -111,6 +106,13 @@ class MadeUpCamera:
 
     def __getitem__(self, name):
         return self.nodes.get_node(name).value
+
+    def __setitem__(self, name, value):
+        self.nodes.get_node(name).value = value
+
+    def take_trigger(self):
+        triggered, self["Triggers"] = self["Triggers"], 0
+        return triggered
 
     def add_callback(self, event, callback):
         self.on_incomplete = callback
@@ -129,8 +131,7 @@ class MadeUpCamera:
     def try_fetch(self, *, timeout, is_raw):
         assert self.running and is_raw and timeout > 0
         if self.nodes.has_node("TriggerMode") and self["TriggerMode"] == "On":
-            if self["Triggers"]:
-                self.nodes.get_node("Triggers").value = 0
+            if self.take_trigger():
                 self._expose()
         else:
             for _ in range(3 - len(self.queue)):

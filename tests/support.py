@@ -14,10 +14,11 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def shared(relative):
-    """A path among the measured data beside the project. The test is skipped where that is absent."""
+    """A path among the measured data beside the project. Where that is absent the test is skipped."""
     path = SHARED_DATA / relative
-    if not path.exists():
+    if not SHARED_DATA.exists():
         pytest.skip("the measured data in ../shared is absent")
+    assert path.exists(), f"the measured data in ../shared lacks {relative}"
     return path
 
 

@@ -12,15 +12,20 @@ from harvesters.core import Callback, ImageAcquirer
 
 from bandrig.drivers.depth import find_depth
 from bandrig.drivers.errors import DeviceError, SettingError
+from bandrig.drivers.genicam.controls import Exposure, gain_db, set_gain
 from bandrig.drivers.genicam.features import Features
 from bandrig.drivers.genicam.pixels import FORMATS, decode, image_bytes
 from bandrig.drivers.genicam.producers import ERRORS, connect, installed_producers, reason
-from bandrig.drivers.genicam.setup import BLACK_LEVELS, GenICamSettings, configure, set_trigger
+from bandrig.drivers.genicam.record import READINGS, THERMOMETERS, Record
+from bandrig.drivers.genicam.setup import GenICamSettings, configure, set_trigger
 from bandrig.drivers.interfaces import Camera, CameraState, Context, Frame
-from bandrig.drivers.waiting import pause
+from bandrig.drivers.waiting import pause, wait_until
 
 FETCH_S = 0.05
 """One wait inside harvesters. Its own deadline restarts with every incomplete frame, so ours is kept outside."""
+
+READY_S = 0.5
+"""How long a camera may say that it is not ready for a trigger, before one is sent anyway."""
 
 BANDWIDTH = "Check the cable, and lower the data rate with `features` (DeviceLinkThroughputLimit, or GevSCPD on GigE)."
 
@@ -38,6 +43,7 @@ class GenICamCamera(Camera):
     """The stream runs only inside `frames`, because stopping it is the one sure way to be rid of queued frames."""
 
     Settings = GenICamSettings
+    readings = READINGS
 
     def __init__(self, acquirer: Any, identity: str, settings: GenICamSettings, release: Callable[[], object]) -> None:
         self._acquirer, self._identity, self._settings = acquirer, identity, settings
@@ -48,12 +54,19 @@ class GenICamCamera(Camera):
         with self._doing("setting it up"):
             self._format, sensor_bits = configure(features, settings)
             self._triggered = set_trigger(features, settings.software_trigger)
-            self._exposure = features.first("ExposureTime", "ExposureTimeAbs", "ExposureTimeRaw")
+            features.offer("AcquisitionStatusSelector", "FrameTriggerWait")
+            self._says_when_ready = features.get("AcquisitionStatusSelector") == "FrameTriggerWait"
+            self._exposure = Exposure(features)
             self._shape = features.get("Height"), features.get("Width")
+            self._record = Record(features, self._exposure, settings.features)
         self._bit_depth, self._full_scale = self._format.bits, (1 << self._format.bits) - 1
-        if sensor_bits != self._format.bits and (sensor_bits or self._format.bits == 16):
+        self._pattern_is_known = False
+        padded = sensor_bits != self._format.bits and (sensor_bits or self._format.bits == 16)
+        if padded or self._format.bayer:
             [frame] = self.frames(1)
-            self._bit_depth, self._full_scale = find_depth(frame, self._format.bits, sensor_bits)
+            if padded:
+                self._bit_depth, self._full_scale = find_depth(frame, self._format.bits, sensor_bits)
+        self._pattern_is_known = True
 
     @classmethod
     def open(cls, settings: GenICamSettings, context: Context) -> Self:
@@ -68,14 +81,13 @@ class GenICamCamera(Camera):
         return camera
 
     def describe(self) -> dict[str, str]:
-        names = ("DeviceFirmwareVersion", "Gain", "GainAbs", "GainRaw", *BLACK_LEVELS, *self._settings.features)
         with self._doing("reading its settings"):
-            values = {name: self._features.get(name) for name in names}
+            recorded = self._record.read()
         return {
             "identity": self._identity,
             "pixel_format": self._format.name,
             "trigger": "software" if self._triggered else "free-running",
-        } | {name: str(value) for name, value in values.items() if value is not None}
+        } | recorded
 
     def state(self) -> CameraState:
         features = self._features
@@ -85,34 +97,27 @@ class GenICamCamera(Camera):
                 columns=features.get("Width"),
                 bit_depth=self._bit_depth,
                 full_scale=self._full_scale,
-                exposure_ms=self._exposure_ms(),
-                exposure_range_ms=self._exposure_range_ms(),
-                gain_db=features.get("Gain", features.get("GainAbs")),
+                exposure_ms=self._exposure.ms(),
+                exposure_range_ms=self._exposure.range_ms(),
+                gain_db=gain_db(features),
                 origin=(features.get("OffsetY", 0), features.get("OffsetX", 0)),
-                binning=features.get("BinningHorizontal", 1),
-                temperature_c=features.get("DeviceTemperature", features.get("TemperatureAbs")),
+                binning=int(features.number("BinningHorizontal") or 1),
+                temperature_c=next((found for name in THERMOMETERS if (found := features.get(name)) is not None), None),
+                bayer=self._format.bayer,
             )
 
     def set_exposure_ms(self, exposure_ms: float) -> float:
-        features, name = self._features, self._exposure
         with self._doing("setting the exposure"):
-            if name is None or self._exposure_range_ms() is None:
-                raise SettingError(f"{features.device} has no exposure control. Remove `exposure_ms` from the bands.")
-            unit_ms = self._exposure_unit_ms()
-            before, wanted = features.get(name), features.nearest(name, exposure_ms / unit_ms)
-            found = features.write(name, wanted)
-        # Cameras round to their line time, but by no more than this.
-        if found == before and not math.isclose(found * unit_ms, wanted * unit_ms, rel_tol=0.05, abs_tol=0.2):
-            raise DeviceError(
-                f"{features.device}: {name} was set to {wanted:g} but stays at {found:g}. Load the camera's default "
-                "settings in the maker's viewer, or switch it off and on again."
-            )
-        return float(found * unit_ms)
+            return self._exposure.set_ms(exposure_ms)
+
+    def set_gain_db(self, gain_db: float) -> None:
+        with self._doing("setting the gain"):
+            set_gain(self._features, gain_db)
 
     def frames(self, count: int) -> Generator[Frame, None, None]:
         with self._doing("taking frames"):
             rate_hz = None if self._triggered else self._features.get("AcquisitionFrameRate")
-            timeout_s = self._settings.timeout_s + max((self._exposure_ms() or 0) / 1000, 1 / (rate_hz or math.inf))
+            timeout_s = self._settings.timeout_s + max((self._exposure.ms() or 0) / 1000, 1 / (rate_hz or math.inf))
             try:
                 self._acquirer.stop()
                 self._acquirer.start()
@@ -150,22 +155,13 @@ class GenICamCamera(Camera):
                 f"{self._features.device}: {task} failed ({reason(error)}). Check its cable and power."
             ) from error
 
-    def _exposure_unit_ms(self) -> float:
-        raw = self._exposure == "ExposureTimeRaw"
-        return float(self._features.get("ExposureTimeBaseAbs", 1.0) if raw else 1.0) / 1000
-
-    def _exposure_ms(self) -> float | None:
-        return self._features.get(self._exposure) * self._exposure_unit_ms() if self._exposure else None
-
-    def _exposure_range_ms(self) -> tuple[float, float] | None:
-        if not (self._exposure and self._features.writable(self._exposure)):
-            return None
-        node, unit_ms = self._features.node(self._exposure), self._exposure_unit_ms()
-        return node.min * unit_ms, node.max * unit_ms
-
     def _trigger(self) -> None:
-        if self._triggered:
-            self._features.node("TriggerSoftware").execute()
+        if not self._triggered:
+            return
+        if self._says_when_ready:
+            # A camera that has once let the wait run out is not asked again, since it may never say so.
+            self._says_when_ready = wait_until(lambda: self._features.get("AcquisitionStatus", True), READY_S, 0.0005)
+        self._features.node("TriggerSoftware").execute()
 
     def _stop(self) -> None:
         try:
@@ -220,7 +216,10 @@ class GenICamCamera(Camera):
         code = _told(buffer, "pixel_format", self._format.code)
         form = next((each for each in FORMATS if each.code == code), None)
         shape = _told(buffer, "height", rows), _told(buffer, "width", columns)
-        if form is None or form.bits != self._format.bits or shape != self._shape:
+        if form and self._format.bayer and form.bits == self._format.bits and not self._pattern_is_known:
+            # Only the buffer is sure to name the pattern after a flip, or to show that the sensor has none.
+            self._format = form
+        if form is None or (form.bits, form.bayer) != (self._format.bits, self._format.bayer) or shape != self._shape:
             raise DeviceError(
                 f"{self._features.device}: it was set to {columns} × {rows} in {self._format.name}, but sends "
                 f"{shape[1]} × {shape[0]} in {form.name if form else f'format {code:#010x}'}. Choose another "

@@ -1,13 +1,13 @@
-"""The monochrome pixel formats. They are decoded here because harvesters gets two wrong and leaves padding in."""
+"""The raw pixel formats. They are decoded here because harvesters gets two wrong and leaves padding in."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.drivers.interfaces import Frame
+from bandrig.drivers.interfaces import Bayer, Frame
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class PixelFormat:
         bits: How many carry the value.
         stored_bits: How many a pixel takes in the buffer.
         packing: `stream` runs from the lowest bit up; `pairs` is GigE Vision's two pixels in three bytes.
+        bayer: A colour sensor's pattern, at the top left of the image as it is sent.
     """
 
     name: str
@@ -25,9 +26,10 @@ class PixelFormat:
     bits: int
     stored_bits: int
     packing: Literal["none", "stream", "pairs"] = "none"
+    bayer: Bayer | None = None
 
 
-FORMATS = (
+_MONO = (
     PixelFormat("Mono8", 0x01080001, 8, 8),
     PixelFormat("Mono10", 0x01100003, 10, 16),
     PixelFormat("Mono10p", 0x010A0046, 10, 10, "stream"),
@@ -39,13 +41,32 @@ FORMATS = (
     PixelFormat("Mono14p", 0x010E0104, 14, 14, "stream"),
     PixelFormat("Mono16", 0x01100007, 16, 16),
 )
-"""In rising depth, and within a depth the quickest to decode first."""
+_BAYER_CODES = {
+    "Mono8": (0x09, 0x08, 0x0A, 0x0B),
+    "Mono10": (0x0D, 0x0C, 0x0E, 0x0F),
+    "Mono10p": (0x58, 0x56, 0x54, 0x52),
+    "Mono10Packed": (0x27, 0x26, 0x28, 0x29),
+    "Mono12": (0x11, 0x10, 0x12, 0x13),
+    "Mono12p": (0x59, 0x57, 0x55, 0x53),
+    "Mono12Packed": (0x2B, 0x2A, 0x2C, 0x2D),
+    "Mono14": (0x10A, 0x109, 0x10B, 0x10C),
+    "Mono14p": (0x106, 0x105, 0x107, 0x108),
+    "Mono16": (0x2F, 0x2E, 0x30, 0x31),
+}
+"""The low half of the codes of the mosaics that are stored like a monochrome format, in the order of `Bayer`."""
+
+FORMATS = _MONO + tuple(
+    replace(mono, name=mono.name.replace("Mono", f"Bayer{bayer[:2]}"), code=mono.code & ~0xFFFF | code, bayer=bayer)
+    for mono in _MONO
+    for bayer, code in zip(get_args(Bayer), _BAYER_CODES[mono.name], strict=True)
+)
+"""Each kind in rising depth, and within a depth the quickest to decode first."""
 
 
 def choose_format(offered: list[PixelFormat], sensor_bits: int | None) -> PixelFormat:
     """The narrowest format that holds the sensor's bits, or else the deepest.
 
-    Where the sensor's depth is unknown, Mono16 comes after Mono10 to Mono14, since it is mostly one of them padded.
+    Where the sensor's depth is unknown, 16 bits come after 10 to 14, since they are mostly one of those padded.
     """
     if sensor_bits:
         return next((each for each in offered if each.bits >= sensor_bits), max(offered, key=lambda each: each.bits))

@@ -37,6 +37,10 @@ class CameraInfo:
     serial: str
     cti: Path
 
+    def is_same(self, other: "CameraInfo") -> bool:
+        """Whether both are one camera, whose maker and model two producers may spell differently."""
+        return self.serial == other.serial and bool(self.serial or self.model == other.model)
+
     def __str__(self) -> str:
         return f"{self.vendor} {self.model}, serial {self.serial}"
 
@@ -52,16 +56,35 @@ def reason(error: BaseException) -> str:
     return str(error).split(" : ")[0].strip() or type(error).__name__
 
 
+class _Complaints(logging.Handler):
+    """The errors that harvesters swallows and logs. Left to itself, it prints them with their tracebacks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.errors: list[BaseException] = []
+        self.logger = logging.Logger("harvesters", logging.WARNING)
+        self.logger.addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log.debug("harvesters: %s", record.msg)
+        if isinstance(record.msg, BaseException) and not self.errors:
+            self.errors.append(record.msg)
+
+
 @contextlib.contextmanager
 def _loaded(cti: Path) -> Iterator[tuple[Any, list[CameraInfo]]]:
     """A harvester for one producer alone, because in a shared one the first error ends the scan for all."""
     if not cti.is_file():
         raise DeviceError(f"genicam: the producer {cti} does not exist. Correct `cti`.")
-    harvester = Harvester()
+    complaints = _Complaints()
+    harvester = Harvester(config=ParameterSet({ParameterKey.LOGGER: complaints.logger}))
     try:
         try:
-            harvester.add_file(str(cti), check_existence=True, check_validity=True)
+            # Its own check of validity loads the file through ctypes, which on Windows misses libraries on the PATH.
+            harvester.add_file(str(cti))
             harvester.update()
+            if complaints.errors and not harvester._producers:
+                raise complaints.errors[0]
         except (OSError, UnicodeError, *ERRORS) as error:
             raise DeviceError(
                 f"genicam: {cti} cannot be loaded as a GenTL producer ({reason(error)}). Reinstall the maker's SDK, in "
@@ -99,23 +122,33 @@ def connect(producers: Sequence[Path], serial: str | None, xml: Path | None) -> 
             raise DeviceError("\n".join(failures))
         for failure in failures:
             log.warning("%s", failure)
-        camera, harvester, index = found[_choose([each[0] for each in found], serial, producers)]
-        yield _create(harvester, index, camera, xml), camera
+        chosen = _choose([each[0] for each in found], serial, producers)
+        yield _create_through_any([each for each in found if each[0].is_same(chosen)], xml)
 
 
-def _choose(cameras: list[CameraInfo], serial: str | None, producers: Sequence[Path]) -> int:
+def _create_through_any(listings: list[tuple[CameraInfo, Any, int]], xml: Path | None) -> tuple[Any, CameraInfo]:
+    """Some producers list other makers' cameras, and then cannot open them."""
+    failures = []
+    for camera, harvester, index in listings:
+        try:
+            return _create(harvester, index, camera, xml), camera
+        except DeviceError as error:
+            failures.append(str(error))
+    raise DeviceError("\n".join(dict.fromkeys(failures)))
+
+
+def _choose(cameras: list[CameraInfo], serial: str | None, producers: Sequence[Path]) -> CameraInfo:
     if not cameras:
         raise DeviceError(
             f"genicam: no camera was found through {', '.join(cti.name for cti in producers)}. Check its power and "
             "cable, close other programs that use it, and see whether the maker's viewer finds it."
         )
-    # Two producers may list the same camera.
     names = dict.fromkeys(str(camera) for camera in cameras)
-    if serial is None and len(names) > 1:
+    if serial is None and not all(camera.is_same(cameras[0]) for camera in cameras):
         raise SettingError(f"genicam: there are several cameras ({'; '.join(names)}). Choose one with `serial`.")
-    for index, camera in enumerate(cameras):
+    for camera in cameras:
         if serial in (None, camera.serial):
-            return index
+            return camera
     raise DeviceError(
         f"genicam: no camera has the serial number {serial}. Found: {'; '.join(names)}. Connect it, or correct "
         "`serial` (in quotes, if it starts with 0)."

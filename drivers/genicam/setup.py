@@ -1,23 +1,25 @@
-"""Putting a GenICam camera into a known, linear state, whatever another program left it in."""
+"""A GenICam camera's keys in the rig file, and putting them into effect."""
 
 import logging
 import re
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from bandrig.drivers.errors import DeviceError, SettingError
-from bandrig.drivers.genicam.features import Features, Value
+from bandrig.drivers.bayer import pattern_in, require_whole_cells
+from bandrig.drivers.errors import SettingError
+from bandrig.drivers.genicam.controls import GAINS, select_whole_sensor, set_gain
+from bandrig.drivers.genicam.features import Features, number_in
+from bandrig.drivers.genicam.known_state import FACTORY, load_user_set, neutralise, require_linear
 from bandrig.drivers.genicam.pixels import FORMATS, PixelFormat, choose_format
 from bandrig.drivers.interfaces import DriverSettings
+from bandrig.drivers.processing import Value
 
-SWITCHED_OFF = (
-    *("ExposureAuto", "GainAuto", "BlackLevelAuto", "BalanceWhiteAuto"),
-    *("GammaEnable", "GammaEnabled", "LUTEnable", "TestPattern", "TestImageSelector"),
-    *("SharpeningEnable", "SharpnessEnable", "SharpnessEnabled", "SharpnessEnhancement"),
-    *("NoiseReduction", "NoiseReductionEnable", "NoiseReductionMode", "DenoiseEnable"),
-)
+CONVERTERS = ("SensorBitDepth", "BslSensorBitDepth", "AdcBitDepth", "ADCBitDepth", "SensorBits")
+BINNINGS = ("BinningVertical", "BinningHorizontal")
+REGION = {"width": "Width", "height": "Height", "offset_x": "OffsetX", "offset_y": "OffsetY"}
 BLACK_LEVELS = ("BlackLevel", "BlackLevelAbs", "BlackLevelRaw")
 BLACK_LEVEL_SHARE = 0.05
 """Of its range. Makers give the black level in different units, and this is a few counts in all of them."""
@@ -30,8 +32,10 @@ class GenICamSettings(DriverSettings):
     Attributes:
         cti: The GenTL producer. By default, all that the standard environment variable names.
         serial: Needed where there are several cameras.
+        user_set: The camera's stored settings that are loaded first. None loads nothing.
         width: Of the region, in binned pixels. By default, all that is right of `offset_x`.
         bit_depth: The sensor's. By default, what the camera says or its frames show.
+        gain_db: By default 0, or what a user set of the lab's own holds.
         software_trigger: False lets the camera run freely, which is quicker on some.
         features: Any others by their GenICam names, set in this order.
         xml: A description file to use instead of the camera's own.
@@ -40,6 +44,7 @@ class GenICamSettings(DriverSettings):
 
     cti: Path | None = None
     serial: str | None = None
+    user_set: str | None = FACTORY
     width: int | None = Field(default=None, gt=0)
     height: int | None = Field(default=None, gt=0)
     offset_x: int = Field(default=0, ge=0)
@@ -56,63 +61,59 @@ class GenICamSettings(DriverSettings):
 
 def configure(features: Features, settings: GenICamSettings) -> tuple[PixelFormat, int | None]:
     """Apply the settings, and return the pixel format and the sensor's depth where that is known."""
-    for name, mode in (("AcquisitionMode", "Continuous"), ("ExposureMode", "Timed")):
-        if mode in features.choices(name) and features.writable(name):
-            features.write(name, mode)
-    # A set frame rate caps the exposure, and chunks only lengthen the buffer.
-    for name in ("AcquisitionFrameRateEnable", "AcquisitionFrameRateEnabled", "ChunkModeActive"):
-        if features.get(name) is True and features.writable(name):
-            features.write(name, False)
-    _force_linear(features)
-    _set_region(features, settings)
+    load_user_set(features, settings.user_set, settings.timeout_s)
+    # An automatic gain that is switched off stays wherever it stood.
+    keeps_gain = settings.user_set != FACTORY and features.get("GainAuto") in (None, "Off", False)
+    features.offer("AcquisitionMode", "Continuous")
+    features.offer("ExposureMode", "Timed")
+    neutralise(features)
+    _set_converter(features, settings.bit_depth)
+    form, _ = _set_format(features, settings)
+    # The format decides which processing is available, and the steps of the region.
+    neutralise(features)
+    _set_region(features, settings, colour=bool(form.bayer))
+    if not keeps_gain:
+        set_gain(features, 0.0, strict=False)
+    select_whole_sensor(features, "BlackLevelSelector")
     for name, value in settings.features.items():
         features.require(name, value, f"features.{name}")
-    if spoilt := [name for name in _nonlinear(features) if name in settings.features]:
-        raise SettingError(f"{features.device}: {spoilt[0]} would spoil the counts. Remove `features.{spoilt[0]}`.")
-    depth = _set_format(features, settings)
     if settings.gain_db is not None:
-        _set_gain(features, settings.gain_db)
+        if both := [name for name in GAINS if name in settings.features]:
+            raise SettingError(f"{features.device}: `gain_db` and `features.{both[0]}` both set the gain. Remove one.")
+        set_gain(features, settings.gain_db)
+    # Again, since a flip renames a mosaic's format.
+    form, sensor_bits = _set_format(features, settings)
+    require_linear(features, settings.features)
     if not any(name in settings.features for name in BLACK_LEVELS):
         _lift_black_level(features)
-    return depth
+    if form.bayer:
+        region = {key: features.get(name, 0) for key, name in REGION.items()}
+        require_whole_cells(features.device, max(int(features.number(name) or 1) for name in BINNINGS), **region)
+    elif any(pattern_in(name) for name in (*features.choices("PixelFormat"), features.get("PixelColorFilter", ""))):
+        log.warning("%s has a colour sensor, whose own filters are part of every band.", features.device)
+    return form, sensor_bits
 
 
-def _nonlinear(features: Features) -> dict[str, Value]:
-    """The features that keep counts from being proportional to light, with the values that would mend them."""
-    wanted: dict[str, Value] = {}
-    for name in SWITCHED_OFF:
-        value = features.get(name)
-        if isinstance(value, str):
-            if value != "Off" and "Off" in features.choices(name):
-                wanted[name] = "Off"
-        elif value:
-            wanted[name] = False if value is True else 0
-    gamma = features.get("Gamma")
-    switch = features.first("GammaEnable", "GammaEnabled")
-    if isinstance(gamma, float) and abs(gamma - 1) > 1e-3 and not switch:
-        wanted["Gamma"] = 1.0
-    return wanted
+def _set_converter(features: Features, bit_depth: int | None) -> None:
+    """The converter of the rig file's depth if there is one, and otherwise the deepest."""
+    features.offer("BslSensorBitDepthMode", "Manual")
+    for name in CONVERTERS:
+        by_bits = {bits: entry for entry in features.choices(name) if (bits := number_in(entry))}
+        if by_bits:
+            features.offer(name, by_bits.get(bit_depth or 0, by_bits[max(by_bits)]))
 
 
-def _force_linear(features: Features) -> None:
-    for name, value in _nonlinear(features).items():
-        if features.writable(name):
-            features.write(name, value if isinstance(value, bool | str) else features.nearest(name, value))
-    if left := _nonlinear(features):
-        found = ", ".join(f"{name} stays at {features.get(name)}" for name in left)
-        raise DeviceError(
-            f"{features.device}: {found}, so its counts would not be proportional to the light. Switch that off in the "
-            "maker's viewer, or load the camera's default settings."
+def _set_region(features: Features, settings: GenICamSettings, colour: bool) -> None:
+    if colour:
+        require_whole_cells(
+            features.device, settings.binning, **settings.model_dump(include=set(REGION), exclude_none=True)
         )
-    if type(features.get("Gamma")) is int:
-        log.warning("%s gives Gamma in its maker's own units. Check that it is neutral.", features.device)
-
-
-def _set_region(features: Features, settings: GenICamSettings) -> None:
     for name in ("OffsetX", "OffsetY"):
-        if features.writable(name):
-            features.write(name, features.nearest(name, 0))
-    for name in ("BinningHorizontal", "BinningVertical"):
+        features.offer(name, 0)
+    for kind in ("Decimation", "Binning"):
+        features.for_each_entry(f"{kind}Selector", partial(_use_every_pixel, features, kind))
+    # On some cameras one direction can only be read, and follows the other.
+    for name in sorted(BINNINGS, key=features.writable, reverse=True):
         if settings.binning != 1 or features.get(name) is not None:
             features.require(name, settings.binning, "binning")
     for size_name, size, offset_name, offset, key in (
@@ -122,34 +123,27 @@ def _set_region(features: Features, settings: GenICamSettings) -> None:
         if size is None and features.writable(size_name):
             node = features.node(size_name)
             size = max(node.min, node.max - offset - (node.max - offset - node.min) % node.inc)
+            size -= node.inc * (colour and size % 2)
         if size is not None:
             features.require(size_name, size, size_name.lower())
         if offset:
             features.require(offset_name, offset, key)
 
 
+def _use_every_pixel(features: Features, kind: str) -> None:
+    for name in (f"{kind}Vertical", f"{kind}Horizontal"):
+        features.offer(name, 1)
+
+
 def _set_format(features: Features, settings: GenICamSettings) -> tuple[PixelFormat, int | None]:
-    names = features.choices("PixelFormat")
-    offered = [each for each in FORMATS if each.name in names]
-    if not offered:
-        raise SettingError(
-            f"{features.device} has no monochrome pixel format (it offers {', '.join(names) or 'none'}). A colour "
-            "sensor's own filters would mix with the bands. Use a monochrome camera."
-        )
-    if any(name.startswith("Bayer") for name in names):
-        log.warning("%s has a colour sensor, whose own filters are part of every band.", features.device)
-    said = re.search(r"\d+", str(features.get(features.first("SensorBitDepth", "AdcBitDepth") or "AdcBitDepth")))
-    sensor_bits = settings.bit_depth or (int(said[0]) if said else None)
-    if settings.pixel_format:
-        choices = ", ".join(each.name for each in offered)
-        offered = [each for each in offered if each.name.casefold() == settings.pixel_format.casefold()]
-        if not offered:
-            raise SettingError(f"{features.device}: `pixel_format` cannot be {settings.pixel_format}. Use {choices}.")
+    offered = _offered_formats(features, settings.pixel_format)
+    converter_bits = next(filter(None, map(features.number, CONVERTERS)), None)
+    sensor_bits = settings.bit_depth or (int(converter_bits) if converter_bits else None)
     chosen = choose_format(offered, sensor_bits)
-    if (settings.bit_depth or 0) > chosen.bits:
+    if (settings.bit_depth or 0) > min(chosen.bits, converter_bits or chosen.bits):
         raise SettingError(
-            f"{features.device} gives {chosen.bits} bits in {chosen.name}, not {settings.bit_depth}. "
-            "Correct `bit_depth`."
+            f"{features.device} gives {min(chosen.bits, converter_bits or chosen.bits)} bits in {chosen.name}, not "
+            f"{settings.bit_depth}. Correct `bit_depth`."
         )
     features.require("PixelFormat", chosen.name, "pixel_format")
     # Only a lower figure tells anything: some cameras give the format's own maximum, whatever their sensor.
@@ -158,14 +152,29 @@ def _set_format(features: Features, settings: GenICamSettings) -> tuple[PixelFor
     return chosen, sensor_bits and min(sensor_bits, chosen.bits)
 
 
-def _set_gain(features: Features, gain_db: float) -> None:
-    name = features.first("Gain", "GainAbs")
-    if name is None and features.get("GainRaw") is not None:
+def _offered_formats(features: Features, wanted: str | None) -> list[PixelFormat]:
+    names = features.choices("PixelFormat")
+    if names and not features.writable("PixelFormat"):
+        names = (features.get("PixelFormat"),)
+    offered = [each for each in FORMATS if each.name in names]
+    if not offered:
         raise SettingError(
-            f"{features.device} gives its gain in the maker's own units. Replace `gain_db` by "
-            "`features: {GainRaw: N}`."
+            f"{features.device} has no raw pixel format (it offers {', '.join(names) or 'none'}). Use a camera that "
+            "sends Mono or Bayer data."
         )
-    features.require(name or "Gain", gain_db, "gain_db")
+    if wanted is None:
+        # A colour camera's Mono formats are computed from its colours.
+        return [each for each in offered if each.bayer] or offered
+    # The pattern in a mosaic's name is the camera's to choose.
+    fitting = [each for each in offered if _unpatterned(each.name) == _unpatterned(wanted)]
+    if not fitting:
+        choices = ", ".join(each.name for each in offered)
+        raise SettingError(f"{features.device}: `pixel_format` cannot be {wanted}. Use {choices}.")
+    return fitting
+
+
+def _unpatterned(format_name: str) -> str:
+    return re.sub("^bayer[rgb]{2}", "bayer", format_name.lower())
 
 
 def _lift_black_level(features: Features) -> None:

@@ -7,10 +7,13 @@ from typing import Self
 
 from pydantic import Field
 
+from bandrig.drivers.bayer import pattern_in, require_whole_cells
 from bandrig.drivers.depth import find_depth
 from bandrig.drivers.errors import SettingError
-from bandrig.drivers.interfaces import Camera, CameraState, Context, Frame
+from bandrig.drivers.interfaces import Bayer, Camera, CameraState, Context, Frame
 from bandrig.drivers.micromanager.core import ERRORS, Handle, MicroManagerSettings, open_device, set_properties
+from bandrig.drivers.micromanager.known_state import choose_raw_format, neutralise, require_linear
+from bandrig.drivers.probing import PACE, followers
 from bandrig.drivers.waiting import wait_until
 
 EXPOSURE_RANGE_MS = (0.01, 60_000.0)
@@ -43,7 +46,10 @@ class MicroManagerCamera(Camera):
         self._device, self._settings = device, settings
         with device.calling("setting it up") as core:
             core.setCameraDevice(device.label)
+            neutralise(device)
+            choose_raw_format(device, settings.bit_depth)
             set_properties(device)
+            require_linear(device)
             self._set_binning()
             if settings.bit_depth and self._allowed("BitDepth"):
                 names = [each for each in self._allowed("BitDepth") if _leading_number(each) == settings.bit_depth]
@@ -51,25 +57,34 @@ class MicroManagerCamera(Camera):
             if core.getNumberOfComponents() > 1 or core.getNumberOfCameraChannels() > 1 or core.getBytesPerPixel() > 2:
                 raise SettingError(
                     f"{device.name} gives colour, floating-point or several images. Choose a monochrome PixelType of 8 "
-                    "or 16 bits under `properties`, or use a monochrome camera."
+                    "or 16 bits under `properties`, or a raw one on a colour camera."
                 )
             self._set_region()
+            self._bayer = self._find_pattern()
             self._thermometer = self._find_thermometer()
             bits = core.getImageBitDepth()
             core.initializeCircularBuffer()
         if (settings.bit_depth or 0) > bits:
             raise SettingError(f"{device.name} gives {bits} bits, not {settings.bit_depth}. Correct `bit_depth`.")
+        self._watched = ["CameraName", "CameraID", *(name for name in device.settable() if not PACE.search(name))]
+        self._following: set[str] = set()
         self._bit_depth, self._full_scale = bits, (1 << bits) - 1
         if settings.bit_depth != bits and (settings.bit_depth or bits == 16):
             [frame] = self.frames(1)
             self._bit_depth, self._full_scale = find_depth(frame, bits, settings.bit_depth)
+        state = self.state()
+        self._following = followers(self.describe, state.exposure_ms, state.exposure_range_ms, self.set_exposure_ms)
+        if state.bayer:
+            top, left = state.origin
+            region = {"width": state.columns, "height": state.rows, "offset_x": left, "offset_y": top}
+            require_whole_cells(device.name, state.binning, **region)
 
     @classmethod
     def open(cls, settings: MicroManagerCameraSettings, context: Context) -> Self:
         return cls(open_device(settings, context, "Camera"), settings)
 
     def describe(self) -> dict[str, str]:
-        return self._device.describe("CameraName", "CameraID", "PixelType", "Gain", "Offset", "ReadoutRate")
+        return {key: text for key, text in self._device.describe(*self._watched).items() if key not in self._following}
 
     def state(self) -> CameraState:
         label = self._device.label
@@ -88,6 +103,7 @@ class MicroManagerCamera(Camera):
                 temperature_c=_leading_number(core.getProperty(label, self._thermometer))
                 if self._thermometer
                 else None,
+                bayer=self._bayer,
             )
 
     def set_exposure_ms(self, exposure_ms: float) -> float:
@@ -159,6 +175,20 @@ class MicroManagerCamera(Camera):
             return EXPOSURE_RANGE_MS
         low, high = core.getPropertyLowerLimit(label, "Exposure"), core.getPropertyUpperLimit(label, "Exposure")
         return low or EXPOSURE_RANGE_MS[0], high
+
+    def _find_pattern(self) -> Bayer | None:
+        """From the name of its format or of its sensor's filter. Many adapters give neither, and the rig file must."""
+        core, label = self._device.core, self._device.label
+        names = [
+            name
+            for kind in ("pixel ?(format|type)", "sensor cfa$|colou?r ?filter")
+            for name in core.getDevicePropertyNames(label)
+            if re.search(kind, name, re.IGNORECASE)
+        ]
+        values = [core.getProperty(label, name) for name in names]
+        if any(value.startswith("Mono") for value in values):
+            return None
+        return next(filter(None, map(pattern_in, values)), None)
 
     def _find_thermometer(self) -> str | None:
         """Adapters name it as they like. A read-only one comes first, since the other may be the cooler's target."""

@@ -3,8 +3,9 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from bandrig.drivers.waiting import wait_until
 
 ERRORS = (RuntimeError, OSError, ValueError, IndexError)
 """What pymmcore turns the core's errors into."""
+
+LABELS = ("Name", "Description", "HubID", "Port")
+"""Properties that say nothing of what a device does."""
 
 
 class MicroManagerSettings(DriverSettings):
@@ -75,6 +79,9 @@ def _core(config: Path, settings: MicroManagerSettings, folder: Path) -> Iterato
                 f"micromanager: {path} cannot be loaded ({_reason(error)}). Close Micro-Manager, check that its "
                 f"devices are on, and that the adapters suit this pymmcore ({core.getAPIVersionInfo()})."
             ) from error
+        # The core would otherwise open its shutter for every frame, darks included, and filter or mirror each frame.
+        core.setAutoShutter(False)
+        core.setImageProcessorDevice("")
         yield core
     finally:
         with contextlib.suppress(*ERRORS):
@@ -89,9 +96,9 @@ def _reason(error: BaseException) -> str:
 class Handle:
     """One device of a core."""
 
-    core: Any
+    core: Any = field(compare=False)
     label: str
-    settings: MicroManagerSettings
+    settings: MicroManagerSettings = field(compare=False)
 
     @property
     def name(self) -> str:
@@ -113,12 +120,25 @@ class Handle:
         remedy = remedy or "Check its power and cable, and try it in Micro-Manager."
         return DeviceError(f"{self.name}: {command} {problem}. {remedy}")
 
-    def wait(self, command: str, label: str | None = None) -> None:
-        """Until this device, or the one with `label`, is no longer busy."""
+    def beside(self, label: str) -> "Handle":
+        """Another device of the same core."""
+        return replace(self, label=label)
+
+    def is_a(self, kind: str) -> bool:
+        """Whether it is a device of a kind such as `Shutter` or `State`."""
+        import pymmcore
+
+        return bool(self.core.getDeviceType(self.label) == getattr(pymmcore, f"{kind}Device"))
+
+    def wait(self, command: str) -> bool:
+        """Wait until it is no longer busy, and return whether it was."""
+        if not self.core.deviceBusy(self.label):
+            return False
         timeout_s = self.settings.timeout_s
-        if not wait_until(lambda: not self.core.deviceBusy(label or self.label), timeout_s):
+        if not wait_until(lambda: not self.core.deviceBusy(self.label), timeout_s):
             remedy = "Check that it moves freely, or raise `timeout_s`."
             raise self.error(command, f"was not finished within {timeout_s:g} s", remedy)
+        return True
 
     def set(self, name: str, value: str | bool, key: str) -> None:
         """Set a property and read it back. What it cannot be is blamed on the rig file's `key`."""
@@ -138,19 +158,32 @@ class Handle:
             self.wait(f"setting {name}")
             found = core.getProperty(self.label, name)
         # A cooler's property is set to the target and reads the sensor.
-        if not _same(found, value) and "temperature" not in name.lower():
+        if not same(found, value) and "temperature" not in name.lower():
             raise self.error(f"setting {name} to {value}", f"left it at {found}", f"Correct `{key}`.")
 
-    def describe(self, *also: str) -> dict[str, str]:
-        """Its adapter, and those of the rig file's properties and of `also` that it has."""
+    def settable(self, but: Collection[str] = ()) -> list[str]:
+        """The names of its settings. Thermometers and cooler powers are not settings, whatever their adapter says."""
+        with self.calling("listing its properties") as core:
+            return [
+                name
+                for name in core.getDevicePropertyNames(self.label)
+                if not (name in LABELS or name in but or core.isPropertyReadOnly(self.label, name))
+                and not re.search("temperature|cooler power", name, re.IGNORECASE)
+            ]
+
+    def describe(self, *names: str) -> dict[str, str]:
+        """Its adapter, and those of these properties and of the rig file's that it has, as read from the device."""
         with self.calling("reading its properties") as core:
             label = self.label
             identity = f"{label} ({core.getDeviceLibrary(label)} {core.getDeviceName(label)}) through Micro-Manager"
-            names = [name for name in (*also, *self.settings.properties) if core.hasProperty(label, name)]
-            return {"identity": identity} | {name: core.getProperty(label, name) for name in names}
+            # A cooler's property is set to the target and reads the sensor.
+            asked = [name for name in self.settings.properties if "temperature" not in name.lower()]
+            found = [name for name in dict.fromkeys([*names, *asked]) if core.hasProperty(label, name)]
+            return {"identity": identity} | {name: core.getProperty(label, name) for name in found}
 
 
-def _same(found: str, wanted: str) -> bool:
+def same(found: str, wanted: str) -> bool:
+    """Whether two values of a property agree. The core rounds numbers to four decimals."""
     try:
         return math.isclose(float(found), float(wanted), rel_tol=1e-3, abs_tol=1e-4)
     except ValueError:

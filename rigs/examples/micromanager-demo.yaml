@@ -8,7 +8,8 @@ camera:
   bit_depth: 12
   properties: {Mode: Noise}     # in this mode the demo camera's counts follow the exposure
 
-wheel: {driver: micromanager, config: MMConfig_demo.cfg, device: Emission}
+# The demo wheel takes no time. For a real one that cannot say when it has arrived, `move_ms` is its longest move.
+wheel: {driver: micromanager, config: MMConfig_demo.cfg, device: Emission, move_ms: 0}
 light: {driver: micromanager, config: MMConfig_demo.cfg, device: White Light Shutter}
 
 frames: 4

@@ -59,7 +59,7 @@ PARTS = {
     "coolled-pe behind a wheel": (SIMULATED, on_port("coolled-pe") | {"channel": "b"}, "slots"),
     "manual": ({"driver": "manual"}, {"driver": "manual"}, "slots"),
     "micromanager": (
-        DEMO | {"driver": "micromanager", "device": "Emission"},
+        DEMO | {"driver": "micromanager", "device": "Emission", "move_ms": 0},
         DEMO | {"driver": "micromanager"},
         "slots",
     ),

@@ -1,6 +1,9 @@
 """The GenICam driver through harvesters, on real GenTL producers."""
 
+import os
+import shutil
 import signal
+import subprocess
 import sys
 import time
 from contextlib import closing
@@ -12,7 +15,6 @@ from hardware_support import VIKY, VIKY_CAMERA, needs_viky, opened
 from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.genicam import producers
 from bandrig.drivers.genicam.producers import PATH_VARIABLE, connect
-from support import shared
 
 pytestmark = needs_viky
 
@@ -78,9 +80,37 @@ def test_each_way_of_finding_no_camera_has_its_own_remedy(monkeypatch, tmp_path)
     refused("no camera was found through viky.cti. Check its power", cti=VIKY)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="a Linux binary")
+def test_a_bad_producer_gets_our_message_alone_and_is_not_loaded_through_ctypes(tmp_path, monkeypatch):
+    def misses_its_libraries(path):
+        raise OSError("Could not find module (or one of its dependencies)")
+
+    monkeypatch.setattr("harvesters.core.CDLL", misses_its_libraries)
+    assert producers.list_cameras(VIKY)
+    (tmp_path / "bad.cti").write_text("not a library")
+    (rig := tmp_path / "rig.yaml").write_text("camera: {driver: genicam, cti: bad.cti}\nbands: [{name: a}]")
+    done = subprocess.run([sys.executable, "-m", "bandrig", "doctor", rig], capture_output=True, text=True)
+    assert "cannot be loaded as a GenTL producer" in " ".join((done.stdout + done.stderr).split())
+    assert "Traceback" not in done.stdout + done.stderr
+
+
+def test_a_camera_that_one_producer_lists_but_cannot_open_is_tried_through_the_next(monkeypatch, tmp_path):
+    other, create, tried = shutil.copy(VIKY, tmp_path / "other.cti"), producers._create, []
+
+    def only_the_second_opens(harvester, index, camera, xml):
+        tried.append(camera.cti)
+        if len(tried) == 1:
+            raise DeviceError("It is another maker's.")
+        return create(harvester, index, camera, xml)
+
+    monkeypatch.setattr(producers, "_create", only_the_second_opens)
+    with connect([other, VIKY], "1", None) as (_, camera):
+        assert (tried, camera.serial, camera.cti) == ([other, VIKY], "1", VIKY)
+
+
+@pytest.mark.skipif(
+    not os.environ.get("TLSIMU_CTI"), reason=".ci/run fetches this producer, and names it in TLSIMU_CTI"
+)
 def test_a_second_producer_answers_the_software_trigger():
-    cti = shared("formats/gentl_tlsimu/TLSimu.cti")
-    with opened("camera", "genicam", cti=cti, serial="SN_InterfaceA_0", bit_depth=8) as camera:
+    with opened("camera", "genicam", cti=os.environ["TLSIMU_CTI"], serial="SN_InterfaceA_0", bit_depth=8) as camera:
         assert camera.describe()["trigger"] == "software"
         assert len({frame.tobytes() for frame in camera.frames(5)}) == 5

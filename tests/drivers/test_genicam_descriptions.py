@@ -1,0 +1,155 @@
+"""The GenICam driver on eleven real cameras' own descriptions."""
+
+import pytest
+from described_genicam import MODELS, DescribedCamera
+from genicam import genapi
+
+from bandrig.drivers.errors import SettingError
+
+# Each feature as another program leaves it, and as it must be afterwards.
+COMMON = {"ReverseX": (True, False), "OffsetX": (8, 0), "Width": (16, 48), "LUTEnable": (True, False)}
+AUTOMATIC = COMMON | {"GainAuto": ("Continuous", "Off"), "ExposureAuto": ("Continuous", "Off")}
+IN_DB = AUTOMATIC | {"Gain": (9, 0)}
+CONTRAST = {"BslContrast": (1, 0), "BslContrastMode": ("SCurve", "Linear"), "BslBrightness": (1, 0)}
+ACE = AUTOMATIC | {
+    "GainRaw": (300, 136),
+    "DigitalShift": (1, 0),
+    "GammaEnable": (True, False),
+    "NoiseReductionAbs": (1, 0),
+    "SharpnessEnhancementAbs": (2, 1),
+}
+BLACKFLY = IN_DB | {
+    "DecimationHorizontal": (2, 1),
+    "SequencerMode": ("On", "Off"),
+    "SensorShutterMode": ("GlobalReset", "Global"),
+    "AdcBitDepth": ("Bit10", "Bit14"),
+    "GammaEnable": (True, False),
+    "SharpeningEnable": (True, False),
+}
+GRASSHOPPER = IN_DB | {"pgrHDRModeEnabled": (True, False), "GammaEnabled": (True, False)}
+BALANCE = {"BalanceWhiteAuto": ("Continuous", "Off"), "BalanceRatio": (2, 1), "SaturationEnable": (True, False)}
+LEFT = {
+    "Manta": IN_DB | {"Gamma": (0.5, 1), "EdgeFilter": ("Sharpen2", "Off"), "BinningVertical": (2, 1)},
+    "Alvium": IN_DB
+    | {"ContrastEnable": (True, False), "ConvolutionMode": ("Sharpness", "Off"), "SensorBitDepth": ("Bpp8", "Bpp12")},
+    "ace 2": IN_DB | CONTRAST | {"DigitalShift": (2, 0), "Gamma": (0.5, 1), "BslSensorBitDepth": ("Bpp10", "Bpp12")},
+    "ace 1300": ACE,
+    "ace 2440": ACE | CONTRAST | {"PgiMode": ("On", "Off"), "ExposureTimeMode": ("UltraShort", "Standard")},
+    "Blackfly S": BLACKFLY,
+    "Blackfly S colour": BLACKFLY | BALANCE | {"ColorTransformationEnable": (True, False), "IspEnable": (True, False)},
+    "Orca": {"PixelFormat": ("Mono12", "Mono12")},
+    "Grasshopper3": GRASSHOPPER,
+    "Grasshopper3 colour": GRASSHOPPER
+    | {"pgrPixelBigEndian": (True, False), "BalanceRatio": (1.8, 1), "HueEnabled": (True, False)},
+    "Vieworks": COMMON | {"Gain": (4, 1), "BinningVertical": ("X2", "X1"), "FlatFieldCorrection": ("On", "Off")},
+}
+
+
+def about(value):
+    return value if isinstance(value, str | bool) else pytest.approx(value, abs=0.03)
+
+
+def disturbed(model, restores):
+    device = DescribedCamera(model, restores)
+    for name, (left, _) in LEFT[model].items():
+        for _ in device.firmware.entries(name):
+            device[name] = left
+            assert device[name] == about(left)
+    return device
+
+
+def settings_of(camera):
+    return {key: value for key, value in camera.describe().items() if key not in camera.readings}
+
+
+@pytest.mark.parametrize("restores", [True, False], ids=["by its user set", "by each feature"])
+@pytest.mark.parametrize("model", MODELS)
+def test_a_camera_that_another_program_left_opens_in_a_known_state(model, restores, caplog):
+    device = disturbed(model, restores)
+    camera = device.open(timeout_s=0.3)
+    for name, (_, wanted) in LEFT[model].items():
+        for entry in device.firmware.entries(name):
+            assert (name, entry, device[name]) == (name, entry, about(wanted))
+    state = camera.state()
+    assert (state.bayer, state.binning, state.bit_depth >= 12) == ("RGGB" if "colour" in model else None, 1, True)
+    assert (device.loads, caplog.text) == (model != "Orca", "")
+    assert camera.describe()["trigger"] == ("free-running" if model == "Orca" else "software")
+    assert [frame.shape for frame in camera.frames(2)] == [(state.rows, state.columns)] * 2
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_record_repeats_whatever_the_exposure_and_shows_every_change(model):
+    recorded = settings_of(DescribedCamera(model).open())
+    device = disturbed(model, restores=True)
+    camera = device.open()
+    assert camera.set_exposure_ms(700) == pytest.approx(700)
+    before = device.port.transfers
+    assert model == "Orca" or settings_of(camera) == recorded
+    assert device.port.transfers - before < 200
+    for name, (left, wanted) in LEFT[model].items():
+        if left != wanted and genapi.is_available(device.nodes.get_node(name)):
+            for _ in device.firmware.entries(name):
+                device[name] = left
+            assert name in {key.partition("[")[0] for key, _ in settings_of(camera).items() - recorded.items()}
+
+
+@pytest.mark.parametrize(
+    ("model", "keys", "feature", "value"),
+    [
+        ("Vieworks", {"gain_db": 6}, "Gain", 1.995),
+        ("Manta", {"gain_db": 6}, "Gain", 6),
+        ("ace 1300", {"gain_db": 0}, "GainRaw", 136),
+        ("ace 2440", {"features": {"GainRaw": 200, "DigitalShift": 1}}, "GainRaw", 200),
+        ("Blackfly S", {"bit_depth": 12}, "AdcBitDepth", "Bit12"),
+    ],
+)
+def test_each_feature_is_set_in_its_own_type_and_unit(model, keys, feature, value):
+    device = DescribedCamera(model)
+    state = device.open(**keys).state()
+    assert device[feature] == about(value)
+    assert "ace" in model or state.gain_db == pytest.approx(keys.get("gain_db", 0), abs=0.001)
+
+
+def test_binning_that_is_an_enumeration_is_set_through_the_direction_that_can_be():
+    device = DescribedCamera("Vieworks", restores=False)
+    device["BinningHorizontal"] = "X2"  # it can only be read, and the firmware makes it follow the other
+    assert (device.open(binning=2).state().binning, device["BinningVertical"]) == (2, "X2")
+
+
+@pytest.mark.parametrize("model", ["Vieworks", "ace 2", "Blackfly S", "Grasshopper3"])
+def test_a_bands_own_gain_leaves_the_record_as_it_was(model):
+    camera = DescribedCamera(model).open(gain_db=3.3)
+    own_db, recorded = camera.state().gain_db, camera.describe()
+    camera.set_gain_db(12)
+    assert camera.state().gain_db == about(12)
+    camera.set_gain_db(own_db)
+    assert camera.describe() == recorded
+
+
+def test_an_exposure_in_seconds_is_set_in_seconds():
+    device = DescribedCamera("Orca")
+    assert (device.open().set_exposure_ms(20), device["ExposureTime"]) == pytest.approx((20, 0.02))
+
+
+@pytest.mark.parametrize(("model", "name", "value"), [("Manta", "SensorBits", 10), ("ace 2", "BslSensorBitDepth", 12)])
+def test_the_depth_is_the_converters(model, name, value):
+    device = DescribedCamera(model, restores=False)
+    if name == "SensorBits":
+        device[name] = value
+    assert device.open().state().bit_depth == value
+    with pytest.raises(SettingError, match=f"gives {value} bits"):
+        device.open(bit_depth=14)
+
+
+def test_the_link_keeps_its_settings_and_a_labs_own_user_set_keeps_its_gain():
+    device = DescribedCamera("ace 2")
+    device["GevSCPSPacketSize"] = 8192
+    device.open()
+    assert (device.loads, device["GevSCPSPacketSize"]) == (1, 8192)
+    for keys, automatic, gain_db in (({"user_set": "UserSet1"}, "Off", 9), ({"user_set": None}, "Continuous", 0)):
+        device = DescribedCamera("ace 2", restores=False)
+        device["Gain"], device["GainAuto"] = 9, automatic
+        assert device.open(**keys).state().gain_db == pytest.approx(gain_db, abs=0.01)
+        assert device.loads == (automatic == "Off")
+    with pytest.raises(SettingError, match="Set `user_set` to one of Default, UserSet1"):
+        device.open(user_set="Mine")
