@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 DEPTH_PX = 6.0
 """A stereoscope's depth of field is about this many pixels, which is where a search starts. It adapts from there."""
 UNKNOWN_DEPTH_UM = 50.0
+NEAR_WIDTHS = 7.0
 NOTABLE_SHARE = 0.1
 SCALES_AGREE = 0.03
 
@@ -80,7 +81,10 @@ class _Surveyor:
     ) -> None:
         self._engine, self._recipes, self._references, self._extent = engine, recipes, references, session.asked
         self._frame_px, self._pixel_um = session.conditions.size_px, session.conditions.pixel_size_um
-        self._guide = recipes[0]
+        # What excites a glow is the light that harms most, and a glow is too faint for quick looks.
+        exciting = {each.lamp for each in recipes if each.kind == "luminescence"}
+        self._mild = [each for each in recipes if each.lamp not in exciting] or recipes[:1]
+        self._guide = self._mild[0]
         self._looker = Looker(engine, self._guide, references)
         self._offsets_um = np.array([band.focus_offset_um or 0.0 for band in engine.file.spec.bands])
         self._slide: Pair | None = None
@@ -137,6 +141,12 @@ class _Surveyor:
         """In the first band's terms."""
         stage = dict(zip("xy", stage_um, strict=True)) if stage_um else {}
         limits, own_um = self._engine.motion.travel_um("focus", from_one_side=True), self._own_um
+        if self._extent == Extent():
+            # Nobody has asked for a search, so it keeps near the operator's focus.
+            limits = (
+                max(limits[0], own_um - NEAR_WIDTHS * self._width_um),
+                min(limits[1], own_um + NEAR_WIDTHS * self._width_um),
+            )
         whole = self._extent.stack == "auto"
         found = survey(self._looker.focusing(stage), start_um + own_um, self._width_um, limits, whole)
         if found is None:
@@ -152,8 +162,8 @@ class _Surveyor:
 
     def _first_relief(self) -> Relief | None:
         """Some bands show nothing of some objects, so another gets its turn."""
-        for index in sorted({0, len(self._recipes) // 2}):
-            self._guide = self._recipes[index]
+        for index in sorted({0, len(self._mild) // 2}):
+            self._guide = self._mild[index]
             self._looker = Looker(self._engine, self._guide, self._references)
             if relief := self._relief(None, 0.0):
                 return relief
@@ -164,13 +174,19 @@ class _Surveyor:
         limits, last_um = engine.motion.travel_um("focus", from_one_side=True), 0.0
         self._offsets_measured, self._slide = True, self._measured_slide(stage, relief, limits)
         from_guide_um = self._offsets_um - self._own_um
-        for recipe in self._recipes:
+        for recipe in self._mild:
             if recipe is not self._guide and bands[recipe.bands[0]].focus_offset_um is None:
                 found = band_offset(Looker(engine, recipe, self._references).focusing(stage), relief, last_um, limits)
                 # A band that shows nothing is likeliest to focus as its neighbour does.
                 last_um = last_um if found is None else found
                 # Less than this is within the search's own error, and blurs by a tenth of a pixel.
                 from_guide_um[list(recipe.bands)] = last_um if abs(last_um) > relief.width / 16 else 0.0
+        seen = [index for recipe in self._mild for index in recipe.bands]
+        if (nm := engine.file.wavelength_nm) is not None:
+            # The others focus as those of their wavelength do.
+            seen.sort(key=lambda index: nm[index])
+            unseen = np.delete(np.arange(len(bands)), seen)
+            from_guide_um[unseen] = np.interp(nm[unseen], nm[seen], from_guide_um[seen])
         stated = [index for index, band in enumerate(bands) if band.focus_offset_um is not None and index]
         kept_um = self._offsets_um[stated]
         self._offsets_um = from_guide_um - from_guide_um[0] + self._offsets_um[0]

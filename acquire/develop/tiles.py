@@ -12,6 +12,7 @@ from bandrig.acquire.store.coverage import Coverage
 from bandrig.acquire.store.parts import Place
 from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.mosaic.matching import match
 from bandrig.analysis.registration import Alignment, align_layers, measure_near
 from bandrig.analysis.relief.depth import BEYOND_WIDTHS, GLINT, StackDetail
 from bandrig.analysis.relief.merging import merge_planes, unsharp_cells
@@ -22,6 +23,7 @@ from bandrig.analysis.series.threads import in_threads
 
 HEIGHT = "height"
 MOVED_PX = 0.1
+SPOT_PX = 160
 
 Correct = Callable[[int, Place, bool], Layers]
 """Gives a band at a place, corrected. Unless the last argument asks for all, it may lack its noise and highlights."""
@@ -34,6 +36,7 @@ class TileFacts:
     Attributes:
         plane_levels: (band, plane), the mean of each plane in the order of taking.
         moved_px: How far the band surely lay from where its main shot does. That was taken out.
+        jolt_px: The most that the picture moved between two planes, beyond its slide.
         too_bright_share: Of the pixels, clipped or glare.
         unsharp_shares: (band, 3): of the pixels, sharp in no plane and below them all, between two, or above them all.
         measured_share: Of the height map, measured and not filled in.
@@ -41,6 +44,7 @@ class TileFacts:
 
     plane_levels: NDArray[np.float64]
     moved_px: NDArray[np.float64]
+    jolt_px: NDArray[np.float64]
     too_bright_share: NDArray[np.float64]
     unsharp_shares: NDArray[np.float64]
     measured_share: float
@@ -53,6 +57,7 @@ class TileDeveloper:
         self._tile, self._shape, self._coverage, self._correct = tile, shape, coverage, correct
         self._opened = ExitStack()
         self._details: StackDetail | None = None
+        self._jolts_px = np.zeros(shape[0])
         self._levels: dict[tuple[int, int], float] = {}
 
     def study(self, band: int, planes_um: Sequence[float]) -> None:
@@ -60,10 +65,21 @@ class TileDeveloper:
         if len(planes_um) == 1 or (band, 0) in self._levels:
             return
         self._details = self._details or self._opened.enter_context(StackDetail(self._shape))
+        before, slid_px = None, np.full((len(planes_um) - 1, 2), np.nan)
         for rank, plane in enumerate(np.argsort(planes_um).tolist()):
             picture = self._correct(band, Place(self._tile, plane), False)
             self._details.add(rank, band, picture)
             self._levels[band, plane] = float(np.nan_to_num(sample(picture.values)).mean())
+            if before and not self._coverage.by_hand:
+                spot = self._details.spot_in_both(rank - 1, band, SPOT_PX)
+                if found := match(picture.part(*spot), before.part(*spot), np.zeros(2), SPOT_PX // 6):
+                    slid_px[rank - 1] = found.offset_px
+            before = picture
+        # A drive slides the picture evenly, so a step that differs is the object's own.
+        if (known := np.isfinite(slid_px[:, 0])).any():
+            steps_um = np.diff(np.sort(planes_um))[known, None]
+            rate = self._coverage.slide_px_per_um or np.median(slid_px[known] / steps_um, axis=0)
+            self._jolts_px[band] = np.linalg.norm(slid_px[known] - steps_um * rate, axis=1).max()
 
     def develop(self, planes_um: Sequence[float], placements: Sequence[Alignment], shelf: Shelf) -> TileFacts:
         """`placements` are where the bands' main shots lie."""
@@ -89,7 +105,7 @@ class TileDeveloper:
             shelf.put((self._tile, band), Layers(values, noise, flags))
             first = first or [(values, flags)]
         levels = [[self._levels.get((band, plane), 0.0) for plane in range(len(planes_um))] for band in bands]
-        return TileFacts(np.array(levels), moved_px, too_bright, unsharp, measured_share)
+        return TileFacts(np.array(levels), moved_px, self._jolts_px, too_bright, unsharp, measured_share)
 
     def _stacker(
         self, planes_um: Sequence[float], unsharp: NDArray[np.float64], shelf: Shelf

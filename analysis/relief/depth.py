@@ -108,6 +108,13 @@ class StackDetail:
         side = self._patch_cells * CELL_PX
         return np.asarray(near.repeat(side, 0).repeat(side, 1)[: self.shape[0], : self.shape[1]])
 
+    def spot_in_both(self, plane: int, band: int, side_px: int) -> tuple[slice, ...]:
+        """A square round the most detail that this plane and the next share."""
+        shared = scipy.ndimage.uniform_filter(np.minimum(self._patches[plane, band], self._patches[plane + 1, band]), 3)
+        centre = (np.array(np.unravel_index(shared.argmax(), shared.shape)) + 0.5) * self._patch_cells * CELL_PX
+        corner = (centre - side_px / 2).clip(0, np.maximum(np.subtract(self.shape, side_px), 0)).astype(int)
+        return tuple(map(slice, corner, corner + side_px))
+
     def _patch_peaks(self, positions: NDArray[np.float64]) -> list[Peaks]:
         planes = range(len(positions))
         return [find_peaks((self._patches[plane, band] for plane in planes), positions) for band in range(self._bands)]

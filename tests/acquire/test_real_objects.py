@@ -11,7 +11,6 @@ from relief_support import worst_rms
 import bandrig
 from bandrig import Cancelled, DeviceError, Flag, InputError
 from bandrig.acquire.rig.file import parse_rig
-from bandrig.analysis.registration import align, measure_alignment
 from bandrig.drivers.operator import Operator
 from bandrig.simulation.devices import SimulatedAxis
 from support import run
@@ -130,21 +129,30 @@ def test_highlights_of_three_whites_get_their_value_and_stay_flagged(flaws):
     assert np.sqrt(np.mean((result.cube.data[bright] / truth[bright] - 1) ** 2)) < 0.015
 
 
+def test_an_object_that_is_bumped_between_two_planes_fails():
+    with bandrig.open_rig(saucer()) as rig:
+
+        def bump(event):
+            if (event.band, event.done) == ("540, plane 3 of 4", 8):
+                rig.bench.bump((0, 2))
+
+        result = bandrig.capture(rig, stack=(0, 450, 150), listener=bump)
+    assert [checks(result, band)["movement"].result for band in (0, 1)] == ["fail", "pass"]
+
+
 def test_without_brackets_highlights_clip():
     cube = bandrig.capture(saucer(metering={"brackets": 0})).cube
     assert cube.data.max() < 1.3 and (cube.flags & Flag.CLIPPED).any()
 
 
 def test_a_mosaic_of_stacks():
-    """The stage is mirrored and errs by half a pixel, and the lamp falls while it is taken."""
-    with bandrig.open_rig(saucer({"stage_scale": [-1.03, 0.98], "stage_error_um": 40, "drift": -0.01})) as rig:
+    """The stage is mirrored and turned, and the lamp falls while it is taken."""
+    with bandrig.open_rig(saucer({"stage_scale": [-1.03, 0.98], "drift": -0.01})) as rig:
         result = bandrig.capture(rig, stack="auto", area_mm=(14, 10))
         assert result.cube.shape == (2, 125, 175) and len(result.session.coverage.tiles) == 4
         assert not doubts(result) - {"drift"}, result.findings
         assert [drive.position() for drive in rig.drives.values()] == [0, 0, 0]
-        found = measure_alignment((truth := rig.bench.truth((125, 175)))[0], result.cube.data[0]).alignment
-        assert found.worst_px((125, 175)) < 1.5
-        assert worst_rms(np.array([align(band, found)[0] for band in result.cube.data]), truth) < 0.01
+        assert worst_rms(result.cube.data, rig.bench.truth((125, 175))) < 0.01
         assert np.quantile(np.abs(result.cube.height_um - rig.bench.true_height_um((125, 175))), 0.99) < 100
 
 

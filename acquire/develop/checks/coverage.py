@@ -14,6 +14,7 @@ from bandrig.analysis.mosaic.placing import Layout
 from bandrig.analysis.provenance import worst
 
 LIMIT_PX = 0.3
+JOLTS_PX = (0.6, 1.5)
 LEVEL_STEPS = (0.01, 0.05)
 PLANE_STEPS = (0.02, 0.05)
 """Blur carries some light into the field and out of it, so planes may differ more than overlaps do."""
@@ -69,6 +70,9 @@ def _flaws(band: int, session: Session, tiles: Sequence[TileFacts], takes: Mappi
             yield graded(
                 "alignment", moved_px, (2 * LIMIT_PX, math.inf), detail, "If the object was moved, retake the band."
             )
+        detail = f"The picture jumped by {facts.jolt_px[band]:.1f} px between two planes{_where(session, tile)}."
+        remedy = "Steady the object, and the focus drive's carriage, and capture it again."
+        yield graded("movement", float(facts.jolt_px[band]), JOLTS_PX, detail, remedy)
         order = np.argsort(
             [takes[Place(tile, plane)].axes.get("focus", 0.0) for plane in range(facts.plane_levels.shape[1])]
         )
