@@ -20,7 +20,7 @@ from bandrig import segment
 from bandrig.analysis.materials import label_pixels, train_classifier
 from support import SHARED_DATA
 
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 TESTED = 10_000
 
 

@@ -18,7 +18,7 @@ MAX_ENDMEMBERS = 40
 MAX_ENUMERATED = 7
 """With more endmembers, trying every subset costs more than searching for each pixel's own."""
 
-_RUN_VALUES = 1 << 16
+_RUN_VALUES = 1 << 17
 _ROUNDING = 1e-10
 
 
@@ -52,6 +52,10 @@ class Simplex:
         return np.asarray(np.where(free[:, :, None], solution, full @ solution - np.eye(count + 1))[:, :count])
 
     @cached_property
+    def _whole(self) -> Floats:
+        return np.asarray(self._conditions(np.ones((1, len(self.spectra)), bool))[0])
+
+    @cached_property
     def _every_subset(self) -> tuple[Floats, Floats]:
         count = len(self.spectra)
         subsets = (np.arange(int(self.closed), 1 << count)[:, None] >> np.arange(count)) % 2 == 1
@@ -64,8 +68,12 @@ class Simplex:
         np.matmul(self._scaled[0], values, out=products[:count])
         lost = np.flatnonzero(~np.isfinite(products.sum(axis=0)))
         products[:count, lost] = 0
-        found = self._enumerated(products) if count <= MAX_ENUMERATED else self._pivoted(products)
-        np.maximum(found, 0, out=found)
+        # Most mixed pixels hold some of every endmember, and need no search.
+        found = self._whole @ products
+        if (bound := np.flatnonzero(found.min(axis=0) < 0)).size:
+            search = self._enumerated if count <= MAX_ENUMERATED else self._pivoted
+            for amounts, searched in zip(found, np.maximum(search(products.take(bound, axis=1)), 0), strict=True):
+                amounts[bound] = searched
         found[:, lost] = np.nan
         return found
 

@@ -33,9 +33,9 @@ FOLDS = 5
 # A few regions easily favour the wrong choice, so each has a handicap on its loss. Unit length starts ahead, because
 # the rest of an object varies more in shading than its regions show. A loss under `_NO_LOSS` ends the search.
 _PRETREATMENTS: dict[StepName | None, float] = {None: 1.0, "unit-length": 0.6, "absorbance": 1.5, "snv": 1.5}
-_SHRINKAGES = {0.2: 1.0, 0.6: 1.0, 0.02: 1.5, 0.001: 2.0}
+_SHRINKAGES = {0.2: 1.0, 0.6: 1.0, 0.02: 2.0, 0.001: 4.0}
 _LOOKS = {1: 1.0, 4: 2.0}
-_NO_LOSS, _FAILING = 0.01, 0.05
+_NO_LOSS, _FAILING = 0.004, 0.05
 
 _SURVEYED = 8000
 _SURE = 0.995

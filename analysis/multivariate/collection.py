@@ -78,6 +78,7 @@ class Cubes:
             raise InputError("The list of cubes is empty. Name at least one.")
         self.many, self.sources = one is None, dict(zip(_names(sources), sources, strict=True))
         self.failed: dict[str, str] = {}
+        self._own_kind = None if one is None else Signature.of(one)
         self.given, self._names = list(sources), list(self.sources)
         self.progress, self._one, self._executor = progress, one, executor
 
@@ -91,10 +92,7 @@ class Cubes:
         """Run a job of its own on each of some cubes."""
         jobs = {name: job for name, job in jobs.items() if name in self.sources}
         if self._one is not None:
-            return {
-                name: job(labelled_as(kind, self.sources[name], self._one, what), self.progress)
-                for name, job in jobs.items()
-            }
+            return {name: job(self._labelled(self._one, kind, what), self.progress) for name, job in jobs.items()}
         calls = [partial(_attempt, job, self.sources[name], kind, what) for name, job in jobs.items()]
         futures = [] if self._executor is None else [self._executor.submit(call) for call in calls]
         outcomes: Sequence[Callable[[], tuple[Any, str | None]]] = [each.result for each in futures] or calls
@@ -141,10 +139,10 @@ class Cubes:
 
     def survey(self, step: str) -> tuple[Signature, Provenance]:
         """Keep the commonest kind of cube. Returns that kind, and the past of the model that `step` fits to them."""
+        if self._one is not None and self._own_kind is not None:
+            return self._own_kind, self._one.provenance.derive(step)
         kind = Counter(self.map(_signature).values()).most_common(1)[0][0]
         pasts = self.map(_provenance, kind, "the model of the other cubes")
-        if not self.many:
-            return kind, next(iter(pasts.values())).derive(step)
         simulated = tuple(dict.fromkeys(device for past in pasts.values() for device in past.simulated))
         made_with = {f"cube {name}": past for name, past in pasts.items() if past != Provenance()}
         return kind, Provenance(simulated=simulated).derive(step, **made_with)
@@ -153,9 +151,12 @@ class Cubes:
         """The result for the first cube alone. An error, such as of a wrong option, is raised."""
         source = next(iter(self.sources.values()))
         if self._one is not None:
-            return job(labelled_as(kind, source, self._one, "the model"), self.progress)
+            return job(self._labelled(self._one, kind, "the model"), self.progress)
         with _opened(source, len(kind.names) if kind else None) as cube:
             return job(labelled_as(kind, source, cube, "the model"), silent)
+
+    def _labelled(self, one: Cube, kind: Signature | None, what: str) -> Cube:
+        return one if kind is self._own_kind else labelled_as(kind, self.given[0], one, what)
 
     def collected(self, results: dict[str, Result]) -> Result | Collection[Result]:
         """What a function returns: the one result, or the collection of them."""

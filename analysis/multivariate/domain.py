@@ -52,7 +52,7 @@ class Domain:
         weights = np.maximum(power, 1e-6 * power.max() or 1) ** -0.25
         points = (plain * weights[:, None]).T
         # The balls are placed on one half and sized on both, so that the limit holds for pixels that placed none.
-        _, centres = k_means(points[::2], min(_CENTRES, max(len(points) // 16, 1)), np.random.default_rng(0), 4)
+        _, centres = k_means(points[::2], min(_CENTRES, max(len(points) // 16, 1)), np.random.default_rng(0), 2)
         apart = squares(points, centres)
         nearest = apart.argmin(axis=1)
         own = np.take_along_axis(apart, nearest[:, None], 1)[:, 0]

@@ -28,6 +28,8 @@ class PixelSample:
         cls, parts: Sequence[NDArray[Any]], keep: NDArray[np.bool_] | None, size: int, most: int, seed: int
     ) -> "PixelSample":
         """`most` of the finite pixels among `keep`, from (variable, pixel) arrays stacked on each other."""
+        if not size:
+            return cls(np.empty((sum(map(len, parts)), 0)), 0, 0)
         among = None if keep is None else np.flatnonzero(keep)
         pixels = parts[0].shape[1] if among is None else len(among)
         chosen = np.random.default_rng(seed).choice(pixels, min(most, pixels), replace=False)
@@ -38,6 +40,8 @@ class PixelSample:
     @classmethod
     def merged(cls, samples: Sequence["PixelSample"]) -> "PixelSample":
         """The sample of all their pixels, to which each gives its share."""
+        if not samples[0].size:
+            return samples[0]
         pixels, size = sum(each.pixels for each in samples), samples[0].size
         values = np.hstack([each.values[:, : -(-size * each.pixels // max(pixels, 1))] for each in samples])
         return cls(values[:, np.random.default_rng(0).permutation(values.shape[1])[:size]], pixels, size)
@@ -95,7 +99,7 @@ def gather(
         used = sum(each.count for each in found.values())
         # What a mask will leave of later tiles is not known yet, so any one tile may have to give the whole sample.
         most = sample if tile.wanted is not None else min(sample, 2 * sample * pixels // everything + 1)
-        drawn = PixelSample.draw(parts, keep if sample else None, sample, most, tile.box[0].start)
+        drawn = PixelSample.draw(parts, keep, sample, most, tile.box[0].start)
         return found, PixelCounts(used, pixels - wanted, wanted - kept, kept - used), drawn
 
     items = (

@@ -16,7 +16,7 @@ def test_the_tutorial_prints_what_it_says(tmp_path, monkeypatch):
     for language, text in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL):
         ran.append(language)
         if language == "yaml":
-            Path("red.yaml").write_text(text, encoding="utf-8")
+            Path("spots.yaml" if text.startswith("spots:") else "red.yaml").write_text(text, encoding="utf-8")
         elif language == "pycon":
             session = doctest.DocTestParser().get_doctest(text, names, TUTORIAL.name, None, 0)
             assert doctest.DocTestRunner(verbose=False).run(session, clear_globs=False).failed == 0
