@@ -154,8 +154,8 @@ class _StoredRegression(StoredBands):
 
 def load_model(path: PathLike) -> RegressionModel:
     """Read a model's file, or the chosen model in a folder that `bandrig regress` wrote."""
-    path = Path(path)
-    saved = read_stored(path / MODEL_FILE if path.is_dir() else path, "regression model", _StoredRegression)
+    path = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    saved = read_stored(path, "regression model", _StoredRegression)
     return RegressionModel(
         **saved.input,
         **{key: getattr(saved, key) for key in ("label", "y_kind", "levels", "rmsecv", "skill", "least_skill")},

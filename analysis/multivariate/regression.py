@@ -39,8 +39,8 @@ MAX_FOLDS = 50
 
 LEAST_SKILL = 0.1
 """A model that predicts less of y's variance is of no use, however many pixels vouch for it."""
-CHANCE = 7.0
-"""The best of our models for n samples of pure noise has a Q² over 1 - exp(-CHANCE / n) about once in a hundred."""
+CHANCE = 12.0
+"""The suggested PLS of n samples of pure noise has a Q² over 1 - exp(-CHANCE / n) in 1 or 2 tries of 100."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

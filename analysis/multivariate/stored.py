@@ -23,6 +23,12 @@ FORMAT_VERSION = 2
 MODEL_FILE = "model.yaml"
 """A model's name in the folder that `bandrig regress` or `bandrig classify` writes."""
 
+_USES = {
+    "recipe": "segment --recipe",
+    "regression model": "predict --model",
+    "classifier": "classify --model",
+    "spots": "classify --labels",
+}
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
@@ -118,7 +124,8 @@ def read_stored(path: Path, kind: str, model: type[Model]) -> Model:
             f"{path} has format_version {version}, but this bandrig reads up to {FORMAT_VERSION}. Upgrade bandrig."
         )
     if str(found or kind).lower() != kind:
-        raise InputError(f"{path} is a {found} file by its `kind:` line, but a {kind} file is needed here.")
+        use = f" It goes with `bandrig {_USES[str(found)]}`." if str(found) in _USES else ""
+        raise InputError(f"{path} is a {found} file by its `kind:` line, but a {kind} file is needed here.{use}")
     # Users edit a recipe's classes, so only a change to its model is refused.
     if (saved := content.pop("as_saved", None)) and saved != with_checksum(content)["checksum"]:
         log.warning("%s has changed since it was saved. If you edited it, delete its `as_saved` line.", path)
