@@ -152,11 +152,12 @@ def _of_image(
 
 
 def from_table(
-    cubes: Cubes, start: BandModel, part: Part, values: Mapping[str, LabValue], folds: int
+    cubes: Cubes, start: BandModel, part: Part, table: Mapping[str, LabValue | str], folds: int
 ) -> CalibrationSet:
     """The set of cubes that each have one lab value. Each is one row, its mean spectrum, however large it is."""
+    values = {name: each for name, each in table.items() if isinstance(each, LabValue)}
     for name in [name for name in cubes.sources if name not in values]:
-        cubes.drop(name, "The table has no value for it.")
+        cubes.drop(name, str(table.get(name, "The table has no value for it.")))
     found = cubes.map(partial(_of_sample, start, part), start.signature)
     ordered = list(dict.fromkeys(values[name].sample for name in sorted(found, key=lambda name: values[name].value)))
     if len(ordered) < LEAST_SAMPLES:

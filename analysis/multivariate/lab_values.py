@@ -33,8 +33,8 @@ def is_table(y: object) -> bool:
 
 def lab_values(
     table: PathLike | Mapping[str, float], sources: Mapping[str, Source], column: str | None = None
-) -> dict[str, LabValue]:
-    """The value of each named cube that has one, from a mapping or from a table's file.
+) -> dict[str, LabValue | str]:
+    """The value of each cube that a mapping or a table's file names, or why its cell cannot be used.
 
     A table has a column of the cubes' names, with or without folder and extension, and one of numbers. `column` is
     the heading of that one, where there are several. A further column headed `sample` marks repeated cubes.
@@ -65,11 +65,17 @@ def lab_values(
         raise InputError(f"No column of {path} names the cubes. Give each a row with its name, such as {example}.")
     rows = {row: name for row, name in enumerate(names) if name}
     chosen, grouping = _columns(cells, place, list(rows), column, path)
-    found: dict[str, LabValue] = {}
+    found: dict[str, LabValue | str] = {}
+    with_points = any("." in cell for cell in cells.text[list(rows), chosen])
     for row, name in rows.items():
-        if math.isfinite(value := float(cells.numbers[row, chosen])):
-            if name in found and found[name].value != value:
-                raise InputError(f"{path} gives {name} a second value at {cells.place(row, chosen)}. Keep one.")
+        text, value, where = cells.text[row, chosen], float(cells.numbers[row, chosen]), cells.place(row, chosen)
+        if not math.isfinite(value) or (with_points and "," in text):
+            found.setdefault(
+                name, f"{path}, {where}, has {text!r} for it. Write a plain number, without thousands marks."
+            )
+        elif isinstance(earlier := found.get(name), LabValue) and earlier.value != value:
+            raise InputError(f"{path} gives {name} a second value at {where}. Keep one.")
+        else:
             found[name] = LabValue(value, (grouping is not None and cells.text[row, grouping]) or name)
     return found
 

@@ -115,7 +115,7 @@ def samples():
 
 
 def test_lab_values_are_validated_by_sample_and_noise_shows_no_skill(samples):
-    files, red, noise = samples
+    files, red, noise = (each[:9] for each in samples)
     rows = [f"{file.upper()};{a};{b}".replace(";0.", ";0,") for file, a, b in zip(files, red, noise, strict=True)]
     Path("lab.csv").write_text("\n".join(["Results of May", "", "File;Red;Noise", "other;1;2", *rows[:0:-1]]))
     assert "Red, Noise. Choose one" in run("regress", *files, "--y", "lab.csv", "-o", "no", status=2).err
@@ -140,6 +140,14 @@ def test_repeated_cubes_of_a_sample_are_held_out_together(samples):
     assert known.samples == 7 and all(
         known.cubes[f"s{n}"].block == known.cubes[f"s{n + 1}"].block for n in (0, 2, 4, 6)
     )
+
+
+def test_a_cell_that_is_no_plain_number_costs_only_its_cube(samples):
+    files, red, _ = samples
+    cells = ["n/a", "1,040", *red[2:]]
+    Path("lab.tsv").write_text("\n".join(f"{file}\t{cell}" for file, cell in zip(files, cells, strict=True)))
+    failed = bandrig.regress(files, "lab.tsv").failed
+    assert list(failed) == ["s0", "s1"] and "line 2, column 2, has '1,040'" in failed["s1"]
 
 
 def test_a_collection_runs_on_a_local_dask_cluster(samples, tmp_path):
