@@ -116,7 +116,7 @@ def samples():
 
 def test_lab_values_are_validated_by_sample_and_noise_shows_no_skill(samples):
     files, red, noise = (each[:9] for each in samples)
-    rows = [f"{file.upper()};{a};{b}".replace(";0.", ";0,") for file, a, b in zip(files, red, noise, strict=True)]
+    rows = [file.upper() + f";{a};{b}".replace(".", ",") for file, a, b in zip(files, red, noise, strict=True)]
     Path("lab.csv").write_text("\n".join(["Results of May", "", "File;Red;Noise", "other;1;2", *rows[:0:-1]]))
     assert "Red, Noise. Choose one" in run("regress", *files, "--y", "lab.csv", "-o", "no", status=2).err
     found = run("regress", *files, "--y", "lab.csv", "--column", "red", "-o", "red", "--json", status=2).json
