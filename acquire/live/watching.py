@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bandrig.acquire.engine.engine import LATE_FRAMES
 from bandrig.acquire.live.driving import OverlapGuide
 from bandrig.acquire.live.state import Picture
 from bandrig.acquire.live.station import Station
@@ -17,7 +18,7 @@ from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.interfaces import Frame
 from bandrig.drivers.operator import Step
 
-LONGEST_MS = 250.0
+SHORTEST_MS, LONGEST_MS = 0.01, 250.0
 """Slower frames would be no help to a hand, and would hold up the answer to Done."""
 IN_PASSING_S = 15.0
 """An object that is only waiting to be taken away is lit for no longer than this."""
@@ -48,23 +49,22 @@ def watch_prompt(
         return board.state.watching and not answered() and not (lit and viewfinder.spent(band, on_object))
 
     try:
-        full_scale, metered_ms = rig.camera_state().full_scale, None
-        known_ms = viewfinder.chosen_ms.get(name) or board.state.capture_exposure_ms(band)
+        full_scale = rig.camera_state().full_scale
+        wanted_ms = viewfinder.chosen_ms.get(name) or board.state.capture_exposure_ms(band) or 10.0
         while may_go_on():
-            exposure_ms = min(known_ms or metered_ms or 10.0, LONGEST_MS)
+            exposure_ms = wanted_ms = min(wanted_ms, LONGEST_MS)
             view = replace(Pose(wheels if step.action in _PLACING else {}), beam=pose.beam if lit else None)
             with rig.glancing(view, exposure_ms, on_object) as frames:
                 station.publish()
                 station.pace.restart()
-                started_s = time.monotonic()
-                for frame in frames:
+                for count, frame in enumerate(frames):
                     board.update(picture=Picture(guide.over(frame, step, rig), name, full_scale))
                     time.sleep(max(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0), 0))
                     station.pass_time()
-                    factor = (
-                        1.0 if known_ms or time.monotonic() < started_s + 0.2 else _exposure_factor(frame, full_scale)
-                    )
-                    if not may_go_on() or (metered_ms := min(exposure_ms * factor, LONGEST_MS)) != exposure_ms:
+                    # What lies there changes from white to black, and a new exposure may apply some frames late.
+                    if count >= LATE_FRAMES and count % LATE_FRAMES == 0:
+                        wanted_ms = min(max(exposure_ms * _exposure_factor(frame, full_scale), SHORTEST_MS), LONGEST_MS)
+                    if not may_go_on() or wanted_ms != exposure_ms:
                         break
     except DeviceError as error:
         # The prompt may be the one that takes a manual lamp off, so it must outlast a broken camera.
@@ -97,7 +97,7 @@ def _band_for(station: Station, step: Step) -> int:
 
 
 def _exposure_factor(frame: Frame, full_scale: int) -> float:
-    level = float(np.percentile(sample(frame), 99)) / full_scale
+    level = float(np.percentile(sample(frame), 95)) / full_scale
     return (
         1.0
         if _TOLERATED[0] < level < _TOLERATED[1]

@@ -10,6 +10,8 @@ from PySide6.QtWidgets import QApplication, QWidget
 from bandrig.report.pictures import colour_table as colour_table
 from bandrig.window.colours import ACCENT, BACKGROUND, LINE, MUTED, PANEL, RAISED, TEXT
 
+ROOMY_PX = 1360
+
 _STYLE_SHEET = f"""
 QToolBar {{ border: 0; spacing: 4px; padding: 2px; background: {PANEL}; }}
 QToolButton {{ padding: 3px 7px; border: 1px solid transparent; border-radius: 3px; }}
@@ -38,6 +40,11 @@ def apply_theme(application: QApplication) -> None:
             palette.setColor(each, QColor(colour))
     for each in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor("#777777"))
+    # At a scale of 2, a full HD screen is 960 points wide. Smaller letters are then still large, and leave room.
+    font, room = application.font(), application.primaryScreen().availableGeometry().width() / ROOMY_PX
+    if application.primaryScreen().devicePixelRatio() > 1 > room:
+        font.setPointSizeF(font.pointSizeF() * max(room, 0.7))
+        application.setFont(font)
     application.setStyle("Fusion")
     application.setPalette(palette)
     application.setStyleSheet(_STYLE_SHEET)

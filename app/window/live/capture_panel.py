@@ -48,7 +48,6 @@ class CapturePanel(QWidget):
         self.outcome, self.verdicts = Note(size=1.1, bold=True), VerdictTable()
         self.verdicts.retake.connect(self._retake)
         self.details = QPlainTextEdit(readOnly=True)
-        self.details.setMinimumHeight(4 * self.fontMetrics().lineSpacing())
         self.details.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.details.setPlaceholderText("Causes and remedies appear here.")
         self.view = Button("Analyse", self.inspect.emit, "Ctrl+O", "Open the cube in the analysis window")

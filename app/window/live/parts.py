@@ -41,7 +41,7 @@ class Button(QPushButton):
         action = new_action(self, text, self.click, key, tip)
         action.setAutoRepeat(False)
         self.setToolTip(action.toolTip())
-        self.setMinimumHeight(self.fontMetrics().height() + 12)
+        self.setMinimumHeight(round(1.7 * self.fontMetrics().height()))
 
     def lead(self, leading: bool) -> None:
         """Make it stand out as the next step, or not."""
@@ -77,7 +77,7 @@ class Note(QLabel):
 def heading(text: str) -> Note:
     """The title of a group of controls."""
     note = Note(text.upper(), MUTED, 0.9, bold=True)
-    note.setContentsMargins(0, 8, 0, 0)
+    note.setContentsMargins(0, note.fontMetrics().height() // 2, 0, 0)
     return note
 
 
@@ -94,12 +94,16 @@ def fill_panel(panel: QWidget, letters: int, *parts: QWidget | QLayout, growing:
     panel.setFixedWidth(letters * panel.fontMetrics().horizontalAdvance("0"))
     layout = QVBoxLayout(panel)
     layout.setContentsMargins(10, 4, 10, 6)
-    layout.setSpacing(5)
+    layout.setSpacing(panel.fontMetrics().height() // 4)
     for part in parts:
         if isinstance(part, QLayout):
             layout.addLayout(part)
         else:
             layout.addWidget(part, int(part in growing))
+    for part in growing:
+        # These give way before the panel has to scroll.
+        part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        part.setMinimumHeight(max(part.minimumSizeHint().height(), 5 * panel.fontMetrics().lineSpacing()))
     layout.addStretch()
 
 

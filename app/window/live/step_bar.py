@@ -1,4 +1,4 @@
-"""The line above the picture: the prompt, the progress or the next step, and the button that stops everything."""
+"""The line across the top: the prompt, the progress or the next step, and the button that stops everything."""
 
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QFrame, QProgressBar, QVBoxLayout

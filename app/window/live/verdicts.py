@@ -65,7 +65,7 @@ class VerdictTable(QTableWidget):
             kept = state.capture is not None and name in state.capture.taken
             self._fill(row, name, state.capture_exposure_ms(row), None, "kept" if kept else "–", MUTED)
         rows_px = self.verticalHeader().length() + self.horizontalHeader().sizeHint().height() + 2 * self.frameWidth()
-        self.setMaximumHeight(rows_px)
+        self.setMaximumHeight(max(rows_px, self.minimumHeight()))
         if doubtful := [row for row, band in enumerate(judged) if band.verdict != "pass"]:
             self.scrollTo(self.model().index(doubtful[0], 0))
 

@@ -83,7 +83,9 @@ class LiveWindow(QWidget):
     def _lay_out(self) -> None:
         self.setStyleSheet(BUTTON_STYLE)
         middle, body, whole = QVBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
-        for widget in (self.step, self.banner, self.picture):
+        # Across the whole window, so that a long prompt can be read on a narrow screen.
+        whole.addWidget(self.step)
+        for widget in (self.banner, self.picture):
             middle.addWidget(widget, int(widget is self.picture))
         body.addWidget(scrolling(self.viewing))
         body.addLayout(middle, 1)
