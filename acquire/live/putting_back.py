@@ -54,7 +54,9 @@ def advice(earlier: EarlierView, frame: Frame, pixel_size_um: float | None) -> s
     steps, turn_deg, zoom = [], math.degrees(cmath.phase(found.factor)), abs(found.factor) / same
     if abs(turn_deg) > NEAR_DEG:
         steps.append(f"turn it {abs(turn_deg):.0f}° {'anticlockwise' if turn_deg > 0 else 'clockwise'}")
-    for off_px, ways in ((found.shift.real * step, ("right", "left")), (found.shift.imag * step, ("down", "up"))):
+    # What is left once it has been turned about the middle of the picture.
+    shift_px = found.shift * step * abs(found.factor) / found.factor
+    for off_px, ways in ((shift_px.real, ("right", "left")), (shift_px.imag, ("down", "up"))):
         if abs(off_px) > NEAR_PX * max(frame.shape):
             length = f"{abs(off_px) * pixel_size_um / 1000:.2g} mm" if pixel_size_um else f"{abs(off_px):.0f} px"
             steps.append(f"move it {length} {ways[off_px > 0]}")

@@ -8,6 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from bandrig.acquire.engine.engine import LATE_FRAMES
+from bandrig.acquire.engine.shots import Shot
+from bandrig.acquire.engine.sites import site_frames
 from bandrig.acquire.live.driving import OverlapGuide
 from bandrig.acquire.live.state import Picture
 from bandrig.acquire.live.station import Station
@@ -49,7 +51,7 @@ def watch_prompt(
         return board.state.watching and not answered() and not (lit and viewfinder.spent(band, on_object))
 
     try:
-        full_scale = rig.camera_state().full_scale
+        full_scale, bayer = rig.camera_state().full_scale, rig.camera_state().bayer
         wanted_ms = viewfinder.chosen_ms.get(name) or board.state.capture_exposure_ms(band) or 10.0
         while may_go_on():
             exposure_ms = wanted_ms = min(wanted_ms, LONGEST_MS)
@@ -57,7 +59,8 @@ def watch_prompt(
             with rig.glancing(view, exposure_ms, on_object) as frames:
                 station.publish()
                 station.pace.restart()
-                for count, frame in enumerate(frames):
+                for count, whole in enumerate(frames):
+                    frame = site_frames(whole, bayer, Shot("object", view))[0]
                     board.update(picture=Picture(guide.over(frame, step, rig), name, full_scale))
                     time.sleep(max(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0), 0))
                     station.pass_time()

@@ -83,3 +83,4 @@ def fit_to_screen(window: QWidget) -> None:
     """Size a window to most of its screen, leaving room for the frame."""
     room = window.screen().availableGeometry()
     window.resize(min(room.width() - 16, 1840), min(room.height() - 48, 1040))
+    window.move(room.topLeft())

@@ -293,11 +293,12 @@ def test_a_ruler_sets_the_pixel_size_of_a_new_set_up(start, tmp_path):
 def test_an_earlier_cube_says_how_to_put_the_object_back(start, tmp_path):
     hand = start()
     truth = hand.session.rig.truth()
-    save_cube(Cube(ndimage.rotate(truth, 10, (2, 1), reshape=False, mode="nearest")), tmp_path / "then.h5")
+    turned = ndimage.rotate(truth, 10, (2, 1), reshape=False, mode="nearest")
+    save_cube(Cube(ndimage.shift(turned, (0, 0, 10), mode="nearest")), tmp_path / "then.h5")
     hand.window.overlay.load(tmp_path / "then.h5")
     hand.click(hand.window.viewing.live)
     hand.wait(lambda: "On the screen" in hand.window.overlay.note.text())
-    assert hand.window.overlay.note.text() == "On the screen, turn it 10° anticlockwise."
+    assert hand.window.overlay.note.text() == "On the screen, turn it 10° anticlockwise, move it 0.14 mm right."
     assert hand.window.picture.overlay.image.any()
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from bandrig.analysis.monitor import BINS, Levels
 from bandrig.window.colours import ACCENT, BACKGROUND, BAD, GOOD, MUTED, TEXT, rgba
@@ -20,7 +20,8 @@ class Histogram(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.plot, self.clipped = new_plot("Level, counts", "Pixels, %"), Note()
-        self.plot.setMinimumHeight(120)
+        self.plot.setMinimumHeight(6 * self.fontMetrics().lineSpacing())
+        self.plot.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.plot.setMouseEnabled(False, False)
         self.plot.setYRange(LEAST_POWER, 2, padding=0.04)
         self.plot.getAxis("left").setTicks([[(power, f"{10.0**power:g}") for power in (-2, 0, 2)]])

@@ -10,7 +10,7 @@ from bandrig.acquire.live.state import LiveState
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.registration import pixel_size_um
 from bandrig.window.choices import new_choice, refill
-from bandrig.window.colours import MUTED, WARNING
+from bandrig.window.colours import BAD, MUTED, WARNING
 from bandrig.window.live.parts import Button, Note, beside
 from bandrig.window.live.picture import LivePicture
 
@@ -23,7 +23,9 @@ class SetupBox(QWidget):
         self._session, self._picture = session, picture
         self._marks: list[tuple[float, float]] = []
         self._listed: object = None
-        self._line = pg.PlotDataItem(pen=pg.mkPen(WARNING), symbol="+", symbolSize=16, symbolPen=WARNING)
+        self._line = pg.PlotDataItem(
+            pen=pg.mkPen(BAD, width=2), symbol="+", symbolSize=16, symbolPen=BAD, symbolBrush=BAD
+        )
         self._line.setZValue(50)
         picture.box.addItem(self._line, ignoreBounds=True)
         picture.box.clicked.connect(self._mark)

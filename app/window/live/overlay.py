@@ -46,6 +46,8 @@ class OverlayBox(QWidget):
 
     def refresh(self, state: LiveState) -> None:
         """Say how the object in the latest frame must move."""
+        # Its dialog would stand between the operator and Stop.
+        self.button.setEnabled(not state.job or state.prompt is not None)
         earlier, seen, size_um = self._earlier, state.picture, state.rig.spec.setup.pixel_size_um
         if (
             earlier

@@ -12,7 +12,7 @@ from bandrig.window.colours import MUTED, RAISED, TEXT
 from bandrig.window.live.parts import Button
 from bandrig.window.live.words import VERDICTS
 
-_TITLES = ("Band", "Exp., ms", "SNR", "Verdict", "")
+_TITLES = ("Band", "ms", "SNR", "Verdict", "")
 
 
 class VerdictTable(QTableWidget):
@@ -34,11 +34,11 @@ class VerdictTable(QTableWidget):
         self.setHorizontalHeaderLabels(_TITLES)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.horizontalHeader().setMinimumSectionSize(7 * self.fontMetrics().horizontalAdvance("0"))
+        self.horizontalHeader().setMinimumSectionSize(5 * self.fontMetrics().horizontalAdvance("0"))
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 10)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() * 8 // 5)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -74,6 +74,7 @@ class VerdictTable(QTableWidget):
         button = self.retakes[band.name] = Button("Retake", partial(self.retake.emit, [band.name]))
         button.setToolTip("Take this band again. The old take is kept in the file.")
         button.setMinimumHeight(0)
+        button.setFixedWidth(10 * self.fontMetrics().horizontalAdvance("0"))
         button.lead(band.verdict == "fail")
         self.setCellWidget(row, len(_TITLES) - 1, button)
 
