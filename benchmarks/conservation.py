@@ -42,9 +42,7 @@ def fading(name, spectra, wavelength_nm, faded, folder):
     later = ndimage.rotate(spectra * (1 + 0.02 * faded), 20, (2, 1), reshape=False, mode="reflect", order=3).clip(0)
     result = bandrig.compare(captured(spectra, wavelength_nm, folder, 1), captured(later, wavelength_nm, folder, 2))
     found, false = (result.changed[result.compared & part].mean() for part in (faded, ~faded))
-    print(
-        f"{name}: turned {result.placing.turn_deg:.3f}°; {found:.1%} of the faded pixels marked, {false:.2%} of the others"
-    )
+    print(f"{name}: turned {result.placing.turn_deg:.3f}°; {found:.1%} of it marked, {false:.2%} of the rest")
 
 
 if __name__ == "__main__":
