@@ -22,6 +22,7 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
     },
     "light": {
         "coolled-pe": "bandrig.drivers.serial.coolled:CoolLED",
+        "led-ring": "bandrig.drivers.serial.led_ring:LEDRing",
         "manual": "bandrig.drivers.manual:ManualLight",
         "micromanager": "bandrig.drivers.micromanager.devices:MicroManagerLight",
         "schott-kl2500": "bandrig.drivers.serial.schott:KL2500",

@@ -29,6 +29,15 @@ DEMO_CAMERA = DEMO | {"width": 64, "height": 48, "bit_depth": 12, "properties": 
 
 needs_viky = pytest.mark.skipif(not VIKY.exists(), reason="this platform's genicam wheel has no producer")
 
+RING = {
+    "leds": {"blue": "0", "green": "1", "red": "2"},
+    "on_command": "LED {channel} {level}",
+    "off_command": "OFF",
+    "reply": "OK",
+    "status_command": "?",
+    "dark_status": "DARK",
+}
+
 SERIAL_WHEELS = {
     "thorlabs-fw102c": emulators.FW102CEmulator,
     "sutter-lambda": emulators.LambdaEmulator,

@@ -18,6 +18,7 @@ from bandrig.simulation.emulators import (
     GRBLEmulator,
     KL2500Emulator,
     LambdaEmulator,
+    LEDRingEmulator,
     MS2000Emulator,
     ProScanEmulator,
     SC10Emulator,
@@ -38,7 +39,12 @@ def _fw102c(keys: Mapping[str, Any], asked: Sequence[Any]) -> Emulator:
 
 
 def _lambda(keys: Mapping[str, Any], asked: Sequence[Any]) -> Emulator:
-    return LambdaEmulator(model=keys["model"] or "10-3", wheel=keys.get("wheel", "A"), shutter=keys.get("shutter", "A"))
+    model, wheel, shutter = keys["model"] or "10-3", keys.get("wheel", "A"), keys.get("shutter", "A")
+    return LambdaEmulator(model=model, two_shutters=(model, shutter) == ("10-B", "B"), wheel=wheel, shutter=shutter)
+
+
+def _led_ring(keys: Mapping[str, Any], asked: Sequence[Any]) -> Emulator:
+    return LEDRingEmulator(**{key: keys[key] for key in LEDRingEmulator.KEYS})
 
 
 def _varispec(keys: Mapping[str, Any], asked: Sequence[Any]) -> Emulator:
@@ -61,6 +67,7 @@ EMULATORS: dict[str, Callable[[Mapping[str, Any], Sequence[Any]], Emulator]] = {
     "asi": lambda keys, asked: MS2000Emulator(),
     "coolled-pe": _coolled,
     "grbl": lambda keys, asked: GRBLEmulator(),
+    "led-ring": _led_ring,
     "prior": lambda keys, asked: ProScanEmulator(),
     "schott-kl2500": lambda keys, asked: KL2500Emulator(),
     "sutter-lambda": _lambda,

@@ -30,7 +30,7 @@ def load_user_set(features: Features, name: str | None, timeout_s: float) -> Non
     features.offer("TLParamsLocked", 0)
     if name == FACTORY:
         name = next((each for each in features.choices("UserSetSelector") if each in (FACTORY, "Factory")), None)
-    if name is None:
+    if name is None or name.lower() == "none":
         return
     if not features.writable("UserSetLoad"):
         # A running sequencer locks it.
@@ -39,7 +39,7 @@ def load_user_set(features: Features, name: str | None, timeout_s: float) -> Non
     features.require("UserSetSelector", name, "user_set")
     if not features.writable("UserSetLoad"):
         raise DeviceError(
-            f"{features.device} will not load its user set {name}. Switch it off and on again, or set `user_set: null`."
+            f"{features.device} will not load its user set {name}. Switch it off and on again, or set `user_set: none`."
         )
     command = features.node("UserSetLoad")
     command.execute()

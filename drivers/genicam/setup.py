@@ -32,7 +32,7 @@ class GenICamSettings(DriverSettings):
     Attributes:
         cti: The GenTL producer. By default, all that the standard environment variable names.
         serial: Needed where there are several cameras.
-        user_set: The camera's stored settings that are loaded first. None loads nothing.
+        user_set: The camera's stored settings that are loaded first. `none` loads nothing.
         width: Of the region, in binned pixels. By default, all that is right of `offset_x`.
         bit_depth: The sensor's. By default, what the camera says or its frames show.
         gain_db: By default 0, or what a user set of the lab's own holds.

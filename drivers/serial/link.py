@@ -75,6 +75,10 @@ class Link:
             raise self.error(command, f"was refused with {spell(refusal)}", remedy)
         return match
 
+    def tell(self, command: bytes) -> None:
+        """Send a command to a device that never answers."""
+        self._exchange(command, b"", self.settings.timeout_s)
+
     def error(self, command: bytes, problem: str, remedy: str) -> DeviceError:
         """The error that names the device, the command and the remedy."""
         return DeviceError(f"{self.device} on {self.settings.port}: the command {spell(command)} {problem}. {remedy}")

@@ -1,4 +1,4 @@
-"""Sutter Lambda 10-3, 10-B and 10-2 controllers: a wheel, and a shutter that serves as a light on the same port."""
+"""Sutter Lambda 10-3, 10-B, XL and 10-2 controllers: a wheel, and a shutter that serves as a light on the same port."""
 
 import contextlib
 import re
@@ -24,11 +24,19 @@ OPTIONAL_REPLY_S = 0.05
 
 # A neutral-density level can be 0D, the byte that ends a reply, so the fields are taken by position.
 _MODE = rb"(?:[\xdb-\xdd]|\xde.)[\x01\x02]?"
+_NUMBERED_MODE = rb"(?:[\xdb-\xdd][\x01\x02]|\xde[\x01\x02].)"
+TWO_SHUTTERS = "10-B with two shutters"
 STATUS_REPLIES = {
     "10-3": rb"\xcc(?P<WA>.)(?P<WB>.)\xfc(?P<WC>.)(?P<SA>[\xaa-\xac])(?P<SB>[\xba-\xbc])" + _MODE * 2 + rb"\r",
     "10-B": rb"\xcc(?P<WA>.)(?P<SA>[\xaa-\xac])" + _MODE + rb"\r",
+    TWO_SHUTTERS: rb"\xcc(?P<SA>[\xaa-\xac])(?P<SB>[\xba-\xbc])" + _NUMBERED_MODE * 2 + rb"\r",
 }
-PARTS = {"10-3": ("WA", "WB", "WC", "SA", "SB"), "10-B": ("WA", "SA"), "10-2": ("WA", "WB", "SA", "SB")}
+PARTS = {
+    "10-3": ("WA", "WB", "WC", "SA", "SB"),
+    "10-B": ("WA", "SA"),
+    TWO_SHUTTERS: ("SA", "SB"),
+    "10-2": ("WA", "WB", "SA", "SB"),
+}
 
 
 class LambdaSettings(SerialSettings):
@@ -75,15 +83,17 @@ class Controller:
                 "Check its power, cable and `baud` (9600 on RS-232, 128000 on USB), and that a 10-3 on RS-232 shows S "
                 "on its display. For a Lambda 10-2, set `model: 10-2`."
             )
-            text = controller.ask(IDENTIFY, IDENTIFY + rb"(10-[3B][ -~]*)\r", remedy)[1].decode()
-            controller.model, controller.identity = text[:4], f"Sutter Lambda {text}"
+            text = controller.ask(IDENTIFY, IDENTIFY + rb"((?:10-[3B]|LBXL)[ -~]*)\r", remedy)[1].decode()
+            # A Lambda XL answers as a 10-B does, under either name.
+            controller.model = "10-3" if text.startswith("10-3") else TWO_SHUTTERS if "SB-" in text else "10-B"
+            controller.identity = f"Sutter Lambda {text}"
         return controller
 
     def require(self, part: str, model: str | None) -> None:
         """Refuse another model than the rig file's, and a wheel (`WA`...) or shutter (`SA`...) that it lacks."""
-        if model not in (None, self.model):
+        if model and not self.model.startswith(model):
             raise SettingError(f"{DEVICE}: the controller is a {self.model}, not a {model}. Correct `model`.")
-        if part not in PARTS[self.model] or f"{part}-NC" in self.identity:
+        if part not in PARTS[self.model] or re.search(f"{part}?-NC", self.identity):
             key = "wheel" if part[0] == "W" else "shutter"
             raise SettingError(f"{DEVICE}: this {self.model} has no {key} {part[1]}. Connect it, or correct `{key}`.")
 
@@ -102,7 +112,8 @@ class Controller:
         """The byte that describes a wheel or shutter. A 10-2 cannot say."""
         if self.model not in STATUS_REPLIES:
             return None
-        return self.ask(STATUS, STATUS_REPLIES[self.model])[part][0]
+        remedy = "Check its cable and power. A Lambda VF also calls itself a 10-B, but this driver cannot read it."
+        return self.ask(STATUS, STATUS_REPLIES[self.model], remedy if self.model == "10-B" else None)[part][0]
 
     def describe(self) -> dict[str, str]:
         """What the wheel and the shutter both report."""

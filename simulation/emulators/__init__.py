@@ -4,6 +4,7 @@ from bandrig.simulation.emulators.asi import MS2000Emulator
 from bandrig.simulation.emulators.base import FAULT_KINDS, Emulator, Fault
 from bandrig.simulation.emulators.coolled import CoolLEDEmulator
 from bandrig.simulation.emulators.grbl import GRBLEmulator
+from bandrig.simulation.emulators.led_ring import LEDRingEmulator
 from bandrig.simulation.emulators.motors import MotionEmulator
 from bandrig.simulation.emulators.prior import ProScanEmulator
 from bandrig.simulation.emulators.schott import KL2500Emulator
@@ -21,6 +22,7 @@ __all__ = [
     "Fault",
     "GRBLEmulator",
     "KL2500Emulator",
+    "LEDRingEmulator",
     "LambdaEmulator",
     "MS2000Emulator",
     "MotionEmulator",

@@ -24,6 +24,8 @@ DONE = b"\r"
 class LambdaEmulator(Emulator):
     """
     Attributes:
+        model: `10-3`, `10-B`, `LBXL` or `10-2`.
+        two_shutters: A 10-B or an XL that has a second shutter in place of its wheel.
         wheel: The one in the optical path, whose position is reported.
         shutter: Likewise.
         fitted: The wheels that are connected.
@@ -36,6 +38,7 @@ class LambdaEmulator(Emulator):
     ACTIONS = rb"\xfc|[\xaa-\xac\xba-\xbc]|[" + b"".join(rb"\x%x0-\x%x9" % (high, high) for high in range(16)) + b"]"
 
     model: str = "10-3"
+    two_shutters: bool = False
     wheel: str = "A"
     shutter: str = "A"
     fitted: str = "ABC"
@@ -89,14 +92,19 @@ class LambdaEmulator(Emulator):
         self._send(DONE)
 
     def _identity(self) -> bytes:
-        if self.model == "10-B":
-            return b"10-BW-25S-VS"
+        if self.model != "10-3":
+            wheel = "W-25" if "A" in self.fitted else "W-NC"
+            return (self.model + ("SA-IQSB-IQ" if self.two_shutters else f"{wheel}S-VS")).encode()
         wheels = "".join(f"W{wheel}-{'25' if wheel in self.fitted else 'NC'}" for wheel in "ABC")
         return f"10-3{wheels}SA-VSSB-VS".encode()
 
     def _status(self) -> bytes:
         moves, shutters = self.moves, self.shutters
-        if self.model == "10-B":
+        if self.two_shutters:
+            # Each mode is followed by its shutter's number, and only then by any level.
+            modes = [mode[:1] + bytes([number]) + mode[1:] for number, mode in enumerate(self.modes, 1)]
+            return bytes([shutters["A"], shutters["B"]]) + b"".join(modes)
+        if self.model != "10-3":
             return bytes([moves["A"], shutters["A"]]) + self.modes[0]
         return bytes([moves["A"], moves["B"], 0xFC, moves["C"], shutters["A"], shutters["B"]]) + b"".join(self.modes)
 

@@ -1,28 +1,35 @@
-"""What every camera, wheel, light and operator promises. Each is judged by its mechanism, not by its own word."""
+"""What every camera, wheel, axis, light and operator promises. Each is judged by its mechanism, not by its own word."""
 
 import io
 from contextlib import closing, contextmanager
 from functools import partial
 
-import numpy as np
 import pytest
-from hardware_support import DEMO, DEMO_CAMERA, VIKY_CAMERA, Person, needs_viky, opened, over
+from hardware_support import DEMO, DEMO_CAMERA, RING, VIKY_CAMERA, Person, needs_viky, opened, over, quick_sockets
 from made_up_genicam import MadeUpCamera
 
 from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.rig.file import load_rig
-from bandrig.drivers.errors import Cancelled, SettingError
-from bandrig.drivers.interfaces import Context
+from bandrig.drivers.clock import VirtualClock
+from bandrig.drivers.contract import AxisContract, CameraContract, LightContract, WheelContract
+from bandrig.drivers.errors import Cancelled
+from bandrig.drivers.interfaces import Context, LightSource
 from bandrig.drivers.operator import Step, TerminalOperator
 from bandrig.drivers.registry import BUILT_IN
 from bandrig.simulation.devices import SimulatedOperator
 from bandrig.simulation.emulators import (
     CoolLEDEmulator,
     FW102CEmulator,
+    GRBLEmulator,
     KL2500Emulator,
     LambdaEmulator,
+    LEDRingEmulator,
+    MS2000Emulator,
+    ProScanEmulator,
     SC10Emulator,
     VariSpecEmulator,
+    ZaberEmulator,
+    serve,
 )
 from bandrig.simulation.followers import FollowedLight, FollowedWheel
 
@@ -81,6 +88,7 @@ LAMBDAS = {
     "sutter-lambda": on("sutter-lambda", LambdaEmulator),
     "sutter-lambda deaf to repeats": on("sutter-lambda", LambdaEmulator, ignores_repeats=True, on_line=True),
     "sutter-lambda 10-B dimmed": on("sutter-lambda", LambdaEmulator, model="10-B", modes=(b"\xde\r", b"")),
+    "sutter-lambda XL": on("sutter-lambda", LambdaEmulator, model="LBXL"),
     "sutter-lambda 10-2": on("sutter-lambda", LambdaEmulator, {"model": "10-2"}, model="10-2", short_echo=True),
 }
 WHEELS = {
@@ -101,6 +109,19 @@ LIGHTS = {
     "sutter-lambda B, open": on(
         "sutter-lambda", LambdaEmulator, {"shutter": "B"}, shutter="B", shutters={"A": 0xAC, "B": 0xBA}
     ),
+    "sutter-lambda 10-B, two shutters": on(
+        "sutter-lambda", LambdaEmulator, {"model": "10-B"}, model="10-B", two_shutters=True, modes=(b"\xdc", b"\xdd")
+    ),
+    "sutter-lambda XL, second shutter dimmed": on(
+        "sutter-lambda",
+        LambdaEmulator,
+        {"shutter": "B"},
+        model="LBXL",
+        two_shutters=True,
+        shutter="B",
+        modes=(b"\xde\r", b"\xde\x01"),
+    ),
+    "led-ring": on("led-ring", LEDRingEmulator, RING, **RING, lit={"1": 9}, echoes=True),
     "coolled-pe": on("coolled-pe", CoolLEDEmulator, {"channel": "B"}, records={"A": "SN100"}),
     "coolled-pe terse, on TTL": on(
         "coolled-pe", CoolLEDEmulator, {"channel": "AC"}, greets=False, answers_in_full=False, ttl_high=True
@@ -112,6 +133,33 @@ LIGHTS = {
     "thorlabs-sc10 open, just on": on(
         "thorlabs-sc10", SC10Emulator, values={"ens": 1, "closed": 0, "mode": 5}, first_command_fails=True
     ),
+}
+
+
+@contextmanager
+def drive(name, model, keys, kind):
+    emulator = model()
+    with quick_sockets(), serve(emulator) as port, closing(Context(Person(), VirtualClock(), name="focus")) as context:
+        with opened(kind, name, context, port=port, **keys) as axis:
+            yield axis, lambda: list(emulator.motors.values())[2].position_um
+        assert not emulator.homings
+
+
+@contextmanager
+def micromanager_drive(kind):
+    with (
+        closing(Context(Person(), VirtualClock(), name="focus")) as context,
+        opened(kind, "micromanager", context, **DEMO) as axis,
+    ):
+        yield axis, partial(axis._device.core.getPosition, "Z")
+
+
+AXES = {
+    "asi": partial(drive, "asi", MS2000Emulator, {}),
+    "grbl": partial(drive, "grbl", GRBLEmulator, {}),
+    "prior": partial(drive, "prior", ProScanEmulator, {}),
+    "zaber": partial(drive, "zaber", ZaberEmulator, {"device": 3, "um_per_unit": 0.047625}),
+    "micromanager": micromanager_drive,
 }
 
 
@@ -130,111 +178,92 @@ CAMERAS = {
 }
 
 
-@pytest.fixture(params=[pytest.param(name, marks=[needs_viky] * (name == "genicam")) for name in CAMERAS])
-def camera(request):
-    with CAMERAS[request.param]() as camera:
-        yield camera
+class Judged:
+    """Runs a contract on each of `CASES`, which give a device and a function that tells its true state."""
+
+    @pytest.fixture(autouse=True)
+    def case(self, name):
+        self.case = name
+
+    @contextmanager
+    def opened(self):
+        with self.CASES[self.case](self.KIND) as (device, self.mechanism):
+            yield device
+
+    def truth(self, device):
+        return self.mechanism()
 
 
-@pytest.fixture(params=WHEELS)
-def wheel(request):
-    with WHEELS[request.param]("wheel") as pair:
-        yield pair
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[needs_viky] * (name == "genicam")) for name in CAMERAS])
+class TestCamera(Judged, CameraContract):
+    def opened(self):
+        return CAMERAS[self.case]()
 
 
-@pytest.fixture(params=LIGHTS)
-def light(request):
-    with LIGHTS[request.param]("light") as pair:
-        yield pair
+@pytest.mark.parametrize("name", WHEELS)
+class TestWheel(Judged, WheelContract):
+    KIND, CASES = "wheel", WHEELS
+
+
+@pytest.mark.parametrize("name", AXES)
+class TestAxis(Judged, AxisContract):
+    KIND, CASES = "axis", AXES
+
+
+@pytest.mark.parametrize("name", LIGHTS)
+class TestLight(Judged, LightContract):
+    KIND, CASES = "light", LIGHTS
+    channel = property(lambda self: "red" if self.case == "led-ring" else None)
+
+    def test_closing_darkens_it(self):
+        # A rig darkens its simulated lights itself.
+        if self.case not in ("simulated", "followed"):
+            super().test_closing_darkens_it()
 
 
 def test_no_driver_escapes_this_suite():
-    for kind, tested in (("camera", CAMERAS), ("wheel", WHEELS), ("light", LIGHTS)):
+    for kind, tested in (("camera", CAMERAS), ("wheel", WHEELS), ("light", LIGHTS), ("axis", {*AXES, "manual"})):
         assert set(BUILT_IN[kind]) <= set(tested)
 
 
-def check_description_and_close(device):
-    described = device.describe()
-    assert described["identity"]
-    assert all(isinstance(value, str) for value in described.values())
-    device.close()
-    device.close()
+class Forgetful(LightSource):
+    """It does all that a light must, but stays lit when it is closed, and counts its switchings in `describe`."""
+
+    lit = switchings = 0
+
+    @classmethod
+    def open(cls, settings, context):
+        return cls()
+
+    def describe(self):
+        return {"identity": "forgetful", "switchings": str(self.switchings)}
+
+    def check(self, channel, level_percent):
+        pass
+
+    def on(self, channel=None, level_percent=None):
+        self.lit, self.switchings = True, self.switchings + 1
+
+    def off(self):
+        self.lit = False
+
+    def is_on(self):
+        return bool(self.lit)
 
 
-def test_camera_gives_whole_frames_that_the_caller_owns(camera):
-    state = camera.state()
-    pairs = [(frame, frame.copy()) for frame in camera.frames(7)]
-    assert len(pairs) == 7
-    assert state.full_scale.bit_count() == state.bit_depth
-    for frame, copy in pairs:
-        assert frame.shape == (state.rows, state.columns)
-        assert frame.dtype in (np.uint8, np.uint16)
-        assert 0 < frame.max() <= state.full_scale
-        assert frame.flags.writeable
-        np.testing.assert_array_equal(frame, copy)
-    assert not np.shares_memory(pairs[0][0], pairs[1][0])
-    check_description_and_close(camera)
-
-
-def test_camera_is_ready_again_after_an_abandoned_series(camera):
-    with closing(camera.frames(1000)) as frames:
-        next(frames)
-    assert len(list(camera.frames(2))) == 2
-
-
-def test_camera_sets_the_nearest_exposure_or_refuses(camera):
-    if (limits := camera.state().exposure_range_ms) is None:
-        with pytest.raises(SettingError, match="exposure"):
-            camera.set_exposure_ms(5)
-        return
-    for asked, nearest in ((np.float32(5), 5), (1e-9, limits[0]), (1e12, limits[1])):
-        assert camera.set_exposure_ms(asked) == camera.state().exposure_ms == pytest.approx(nearest, rel=0.01)
-
-
-def test_wheel_is_where_it_says(wheel):
-    wheel, truth = wheel
-    low, high = wheel.limits
-    for position in (high, low + (100.25 if wheel.tunable else 2), low, low, high):
-        wheel.move(position)
-        assert truth() == position
-        assert wheel.position() == position
-    check_description_and_close(wheel)
-
-
-def test_wheel_refuses_what_it_lacks_without_moving(wheel):
-    wheel, truth = wheel
-    low, high = wheel.limits
-    wheel.move(low + 1)
-    for position in (low - 1, high + 1, float("nan"), *[low + 0.5] * (not wheel.tunable)):
-        with pytest.raises(SettingError, match="Correct"):
-            wheel.move(position)
-    assert truth() == low + 1
-
-
-def test_light_starts_dark_and_is_what_it_says(light):
-    light, truth = light
-    assert not truth()
-    for lit in (False, True, True, False, False, True, False):
-        light.on() if lit else light.off()
-        assert truth() == lit
-        assert light.is_on() == lit
-    check_description_and_close(light)
-
-
-def test_light_refuses_a_level_it_lacks_without_lighting(light):
-    light, truth = light
-    for level_percent in (0, 101):
-        with pytest.raises(SettingError):
-            light.on(None, level_percent)
-    assert not truth()
-
-
-@pytest.mark.parametrize("name", [name for name in LIGHTS if name not in ("simulated", "followed")])
-def test_closing_a_real_light_darkens_it(name):
-    with LIGHTS[name]("light") as (light, truth):
-        light.on()
-        light.close()
-        assert not truth()
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [
+        ("test_closing_darkens_it", "still lit after `close`"),
+        ("test_it_starts_dark_and_is_what_it_says", "switchings changed in use"),
+        ("test_it_refuses_a_level_it_lacks_without_lighting", "without raising SettingError"),
+    ],
+)
+def test_the_contract_names_what_a_driver_gets_wrong(test, message):
+    contract = LightContract()
+    contract.driver = Forgetful
+    with pytest.raises(AssertionError, match=message):
+        getattr(contract, test)()
 
 
 def test_manual_devices_ask_only_for_changes_and_never_on_closing():

@@ -146,7 +146,7 @@ def test_the_link_keeps_its_settings_and_a_labs_own_user_set_keeps_its_gain():
     device["GevSCPSPacketSize"] = 8192
     device.open()
     assert (device.loads, device["GevSCPSPacketSize"]) == (1, 8192)
-    for keys, automatic, gain_db in (({"user_set": "UserSet1"}, "Off", 9), ({"user_set": None}, "Continuous", 0)):
+    for keys, automatic, gain_db in (({"user_set": "UserSet1"}, "Off", 9), ({"user_set": "none"}, "Continuous", 0)):
         device = DescribedCamera("ace 2", restores=False)
         device["Gain"], device["GainAuto"] = 9, automatic
         assert device.open(**keys).state().gain_db == pytest.approx(gain_db, abs=0.01)

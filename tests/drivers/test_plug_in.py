@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from hardware_support import quick_sockets
 
 from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.rig.file import load_rig
@@ -52,3 +53,15 @@ def test_a_plugged_in_driver_has_its_keys_and_its_import_checked(installed):
         load_rig("stereoscope", wheel={"driver": "my-slider", "prot": "COM1"})
     with pytest.raises(DeviceError, match="'broken' cannot be loaded"):
         load_rig("stereoscope", wheel={"driver": "broken"})
+
+
+def test_the_manuals_contract_passes_on_its_driver(installed):
+    example = re.findall(r"```python\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[-1]
+    names = {}
+    with quick_sockets(), serve(slider := Slider()) as port:
+        exec(example.replace("COM3", port), names)
+        contract = names["TestSlider"]()
+        tests = [getattr(contract, name) for name in dir(contract) if name.startswith("test_")]
+        for test in tests:
+            test()
+    assert (len(tests), b"GO 8\n" in slider.commands) == (3, True)

@@ -157,3 +157,19 @@ def test_a_lambda_serves_as_wheel_and_light_on_one_port_and_every_byte_is_logged
 def test_the_wrong_device_on_a_port_is_named(emulator, name, keys, message):
     with pytest.raises(DeviceError, match=message), over(emulator, "wheel", name, **keys):
         pass
+
+
+@pytest.mark.parametrize("switches", [{"two_shutters": True}, {"fitted": ""}])
+def test_a_lambda_10_b_without_a_wheel_says_so(switches):
+    with (
+        pytest.raises(SettingError, match=r"this 10-B.* has no wheel A"),
+        over(LambdaEmulator(model="10-B", **switches), "wheel", "sutter-lambda"),
+    ):
+        pass
+
+
+def test_a_two_shutter_10_b_is_emulated_as_its_manual_lays_it_out():
+    emulator, sent = LambdaEmulator(model="10-B", two_shutters=True, modes=(b"\xde\x48", b"\xdc")), []
+    emulator.connect(sent.append)
+    emulator.receive(b"\xfd\xcc")
+    assert b"".join(sent)[16:] == bytes.fromhex("CC AC BC DE 01 48 DC 02 0D")
