@@ -1,5 +1,6 @@
 """Shorter exposures of a shot in which the object clips."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.lighting import Dose
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.parts import Place, Role, log_part
-from bandrig.acquire.store.records import ReferenceSet, Take
+from bandrig.acquire.store.records import BandReference, ReferenceSet, Take
+from bandrig.drivers.interfaces import Frame
 
 RATIO = 4.0
 """Each exposure is this much shorter than the last, which leaves the two a wide range of levels in common."""
@@ -45,12 +47,10 @@ def take_brackets(
         or any(w.clipped_share > CLIPPED_WHITE_SHARE for w in whites)
     ):
         return []
-    pixels = taken.state.rows * taken.state.columns
-    always = STRAY_PIXELS + sum(white.hot_pixels + white.clipped_share * pixels / len(whites) for white in whites)
     extras: Extras = []
     for _ in range(engine.file.spec.metering.brackets):
         # One frame tells, and the devices need not wait for the sums.
-        if np.count_nonzero(taken.last_frame >= taken.state.full_scale) <= always:
+        if not any(_clips(each.last_frame, taken.state.full_scale, whites) for each in taken.sites or (taken,)):
             break
         longer_ms, shortest_ms = taken.state.exposure_ms or 0.0, (taken.state.exposure_range_ms or [0.0])[0]
         recipe = replace(recipe, exposure_ms=max(longer_ms / RATIO, shortest_ms), frames=min(recipe.frames, FRAMES))
@@ -63,6 +63,16 @@ def take_brackets(
         dark = engine.take(shot := recipe.dark("object"))
         extras.append(("unlit", take_record(shot, dark, sitting), dark))
     return extras
+
+
+def _clips(frame: Frame, full_scale: int, whites: Sequence[BandReference]) -> bool:
+    """Whether more is clipped than the camera's own pixels explain. Hot ones come alone, and a highlight's do not."""
+    if frame.max() < full_scale:
+        return False
+    clipped, usual = frame >= full_scale, STRAY_PIXELS + frame.size * max(white.clipped_share for white in whites)
+    if np.count_nonzero(clipped[:, 1:] & clipped[:, :-1]) > usual:
+        return True
+    return bool(np.count_nonzero(clipped) > usual + max(white.hot_pixels for white in whites))
 
 
 def log_extras(file: CaptureFile, recipe: BandRecipe, place: Place, extras: Extras) -> None:

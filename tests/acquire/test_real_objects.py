@@ -117,7 +117,9 @@ def test_the_verdict_names_what_no_plane_had_sharp():
     assert result.cube.flags[0, 2, 2] & Flag.UNSHARP and not result.cube.flags[0, 48, 40]
 
 
-@pytest.mark.parametrize("flaws", [{}, {"flicker": 0.003, "room_light": 0.05, "late_exposure_frames": 3}])
+@pytest.mark.parametrize(
+    "flaws", [{}, {"flicker": 0.003, "room_light": 0.05, "late_exposure_frames": 3}, {"hot_pixels": 150}]
+)
 def test_highlights_of_three_whites_get_their_value_and_stay_flagged(flaws):
     rig = saucer(flaws).changed(axes=None, setup={"pixel_size_um": 40}, camera={"width": 160})
     with bandrig.open_rig(
@@ -125,7 +127,7 @@ def test_highlights_of_three_whites_get_their_value_and_stay_flagged(flaws):
     ) as rig:
         result, truth = bandrig.capture(rig), rig.bench.truth()
     bright = truth > 1.3
-    assert truth.max() > 2.9 and (result.cube.flags[bright] == Flag.GLARE).all()
+    assert truth.max() > 2.9 and (result.cube.flags[bright] & ~np.uint8(Flag.MENDED) == Flag.GLARE).all()
     assert np.sqrt(np.mean((result.cube.data[bright] / truth[bright] - 1) ** 2)) < 0.015
 
 
