@@ -37,7 +37,6 @@ def take_tiles(sitting: Sitting, recipes: Sequence[BandRecipe], composer: Compos
             bracketed.add((place.tile, recipe.bands))
 
     with _darkroom() as develop:
-        # To and fro, since the wheel stands at the last band.
         order = list(recipes)
         for tile in range(len(coverage.tiles)):
             planes = (
@@ -53,7 +52,8 @@ def take_tiles(sitting: Sitting, recipes: Sequence[BandRecipe], composer: Compos
                         saver.wait()
             else:
                 places = dict(planes)
-                order = order[::-1] if places else order
+                # Tiles go to and fro, since the wheel stands at the last band. A stack's first band is studied most.
+                order = list(recipes) if len(places) > 1 else order[::-1] if places else order
                 # A glow is corrected by other bands of its own place, so those come first.
                 for recipe in sorted(order, key=lambda each: each.kind == "luminescence") if places else ():
                     for place, plane_um in places.items() if lacks(parts, recipe.bands, list(places)) else ():

@@ -12,18 +12,16 @@ from bandrig.acquire.store.coverage import Coverage
 from bandrig.acquire.store.parts import Place
 from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.flags import Flag
-from bandrig.analysis.mosaic.matching import match
 from bandrig.analysis.registration import Alignment, align_layers, measure_near
 from bandrig.analysis.relief.depth import BEYOND_WIDTHS, GLINT, StackDetail
 from bandrig.analysis.relief.merging import merge_planes, unsharp_cells
-from bandrig.analysis.relief.slide import stack_slide
+from bandrig.analysis.relief.slide import SPOT_PX, slid_in_spot, stack_slide
 from bandrig.analysis.sampling import sample
 from bandrig.analysis.series.layers import Layers
 from bandrig.analysis.series.threads import in_threads
 
 HEIGHT = "height"
 MOVED_PX = 0.1
-SPOT_PX = 160
 
 Correct = Callable[[int, Place, bool], Layers]
 """Gives a band at a place, corrected. Unless the last argument asks for all, it may lack its noise and highlights."""
@@ -58,6 +56,7 @@ class TileDeveloper:
         self._opened = ExitStack()
         self._details: StackDetail | None = None
         self._jolts_px = np.zeros(shape[0])
+        self._slides: dict[int, list[Alignment]] = {}
         self._levels: dict[tuple[int, int], float] = {}
 
     def study(self, band: int, planes_um: Sequence[float]) -> None:
@@ -72,14 +71,29 @@ class TileDeveloper:
             self._levels[band, plane] = float(np.nan_to_num(sample(picture.values)).mean())
             if before and not self._coverage.by_hand:
                 spot = self._details.spot_in_both(rank - 1, band, SPOT_PX)
-                if found := match(picture.part(*spot), before.part(*spot), np.zeros(2), SPOT_PX // 6):
-                    slid_px[rank - 1] = found.offset_px
+                slid_px[rank - 1] = slid_in_spot(before.part(*spot), picture.part(*spot))
             before = picture
         # A drive slides the picture evenly, so a step that differs is the object's own.
         if (known := np.isfinite(slid_px[:, 0])).any():
             steps_um = np.diff(np.sort(planes_um))[known, None]
             rate = self._coverage.slide_px_per_um or np.median(slid_px[known] / steps_um, axis=0)
             self._jolts_px[band] = np.linalg.norm(slid_px[known] - steps_um * rate, axis=1).max()
+        if band == 0:
+            self._slide([band], planes_um)
+
+    def _slide(self, bands: Sequence[int], planes_um: Sequence[float]) -> list[Alignment]:
+        """As the first band shows it, which can be measured early, unless another of these is far clearer."""
+        assert self._details
+        clarity, order = self._details.clarity, np.argsort(planes_um).tolist()
+        guide = bands[0] if clarity(bands[0]) > max(map(clarity, bands)) / 2 else max(bands, key=clarity)
+
+        def read(rank: int, band: int) -> Layers:
+            return self._correct(band, Place(self._tile, order[rank]), False)
+
+        if guide not in self._slides:
+            known_px = self._coverage.slide_px_per_um
+            self._slides[guide] = stack_slide(self._details, guide, read, np.sort(planes_um), 0.0, known_px)
+        return self._slides[guide]
 
     def develop(self, planes_um: Sequence[float], placements: Sequence[Alignment], shelf: Shelf) -> TileFacts:
         """`placements` are where the bands' main shots lie."""
@@ -117,12 +131,7 @@ class TileDeveloper:
             for band in range(self._shape[0]):
                 self.study(band, planes_um)
             assert self._details
-            known_px = self._coverage.slide_px_per_um
-
-            def quickly(rank: int, band: int) -> Layers:
-                return self._correct(band, places[rank], False)
-
-            slide = stack_slide(self._details, quickly, positions, 0.0, known_px)
+            slide = self._slide(range(self._shape[0]), planes_um)
             depth = self._details.depth(positions, slide)
         if width_um := self._coverage.width_um or depth.width:
             # Here planes that are too far apart count too, since more can still be taken.

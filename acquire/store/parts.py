@@ -53,7 +53,10 @@ def unpacked(pictures: dict[str, NDArray[Any]], full_scale: int, frames: int, va
     counts, spread = pictures["counts"], None
     if variance and "variance" in pictures:
         table = np.interp(np.arange(256) * 256 + 128, np.linspace(0, CLIPPED_CODE, _LEVELS), pictures["variance"])
-        spread = table.astype(np.float32).take(counts >> 8)
+        table, spread = table.astype(np.float32), np.empty(counts.shape, np.float32)
+        # In strips, since `take` first widens its indices to eight bytes each.
+        for top in range(0, len(counts), 32):
+            table.take(counts[top : top + 32] >> 8, out=spread[top : top + 32], mode="clip")
     clipped = (counts == CLIPPED_CODE).astype(np.uint16) if counts.max() == CLIPPED_CODE else None
     return Average(counts * np.float32(full_scale / (CLIPPED_CODE - 1)), spread, clipped, frames)
 

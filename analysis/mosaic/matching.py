@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy  # Its parts are loaded when they are used, which a plain capture never does.
 from numpy.typing import NDArray
 
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.relief.detail import pooled
+from bandrig.analysis.series.filters import box_max, box_mean, smoothed
 from bandrig.analysis.series.layers import Layers
 
 Picture = NDArray[np.float32]
@@ -63,14 +63,15 @@ def texture(image: NDArray[Any], unfit: NDArray[np.bool_], shading_px: int = SHA
     level = np.abs(values).mean(where=~unfit) if unfit.any() else np.abs(values).mean()
     values[unfit] = level
     values = np.log(np.maximum(values, 0) / (level + np.float32(1e-20)) + np.float32(0.25))
-    values -= scipy.ndimage.uniform_filter(values, shading_px, mode="nearest")
-    values = np.pad(values, 2, mode="edge")
-    for _ in range(4):
-        values = values[1:] + values[:-1]
-        values = values[:, 1:] + values[:, :-1]
+    values = smoothed(values - box_mean(values, shading_px))
     if unfit.any():
-        values[scipy.ndimage.maximum_filter(unfit, shading_px)] = 0
-    return values / np.float32(256)
+        values[box_max(unfit, shading_px)] = 0
+    return values
+
+
+def _fast_length(least: int) -> int:
+    """For a Fourier transform."""
+    return min(odd << (-(-least // odd) - 1).bit_length() for odd in (1, 3, 5, 9, 15))
 
 
 def _shared(size: int, other: int, shifts: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -127,10 +128,10 @@ def _best_shift(first: Picture, second: Picture, expected_px: NDArray[Any], reac
     down, across = shifts = [np.arange(-reach_px, reach_px + 1) + round(float(centre)) for centre in expected_px]
     # Enough room that no shift in reach wraps round onto another.
     sizes = [
-        scipy.fft.next_fast_len(int(max(one - each[0], other + each[-1], one, other)), real=True)
+        _fast_length(int(max(one - each[0], other + each[-1], one, other)))
         for one, other, each in zip(first.shape, second.shape, shifts, strict=True)
     ]
-    products = scipy.fft.irfft2(scipy.fft.rfft2(first, sizes) * scipy.fft.rfft2(second, sizes).conj(), sizes)
+    products = np.fft.irfft2(np.fft.rfft2(first, sizes) * np.fft.rfft2(second, sizes).conj(), sizes)
     energies = _energy(first, second.shape, down, across) * _energy(second, first.shape, -down, -across)
     samples = _samples(first.shape, second.shape, shifts)
     likeness = np.where(samples > 0, products[np.ix_(down % sizes[0], across % sizes[1])] / np.sqrt(energies), 0)
@@ -182,19 +183,19 @@ def likely_overlaps(thumbnails: Sequence[Picture]) -> Iterator[list[tuple[float,
     own = np.array(thumbnails) - (np.median(thumbnails, axis=0) if len(thumbnails) > 4 else 0)
     thumbnails = list(np.tanh(own / (2 * np.abs(own).mean(axis=(1, 2), keepdims=True) + np.float32(1e-20))))
     down, across = shifts = [np.arange(1 - size, size) for size in shape]
-    sizes = [scipy.fft.next_fast_len(2 * size, real=True) for size in shape]
+    sizes = [_fast_length(2 * size) for size in shape]
     sides = [size - np.abs(each) for size, each in zip(shape, shifts, strict=True)]
     samples = np.outer(*(side * (side >= 4) for side in sides))
     # Dust and the sensor's own pattern match where nothing has moved.
     samples[np.ix_(np.abs(down) < 3, np.abs(across) < 3)] = 0
     weight = np.sqrt(samples / PIXELS_PER_SAMPLE).astype(np.float32)
-    spectra = [scipy.fft.rfft2(each, sizes) for each in thumbnails]
+    spectra = [np.fft.rfft2(each, sizes) for each in thumbnails]
     scales = [_energy(each, shape, down, across) ** np.float32(-0.5) for each in thumbnails]
     for later in range(len(thumbnails)):
         found = []
         for earlier in range(later):
             products = np.roll(
-                scipy.fft.irfft2(spectra[earlier] * spectra[later].conj(), sizes), (shape[0] - 1, shape[1] - 1), (0, 1)
+                np.fft.irfft2(spectra[earlier] * spectra[later].conj(), sizes), (shape[0] - 1, shape[1] - 1), (0, 1)
             )
             likeness = products[: len(down), : len(across)] * scales[earlier] * scales[later][::-1, ::-1]
             worth = np.arctanh(likeness.clip(0, 0.99)) * weight

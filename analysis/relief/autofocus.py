@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy  # Its parts are loaded when they are used, which a plain capture never does.
 from numpy.typing import NDArray
 
 from bandrig.analysis.relief.depth import LEAST_CONTRAST, LEAST_PATCH_CONTRAST, filled, in_halo
@@ -24,6 +23,7 @@ from bandrig.analysis.relief.detail import (
     pooled,
     weighted_quantile,
 )
+from bandrig.analysis.series.filters import box_max, box_mean
 
 Look = Callable[[float], tuple[NDArray[Any], NDArray[np.bool_]]]
 """Takes a picture at a position, and gives it with its glints."""
@@ -93,7 +93,7 @@ class Sweep:
             small = pooled(np.asarray(image, np.float32), CELL_PX)
             coarse = detail(small) if min(cells_of(small.shape)) > 2 else np.zeros((1, 1), np.float32)
             at = [(np.arange(ours) * theirs // ours) for ours, theirs in zip(fine.shape, coarse.shape, strict=True)]
-            smooth = scipy.ndimage.uniform_filter(coarse, max(side // CELL_PX, 1) + 2, mode="nearest")
+            smooth = box_mean(coarse, side // CELL_PX + 2 | 1)
             self._coarse[position] = np.maximum(smooth, 0)[np.ix_(*at)]
             self._glints = self._glints | (pooled(marked_cells(glints).astype(np.float32), side) > 0)
         return bool(new)
@@ -104,7 +104,7 @@ class Sweep:
         peaks = find_peaks((maps[each] for each in positions), positions)
         # More planes give noise more chances.
         least = LEAST_CONTRAST if len(positions) > 5 else (LEAST_CONTRAST + LEAST_PATCH_CONTRAST) / 2
-        clear, matt = peaks.contrast > least, ~scipy.ndimage.maximum_filter(self._glints, 3)
+        clear, matt = peaks.contrast > least, ~box_max(self._glints, 3)
         shown = clear & ~in_halo(peaks.most, 2)
         shown = shown & matt if (shown & matt).any() else shown
         if not coarse and shown.any() and np.isfinite(width := np.median(peaks.width[shown])):
@@ -116,7 +116,7 @@ class Sweep:
         """Where the patches that show anything peak. So many come first that were seen sharp, and then blurred ones."""
         (fine, sharp), (coarse, blurred) = self.peaks(), self.peaks(coarse=True)
         # Beside sharp detail, the coarse picture shows only that detail's own blur.
-        blurred &= ~scipy.ndimage.maximum_filter(sharp, 5)
+        blurred &= ~box_max(sharp, 5)
         return np.r_[fine.position[sharp], coarse.position[blurred]], int(sharp.sum())
 
     def relief(self) -> Relief | None:

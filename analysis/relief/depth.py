@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import scipy  # Its parts are loaded when they are used, which a plain capture never does.
 from numpy.typing import NDArray
 
 from bandrig.analysis.flags import Flag
@@ -24,6 +23,7 @@ from bandrig.analysis.relief.detail import (
     pooled,
     weighted_quantile,
 )
+from bandrig.analysis.series.filters import box_max, box_mean, smoothed
 from bandrig.analysis.series.layers import Layers
 
 GLINT = Flag.CLIPPED | Flag.GLARE
@@ -96,10 +96,10 @@ class StackDetail:
             self._file.seek((plane * self._bands + band) * cells.nbytes)
             self._file.write(cells.data)
 
-    def clearest_band(self) -> int:
-        """The band whose detail changes most from plane to plane, which is the best to measure by."""
-        planes = np.arange(len(self._patches) // self._bands, dtype=np.float64)
-        return int(np.argmax([np.log(peaks.contrast + 1).mean() for peaks in self._patch_peaks(planes)]))
+    def clarity(self, band: int) -> float:
+        """How much a band's detail changes from plane to plane. The clearest is the best to measure by."""
+        planes = [patches for (_, each), patches in self._patches.items() if each == band]
+        return float(np.log(np.max(planes, axis=0) / (np.min(planes, axis=0) + 1e-12) + 1e-12).clip(0).mean())
 
     def sharp_in_both(self, plane: int, band: int) -> NDArray[np.bool_]:
         """The pixels near whose best focus both this plane and the next are."""
@@ -110,21 +110,17 @@ class StackDetail:
 
     def spot_in_both(self, plane: int, band: int, side_px: int) -> tuple[slice, ...]:
         """A square round the most detail that this plane and the next share."""
-        shared = scipy.ndimage.uniform_filter(np.minimum(self._patches[plane, band], self._patches[plane + 1, band]), 3)
+        shared = box_mean(np.minimum(self._patches[plane, band], self._patches[plane + 1, band]), 3)
         centre = (np.array(np.unravel_index(shared.argmax(), shared.shape)) + 0.5) * self._patch_cells * CELL_PX
         corner = (centre - side_px / 2).clip(0, np.maximum(np.subtract(self.shape, side_px), 0)).astype(int)
         return tuple(map(slice, corner, corner + side_px))
-
-    def _patch_peaks(self, positions: NDArray[np.float64]) -> list[Peaks]:
-        planes = range(len(positions))
-        return [find_peaks((self._patches[plane, band] for plane in planes), positions) for band in range(self._bands)]
 
     def depth(self, positions: NDArray[np.float64], slide: Sequence[Alignment]) -> Depth:
         """The depth map, in the geometry that `slide` brings each plane to. The positions must rise."""
         planes = range(len(positions))
         glints = self._glint_cells(slide)
         clear = pooled(glints.astype(np.float32), self._patch_cells) == 0
-        by_band = self._patch_peaks(positions)
+        by_band = [find_peaks((self._patches[each, band] for each in planes), positions) for band in range(self._bands)]
         offsets = focus_offsets(by_band, positions, clear)
         # The bands are summed where most of them are sharp, so that the fewest run out of planes.
         centre = float(np.median(offsets))
@@ -139,7 +135,7 @@ class StackDetail:
                     total += self._read(plane, band) * np.float32(weight * share)
             return total
 
-        maps = (_smoothed(self._aligned(summed(positions[plane]), slide[plane])) for plane in planes)
+        maps = (smoothed(self._aligned(summed(positions[plane]), slide[plane])) for plane in planes)
         peaks = find_peaks(maps, positions)
         position, measured = _surface(peaks, glints, positions)
         width = _width(peaks, measured, positions)
@@ -165,7 +161,7 @@ class StackDetail:
         for plane, bits in self._glints.items():
             cells = np.unpackbits(bits, count=found.size).reshape(found.shape).astype(np.float32)
             found |= self._aligned(cells, slide[plane]) > 0.25
-        return np.asarray(scipy.ndimage.maximum_filter(found, 5)) if found.any() else found
+        return np.asarray(box_max(found, 5)) if found.any() else found
 
 
 def _around(positions: NDArray[np.float64], at: float) -> list[tuple[int, float]]:
@@ -173,15 +169,6 @@ def _around(positions: NDArray[np.float64], at: float) -> list[tuple[int, float]
     place = float(np.interp(at, positions, np.arange(len(positions))))
     below, share = int(place), place % 1
     return [(plane, weight) for plane, weight in ((below, 1 - share), (below + 1, share)) if weight > 1e-6]
-
-
-def _smoothed(cells: Map) -> Map:
-    """Weighted 1 4 6 4 1 each way, which is a Gaussian of one cell."""
-    cells = np.pad(cells, 2, mode="edge")
-    for _ in range(4):
-        cells = cells[1:] + cells[:-1]
-        cells = cells[:, 1:] + cells[:, :-1]
-    return cells / np.float32(256)
 
 
 def focus_offsets(
@@ -211,7 +198,7 @@ def focus_offsets(
 
 def in_halo(most: Map, reach_cells: int) -> NDArray[np.bool_]:
     """Beside a strong edge, a bare cell has most detail when that edge is blurred into it."""
-    return np.asarray(most < HALO_SHARE * scipy.ndimage.maximum_filter(most, 2 * reach_cells + 1))
+    return np.asarray(most < HALO_SHARE * box_max(most, 2 * reach_cells + 1))
 
 
 def _surface(peaks: Peaks, glints: NDArray[np.bool_], positions: NDArray[np.float64]) -> tuple[Map, NDArray[np.bool_]]:

@@ -13,7 +13,7 @@ Map = NDArray[np.float32]
 
 CELL_PX = 4
 LEAST_SIDE_PX = 16
-_STRIP_PIXELS = 1 << 17
+_STRIP_PIXELS = 1 << 18
 _STEEP = 3.5
 _FLOOR_SHARE = 0.25
 """This share of the mean level is added before the logarithm, so that noise in the shadows does not pass for detail."""

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.mosaic.matching import match
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.registration import Alignment, Measurement, measure_alignment
 from bandrig.analysis.relief.depth import GLINT, StackDetail
@@ -17,6 +18,8 @@ from bandrig.analysis.series.threads import in_threads
 
 UNSEEN_PX = 0.05
 LOOSE_PX = 0.6
+FEW_STEPS = 4
+SPOT_PX, SAME_PX = 160, 0.2
 MEASURED_SIDE_PX = 700
 """A picture of twice this size is binned first. Its finest detail is in focus in few places anyway."""
 SEEMING_PX = np.array([0.75, 0.75, 2.0])
@@ -25,25 +28,55 @@ SEEMING_PX = np.array([0.75, 0.75, 2.0])
 
 def stack_slide(
     details: StackDetail,
+    guide: int,
     read: Callable[[int, int], Layers],
     positions: NDArray[np.float64],
     origin: float,
     known_px: tuple[float, float] | None = None,
     progress: Progress = silent,
 ) -> list[Alignment]:
-    """Where each plane lies against one at `origin`, measured in the band that shows it best.
+    """Where each plane lies against one at `origin`, measured in the band `guide`.
 
     Args:
         read: Gives a plane of a band.
         known_px: The slide down and right for each unit of position, if that has been measured otherwise.
     """
-    guide = details.clearest_band()
-    pairs = enumerate(pairwise(read(plane, guide) for plane in range(len(positions))))
+    lengths, read = np.diff(positions), lru_cache(4)(read)
+
+    def measured(first: int) -> Measurement | None:
+        return measure_slide(read(first, guide), read(first + 1, guide), details.sharp_in_both(first, guide))
+
+    # In a long stack of large pictures a few steps give the rate, and a glance at each other step shows if it differs.
+    large = len(lengths) > 2 * FEW_STEPS and max(details.shape) >= 2 * MEASURED_SIDE_PX
+    few = np.linspace(0, len(lengths), FEW_STEPS + 2)[1:-1].astype(int).tolist() if large else []
+    found = dict(zip(few, in_threads(measured, few), strict=True))
+    usual = [(first, step.alignment) for first, step in found.items() if step]
+
+    def step_after(first: int) -> Measurement | None:
+        if first in found:
+            return found[first]
+        if usual:
+            spot = details.spot_in_both(first, guide, SPOT_PX)
+            centre = np.array(
+                [[(part.start + part.stop - size) / 2 for part, size in zip(spot, details.shape, strict=True)]]
+            )
+            rate = np.median([each.displacement_px(centre)[0] / lengths[at] for at, each in usual], axis=0)
+            seen_px = slid_in_spot(read(first, guide).part(*spot), read(first + 1, guide).part(*spot))
+            if np.linalg.norm(seen_px - rate * lengths[first]) < SAME_PX:
+                return None
+        return measured(first)
+
     steps = []
-    for step in in_threads(lambda job: measure_slide(*job[1], details.sharp_in_both(job[0], guide)), pairs):
+    for step in in_threads(step_after, range(len(lengths))):
         steps.append(step)
-        progress("Aligning the planes", len(steps), len(positions) - 1)
+        progress("Aligning the planes", len(steps), len(lengths))
     return _chained(steps, positions, details.shape, origin, known_px)
+
+
+def slid_in_spot(plane: Layers, following: Layers) -> NDArray[np.float64]:
+    """How far down and right a small part of the picture has moved, or NaN where it does not show that."""
+    found = match(following, plane, np.zeros(2), SPOT_PX // 6)
+    return np.full(2, np.nan) if found is None else found.offset_px
 
 
 def measure_slide(plane: Layers, following: Layers, sharp: NDArray[np.bool_]) -> Measurement | None:

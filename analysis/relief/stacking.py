@@ -118,7 +118,8 @@ def _depth(cubes: Sequence[Cube], positions: NDArray[np.float64], progress: Prog
     with StackDetail(cubes[0].shape) as details:
         for done, _ in enumerate(in_threads(lambda each: details.add(*each, read(*each)), pictures), 1):
             progress("Finding what is sharp", done, len(pictures))
-        slide = stack_slide(details, read, positions, positions[len(positions) // 2], progress=progress)
+        guide = max(range(cubes[0].shape[0]), key=details.clarity)
+        slide = stack_slide(details, guide, read, positions, positions[len(positions) // 2], progress=progress)
         return details.depth(positions, slide), slide
 
 

@@ -50,7 +50,7 @@ def members(given: Iterable[CubeLike] | PathLike, along: Along, reading: Mapping
 def _member(item: CubeLike, name: str, reading: Mapping[str, Any]) -> Member:
     if isinstance(item, str | os.PathLike):
         return Member(os.fspath(item), partial(open_cube, item, **reading), Path(item))
-    source = Path(item.source) if isinstance(item, Cube) else None
+    source = Path(item.source) if isinstance(item, Cube) and Path(item.source).exists() else None
     return Member(name, lambda: replace(open_cube(item, **reading), source=name), source)
 
 

@@ -31,7 +31,7 @@ STRIP_ROWS = 256
 
 def check_destination(output: PathLike, series: Sequence[Member], force: bool) -> Path:
     """Refuse, before any work, an output that cannot be written or is one of the inputs."""
-    refuse_replacing_cubes(output, {str(member.path) for member in series if member.path and member.path.exists()})
+    refuse_replacing_cubes(output, {str(member.path) for member in series if member.path})
     return check_output(output, force, folder=output_format(output) == "folder")
 
 

@@ -139,7 +139,7 @@ def test_an_object_that_is_bumped_between_two_planes_fails():
                 rig.bench.bump((0, 2))
 
         result = bandrig.capture(rig, stack=(0, 450, 150), listener=bump)
-    assert [checks(result, band)["movement"].result for band in (0, 1)] == ["fail", "pass"]
+    assert result.verdict == "fail" and "jumped by 2.0 px" in checks(result)["movement"].detail
 
 
 def test_without_brackets_highlights_clip():

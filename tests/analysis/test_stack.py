@@ -77,7 +77,7 @@ def test_values_stay_linear_with_their_noise_and_their_past(relief, tmp_path):
     planes = relief[2]
     past = [Provenance(object_id="A1", verdict="fail" if index == 3 else "pass") for index in range(8)]
     cubes = [
-        Cube(1000 * plane, [500, 600], noise=np.full(plane.shape, 2, np.float32), provenance=each)
+        Cube(1000 * plane, [500, 600], noise=np.full(plane.shape, 2, np.float32), provenance=each, source="gone/a.h5")
         for plane, each in zip(planes, past, strict=True)
     ]
     plain = stacked(planes, tmp_path)[1]

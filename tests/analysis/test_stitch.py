@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 from relief_support import cut_tiles, grid, painted, worst_rms
+from scipy import ndimage
 
 import bandrig
 from bandrig import Cube, Flag, InputError
 from bandrig.analysis.mosaic.matching import Overlap
 from bandrig.analysis.mosaic.placing import Seam, solve
 from bandrig.analysis.mosaic.positions import read_positions
+from bandrig.analysis.series.filters import box_max, box_mean
 from support import run, shared
 
 TILE = (96, 120)
@@ -138,3 +140,10 @@ def test_real_tiles_lie_where_fiji_registered_them(placed, tmp_path):
     done = run("stitch", folder, *options, "-o", tmp_path / "brain.h5", "--json").json
     apart = done["corners_px"] - read_positions(folder / "TileConfiguration.registered.txt", done["tiles"], None)
     assert np.linalg.norm(apart - apart.mean(axis=0), axis=1).max() < 0.4
+
+
+@pytest.mark.parametrize("side", [1, 3, 7, 13, 15])
+def test_our_filters_are_scipys(side):
+    image = np.random.default_rng(side).random((9, 40), np.float32)
+    assert np.array_equal(box_max(image, side), ndimage.maximum_filter(image, side, mode="nearest"))
+    assert np.allclose(box_mean(image, side), ndimage.uniform_filter(image, side, mode="nearest"), atol=1e-6)
