@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 import h5py
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms
+from PIL import ImageCms
 
 from bandrig.analysis.colorimetry import delta_e00, lab_of, spans_visible
 from bandrig.analysis.cube import Cube
@@ -18,6 +18,7 @@ from bandrig.analysis.formats.checksums import Sums, row_checksums, seal
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.formats.native import create_hdf5, write_description
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
+from bandrig.analysis.formats.png import image_png
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.provenance import Provenance
@@ -262,4 +263,4 @@ def _write_flags(dataset: h5py.Dataset, sums: Sums, strips: Stripper, strip: Str
 
 def _write_picture(path: Path, srgb: NDArray[Any]) -> None:
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    Image.fromarray(srgb).save(path, icc_profile=profile, compress_level=1, compress_type=zlib.Z_RLE)
+    path.write_bytes(image_png(srgb, {b"iCCP": b"sRGB\0\0" + zlib.compress(profile)}))

@@ -16,7 +16,8 @@ from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.reflectance.calibration import Calibration
 from bandrig.analysis.reflectance.denoising import MARGIN_PX, denoised
 
-_STRIP_PIXELS, _STRIP_VALUES = 1 << 17, 1 << 21
+_STRIP_PIXELS, _STRIP_VALUES = 1 << 18, 12_000_000
+"""Each strip costs some milliseconds besides its pixels. The values are about all that one holds at a time."""
 
 
 class Tally(NamedTuple):
@@ -105,7 +106,8 @@ class Stripper:
             )
             return part, slice(part.start - wide.start, part.stop - wide.start), *layers
 
-        parts = cube.row_tiles(min(_STRIP_PIXELS * bands, _STRIP_VALUES))
+        held = self.wavelength_nm.size * (5 if self.intervals else 1) + bands * (8 if margin else 3)
+        parts = cube.row_tiles(bands * min(_STRIP_PIXELS, _STRIP_VALUES // held, max(rows * columns // 4, 1 << 16)))
         return in_order(lambda each: self._strip(*each), map(read, parts), self.wavelength_nm.size * rows * columns)
 
     def _strip(self, rows: slice, inner: slice, data: NDArray[Any], noise: Any, given_flags: Any) -> Strip:

@@ -1,16 +1,13 @@
 """Arrays as pictures."""
 
-import struct
-import zlib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from imagecodecs import deflate_encode
 from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Sliceable
+from bandrig.analysis.formats.png import image_png as image_png
 from bandrig.analysis.rendering.colour_maps import colour_table as colour_table
 from bandrig.analysis.rendering.scales import extremes
 
@@ -21,8 +18,6 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8
 """Colours that stay apart for colour-blind readers, after Okabe and Ito, and Tol."""
 
 PREVIEW_PX = 640
-
-_LESS_ROW_ABOVE = 2
 
 
 def preview_step(shape: tuple[int, ...], side_px: int = PREVIEW_PX) -> int:
@@ -51,25 +46,3 @@ def to_bytes(image: NDArray[Any], limits: tuple[float, float] | None = None) -> 
 def write_png(path: Path, image: NDArray[np.uint8], palette: Palette | None = None, level: int = 1) -> None:
     """Write a PNG, indexed if it has a palette. At `level` 0 it is not compressed."""
     path.write_bytes(image_png(image, None if palette is None else {b"PLTE": palette.tobytes()}, level))
-
-
-def image_png(image: NDArray[np.uint8], chunks: Mapping[bytes, bytes] | None = None, level: int = 1) -> bytes:
-    """A (row, column) grey or (row, column, 3 or 4) image as a PNG, with any further chunks by their names.
-
-    One fixed filter and libdeflate take a quarter of Pillow's time, which was the largest part of a report's.
-    """
-    chunks, rows = chunks or {}, np.ascontiguousarray(image, np.uint8).reshape(len(image), -1)
-    colour_type = 3 if b"PLTE" in chunks else {1: 0, 3: 2, 4: 6}[rows.shape[1] // image.shape[1]]
-    filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
-    filtered[:, 0], filtered[0, 1:] = _LESS_ROW_ABOVE, rows[0]
-    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    header = struct.pack(">IIBB3x", image.shape[1], image.shape[0], 8, colour_type)
-    parts = [b"\x89PNG\r\n\x1a\n"]
-    for name, data in {
-        b"IHDR": header,
-        **chunks,
-        b"IDAT": deflate_encode(filtered.reshape(-1).data, level=level),
-        b"IEND": b"",
-    }.items():
-        parts += [len(data).to_bytes(4), name, bytes(data), zlib.crc32(data, zlib.crc32(name)).to_bytes(4)]
-    return b"".join(parts)
