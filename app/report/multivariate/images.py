@@ -42,7 +42,7 @@ def stretched(
     NaN is black, or is shown as the value `nan`.
     """
     planes = stretched_planes(layer, images, limits, nan)
-    return planes[0] if len(images) == 1 else np.stack(planes, axis=-1)
+    return np.asarray(planes[0]) if len(images) == 1 else np.dstack(list(planes))
 
 
 def stretched_planes(

@@ -149,7 +149,7 @@ def _add_images(folder: Results, model: Pca, count: int, images: Cube) -> None:
         for index, plane in zip(some, planes, strict=True):
             folder.picture(f"{names[index]}.png", plane, noisy=True)
         if start == 0 and count >= 3:
-            folder.picture("score-composite.png", np.stack(planes[:3], axis=-1), noisy=True)
+            folder.picture("score-composite.png", np.dstack(list(planes[:3])), noisy=True)
         folder.progress("Pictures", start + len(some), len(drawn))
     titles = [*(score_label(model, n + 1) for n in range(count)), "Residual Q", "Hotelling's T²"]
     shown = {
