@@ -119,7 +119,7 @@ def save_light_rig(design: LightDesign, base: RigLike, path: PathLike, *, force:
     """
     base, path, share = load_rig(base), Path(path), design.exposure_share
     refuse_replacing(path, [base.source])
-    settings, spec = relocated(base, path.parent) | {"name": path.stem}, base.spec
+    settings, spec = relocated(base, path.parent), base.spec
     frames = dict(zip(design.rig.optics.names, design.rig.frames.tolist(), strict=True))
     dropped, bands = {band.name for band in spec.bands} - set(frames), []
     if others := [band.name for band in spec.bands if not band.plain]:
@@ -129,7 +129,8 @@ def save_light_rig(design: LightDesign, base: RigLike, path: PathLike, *, force:
             bands.append(keys | {"frames": frames[band.name]})
             bands[-1] |= {"exposure_ms": band.exposure_ms * share} if band.exposure_ms else {}
     metering = {"highlight": spec.metering.highlight / share, "max_exposure_ms": spec.metering.max_exposure_ms * share}
-    changes = {
+    changes: dict[str, Any] = {
+        "name": path.stem,
         "bands": bands,
         "frames": None,
         "metering": metering | {"target_snr": None},

@@ -210,7 +210,7 @@ class Calibration:
             if self.lighting is not None:
                 light = self.lighting.light(places)
                 readings = self.lighting.correct(readings, light)
-                variance = variance / np.square(light.T, dtype=np.float32)
+                variance = np.asarray(variance / np.square(light.T), np.float32)
         return np.ascontiguousarray(readings.T, np.float32), variance
 
     def estimate(self, planes: Plane, variance: Plane, by_wavelength: bool, out: Plane | None = None) -> Estimate:

@@ -172,7 +172,7 @@ def _for_denoising(calibration: Calibration, cube: Cube, denoise: Denoise) -> tu
 
 def _is_noisy(calibration: Calibration, planes: NDArray[np.float32], variance: NDArray[np.float32]) -> bool:
     """Whether noise dominates the colour or the spectrum of most of these (band, pixel) readings."""
-    shaken = planes + np.sqrt(variance) * np.random.default_rng(0).standard_normal(planes.shape, np.float32)
+    shaken = np.random.default_rng(0).normal(planes, np.sqrt(variance)).astype(np.float32)
     found, again = (
         calibration.estimate(*calibration.corrected(each, variance, None), False) for each in (planes, shaken)
     )

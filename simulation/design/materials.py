@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -167,9 +168,22 @@ def _spelt_alike(names: list[str]) -> list[str]:
 
 
 def _read_table(path: Path, names: Sequence[str]) -> dict[str, str]:
-    """The first two cells of each row, at whichever separator finds the most samples."""
+    """The cell after each sample's name, at whichever separator finds the most samples."""
     lines, wanted = read_text(path).splitlines(), {name.casefold() for name in names}
+
+    def pairs_at(mark: str) -> list[tuple[str, str]]:
+        rows = (
+            [as_typed(cell.strip()) for cell in row] for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)
+        )
+        found = (
+            next((pair for pair in pairwise(row) if pair[0].casefold() in wanted and pair[1]), None) for row in rows
+        )
+        return list(filter(None, found))
+
     with refusing_damage(path, "a table of samples and materials"):
-        splits = [[[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=mark)] for mark in ",;\t"]
-    tables = [{as_typed(row[0]): as_typed(row[1]) for row in rows if len(row) > 1 and row[1]} for rows in splits]
-    return max(tables, key=lambda table: sum(name.casefold() in wanted for name in table))
+        pairs = max(map(pairs_at, ",;\t"), key=len)
+    table: dict[str, str] = {}
+    for sample, material in pairs:
+        if (first := table.setdefault(sample.casefold(), material)).casefold() != material.casefold():
+            raise InputError(f"{path} gives {sample!r} two materials, {first!r} and {material!r}. Remove one row.")
+    return table

@@ -57,7 +57,7 @@ class Separation:
     @property
     def size(self) -> int:
         """How many bands there are to choose from."""
-        return self.apart.shape[1] - self.owned
+        return int(self.apart.shape[1]) - self.owned
 
     def work(self, count: int) -> float:
         """About how long `costs` takes for one subset, in the units of `exhaustive_work`."""

@@ -80,6 +80,7 @@ def test_materials_that_differ_by_chance_alone_are_not_claimed_to_be_parted():
     [
         "sample,material\nAz 1,azurite\nx,Azurite\ny,smalt\n",
         "\ufeffOur blues\n\naz 1; azurite\r\nX;azurite\r\ny;smalt\r\n",
+        ',1,Az 1,azurite\n,2, "x", "azurite"\n,3,y,smalt\n',
         "Az 1\tazurite\nx\tazurite\ny\tsmalt",
     ],
 )
@@ -90,6 +91,9 @@ def test_a_table_groups_samples_however_it_was_saved(tmp_path, table):
     assert (found.names, found.labels.tolist()) == (("azurite", "smalt"), [0, 0, 1])
     with pytest.raises(InputError, match="'azurite 0' is given no material"):
         Materials.of([blues()], path, False)
+    path.write_text("x,azurite\nx,smalt\n")
+    with pytest.raises(InputError, match="'x' two materials"):
+        Materials.of([samples], path, False)
 
 
 @pytest.mark.parametrize(
