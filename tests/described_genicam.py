@@ -298,6 +298,19 @@ class DescribedCamera(MadeUpCamera):
     def __setitem__(self, name, value):
         self.firmware[name] = value
 
+    def start(self):
+        super().start()
+        self._lock(1)
+
+    def stop(self):
+        super().stop()
+        self._lock(0)
+
+    def _lock(self, locked):
+        """As harvesters does while the stream runs."""
+        if self.nodes.has_node("TLParamsLocked"):
+            self.nodes.get_node("TLParamsLocked").value = locked
+
     def take_trigger(self):
         triggered, self.triggers = self.triggers, 0
         return triggered

@@ -69,13 +69,13 @@ class Features:
         entries = self.choices(selector) if selector and self.writable(selector) else ()
         if not selector or len(entries) < 2:
             return {"": visit()}
-        first, results = self.get(selector), {}
+        first, results = self.peek(selector), {}
         try:
             for entry in entries:
                 self.node(selector).value = entry
                 results[entry] = visit()
         finally:
-            self.node(selector).value = first
+            self.node(selector).value = first if first in entries else entries[0]
         return results
 
     def first(self, *names: str) -> str | None:
@@ -119,7 +119,7 @@ class Features:
         node = self.node(name)
         value = min(max(float(value), node.min), node.max)
         whole = isinstance(node, genapi.IInteger)
-        if whole or node.has_inc():
+        if (whole or node.has_inc()) and node.inc:
             steps = min(round((value - node.min) / node.inc), math.floor((node.max - node.min) / node.inc))
             value = node.min + steps * node.inc
         return int(value) if whole else float(value)
@@ -138,7 +138,7 @@ class Features:
     def offer(self, name: str, value: Value) -> None:
         """Write the nearest value, if the camera has the feature and lets it be changed."""
         value = self._as_entry(name, value)
-        if not self.writable(name) or self.get(name) == value:
+        if not self.writable(name) or self.peek(name) == value:
             return
         if self.limits(name) and not isinstance(value, str):
             self.write(name, self.nearest(name, value))

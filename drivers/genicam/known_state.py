@@ -28,7 +28,8 @@ def load_user_set(features: Features, name: str | None, timeout_s: float) -> Non
         if features.writable("AcquisitionStop"):
             features.node("AcquisitionStop").execute()
     features.offer("TLParamsLocked", 0)
-    if name == FACTORY:
+    by_default = name == FACTORY
+    if by_default:
         name = next((each for each in features.choices("UserSetSelector") if each in (FACTORY, "Factory")), None)
     if name is None or name.lower() == "none":
         return
@@ -37,14 +38,17 @@ def load_user_set(features: Features, name: str | None, timeout_s: float) -> Non
         neutralise(features)
     link = {each: value for each in LINK if (value := features.peek(each)) is not None}
     features.require("UserSetSelector", name, "user_set")
-    if not features.writable("UserSetLoad"):
-        raise DeviceError(
-            f"{features.device} will not load its user set {name}. Switch it off and on again, or set `user_set: none`."
-        )
-    command = features.node("UserSetLoad")
-    command.execute()
-    if not wait_until(command.is_done, timeout_s):
-        log.warning("%s did not say that it had loaded its user set %s.", features.device, name)
+    if features.writable("UserSetLoad"):
+        command = features.node("UserSetLoad")
+        command.execute()
+        loaded = wait_until(command.is_done, timeout_s)
+    else:
+        loaded = False
+    if not loaded:
+        problem = f"{features.device} did not confirm that it has loaded its user set {name}."
+        if not by_default:
+            raise DeviceError(f"{problem} Save that set in the maker's viewer, or correct `user_set`.")
+        log.warning("%s Its settings are made linear and recorded all the same.", problem)
     for each, value in link.items():
         features.offer(each, value)
 

@@ -69,7 +69,8 @@ def configure(features: Features, settings: GenICamSettings) -> tuple[PixelForma
     neutralise(features)
     _set_converter(features, settings.bit_depth)
     form, _ = _set_format(features, settings)
-    # The format decides which processing is available, and the steps of the region.
+    # The format decides which converters and processing are available, and the steps of the region.
+    _set_converter(features, settings.bit_depth)
     neutralise(features)
     _set_region(features, settings, colour=bool(form.bayer))
     if not keeps_gain:

@@ -182,7 +182,7 @@ class MicroManagerCamera(Camera):
         names = [
             name
             for kind in ("pixel ?(format|type)", "sensor cfa$|colou?r ?filter")
-            for name in core.getDevicePropertyNames(label)
+            for name in self._device.readable()
             if re.search(kind, name, re.IGNORECASE)
         ]
         values = [core.getProperty(label, name) for name in names]

@@ -161,12 +161,22 @@ class Handle:
         if not same(found, value) and "temperature" not in name.lower():
             raise self.error(f"setting {name} to {value}", f"left it at {found}", f"Correct `{key}`.")
 
+    def readable(self) -> list[str]:
+        """The names of its properties, less those that its adapter offers but this model cannot give."""
+        names = []
+        with self.calling("listing its properties") as core:
+            for name in core.getDevicePropertyNames(self.label):
+                with contextlib.suppress(*ERRORS):
+                    core.getProperty(self.label, name)
+                    names.append(name)
+        return names
+
     def settable(self, but: Collection[str] = ()) -> list[str]:
         """The names of its settings. Thermometers and cooler powers are not settings, whatever their adapter says."""
         with self.calling("listing its properties") as core:
             return [
                 name
-                for name in core.getDevicePropertyNames(self.label)
+                for name in self.readable()
                 if not (name in LABELS or name in but or core.isPropertyReadOnly(self.label, name))
                 and not re.search("temperature|cooler power", name, re.IGNORECASE)
             ]

@@ -32,7 +32,7 @@ def neutralise(device: Handle) -> None:
 
 def require_linear(device: Handle) -> None:
     """Refuse a camera whose counts are still not proportional to the light."""
-    values = {name: _value(device, name) for name in device.core.getDevicePropertyNames(device.label) if spoils(name)}
+    values = {name: _value(device, name) for name in device.readable() if spoils(name)}
     for name, value in values.items():
         if _remedy(device, name) is not None and not is_switched_off(name, values):
             if name in device.settings.properties:

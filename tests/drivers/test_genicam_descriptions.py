@@ -1,10 +1,18 @@
 """The GenICam driver on eleven real cameras' own descriptions."""
 
+from contextlib import closing
+
+import numpy as np
 import pytest
 from described_genicam import MODELS, DescribedCamera
 from genicam import genapi
+from hardware_support import Person, small_rig
 
-from bandrig.drivers.errors import SettingError
+from bandrig import capture, capture_references
+from bandrig.acquire.engine.opening import open_rig
+from bandrig.analysis.errors import InputError
+from bandrig.drivers.errors import DeviceError, SettingError
+from bandrig.drivers.genicam.camera import GenICamCamera
 
 # Each feature as another program leaves it, and as it must be afterwards.
 COMMON = {"ReverseX": (True, False), "OffsetX": (8, 0), "Width": (16, 48), "LUTEnable": (True, False)}
@@ -49,13 +57,11 @@ def about(value):
     return value if isinstance(value, str | bool) else pytest.approx(value, abs=0.03)
 
 
-def disturbed(model, restores):
-    device = DescribedCamera(model, restores)
+def disturb(device, model):
     for name, (left, _) in LEFT[model].items():
         for _ in device.firmware.entries(name):
             device[name] = left
             assert device[name] == about(left)
-    return device
 
 
 def settings_of(camera):
@@ -65,7 +71,7 @@ def settings_of(camera):
 @pytest.mark.parametrize("restores", [True, False], ids=["by its user set", "by each feature"])
 @pytest.mark.parametrize("model", MODELS)
 def test_a_camera_that_another_program_left_opens_in_a_known_state(model, restores, caplog):
-    device = disturbed(model, restores)
+    disturb(device := DescribedCamera(model, restores), model)
     camera = device.open(timeout_s=0.3)
     for name, (_, wanted) in LEFT[model].items():
         for entry in device.firmware.entries(name):
@@ -79,13 +85,17 @@ def test_a_camera_that_another_program_left_opens_in_a_known_state(model, restor
 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_record_repeats_whatever_the_exposure_and_shows_every_change(model):
-    recorded = settings_of(DescribedCamera(model).open())
-    device = disturbed(model, restores=True)
+    device = DescribedCamera(model)
+    recorded = settings_of(device.open())
+    if model != "Orca":  # it has no user set, and nothing else that can be set
+        disturb(device, model)
     camera = device.open()
     assert camera.set_exposure_ms(700) == pytest.approx(700)
-    before = device.port.transfers
-    assert model == "Orca" or settings_of(camera) == recorded
-    assert device.port.transfers - before < 200
+    with closing(camera.frames(2)) as frames:
+        next(frames)
+        before = device.port.transfers
+        assert settings_of(camera) == recorded
+        assert device.port.transfers - before < 200
     for name, (left, wanted) in LEFT[model].items():
         if left != wanted and genapi.is_available(device.nodes.get_node(name)):
             for _ in device.firmware.entries(name):
@@ -153,3 +163,29 @@ def test_the_link_keeps_its_settings_and_a_labs_own_user_set_keeps_its_gain():
         assert device.loads == (automatic == "Off")
     with pytest.raises(SettingError, match="Set `user_set` to one of Default, UserSet1"):
         device.open(user_set="Mine")
+
+
+def test_a_changed_setting_stops_a_capture_with_stored_references_or_in_mid_shot(monkeypatch, tmp_path):
+    device, person, noise = DescribedCamera("ace 2"), Person(), np.random.default_rng(0)
+
+    def scene(shape):
+        lit = [step.action for step in person.asked if "light" in step.action][-1:] == ["light_on"]
+        return noise.poisson(50 + 2000 * lit, shape) << device["DigitalShift"]
+
+    device.scene = scene
+    monkeypatch.setattr(GenICamCamera, "open", lambda settings, context: device.open(**settings.model_dump()))
+    rig = small_rig("examples/manual").changed(
+        camera={"width": 48, "height": 16}, wheel=None, bands=[{"name": "a", "exposure_ms": 5}]
+    )
+    with open_rig(rig, operator=person) as engine:
+        capture_references(engine, references := tmp_path / "references.h5")
+    with (
+        open_rig(rig.changed(camera={"features": {"DigitalShift": 1}}), operator=person) as engine,
+        pytest.raises(InputError, match="DigitalShift was 0 and is now 1"),
+    ):
+        capture(engine, references=references)
+    with (
+        open_rig(rig, operator=person) as engine,
+        pytest.raises(DeviceError, match="ReverseX changed from False to True"),
+    ):
+        capture(engine, references=references, listener=lambda event: device.__setitem__("ReverseX", event.done > 0))

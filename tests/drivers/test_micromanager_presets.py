@@ -257,3 +257,10 @@ def test_every_property_of_the_camera_but_the_exposure_is_watched(bench):
         assert engine.settings("camera") == before
         engine.camera._device.core.setProperty("Cam", "Photon Flux", 80)
         assert engine.settings("camera").items() - before.items() == {("Photon Flux", "80.0000")}
+
+
+def test_a_property_that_cannot_be_read_does_not_keep_the_camera_from_opening(adapter, core_class):
+    adapter["Gamma"], read = [1.0, 0.25, 4.0], core_class.getProperty
+    core_class.getProperty = lambda core, label, name: read(core, label, name.replace("Gamma", "Absent"))
+    with opened("camera", "micromanager", **DEMO_CAMERA) as camera:
+        assert "Gamma" not in camera.describe()
