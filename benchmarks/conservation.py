@@ -64,5 +64,6 @@ if __name__ == "__main__":
                 toy = replace(
                     toy, data=np.asarray(toy.data[4::2]) / 65535 * 0.9, wavelength_nm=toy.wavelength_nm[4::2], names=()
                 )
-            disc = np.hypot(*(np.indices(toy.shape[1:]) - 256)) < 110
+            # Its black backdrop has too little light for 2% of it to show.
+            disc = (np.hypot(*(np.indices(toy.shape[1:]) - 256)) < 110) & (toy.data.max(axis=0) > 0.05)
             fading("A disc of the CAVE chart and toy", toy.data, toy.wavelength_nm, disc, Path(temporary))

@@ -14,9 +14,13 @@ STATED_LEAK = 0.01
 
 
 def twin_of(rig: RigFile, index: int) -> int | None:
-    """The band of plain reflectance that has this other band's filters, and so its displacement."""
+    """The band of plain reflectance that has this other band's filters and colour site, and so its displacement."""
     bands, poses = rig.spec.bands, rig.spec.poses
-    alike = (at for at, band in enumerate(bands) if band.plain and poses[at].axes == poses[index].axes)
+    alike = (
+        at
+        for at, band in enumerate(bands)
+        if band.plain and (poses[at].axes, band.sites) == (poses[index].axes, bands[index].sites)
+    )
     return None if bands[index].plain or not poses[index].axes else next(alike, None)
 
 

@@ -89,10 +89,11 @@ class RigFile:
     @property
     def plain(self) -> "RigFile":
         """The same with only its bands of plain reflectance, which are all that spectra and colour come from."""
-        kept = [keys for keys, band in zip(self.settings["bands"], self.spec.bands, strict=True) if band.plain]
-        if not kept:
+        if all(band.plain for band in self.spec.bands):
+            return self
+        if not (kept := [keys for keys in self.settings["bands"] if validate(Band, keys, self.source).plain]):
             raise InputError(f"{self.source} has no band of plain reflectance. Add one.")
-        return self if len(kept) == len(self.spec.bands) else self.changed(bands=kept)
+        return self.changed(bands=kept)
 
     @property
     def name(self) -> str:

@@ -32,7 +32,7 @@ def characterise(
     rig: RigLike | Engine, output: PathLike | None = None, *, force: bool = False, progress: Progress = silent
 ) -> Characterisation:
     """Measure a rig on its white tile and with its lens capped, and write its simulated twin to `output` if given."""
-    rig = rig if isinstance(rig, Engine) else load_rig(rig)
+    rig = rig if isinstance(rig, Engine) else load_rig(rig).plain
     if output is not None:
         _check_twin_path(rig.file if isinstance(rig, Engine) else rig, output, force)
     with open_rig(rig) as opened:

@@ -21,6 +21,7 @@ _LEARNING_STRIPS = 4
 _WIDEST_POOL_PX = 15
 _NOISE_LEVELS = 8
 _MOST_EDGE_SHARE = 0.6
+_SAME_PAINT = 0.04
 _BLACK_SHARE = 0.05
 """The least change that counts stops falling below this share of the picture's brighter values."""
 
@@ -44,6 +45,8 @@ class Marks:
         self._sigmas = math.sqrt(2 * math.log(4000 * bands))
         self._alone, self._pooled = np.zeros(shape, bool), np.zeros(shape, bool)
         self._belonging = np.zeros(shape, np.float32)
+        self._near_edge, self._parted = np.zeros(shape, bool), np.zeros((2, *shape), bool)
+        """Where an edge can hide the least change, and where a pixel's paint is not that below it, or to its right."""
 
     @property
     def changed(self) -> NDArray[np.bool_]:
@@ -51,7 +54,16 @@ class Marks:
         likely = self._pooled & (self._belonging > 0)
         # Where noise leaves a pixel's own evidence weak, its eight neighbours decide.
         votes = uniform_filter(likely.astype(np.float32), 3) * 9 - likely
-        return np.asarray(self._alone | (self._pooled & (self._belonging + 0.75 * (votes - 5) > 0)))
+        marked = self._pooled & (self._belonging + 0.75 * (votes - 5) > 0)
+        # Beside an edge a pixel cannot speak for itself, so it goes with the paint that it is a part of.
+        silent, (down, right) = self._near_edge & (self._belonging > -1), ~self._parted
+        for _ in range(_RINGS):
+            reached = np.zeros_like(marked)
+            for source, target, joined in ((marked, reached, down), (marked.T, reached.T, right.T)):
+                target[1:] |= source[:-1] & joined[:-1]
+                target[:-1] |= source[1:] & joined[:-1]
+            marked |= reached & silent
+        return np.asarray(self._alone | marked)
 
     def add(self, pair: BandPair) -> float:
         """Weigh one band. Returns the least change, as a share, that it can show in an even area of a usual value."""
@@ -75,6 +87,10 @@ class Marks:
             # The log of how much likelier the pixel's own difference is with its neighbours' change than with none.
             belonging = found * (change - pooled / 2) * pooled / (noise * noise + edge * edge)
             alone = pair.usable[wide] & (np.abs(change) > np.maximum(least, 2 * edge + (self._sigmas + 1) * noise))
+            before, step = pair.before[wide], _SAME_PAINT * np.abs(pair.before[wide]) + 1.5 * noise
+            for axis in (0, 1):
+                self._parted[axis, rows] |= ~(np.abs(np.roll(before, -1, axis) - before) < step)[within]
+            self._near_edge[rows] |= (pair.usable[wide] & (edge > least / 2))[within]
             self._alone[rows] |= alone[within]
             self._pooled[rows] |= found[within]
             self._belonging[rows] += belonging[within]

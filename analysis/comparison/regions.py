@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import label
+from scipy.ndimage import label, maximum_filter, uniform_filter
 
 from bandrig.analysis.comparison.changes import Overlay, colour_difference, colour_weights
 from bandrig.analysis.comparison.laying import Plane
@@ -14,6 +14,7 @@ from bandrig.analysis.rendering.areas import Areas
 
 MOST_FOUND = 8
 LEAST_PIXELS = 25
+JOINED_PX = 5
 
 _Planes = tuple[Plane, Plane, NDArray[np.bool_]]
 """One band before and after, and where both can be used."""
@@ -45,7 +46,10 @@ class RegionChange:
 
 def changed_areas(changed: NDArray[np.bool_], compared: NDArray[np.bool_]) -> Areas:
     """The largest patches of change, then all that is unmarked, which shows whether the measurement held still."""
-    patches, count = label(changed, np.ones((3, 3)))
+    # A thin line that runs through a patch does not make two of it, and a lone pixel joins nothing.
+    solid = uniform_filter(changed.astype(np.float32), 3) > 0.5
+    patches, count = label(maximum_filter(solid, JOINED_PX) | changed, np.ones((3, 3)))
+    patches *= changed
     sizes = np.bincount(patches.ravel(), minlength=count + 1)
     largest = [each for each in np.argsort(-sizes[1:])[:MOST_FOUND] + 1 if sizes[each] >= LEAST_PIXELS]
     numbers = np.zeros(count + 1, np.uint8)

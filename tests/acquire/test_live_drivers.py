@@ -20,9 +20,14 @@ def test_a_serial_device_is_unplugged_in_a_capture_and_plugged_in_again(tmp_path
         finish(session)
         session.take_references()
         finish(session)
+        session.capture("cup")
+        # The prompt's live picture talks to the devices too.
+        state = until(session, lambda state: state.prompt)
+        session.view(None)
+        until(session, lambda state: state.off_in_s is None and state.lamp == "off")
         fault = Fault("unplug", after=4, times=None)
         served.emulators[kind].faults.append(fault)
-        session.capture("cup")
+        session.confirm(state.prompt)
         finish(session)
         stopped = session.state
         assert fault.fired
@@ -66,7 +71,7 @@ def test_real_camera_drivers_stream_and_then_capture(tmp_path, camera):
         assert next_frame(session).frame.shape == (camera["height"], camera["width"])
         assert session.state.lamp == "uncontrolled"
         session.select_band(1)
-        until(session, lambda state: state.picture.band == "green" or state.error, [])
+        until(session, lambda state: (state.picture.band == "green" and not state.prompt) or state.error, [])
         session.set_correction("none")
         session.capture()
         finish(session)

@@ -45,7 +45,9 @@ def test_a_fading_of_two_percent_is_found_however_the_object_was_put_back(first,
     )
     assert off_px < placing.uncertainty_px < 0.2 and placing.zoom == pytest.approx(moved.get("zoom", 1), abs=1e-3)
     assert result.changed[seen & (paints == RED)].mean() > 0.8
-    assert result.changed[seen & (paints != RED)].mean() < 0.01
+    # The lens spreads each paint over its neighbours' rims, which so change too.
+    unchanged = np.abs(imaged(faded(RED, 1.02))[0].data / before.data - 1).max(axis=0) < 0.002
+    assert result.changed[seen & unchanged].mean() < 0.01
     inner = seen & ndimage.binary_erosion(paints == RED, iterations=4)
     assert result.difference.data[:, inner].mean(axis=1) == pytest.approx(0.02 * PAINTS[RED], abs=3e-4)
     assert result.difference.noise[3, inner] == pytest.approx(0.003 * np.sqrt(0.57 * (1 + placing.zoom**-2)), rel=0.05)
