@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.provenance import Verdict as Verdict
+from bandrig.analysis.wording import cube_size
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class Sliceable(Protocol):
     def __getitem__(self, key: Any, /) -> Any: ...
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cube:
     """A (band, row, column) image. Its arrays may live on disk: close it, or use it in a `with` block.
 
@@ -189,6 +190,14 @@ class Cube:
         """Release the file behind the arrays."""
         if self.on_close is not None:
             self.on_close()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """All of `data`, in memory."""
+        return np.array(self.data[:], dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        about = [cube_size(self.shape), f"{self.names[0]} to {self.names[-1]}", self.quantity, self.verdict]
+        return f"<Cube {self.source!r}: {', '.join(filter(None, about))}>"
 
     def __enter__(self) -> Self:
         return self

@@ -26,12 +26,11 @@ def squares(points: Floats, centres: Floats) -> Floats:
 def k_means(points: Floats, count: int, rng: np.random.Generator, rounds: int = 40) -> tuple[float, Floats]:
     """From a k-means++ start, on (point, variable) values: the sum of squares, and the centres."""
     columns, centres = np.ascontiguousarray(points.T), np.empty((count, points.shape[1]))
-    nearest = np.ones(len(points))
+    nearest, own = np.ones(len(points)), np.einsum("cp,cp->p", columns, columns)
     for index, draw in enumerate(rng.random(count)):
         running = np.cumsum(nearest)
         centres[index] = points[np.searchsorted(running, draw * running[-1])]
-        step = columns - centres[index, :, None]
-        apart = np.einsum("cp,cp->p", step, step)
+        apart = np.maximum(own - 2 * (centres[index] @ columns) + centres[index] @ centres[index], 0)
         nearest = np.minimum(nearest, apart) if index else apart
     return settled(points, centres, rounds)
 

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 NOTABLE_SHARE = 0.02
 """A prediction warns once this share of its pixels is unlike the calibration. A few in a thousand always are."""
 
-_GLANCE_PIXELS = 2000
+_GLANCE_PIXELS = 800
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -122,4 +122,5 @@ def test_results_are_short_in_a_notebook_and_names_stay_text():
     results += [predict(cube, regression.model()), classes.model, match(cube, spectra), unmix(cube, spectra)]
     for result in [*results, classes.objects["b"], classes.classes["b"], segment(cube).recipe]:
         assert 20 < len(repr(result)) < 1000 and result._repr_html_().startswith("<table><tr><th>"), type(result)
+    assert np.array_equal(np.asarray(cube), data) and len(repr(cube)) < 120
     assert "&lt;b&gt;" in classes._repr_html_() and classes.table.records[1]["Pixels"] == 1200
