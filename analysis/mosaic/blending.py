@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +40,7 @@ def blend(
     size = (rows.stop - rows.start, width)
     total, weights = np.zeros(size, np.float32), np.zeros(size, np.float32)
     variance: NDArray[np.float32] | None = None
-    flagged: list[tuple[tuple[slice, slice], NDArray[np.float32], NDArray[np.uint8]]] = []
+    flagged = []
     for tile in np.flatnonzero((corners_px[:, 0] < rows.stop) & (corners_px[:, 0] + shape[0] > rows.start)):
         corner = corners_px[tile]
         down, across = covered(corner[0], shape[0], rows), covered(corner[1], shape[1], slice(0, width))
@@ -50,13 +50,13 @@ def blend(
         own = [slice(each.start - start, each.stop - start) for each, start in zip((down, across), whole, strict=True)]
         fraction = Alignment(tuple(whole - corner))
         part = window(partial(read, int(tile)), shape, fraction, (own[0], own[1]))
-        weight = np.outer(*(_feather(length)[each] for length, each in zip(shape, own, strict=True)))
+        weight = _feather(shape[0])[own[0], None] * _feather(shape[1])[own[1]]
         at = slice(down.start - rows.start, down.stop - rows.start), across
         if part.flags is not None and part.flags.any():
-            weight[part.flags > 0] *= _FLAGGED_WEIGHT
-            weight[part.flags & ~np.uint8(_MEASURED) > 0] *= _FLAGGED_WEIGHT
-            flagged.append((at, weight, part.flags))
-        weighted = weight * part.values
+            marked = np.nonzero(part.flags)
+            weight[marked] *= np.where(part.flags[marked] & ~np.uint8(_MEASURED), _FLAGGED_WEIGHT**2, _FLAGGED_WEIGHT)
+            flagged.append(((marked[0] + at[0].start, marked[1] + across.start), weight, marked, part.flags[marked]))
+        weighted = np.multiply(part.values, weight, out=part.values)
         if not np.isfinite(weighted.sum()):
             missing = ~np.isfinite(weighted)
             weight[missing] = weighted[missing] = 0
@@ -64,15 +64,17 @@ def blend(
         weights[at] += weight
         if part.noise is not None:
             variance = np.zeros(size, np.float32) if variance is None else variance
-            variance[at] += np.square(weight * np.nan_to_num(part.noise))
+            spread = np.square(np.multiply(part.noise, weight, out=part.noise), out=part.noise)
+            variance[at] += spread if np.isfinite(spread.sum()) else np.nan_to_num(spread)
     flags = (weights == 0) * np.uint8(Flag.EDGE)
-    for at, weight, own_flags in flagged:
-        flags[at] |= own_flags * (weight >= np.float32(1e-3) * weights[at])
+    for where, weight, marked, own_flags in flagged:
+        flags[where] |= own_flags * (weight[marked] >= np.float32(1e-3) * weights[where])
     with np.errstate(invalid="ignore"):
         noise = None if variance is None else np.divide(np.sqrt(variance, out=variance), weights, out=variance)
         return Layers(np.divide(total, weights, out=total), noise, flags)
 
 
+@cache
 def _feather(size: int) -> NDArray[np.float32]:
     """The distance from the nearer rim. The outermost pixels, which resampling has to guess, hardly count."""
     inward = np.minimum(np.arange(size), np.arange(size)[::-1]).astype(np.float32)
