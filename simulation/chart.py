@@ -6,7 +6,7 @@ import numpy as np
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.spectra import Spectra
-from bandrig.simulation.scene import Painted
+from bandrig.simulation.scene import Cover, Painted
 
 SURROUND_REFLECTANCE = 0.04
 GAP_SHARE = 0.1
@@ -38,4 +38,5 @@ def chart(patches: Spectra, rows: int, columns: int, grid: tuple[int, int] | Non
     labels[:, np.abs(within_column - 0.5) > (1 - GAP_SHARE) / 2] = len(patches)
     values = np.vstack([patches.values, np.full(patches.wavelength_nm.size, SURROUND_REFLECTANCE)])
     materials = Spectra(patches.wavelength_nm, values, (*patches.names, "surround"), patches.source)
-    return Painted(materials, np.minimum(labels, len(patches)))
+    cover = Cover(np.minimum(labels, len(patches)))
+    return Painted(materials, lambda: cover)

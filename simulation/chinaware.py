@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ FIELD_MM = 7.168
 """The width of the picture at any size: 14 µm a pixel at 512 columns."""
 SCALE_START_MM = 0.084
 """From the left edge to the scale's first mark."""
+KEPT_PIXELS = 1 << 16
 
 
 def chinaware(rows: int, columns: int, seed: int = 0, ruled: bool = True) -> Painted:
@@ -21,6 +23,11 @@ def chinaware(rows: int, columns: int, seed: int = 0, ruled: bool = True) -> Pai
     The upper right leaf is one enamel and the lower left leaf a mixture. The seed changes brushwork and wear, but not
     the layout. `bright red` crosses the middle rows and the middle columns.
     """
+    # A small one is kept, since a test suite opens the same rig again and again.
+    return (_kept if rows * columns <= KEPT_PIXELS else _chinaware)(rows, columns, seed, ruled)
+
+
+def _chinaware(rows: int, columns: int, seed: int, ruled: bool) -> Painted:
     brush = _Brush(Canvas(rows, columns, enamels()), np.random.default_rng(seed))
     _ground(brush)
     _stems(brush)
@@ -33,6 +40,9 @@ def chinaware(rows: int, columns: int, seed: int = 0, ruled: bool = True) -> Pai
     if ruled:
         _scale(brush.canvas)
     return brush.canvas.finish()
+
+
+_kept = lru_cache(16)(_chinaware)
 
 
 class _Brush:

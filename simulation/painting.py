@@ -6,6 +6,7 @@ Points are complex numbers: the real part runs right and the imaginary part down
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
 from bandrig.analysis.spectra import Spectra
-from bandrig.simulation.scene import Painted
+from bandrig.simulation.scene import Cover, Painted
 
 Path = NDArray[np.complex128]
 Opacity = float | Callable[[tuple[slice, slice]], NDArray[Any]]
@@ -110,6 +111,9 @@ class Canvas:
 
     def finish(self) -> Painted:
         """The scene. Each pixel's shares add up to 1."""
+        return Painted(self.materials, cache(self._painted))
+
+    def _painted(self) -> Cover:
         amounts = np.zeros((len(self.materials), self.rows, self.columns), np.float32)
         # Going from the top layer down, each layer touches only its own material and the share still uncovered.
         uncovered = np.ones(amounts.shape[1:], np.float32)
@@ -124,4 +128,6 @@ class Canvas:
         for index in range(1, len(amounts)):
             np.putmask(labels, amounts[index] > most, index)
             np.maximum(most, amounts[index], out=most)
-        return Painted(self.materials, labels, amounts, most < PURE_SHARE)
+        for shared in (labels, amounts):
+            shared.setflags(write=False)
+        return Cover(labels, amounts, most < PURE_SHARE)

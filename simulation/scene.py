@@ -1,7 +1,9 @@
 """What lies on the simulated stage."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,21 +30,46 @@ class Scene(ABC):
         return np.stack([self.weighted(weights) for weights in np.eye(self.wavelength_nm.size)])
 
 
+class Cover(NamedTuple):
+    """Where some materials lie.
+
+    Attributes:
+        labels: (row, column), the index of the material that covers most of each pixel.
+        amounts: (material, row, column) float32 weights where materials mix, or None where every pixel is pure.
+        mixed: (row, column), true where no material clearly owns the pixel, or None where every pixel is pure.
+    """
+
+    labels: NDArray[np.integer]
+    amounts: NDArray[np.float32] | None = None
+    mixed: NDArray[np.bool_] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Painted(Scene):
     """A scene of a few materials.
 
     Attributes:
         materials: The spectrum and name of each.
-        labels: (row, column), the index of the material that covers most of each pixel.
-        amounts: (material, row, column) float32 weights where materials mix, or None where every pixel is pure.
-        mixed: (row, column), true where no material clearly owns the pixel, or None where every pixel is pure.
+        cover: Gives where they lie. A large scene is slow to paint, and references never look at it.
     """
 
     materials: Spectra
-    labels: NDArray[np.integer]
-    amounts: NDArray[np.float32] | None = None
-    mixed: NDArray[np.bool_] | None = None
+    cover: Callable[[], Cover]
+
+    @property
+    def labels(self) -> NDArray[np.integer]:
+        """As in `Cover`."""
+        return self.cover().labels
+
+    @property
+    def amounts(self) -> NDArray[np.float32] | None:
+        """As in `Cover`."""
+        return self.cover().amounts
+
+    @property
+    def mixed(self) -> NDArray[np.bool_] | None:
+        """As in `Cover`."""
+        return self.cover().mixed
 
     @property
     def wavelength_nm(self) -> NDArray[np.float64]:

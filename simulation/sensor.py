@@ -1,5 +1,7 @@
 """Electrons to counts: noise, fixed patterns, rounding and clipping."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +11,7 @@ from bandrig.simulation.flaws import Flaws
 
 BLOCK = 1 << 16
 """Pixels handled at once, so that every step after the first works in the cache."""
+THREADED_BLOCKS = 16
 
 
 def _normals(bits: np.random.BitGenerator, count: int) -> NDArray[np.float32]:
@@ -56,17 +59,28 @@ def expose(
     frame = np.empty(rate_e_per_ms.shape, np.uint8 if noise.bit_depth <= 8 else np.uint16)
     rates, out = rate_e_per_ms.ravel(), frame.ravel()
     to_counts = float(lamp_level * exposure_ms / noise.electrons_per_count)
-    for start in range(0, rates.size, BLOCK):
-        block = slice(start, start + BLOCK)
-        counts = rates[block] * to_counts
-        if noise.model != "none":
-            spread = np.sqrt(noise.variance(counts, float(exposure_ms)))
-            spread *= _normals(bits, counts.size)
-            counts += spread
-        if nonlinearity:
-            counts *= 1 - nonlinearity * np.minimum(counts / noise.full_scale, 1)
-        if pattern is not None:
-            counts += pattern[block]
-        counts += float(noise.dark_counts(exposure_ms)) + black_counts + 0.5  # the cast below rounds down
-        out[block] = np.clip(counts, 0, min(top_counts or noise.full_scale, noise.full_scale), out=counts)
+
+    def convert(starts: range, bits: np.random.BitGenerator) -> None:
+        for start in starts:
+            block = slice(start, start + BLOCK)
+            counts = rates[block] * to_counts
+            if noise.model != "none":
+                spread = np.sqrt(noise.variance(counts, float(exposure_ms)))
+                spread *= _normals(bits, counts.size)
+                counts += spread
+            if nonlinearity:
+                counts *= 1 - nonlinearity * np.minimum(counts / noise.full_scale, 1)
+            if pattern is not None:
+                counts += pattern[block]
+            counts += float(noise.dark_counts(exposure_ms)) + black_counts + 0.5  # the cast below rounds down
+            out[block] = np.clip(counts, 0, min(top_counts or noise.full_scale, noise.full_scale), out=counts)
+
+    starts = range(0, rates.size, BLOCK)
+    if len(starts) < THREADED_BLOCKS:
+        convert(starts, bits)
+        return frame
+    with ThreadPoolExecutor(1) as other:
+        half = other.submit(convert, starts[1::2], np.random.SFC64(bits.random_raw(2)))
+        convert(starts[::2], bits)
+        half.result()
     return frame

@@ -100,8 +100,7 @@ def keys(annotation):
         ("rig-file.md", keys(RigSpec)),
         (
             "cube-file.md",
-            keys(records.Session | records.LoggedShot | records.BandResult | records.ReferenceSet)
-            - keys(records.Patch),
+            keys(RECORDS) - keys(records.Patch),
         ),
         ("python.md", set(bandrig.__all__)),
         ("commands.md", {name for group in COMMANDS.values() for name in group}),

@@ -15,7 +15,7 @@ from bandrig.simulation.chinaware import chinaware
 from bandrig.simulation.cube_scene import CubeScene
 from bandrig.simulation.materials import materials_of
 from bandrig.simulation.saucer import Saucer
-from bandrig.simulation.scene import Scene
+from bandrig.simulation.scene import Painted, Scene
 from bandrig.simulation.stage import DEPTH_PX, USUAL_PIXEL_UM, Stage
 
 DEFAULT_SIDE_PX = 512
@@ -48,6 +48,8 @@ def build_bench(rig: RigFile) -> tuple[Bench, list[str]]:
     bench = Bench(instrument, stage, spec.simulation.flaws, spec.simulation.realtime, bayer)
     with blamed(rig.source, "simulation.materials"):
         bench.materials = materials_of(scene, spec.simulation.materials)
+    if spec.simulation.realtime and isinstance(scene, Painted):
+        scene.cover()  # Now, or the painting would count as light on the object.
     if not spec.all_lights:
         bench.set_light({None: 100.0})
     note = beyond_range(rig.optics, (scene.wavelength_nm[0], scene.wavelength_nm[-1]), "The scene")
