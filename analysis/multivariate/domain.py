@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, model_validator
 
 from bandrig.analysis.formats.settings import Strict
-from bandrig.analysis.multivariate.k_means import k_means, squares
+from bandrig.analysis.multivariate.k_means import first_highest, k_means, squares
 from bandrig.analysis.multivariate.moments import Floats
 
 SAMPLE = 2048
@@ -53,13 +53,13 @@ class Domain:
         points = (plain * weights[:, None]).T
         # The balls are placed on one half and sized on both, so that the limit holds for pixels that placed none.
         _, centres = k_means(points[::2], min(_CENTRES, max(len(points) // 16, 1)), np.random.default_rng(0), 2)
-        apart = squares(points, centres)
-        nearest = apart.argmin(axis=1)
-        own = np.take_along_axis(apart, nearest[:, None], 1)[:, 0]
+        apart = squares(centres, points)
+        own = apart.min(axis=0)
+        nearest = first_highest(apart, own).astype(np.intp)
         pixels = np.bincount(nearest, minlength=len(centres))
         spread = (np.bincount(nearest, own, len(centres)) + 4 * own.mean()) / (pixels + 4)
         spread += 1e-3 * points.var(axis=0).sum() or 1e-12
-        limit = _MARGIN**2 * max(float(np.percentile((apart / spread).min(axis=1), 99)), 1)
+        limit = _MARGIN**2 * max(float(np.sort((apart / spread[:, None]).min(axis=0))[len(own) * 99 // 100]), 1)
         return cls(mean, scale, axes, weights, centres, np.sqrt(limit * spread))
 
     def distance(self, values: NDArray[Any]) -> NDArray[np.float32]:

@@ -34,8 +34,8 @@ class PixelSample:
         pixels = parts[0].shape[1] if among is None else len(among)
         chosen = np.random.default_rng(seed).choice(pixels, min(most, pixels), replace=False)
         chosen = chosen if among is None else among[chosen]
-        values = np.vstack([part.take(chosen, axis=1) for part in parts], dtype=np.float64)
-        return cls(values[:, np.isfinite(values).all(axis=0)], pixels, size)
+        values = np.concatenate([part[:, chosen] for part in parts], dtype=np.float64)
+        return cls(values.compress(np.isfinite(values).all(axis=0), axis=1), pixels, size)
 
     @classmethod
     def merged(cls, samples: Sequence["PixelSample"]) -> "PixelSample":
@@ -98,7 +98,7 @@ def gather(
             found = {number: moments_of(parts, each if keep is None else each & keep) for number, each in members}
         used = sum(each.count for each in found.values())
         # What a mask will leave of later tiles is not known yet, so any one tile may have to give the whole sample.
-        most = sample if tile.wanted is not None else min(sample, 2 * sample * pixels // everything + 1)
+        most = sample if tile.wanted is not None else min(sample, sample * pixels // everything + 1)
         drawn = PixelSample.draw(parts, keep, sample, most, tile.box[0].start)
         return found, PixelCounts(used, pixels - wanted, wanted - kept, kept - used), drawn
 
