@@ -8,10 +8,15 @@ from numpy.typing import NDArray
 SIDE = 256
 
 
+def sample_slices(shape: tuple[int, ...]) -> tuple[slice, slice]:
+    """The rows and the columns of an image's `sample`."""
+    down, across = (max(size // SIDE, 1) for size in shape)
+    return slice(down // 2, None, down), slice(across // 2, None, across)
+
+
 def sample(image: NDArray[Any]) -> NDArray[np.float32]:
     """About 256 × 256 evenly spread pixels, or all of a smaller image."""
-    down, across = (max(size // SIDE, 1) for size in image.shape)
-    return np.array(image[down // 2 :: down, across // 2 :: across], np.float32)
+    return np.array(image[sample_slices(image.shape)], np.float32)
 
 
 def cells(image: NDArray[np.float32], side: int) -> NDArray[np.float32]:

@@ -14,6 +14,7 @@ from bandrig.acquire.develop.lamp import CLIPPED_SHARE
 from bandrig.acquire.engine.averaged import Taken
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Listener, Shot
+from bandrig.acquire.engine.staggering import LEAST_BURSTS
 from bandrig.acquire.store.records import BandResult, LoggedShot, ReferenceSet, Session
 from bandrig.analysis.provenance import worst
 
@@ -36,7 +37,7 @@ def level_frames(recipe: BandRecipe, references: ReferenceSet) -> int:
     """How many frames show a lamp's level: a few, unless it flickers."""
     white = references.bands[recipe.bands[0]]
     wanted = math.ceil(white.white_frames * (white.flicker_share / LEVEL_ERROR) ** 2)
-    return min(max(wanted, LEAST_FRAMES), white.dark_frames)
+    return min(max(wanted, LEAST_BURSTS if white.stagger_ms else LEAST_FRAMES), white.dark_frames)
 
 
 def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: Developer, listener: Listener) -> None:
@@ -48,7 +49,7 @@ def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: 
     if not (lacking and will_show_white(engine, sitting.file.session)):
         return
     # The white takes the object's place, so whatever can be said must be said now.
-    so_far = tuple(map(_without_drift, developer.results()))
+    so_far = tuple(map(_before_white, developer.results()))
     checks = {band.name: band.checks for band in so_far}
     if findings(checks, "fail"):
         return
@@ -70,8 +71,9 @@ def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: 
         _log_whites(sitting, [each for each in lacking if each.lamp in unsteady and each not in watched])
 
 
-def _without_drift(band: BandResult) -> BandResult:
-    checks = tuple(check for check in band.checks if check.name != "drift")
+def _before_white(band: BandResult) -> BandResult:
+    """Without the checks that await it: it shows the drift, and may mend the marks of the first."""
+    checks = tuple(c for c in band.checks if c.name != "drift" and (c.name != "white" or c.error is None))
     return band.model_copy(update={"checks": checks, "verdict": worst(check.result for check in checks)})
 
 

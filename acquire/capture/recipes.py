@@ -25,6 +25,7 @@ class BandRecipe:
     Attributes:
         bands: Their indices in the cube.
         exposure_ms: None until it has been metered, and for a camera without that control.
+        stagger_ms: The period of the lamp's ripple, where the exposure cannot cancel that.
         sites: With a colour camera, each band's.
     """
 
@@ -36,6 +37,7 @@ class BandRecipe:
     kind: Kind = "reflectance"
     gain_db: float | None = None
     sites: tuple[Site, ...] = ()
+    stagger_ms: float | None = None
 
     @property
     def on_object(self) -> bool:
@@ -61,11 +63,12 @@ class BandRecipe:
             self.name,
             self.gain_db,
             sites,
+            stagger_ms=self.stagger_ms,
         )
 
     def dark(self, subject: Subject, frames: int | None = None) -> Shot:
         """The same with the light off, which shows what the room's light adds."""
-        return replace(self.shot(subject, "dark", frames), pose=self.pose.unlit)
+        return replace(self.shot(subject, "dark", frames), pose=self.pose.unlit, stagger_ms=None)
 
     def moved(self, drives: Mapping[str, float]) -> "BandRecipe":
         """The same with these drives at these positions."""
@@ -106,7 +109,9 @@ def object_recipes(spec: RigSpec, file: CaptureFile, references: ReferenceSet | 
         frames = max(planned_frames(spec, spec.bands[index], each) for index, each in of_bands.items())
         first = None if recipe.on_object else of_bands[recipe.bands[0]]
         exposure_ms = first.exposure_ms if first else exposures_ms[recipe.bands[0]] or recipe.exposure_ms
-        recipes.append(replace(recipe, exposure_ms=exposure_ms, frames=frames))
+        recipes.append(
+            replace(recipe, exposure_ms=exposure_ms, frames=frames, stagger_ms=first.stagger_ms if first else None)
+        )
     return recipes
 
 
@@ -155,6 +160,7 @@ def take_record(shot: Shot, taken: Taken, sitting: int) -> Take:
         temperature_c=taken.state.temperature_c,
         flicker_counts=taken.flicker_counts,
         trend_counts=taken.trend_counts,
+        shake_px=taken.shake_px,
         upset=taken.upset,
         first_upset=taken.first_upset,
     )

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from bandrig.acquire.capture.conditions import present_conditions
+from bandrig.acquire.capture.habits import measure_veiling, with_habits
 from bandrig.acquire.capture.on_object import reference_recipe
 from bandrig.acquire.capture.recipes import BandRecipe, band_recipes
 from bandrig.acquire.capture.target import place_on_target
@@ -13,6 +14,7 @@ from bandrig.acquire.engine.averaged import Taken
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.levels import measure_nonlinearity, wait_for_lamp
 from bandrig.acquire.engine.metering import frames_for_snr, meter, probe
+from bandrig.acquire.engine.ripple import Ripples
 from bandrig.acquire.rig.poses import Pose
 from bandrig.acquire.store.records import BandReference, ReferenceSet, Settling
 from bandrig.acquire.store.reference_store import ReferenceStore
@@ -23,6 +25,7 @@ from bandrig.analysis.nonuniformity import unevenness
 from bandrig.analysis.sampling import sample
 
 RAKING_HEADROOM = 2.0
+SURELY_LINEAR = 0.002
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,14 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
     spec, conditions, recipes = engine.file.spec, present_conditions(engine), []
     whites: dict[int, list[_Summary]] = {index: [] for index in range(len(spec.bands))}
     darks: dict[int, _Summary] = {}
+    ripples, ripple_shares = Ripples(engine), dict[int, dict[str, float]]()
     placements = place_on_target(engine, band_recipes(spec))
     settlings: dict[tuple[str, str | None], Settling] = {}
-    for recipe in _each_settled(engine, band_recipes(spec), settlings):
+    for recipe in _each_settled(engine, band_recipes(spec), settlings, ripples):
         with engine.holding(recipe.shot("white")):
-            recipes.append(recipe := _metered(engine, recipe))
+            recipe, left = _steadied(engine, _metered(engine, recipe), ripples)
+            recipes.append(recipe)
+            ripple_shares |= dict.fromkeys(recipe.bands, left)
             white = engine.take(recipe.shot("white"))
         _add_white(store, recipe, white, whites)
         del white
@@ -56,7 +62,7 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
         reversed(recipes), key=lambda each: (each.kind != "luminescence", each.pose.by_hand == recipes[-1].pose.by_hand)
     )
     exposed_well = last.kind != "luminescence" and all(whites[index][0].clipped_share < 0.01 for index in last.bands)
-    nonlinearity = measure_nonlinearity(engine, last.shot("white")) if exposed_well else None
+    nonlinearity = _nonlinearity(engine, last, ripples) if exposed_well else None
     for position in range(2, spec.references.white_positions + 1):
         engine.place("white", position)
         for recipe in (each for each in recipes if each.kind != "transmittance"):
@@ -68,32 +74,39 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
         for recipe in recipes:
             darks |= _take_dark(engine, store, recipe if filtered else replace(recipe, pose=Pose()))
     capped = _capped_levels(engine, recipes) if spec.references.cap and engine.lights else {}
+    veiling = measure_veiling(engine, store, recipes)
     if object_follows:
         # A manual lamp was switched off for the darks, and must warm up again before the object comes.
         by_hand_again = [each for each in reversed(recipes) if each.lamp[0] in engine.lights]
-        again = _settle_lamps(engine, [each for each in by_hand_again if engine.lights[each.lamp[0]].manual])
+        again = _settle_lamps(engine, [each for each in by_hand_again if engine.lights[each.lamp[0]].manual], ripples)
         settlings |= {lamp: each for lamp, each in again.items() if settlings[lamp].settled}
 
     bands = []
     for index, recipe in sorted({index: each for each in recipes for index in each.bands}.items()):
         band = _band_reference(engine, store, recipe, index, whites[index], darks[index], capped.get(index))
-        bands.append(band.model_copy(update={"settling": settlings.get(recipe.lamp), **placements.get(index, {})}))
+        bands.append(
+            band.model_copy(
+                update={"settling": settlings.get(recipe.lamp), **ripple_shares[index], **placements.get(index, {})}
+            )
+        )
     record = ReferenceSet(conditions=conditions, time_s=bands[0].time_s, bands=tuple(bands), nonlinearity=nonlinearity)
-    store.finish(record)
+    store.finish(record := with_habits(engine, record, veiling))
     return record
 
 
 def _each_settled(
-    engine: Engine, recipes: list[BandRecipe], settlings: dict[tuple[str, str | None], Settling]
+    engine: Engine, recipes: list[BandRecipe], settlings: dict[tuple[str, str | None], Settling], ripples: Ripples
 ) -> Iterator[BandRecipe]:
     """The recipes once their lamps have settled. The bare light comes first, so that the tile is placed only once."""
     for through in (True, False):
         group = [each for each in recipes if (each.kind == "transmittance") == through]
-        settlings |= _settle_lamps(engine, group)
+        settlings |= _settle_lamps(engine, group, ripples)
         yield from group
 
 
-def _settle_lamps(engine: Engine, recipes: list[BandRecipe]) -> dict[tuple[str, str | None], Settling]:
+def _settle_lamps(
+    engine: Engine, recipes: list[BandRecipe], ripples: Ripples
+) -> dict[tuple[str, str | None], Settling]:
     """Wait for each lamp, in the first of these recipes that uses it."""
     settlings, firsts = {}, dict[tuple[str, str | None], BandRecipe]()
     for recipe in recipes if engine.file.spec.references.settle_limit_s else ():
@@ -103,7 +116,7 @@ def _settle_lamps(engine: Engine, recipes: list[BandRecipe]) -> dict[tuple[str, 
         with engine.holding(shot := recipe.shot("white")):
             # With headroom, since a lamp that is warming up may still grow brighter.
             exposure_ms = meter(engine, shot, engine.file.white_reflectances[recipe.bands[0]] / 2)
-            if waited := wait_for_lamp(engine, replace(shot, exposure_ms=exposure_ms)):
+            if waited := wait_for_lamp(engine, ripples.steadied(replace(shot, exposure_ms=exposure_ms)).shot):
                 settlings[lamp] = Settling(**asdict(waited))
     return settlings
 
@@ -124,10 +137,37 @@ def _metered(engine: Engine, recipe: BandRecipe) -> BandRecipe:
     return replace(recipe, frames=spec.references.frames or recipe.frames)
 
 
+def _steadied(engine: Engine, recipe: BandRecipe, ripples: Ripples) -> tuple[BandRecipe, dict[str, float]]:
+    """With the exposure or the timing that cancels its lamp's ripple, and the fields that say what is left."""
+    if recipe.on_object:
+        return recipe, {}
+    fixed = any(engine.file.spec.bands[index].exposure_ms for index in recipe.bands)
+    found = ripples.steadied(recipe.shot("white"), fixed)
+    return replace(recipe, exposure_ms=found.shot.exposure_ms, stagger_ms=found.shot.stagger_ms), {
+        "ripple_share": found.left,
+        "stripe_share": found.stripes,
+    }
+
+
+def _nonlinearity(engine: Engine, recipe: BandRecipe, ripples: Ripples) -> tuple[float, float] | None:
+    """Its three exposures cannot all be whole periods of a ripple, so they are staggered."""
+    shot = recipe.shot("white")
+    found = measure_nonlinearity(engine, replace(shot, stagger_ms=None))
+    if found is None or shot.exposure_ms is None or (abs(found[0]) < SURELY_LINEAR and not shot.stagger_ms):
+        return found
+    shorter = ripples.steadied(replace(shot, exposure_ms=0.53 * shot.exposure_ms, stagger_ms=None), True, afresh=True)
+    period_ms = ripples.period_ms(shot)
+    return measure_nonlinearity(engine, replace(shot, stagger_ms=period_ms), shorter.left) if period_ms else found
+
+
 def _summary(taken: Taken, average: Average) -> _Summary:
     taken, upset, variance = taken.of(average), taken.upset, None
     if average.variance is not None:
         variance = max(float(sample(average.variance).mean()) - taken.flicker_counts**2 * average.frames, 0.0)
+        # Ripple moves whole rows, so it is not in the steps along a row.
+        steps = np.diff(sample(taken.last_frame) - sample(average.mean))
+        if steps.size and 0 < (along_rows := float(steps.var()) / 2 / (1 - 1 / average.frames)) < variance / 1.5:
+            variance = along_rows
     return _Summary(taken.time_s, variance, taken.flicker_counts, upset, average.clipped_share)
 
 
@@ -189,6 +229,8 @@ def _band_reference(
         signal_counts=float(signal.mean()),
         white_reflectance=engine.file.white_reflectances[index],
         flicker_share=float(np.mean([each.flicker_counts for each in whites]) / scale / np.sqrt(len(whites))),
+        stagger_ms=recipe.stagger_ms,
+        black_error_counts=of_dark.flicker_counts,
         upset=next((each.upset for each in (*whites, of_dark) if each.upset), None),
         clipped_share=np.count_nonzero(flags & Flag.CLIPPED.value) / flags.size,
         starved_share=np.count_nonzero(flags & Flag.STARVED.value) / flags.size,

@@ -75,7 +75,7 @@ class Composer(Developer):
         else:
             raw = replace(raw, average=replace(raw.average, variance=None))
         if patch and images and file.cube.kinds[band] == "reflectance":
-            level = level_in_patch(patch, raw, *images[:2]).level
+            level = level_in_patch(patch, raw, *images[:2], record.bands[band].veiling if record else None).level
         values, flags, noise, _ = self._of_its_kind(
             band, place, raw, record.bands[band] if record else None, images, level
         )

@@ -19,8 +19,13 @@ from bandrig.acquire.store.records import BandReference, BandResult
 from bandrig.analysis.averaging import Average
 from bandrig.analysis.correction import Flags, Image, to_reflectance
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.quality.blur import BlurTracker
+from bandrig.analysis.quality.tile import Marks, WhitePair, marks_in_object
+from bandrig.analysis.quality.veil import veil_counts
 from bandrig.analysis.registration import Known, Placed, Placer, align_layers
 from bandrig.analysis.sampling import sample, thumbnail
+
+UNFIT = Flag.CLIPPED | Flag.STARVED | Flag.GLARE
 
 
 class Developer:
@@ -31,6 +36,9 @@ class Developer:
         self._placer, self._known = Placer(), list[Known | None]()
         self._evidence: list[Evidence] = []
         self._readings: dict[int, LampReadings] = {}
+        self._blurs = BlurTracker()
+        # The tiles of a stack or a mosaic are corrected as they come, before there is a closing white.
+        self._mends = not file.session.composed
 
     def develop_through(self, last: int, at_hand: Mapping[int, RawBand] | None = None) -> None:
         """Correct, align and store the bands up to this one. Those that are not `at_hand` are read from the file."""
@@ -44,14 +52,22 @@ class Developer:
         file, session = self._file, self._file.session
         settings = session.conditions.bands[band]
         reference, images, lamp, whole = None, None, LampLevel(), raw
+        mended, marks = False, Marks.none()
         if file.references and (record := file.references.record):
             reference, images = record.bands[band], file.references.images(band)
             if settings.glow is None:
                 lamp = self._lamp(band, band, raw, *images[:2])
+                readings = self._readings.get(band) if self._mends else None
+                if readings and (better := readings.mended_white(file.shots, *images[:2])) is not None:
+                    images, mended = (images[0], better, images[2]), True
             elif (source := settings.glow.excitation) is not None:
                 lamp = self._lamp(band, source, file.raw(source), *file.references.images(source)[:2])
             whole = with_highlights(self._parts, band, Place(), raw, images[0], session.conditions.full_scale)
         values, flags, noise, figures = self._of_its_kind(band, Place(), whole, reference, images, lamp.level)
+        if reference and images and settings.glow is None:
+            of_noise = (reference.white_variance or 0) / reference.white_frames / max(reference.signal_counts, 1) ** 2
+            sound = np.where(sample(flags) == 0, sample(values), np.nan)
+            marks = marks_in_object((sample(images[1]) - sample(images[0])) * (sample(images[2]) == 0), sound, of_noise)
         too_bright = np.count_nonzero(flags & (Flag.CLIPPED | Flag.GLARE).value) / flags.size
         self._known.append(known := known_place(file, band))
         if settings.twin is not None and settings.twin < band and is_correcting(file):
@@ -82,6 +98,9 @@ class Developer:
                 lamp,
                 placed,
                 figures,
+                blur=self._blurs.add(values, flags, UNFIT.value, noise, unit) if settings.plain else None,
+                in_object=marks,
+                mended=mended,
             )
         )
 
@@ -109,10 +128,12 @@ class Developer:
         """The level of a band's light, as the shots of the band `source` show it."""
         file, session = self._file, self._file.session
         record = file.references and file.references.record
-        assert record
+        assert record and file.references
         if session.white_patch and session.conditions.bands[source].kind == "reflectance":
-            return level_in_patch(session.white_patch, raw, dark, white)
-        self._readings[band] = LampReadings(source, raw, record.bands[source], dark, white, session.references == "own")
+            return level_in_patch(session.white_patch, raw, dark, white, record.bands[source].veiling)
+        self._readings[band] = LampReadings(
+            source, raw, record.bands[source], dark, white, session.references == "own", file.references
+        )
         return self._readings[band].level(file.shots)
 
     def _store(self, band: int, values: Image, flags: Flags, noise: Image | None) -> None:
@@ -137,12 +158,22 @@ class Developer:
         """Whether later shots call for another correction, and so for a new developer."""
         if self._target_came_since:
             return True
-        return any(lamp.level != each.lamp.level for lamp, each in zip(self.lamps(), self._evidence, strict=True))
+        return any(
+            lamp.level != each.lamp.level or (pair is not None and pair.weights is not None and not each.mended)
+            for lamp, pair, each in zip(self.lamps(), self._pairs_of_whites(), self._evidence, strict=True)
+        )
+
+    def _pairs_of_whites(self) -> list[WhitePair | None]:
+        """As of the last call of `lamps`."""
+        return [self._readings[at].pair if at in self._readings else None for at in range(len(self._evidence))]
 
     def results(self) -> tuple[BandResult, ...]:
         """The verdict on each band. All must have been developed."""
         references = self._file.references.record if self._file.references else None
-        evidence = [replace(each, lamp=lamp) for each, lamp in zip(self._evidence, self.lamps(), strict=True)]
+        evidence = [
+            replace(each, lamp=lamp, whites=pair)
+            for each, lamp, pair in zip(self._evidence, self.lamps(), self._pairs_of_whites(), strict=True)
+        ]
         return judge(self._file.session, references, self._file.cube.optics, evidence)
 
 
@@ -172,10 +203,14 @@ def corrected(
     if reference is None or images is None:
         return average.mean, flags, _noise_of_mean(average)
     dark, white, _ = images
+    counts = average.mean
+    if reference.veiling:
+        counts = counts - veil_counts(counts, dark if raw.own_dark is None else raw.own_dark, reference.veiling)
+        white = white - veil_counts(white, dark, reference.veiling)
     of_dark = (reference.dark_variance or 0.0) / reference.dark_frames
     of_white = (reference.white_variance or 0.0) / reference.white_frames
     values, noise = to_reflectance(
-        raw.average.mean,
+        counts,
         dark,
         white,
         flags,

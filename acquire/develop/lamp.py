@@ -11,9 +11,12 @@ import numpy as np
 
 from bandrig.acquire.store.capture_file import RawBand
 from bandrig.acquire.store.records import BandReference, Patch, Take
+from bandrig.acquire.store.reference_store import ReferenceStore
 from bandrig.acquire.store.shot_log import ShotLog
 from bandrig.analysis.correction import Image
-from bandrig.analysis.sampling import mismatch, thumbnail
+from bandrig.analysis.quality.tile import WhitePair, compare_whites
+from bandrig.analysis.quality.veil import veil_counts
+from bandrig.analysis.sampling import mismatch, sample, thumbnail
 
 CREDIBLE_IN_PATCH = 0.2
 """A larger change is no drift: something else lies where the patch should. It is reported, and not corrected."""
@@ -54,7 +57,16 @@ class _Reading:
 class LampReadings:
     """What one band's shots say of its light. It keeps thumbnails, so that later shots are read at little cost."""
 
-    def __init__(self, band: int, raw: RawBand, reference: BandReference, dark: Image, white: Image, own: bool) -> None:
+    def __init__(
+        self,
+        band: int,
+        raw: RawBand,
+        reference: BandReference,
+        dark: Image,
+        white: Image,
+        own: bool,
+        store: ReferenceStore,
+    ) -> None:
         """`own` says that the white was taken in the capture's first sitting."""
         self._band, self._take, self._reference = band, raw.take, reference
         self._dark = thumbnail(dark)
@@ -63,6 +75,10 @@ class LampReadings:
         self._object = thumbnail(raw.average.mean) - self._object_dark
         self._first = _Reading(0 if own else None, reference.time_s, 1.0)
         self._closing: dict[int, _Reading | None] = {}
+        self._store = store
+        self.pair: WhitePair | None = None
+        """What the first closing white that `level` has accepted shows of the references' white."""
+        self._paired_at = 0
 
     def level(self, log: ShotLog) -> LampLevel:
         """From the whites of the band's own sitting, or else from those of a later one that saw the object again."""
@@ -90,21 +106,51 @@ class LampReadings:
                 return _rounded(main * gain) if left < OTHER_PICTURE else main
         return main
 
+    def mended_white(self, log: ShotLog, dark: Image, white: Image) -> Image | None:
+        """The references' white with the best of the closing one, if their `pair` calls for that."""
+        if self.pair is None or self.pair.weights is None:
+            return None
+        pictures = log.pictures(self._paired_at)
+        second = pictures["mean"] - pictures.get("dark", dark)
+        return dark + self.pair.mend(white - dark, second / np.float32(_usual_gain(self._white, thumbnail(second))[0]))
+
     def _closing_white(self, log: ShotLog, at: int) -> _Reading | None:
         """None unless it shows the white's own shading, and not the object's picture or a dead lamp."""
         shot, reference = log.records[at], self._reference
         take, level = shot.take, shot.level
         if level is None:
             pictures = log.pictures(at)
-            seen = thumbnail(pictures["mean"]) - (thumbnail(pictures["dark"]) if "dark" in pictures else self._dark)
-            (level, left), (over_object, _) = mismatch(self._white, seen), mismatch(self._object, seen)
+            dark = self._store.sampled("dark", self._band)
+            second = sample(pictures["mean"]) - (sample(pictures["dark"]) if "dark" in pictures else dark)
+            seen = thumbnail(second)
+            (gain, left), (over_object, from_object) = _usual_gain(self._white, seen), mismatch(self._object, seen)
+            level = gain
             level *= (reference.exposure_ms or 1) / (take.exposure_ms or 1)
             # A plain object has the white's shading too.
             object_left = abs(math.log(over_object)) < abs(math.log(level)) / 4 and abs(level - 1) > 0.015
+            object_left |= from_object < mismatch(self._white, seen)[1] / 2 - 0.005
             if not left < OTHER_PICTURE or object_left or take.upset or shot.clipped_share > CLIPPED_SHARE:
                 return None
+            if self.pair is None and level > 0.1:
+                variance = (reference.white_variance or 0) * (1 / reference.white_frames + 1 / take.frames)
+                first, positions = (
+                    self._store.sampled("white", self._band) - dark,
+                    reference.white_frames // reference.dark_frames,
+                )
+                self.pair = compare_whites(first, second, variance / max(reference.signal_counts, 1) ** 2, positions)
+                self._paired_at = at
         error = take.flicker_counts / max(reference.signal_counts, 1)
         return _Reading(take.sitting, take.time_s, level, error) if level > 0.1 else None
+
+
+def _usual_gain(first: Image, second: Image) -> tuple[float, float]:
+    """As `mismatch`, by the cells that agree. A smudge in either white must not pass for a change of the lamp."""
+    lit = first > 0.1 * first.max()
+    if not (lit.any() and (gain := float(np.median(ratios := second[lit] / first[lit]))) > 0):
+        return math.nan, math.nan
+    departures = np.abs(ratios / gain - 1)
+    usual = float(np.median(departures))
+    return float(ratios[departures <= 3.5 * usual].mean()), usual
 
 
 def _level_at(take: Take, opening: _Reading, closing: list[_Reading]) -> LampLevel | None:
@@ -130,13 +176,16 @@ def _rounded(level: float) -> float:
     return level if abs(level - 1) > NEGLIGIBLE else 1.0
 
 
-def level_in_patch(patch: Patch, raw: RawBand, dark: Image, white: Image) -> LampLevel:
+def level_in_patch(patch: Patch, raw: RawBand, dark: Image, white: Image, veiling: float | None) -> LampLevel:
     """From a piece of white that is in every picture. Its change is NaN if it is clipped."""
     # Its middle alone, since the bands are not yet aligned.
     rows, columns = (slice((3 * s.start + s.stop) // 4, (s.start + 3 * s.stop) // 4) for s in patch.slices)
     clipped, own_dark = raw.average.clipped, dark if raw.own_dark is None else raw.own_dark
     if clipped is not None and np.mean(clipped[rows, columns] > 0) > 0.25:
         return LampLevel(1.0, "patch", math.nan)
-    signal = raw.average.mean[rows, columns] - own_dark[rows, columns]
-    level = float(np.median(signal / np.maximum(white[rows, columns] - dark[rows, columns], 1e-3)))
+    signal = (
+        raw.average.mean[rows, columns] - own_dark[rows, columns] - veil_counts(raw.average.mean, own_dark, veiling)
+    )
+    span = white[rows, columns] - dark[rows, columns] - veil_counts(white, dark, veiling)
+    level = float(np.median(signal / np.maximum(span, 1e-3)))
     return LampLevel(_rounded(level) if abs(level - 1) <= CREDIBLE_IN_PATCH else 1.0, "patch", level - 1)

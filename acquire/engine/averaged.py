@@ -4,9 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 from bandrig.acquire.engine.steadiness import Steadiness
 from bandrig.analysis.averaging import Average, FrameSums, Upset
+from bandrig.analysis.quality.clipping import highest_step, with_early_clipping
+from bandrig.analysis.sampling import sample
 from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.interfaces import CameraState, Frame
 
@@ -22,6 +25,7 @@ class Taken:
         time_s: The middle of the frames, by the rig's clock.
         flicker_counts: The standard error that changes of the whole frame's level give to the mean.
         trend_counts: How far that level rose steadily from the first frame to the last.
+        shake_px: The standard deviation of the picture's place, each way.
         first_upset: What was wrong with an earlier attempt, which this one replaced.
         sites: From a colour camera, the same of each site.
     """
@@ -34,6 +38,7 @@ class Taken:
     upset: Upset | None
     last_frame: Frame
     first_upset: Upset | None = None
+    shake_px: float = 0.0
     sites: tuple["Taken", ...] = ()
 
     def of(self, average: Average) -> "Taken":
@@ -47,13 +52,20 @@ class Taken:
 
 
 def average_frames(
-    frames: Iterable[Frame], count: int, state: CameraState, stated_full_scale: int, now_s: Callable[[], float]
+    frames: Iterable[Frame],
+    count: int,
+    state: CameraState,
+    stated_full_scale: int,
+    now_s: Callable[[], float],
+    rippling: bool = False,
 ) -> Taken:
-    """Sum `count` frames, and compare each with the one before."""
+    """Sum `count` frames, and compare each with the one before. If the lamp is `rippling`, their rows may differ."""
     # Left-aligned data may have anything in its lowest bits.
     ceiling = (1 << stated_full_scale.bit_length()) - 1
-    sums = FrameSums((state.rows, state.columns), count, state.full_scale, ceiling)
-    steadiness = Steadiness(state.full_scale)
+    start_s, coming = now_s(), iter(frames)
+    full_scale = highest_step(sample(first := next(coming)), state.full_scale)
+    sums = FrameSums((state.rows, state.columns), count, full_scale, ceiling)
+    steadiness = Steadiness(state.full_scale, rippling)
     adding: deque[Future[None]] = deque()
     comparing: deque[Future[None]] = deque()
 
@@ -66,11 +78,11 @@ def average_frames(
                 f"The camera sent the count {sums.highest}, but says that it saturates at {stated_full_scale}. "
                 "Correct `camera.bit_depth` in the rig file."
             )
-        return average
+        return with_early_clipping(average, sums.highest, frame, full_scale)
 
-    start_s, adder, comparer = now_s(), ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+    adder, comparer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
     try:
-        for frame in frames:
+        for frame in chain([first], coming):
             for waiting, worker, job in ((comparing, comparer, steadiness.add), (adding, adder, sums.add)):
                 waiting.append(worker.submit(job, frame))
                 if len(waiting) > FRAMES_IN_FLIGHT:
@@ -81,4 +93,13 @@ def average_frames(
     finally:
         adder.shutdown(wait=False)
         comparer.shutdown(wait=False)
-    return Taken(summing, state, time_s, steadiness.flicker_counts, steadiness.trend_counts, steadiness.upset(), frame)
+    return Taken(
+        summing,
+        state,
+        time_s,
+        steadiness.flicker_counts,
+        steadiness.trend_counts,
+        steadiness.upset(),
+        frame,
+        shake_px=steadiness.shake_px,
+    )

@@ -12,6 +12,7 @@ from bandrig.acquire.engine.lighting import Dose, Lighting
 from bandrig.acquire.engine.motion import Motion
 from bandrig.acquire.engine.shots import Event, Listener, Shot, Shown, Subject, ignore
 from bandrig.acquire.engine.sites import average_sites, require_grey, site_frames
+from bandrig.acquire.engine.staggering import staggered_frames
 from bandrig.acquire.rig.devices import Rig, guarded
 from bandrig.acquire.rig.poses import Pose
 from bandrig.analysis.sampling import sample
@@ -34,6 +35,7 @@ _PLACE: dict[Shown, str] = {
     "object": "Place the object.",
     "target": "Place the registration target, in focus. `bandrig target` writes one to print. Without one, just go on.",
     "clear": "Clear the stage, so that the light from below fills the field.",
+    "trap": "Lay a light trap on the white tile: a deep black hole, a quarter as wide as the field.",
 }
 _CAP, _UNCAP = Step("cap", "Cap the lens."), Step("uncap", "Take the cap off the lens.")
 
@@ -230,7 +232,10 @@ class Engine(Rig):
             # Again, since moving and lighting may have applied a preset that holds an exposure.
             self.set_exposure(shot.exposure_ms)
             state, dropped = self.camera_state(), max(self._unsettled_frames - trusted, 0)
-            frames = self._of_camera(partial(self.camera.frames, dropped + shot.frames))
+            if shot.stagger_ms:
+                frames = staggered_frames(self.camera, self.clock, dropped, shot.frames, shot.stagger_ms)
+            else:
+                frames = self._of_camera(partial(self.camera.frames, dropped + shot.frames))
             # Stopping may take as long as an exposure, so the light goes off first.
             camera_stop.callback(self._stop_camera, frames, (state.exposure_ms or 0) / 1000)
             with self.lighting.dark_on_error():
@@ -264,6 +269,7 @@ class Engine(Rig):
             keep_s: The light that later shots need. A second attempt does not eat into it.
             hurried: Do not wait for a late exposure to apply, but count on seeing the jump, until one has been seen.
         """
+        hurried &= not shot.stagger_ms
         taken = self._attempt(shot, max(shot.frames - 3, 0) if hurried and not self._exposure_lags else 0)
         if taken.upset is None or (keep_s and self._dose and self._dose.overrun(keep_s)):
             return taken
@@ -276,7 +282,12 @@ class Engine(Rig):
         with self.streaming_sites(shot, trusted) as frames:
             before, stated = self.camera_state(), self.camera_state(as_stated=True)
             average = partial(
-                average_frames, count=shot.frames, state=before, stated_full_scale=stated.full_scale, now_s=self.now_s
+                average_frames,
+                count=shot.frames,
+                state=before,
+                stated_full_scale=stated.full_scale,
+                now_s=self.now_s,
+                rippling=bool(shot.stagger_ms),
             )
             several = before.bayer and len(shot.sites) > 1
             taken = average_sites(frames, shot.sites, average) if several else average(sites[0] for sites in frames)

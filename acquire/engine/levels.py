@@ -53,11 +53,11 @@ def wait_for_lamp(engine: Engine, shot: Shot) -> LampWait | None:
             before, before_error, before_s, wait_s = level, error, now_s, min(2 * wait_s, LONGEST_WAIT_S)
 
 
-def measure_nonlinearity(engine: Engine, white: Shot) -> tuple[float, float] | None:
+def measure_nonlinearity(engine: Engine, white: Shot, ripple_share: float = 0.0) -> tuple[float, float] | None:
     """The error that the camera's response gives a mid grey, and its standard error, from a well-exposed white.
 
     Three exposures are compared with a straight line, so neither the dark level nor an offset in the exposure time
-    enters. None where the camera cannot take three.
+    enters. None where the camera cannot take three. A staggered shot's level is as sure as its `ripple_share`.
     """
     state = engine.camera_state()
     if white.exposure_ms is None or state.exposure_range_ms is None:
@@ -69,6 +69,8 @@ def measure_nonlinearity(engine: Engine, white: Shot) -> tuple[float, float] | N
     (short_ms, middle_ms, long_ms), (low, middle, high), errors = np.array(points, float).T
     if not short_ms < 0.5 * middle_ms < 0.4 * long_ms or high - low < 0.05 * state.full_scale:
         return None
+    if white.stagger_ms:
+        errors[:] = ripple_share * high / 2
     along = (middle_ms - short_ms) / (long_ms - short_ms)
     # The bow of a parabola over this part of the range, scaled to its bow over the whole range.
     scale = long_ms / (long_ms - short_ms) / (4 * along * (1 - along) * (high - low))

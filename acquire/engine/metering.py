@@ -9,6 +9,7 @@ from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shot
 from bandrig.analysis.correction import Image
 from bandrig.analysis.noise import metering_level
+from bandrig.analysis.quality.clipping import LEAST_TOP_SHARE, piles_up
 from bandrig.analysis.sampling import cells, sample
 from bandrig.drivers.errors import DeviceError
 
@@ -23,11 +24,13 @@ class Probe:
         brightest: The level of the brightest part, averaged so that noise and hot pixels do not raise it.
         scatter: How far single pixels stray from that level, by noise and fixed patterns.
         snr: One frame's mean level over its temporal noise.
+        flat_top: The highest count, if many pixels have just that, as they do where the camera saturates.
     """
 
     brightest: float
     scatter: float
     snr: float
+    flat_top: int | None
 
 
 def probe(engine: Engine, shot: Shot) -> Probe:
@@ -48,7 +51,8 @@ def _probed(frames: tuple[Image, ...]) -> Probe:
     flicker = abs(float(frames[0].mean() - frames[1].mean()))
     noise = float(np.std(frames[0] - frames[1])) / math.sqrt(2)
     snr = float(frames[0].mean()) / noise if noise else math.inf
-    return Probe(float(np.percentile(levels, 99.5)), math.hypot(scatter, flicker), snr)
+    brightest, top = float(np.percentile(levels, 99.5)), int(frames[1].max())
+    return Probe(brightest, math.hypot(scatter, flicker), snr, top if brightest == top or piles_up(frames[1]) else None)
 
 
 def meter(engine: Engine, shot: Shot, reflectance: float = 1.0) -> float | None:
@@ -62,11 +66,17 @@ def meter(engine: Engine, shot: Shot, reflectance: float = 1.0) -> float | None:
         return engine.set_exposure(shot.exposure_ms)
     shortest_ms, longest_ms = state.exposure_range_ms[0], min(state.exposure_range_ms[1], rules.max_exposure_ms)
     best: tuple[float, float] | None = None
+    doubted = False
     with engine.holding(shot):
         exposure_ms = engine.set_exposure(min(state.exposure_ms or 10.0, longest_ms))
         for _ in range(MAX_PROBES):
             assert exposure_ms is not None
             seen = probe(engine, replace(shot, phase=shot.phase and "metering"))
+            if seen.flat_top and not doubted and LEAST_TOP_SHARE < seen.flat_top / state.full_scale < 0.99:
+                doubted, longer = True, replace(shot, exposure_ms=1.1 * exposure_ms, phase="")
+                # More light changes nothing in a camera that tops out before its stated full scale.
+                if probe(engine, longer).flat_top == seen.flat_top and engine.camera_state().exposure_ms != exposure_ms:
+                    state, best = replace(state, full_scale=seen.flat_top), None
             if seen.brightest >= 0.99 * state.full_scale:
                 wanted_ms = exposure_ms / 4
             else:

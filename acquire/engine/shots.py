@@ -8,7 +8,7 @@ from bandrig.acquire.rig.poses import Pose
 from bandrig.analysis.bayer import Site
 from bandrig.drivers.interfaces import Frame
 
-Shown = Literal["white", "object", "target", "clear"]
+Shown = Literal["white", "object", "target", "trap", "clear"]
 Subject = Shown | Literal["cap"]
 """What the camera is to see. `clear` is the bare light from below, and `cap` the capped lens."""
 
@@ -17,6 +17,8 @@ _TASKS = {
     "waiting": "Waiting for the next capture",
     "exposing": "Lighting the object until the next capture",
     "settling": "Waiting for the lamp to settle",
+    "ripple": "Checking the lamp for ripple",
+    "trap": "Light trap",
     "linearity": "Checking linearity",
     "target": "Registration target",
     "surveying": "Finding the focus and the way",
@@ -32,6 +34,7 @@ class Shot:
     Attributes:
         exposure_ms: None leaves the camera's as it is.
         phase, band: What the events of its frames are to say. Without a phase it has none.
+        stagger_ms: The period of the lamp's ripple, over which the frames are to be spread.
         gain_db: None is the camera's own, which it has again after any other.
         sites: Those to keep of a colour camera. Where one picture must stand for the shot, it is the first's.
     """
@@ -44,6 +47,7 @@ class Shot:
     band: str = ""
     gain_db: float | None = None
     sites: tuple[Site, ...] = ("green",)
+    stagger_ms: float | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.acquire.engine.shake import Shake
 from bandrig.analysis.averaging import MIN_FRAMES, Upset
 from bandrig.analysis.sampling import cells, sample
 from bandrig.drivers.interfaces import Frame
@@ -19,9 +20,9 @@ MOVED_PX = 0.15
 TREND_SIGMAS = 12.0
 
 
-def _by_cell(frame: Frame) -> NDArray[np.float32]:
-    """(cell, pixel), a sample of the frame."""
-    cut = cells(sample(frame), CELL)
+def _by_cell(sampled: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(cell, pixel)."""
+    cut = cells(sampled, CELL)
     return np.ascontiguousarray(cut.reshape(-1, cut.shape[2]))
 
 
@@ -31,7 +32,11 @@ class Steadiness:
     It needs no noise model: each cell of the image is judged by how much it changes between most other frames.
     """
 
-    def __init__(self, full_scale: int) -> None:
+    def __init__(self, full_scale: int, rippling: bool = False) -> None:
+        """Under a `rippling` lamp each row has its own level in each frame, and those cancel in the mean."""
+        self._rippling = rippling
+        self._shake: Shake | None = None
+        self._contrast = self._rows = np.empty(0, np.float32)
         self._floor = CHANGE_FLOOR_SHARE * full_scale
         self._first: Frame | None = None
         self._last: Frame | None = None
@@ -45,7 +50,13 @@ class Steadiness:
 
     def add(self, frame: Frame) -> None:
         """Take in the next frame."""
-        now = _by_cell(frame)
+        sampled = sample(frame)
+        if self._shake is None:
+            self._shake, self._rows = Shake(frame), sampled.mean(axis=1, keepdims=True) + 1
+            self._contrast = _by_cell(self._shake.contrast)
+        if self._rippling:
+            sampled *= self._rows / (sampled.mean(axis=1, keepdims=True) + 1)
+        now, step_px = _by_cell(sampled), self._shake.add(frame, sampled)
         self._first, self._last = frame if self._first is None else self._first, frame
         self._levels.append(float(now.mean(dtype=np.float64)))
         if self._previous is not None:
@@ -56,15 +67,15 @@ class Steadiness:
             self._step_error = float(high - low) / np.sqrt(ratios.size)
             change = np.abs(now - ratio * self._previous)
             self._level_noise += float(np.vdot(change, change)) / (2 * change.size**2)
-            self._keep(change)
+            self._keep(change, step_px)
             if len(self._steps) % (WINDOW // 2) == 0 and len(self._changes) == WINDOW:
                 self._judge_window()
         self._previous = now
 
-    def _keep(self, change: NDArray[np.float32]) -> None:
-        change.sort(axis=1)
+    def _keep(self, change: NDArray[np.float32], step_px: float = 0.0) -> None:
+        unexplained = np.sort(change - np.float32(step_px) * self._contrast, axis=1)
         # The third largest: a cosmic ray or a blinking pixel does not count.
-        self._changes.append(change[:, [-1, -min(3, change.shape[1])]].T)
+        self._changes.append(np.stack([change.max(axis=1), unexplained[:, -min(3, change.shape[1])]]))
 
     def _judge_window(self) -> None:
         largest, third = np.stack(self._changes, axis=1)
@@ -89,21 +100,30 @@ class Steadiness:
         (slope, _), covariance = np.polyfit(np.arange(len(self._levels)), self._levels, 1, cov=True)
         return float(slope * (len(self._levels) - 1)) if slope**2 > TREND_SIGMAS**2 * covariance[0, 0] else 0.0
 
+    @property
+    def shake_px(self) -> float:
+        """The standard deviation of the picture's place, each way."""
+        return self._shake.spread_px if self._shake else 0.0
+
     def upset(self) -> Upset | None:
         """What went wrong, if anything."""
         if len(self._levels) < MIN_FRAMES:
             return None
-        assert self._first is not None and self._last is not None
+        assert self._first is not None and self._last is not None and self._shake
         if len(self._changes) == 2:
             # A bad middle frame is in both steps, so only the step from the first to the last shows what is usual.
             ratio = (self._levels[2] + 1) / (self._levels[0] + 1)
-            self._keep(np.abs(_by_cell(self._last) - np.float32(ratio) * _by_cell(self._first)))
+            self._keep(np.abs(_by_cell(sample(self._last) - np.float32(ratio) * sample(self._first))))
         usual = sorted(self._steps)[(len(self._steps) - 1) // 2] / 0.6745
         if max(self._steps) > JUMP_FACTOR * max(usual, self._step_error) + JUMP_FLOOR:
             return "level"
+        if self._shake.bumped:
+            return "moved"
         self._judge_window()
         if not self._changed_share:
             return None
+        if self.shake_px > 2 * MOVED_PX:
+            return "moved"
         from bandrig.analysis.registration import measure_alignment
 
         found = measure_alignment(self._first.astype(np.float32), self._last.astype(np.float32))

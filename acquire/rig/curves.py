@@ -113,10 +113,23 @@ def _sensors(spec: RigSpec, folder: Path, source: str) -> Spectra:
         found = Spectra(grid_nm, np.array([np.interp(grid_nm, each.wavelength_nm, each.values[0]) for each in sites]))
     else:
         found = COLOUR_SILICON
+    if found is SILICON or found is COLOUR_SILICON:
+        found = _reaching(found, spec)
     peak = camera.sensitivity.peak if camera.sensitivity else 1.0
     gains = [[camera.site_gains.get(site, 1.0)] for site in SITES] if camera.colour else 1.0
     # Only the shape of a curve in percent or in amperes a watt matters: exposures are metered.
     return replace(found, values=found.values * gains / max(found.values.max() / peak, 1))
+
+
+def _reaching(generic: Spectra, spec: RigSpec) -> Spectra:
+    """A made-up curve, carried on to any band near or past its ends. The camera may well see there."""
+    curves = [curve for band in spec.bands if (curve := own_curve(band)) and curve.centre_nm]
+    ends_nm = [(each.centre_nm or 0) + side * 3 * (each.fwhm_nm or 0) for each in curves for side in (-1, 1)]
+    centres_nm = [each.centre_nm or 0 for each in curves]
+    if all(_SILICON_NM[0] + 20 <= each <= _SILICON_NM[-1] - 20 for each in centres_nm):
+        return generic
+    grid_nm = np.unique([max(min(ends_nm), 150), *_SILICON_NM, max(ends_nm)])
+    return Spectra(grid_nm, np.array([np.interp(grid_nm, _SILICON_NM, each) for each in generic.values]), generic.names)
 
 
 def _sensor(curve: Curve, folder: Path, source: str, key: str) -> Spectra:

@@ -170,7 +170,8 @@ class Setup(Strict):
     pixel_size_um: PositiveFloat | None = None
     registration: Literal["auto", "scene", "target", "none"] = "auto"
     kept: str | None = None
-    max_blur_px: PositiveFloat = 0.3
+    max_blur_px: PositiveFloat | None = None
+    veiling_glare: Annotated[float, Field(ge=0, le=0.2)] | Literal["measure"] | None = None
 
 
 class NamedSetup(Strict):

@@ -9,7 +9,7 @@ from typing import Literal
 import yaml
 from pydantic import ConfigDict, Field
 
-from bandrig.acquire.store.records import BandSettings, Conditions, Record
+from bandrig.acquire.store.records import BandSettings, Conditions, Record, UsualWhite
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.formats.settings import read_yaml, validate
@@ -37,6 +37,8 @@ class KeptBand(_Kept):
     path: str
     against: str | None = None
     place: Known | None = None
+    white: UsualWhite | None = None
+    veiling_glare: float | None = None
 
 
 class KeptSetup(_Kept):

@@ -117,8 +117,26 @@ class Settling(Record):
     settled: bool
 
 
+class UsualWhite(Record):
+    """The counts a millisecond that a perfect white last gave a band, and those that it first gave."""
+
+    rate: float
+    first_rate: float
+    first_date: str
+    settings: str
+
+
 class BandReference(Record):
-    """One band's dark and white. Levels are in counts, variances are of one frame, and shares are of 1."""
+    """One band's dark and white. Levels are in counts, variances are of one frame, and shares are of 1.
+
+    Attributes:
+        stagger_ms: The period of the lamp's ripple, if frames must be spread over it.
+        ripple_share: What ripple leaves in a row of a shot's mean.
+        stripe_share: The part of that which differs from row to row.
+        black_error_counts: The standard error that a wandering black level gives the dark.
+        veiling: The share of the light that the lens spreads over the picture, if that is known.
+        usual: What the rig had kept of this band's white by then.
+    """
 
     exposure_ms: float | None
     time_s: float
@@ -148,6 +166,19 @@ class BandReference(Record):
             return None
         alignment = self.alignment or Alignment(self.placement[:2], self.placement[2])
         return Known(alignment, self.placement_error_px, "target", fresh=True)
+
+    stagger_ms: float | None = None
+    ripple_share: float = 0.0
+    stripe_share: float = 0.0
+    black_error_counts: float = 0.0
+    veiling: float | None = None
+    usual: UsualWhite | None = None
+
+    @property
+    def white_rate(self) -> float | None:
+        """The counts a millisecond of a perfect white. None if this one was clipped or starved."""
+        sound = self.clipped_share < 0.05 and self.starved_share < 0.5 and self.signal_counts > 0
+        return self.signal_counts / self.white_reflectance / (self.exposure_ms or 1) if sound else None
 
 
 class ReferenceSet(Record):
@@ -180,6 +211,7 @@ class Take(Record):
         sitting: 0 for the first, and one more for each resume or retake.
         axes: Where they stood.
         trend_counts: How far the level rose steadily from the first frame to the last.
+        shake_px: The standard deviation of the picture's place from frame to frame, each way.
         dark_change_share: How far a lamp-off frame with the object in place differed from the dark, over the white.
         own_dark: Whether that called for a dark of its own.
     """
@@ -192,6 +224,7 @@ class Take(Record):
     temperature_c: float | None
     flicker_counts: float
     trend_counts: float = 0.0
+    shake_px: float = 0.0
     upset: Upset | None
     first_upset: Upset | None
     dark_change_share: float | None = None
@@ -246,7 +279,7 @@ class Session(Record):
     registration: Registration
     kept_places: tuple[Known | None, ...] = ()
     white_patch: Patch | None
-    max_blur_px: float
+    max_blur_px: float | None
     frames: tuple[int, ...]
     target_snr: float | None
     remarks: tuple[str, ...]
@@ -266,6 +299,8 @@ class Check(Record):
     result: Verdict | Literal["not checked"]
     detail: str
     remedy: str = ""
+    error: float | None = None
+    """The RMS error in reflectance that the flaw is estimated to leave, for those that are graded by it."""
 
 
 class BandResult(Record):

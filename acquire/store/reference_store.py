@@ -14,6 +14,7 @@ from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.native import open_hdf5
 from bandrig.analysis.formats.output import PathLike
+from bandrig.analysis.sampling import sample_slices
 
 BYTES_PER_PIXEL = 9
 
@@ -52,6 +53,11 @@ class ReferenceStore:
     def read(self, name: str, band: int) -> Image:
         """One band's `dark` or `white`."""
         return np.asarray(self._group[name][band])
+
+    def sampled(self, name: str, band: int) -> Image:
+        """The `sample` of it, for which only a few rows are read."""
+        rows, columns = sample_slices(self._group[name].shape[1:])
+        return np.array(self._group[name][band, rows][:, columns])
 
     def write(self, name: str, band: int, image: Image | Flags) -> None:
         """Store one band's `dark`, `white` or `flags`."""

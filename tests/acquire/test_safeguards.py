@@ -100,8 +100,8 @@ def test_an_unsteady_white_fails():
             if (event.phase, event.band, event.done) == ("white", "green", 4):
                 event.frame[10:20, 10:20] //= 2
 
-        result = bandrig.capture(rig, listener=shadow)
-    assert check(result, "green", "white").result == "fail" and check(result, "red", "white").result == "pass"
+        with pytest.raises(bandrig.InputError, match="FAIL, white, band green: The frames"):
+            bandrig.capture(rig, listener=shadow)
 
 
 def test_flags_and_noise_move_with_an_aligned_band():

@@ -146,7 +146,11 @@ def test_without_a_light_the_darks_are_asked_for():
 def test_a_featureless_object_passes_and_says_what_was_not_checked(tmp_path, reflectance):
     result, *_ = captured(small_rig(scene=plain_scene(tmp_path, reflectance)))
     assert result.verdict == "pass"
-    assert {each.name for each in result.bands[1].checks if each.result == "not checked"} == {"slot", "focus"}
+    assert {each.name for each in result.bands[1].checks if each.result == "not checked"} == {
+        "slot",
+        "focus",
+        "usual white",
+    }
 
 
 def test_a_corrupt_middle_frame_of_three_is_noticed():
@@ -170,7 +174,7 @@ def test_a_pale_object_over_the_white_patch_is_not_passed_as_drift(tmp_path):
 
 
 def test_a_white_of_a_few_steps_is_too_coarse_however_many_frames():
-    bands = [band | {"exposure_ms": 0.1} for band in small_rig().settings["bands"]]
+    bands = [band | {"exposure_ms": 0.25} for band in small_rig().settings["bands"]]
     result, *_ = captured(small_rig(noise="none", bands=bands, camera={"bit_depth": 8}))
     assert check(result, "red", "noise").result == "warn"
 

@@ -1,7 +1,7 @@
 """Evidence: the thumbnails and figures of a developed band, which are all that the checks see of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,9 @@ from bandrig.acquire.develop.glow import GlowFigures
 from bandrig.acquire.develop.lamp import LampLevel
 from bandrig.acquire.store.records import BandReference, Conditions, Take
 from bandrig.analysis.correction import Image
+from bandrig.analysis.quality.blur import Blur
+from bandrig.analysis.quality.regions import Regions, by_region
+from bandrig.analysis.quality.tile import Marks, WhitePair
 from bandrig.analysis.registration import Placed
 
 
@@ -22,6 +25,8 @@ class Evidence:
         unflagged: The same, but NaN wherever a pixel is flagged.
         noise: The thumbnail of its pixels' noise.
         too_bright_share: The share of its pixels that are clipped or glare.
+        in_object: The white tile's marks that its own picture shows.
+        mended: Whether the closing white was used to mend the references'.
     """
 
     take: Take
@@ -33,6 +38,21 @@ class Evidence:
     lamp: LampLevel
     placed: Placed
     glow: GlowFigures | None = None
+    blur: Blur | None = None
+    in_object: Marks = field(default_factory=Marks.none)
+    whites: WhitePair | None = None
+    mended: bool = False
+
+    @cached_property
+    def squares(self) -> Regions:
+        """The mean square of the band itself. An error of some share costs that share of it."""
+        return by_region(np.square(self.small))
+
+    @property
+    def marks(self) -> Marks:
+        """What the tile has left in the band, by the witness that shows more."""
+        seen = Marks.none() if self.whites is None else self.whites.mended if self.mended else self.whites.marks
+        return Marks(np.maximum(seen.smudges, self.in_object.smudges), np.maximum(seen.grain, self.in_object.grain))
 
     @property
     def in_patch(self) -> float | None:
@@ -76,5 +96,8 @@ class Evidence:
 
     def flicker_share(self, full_scale: int) -> float:
         """The standard error that flicker gives the band's level, by the object's frames and the white's."""
-        own = self.take.flicker_counts / self.mean_counts(full_scale)
+        reference, take = self.reference, self.take
+        # The dark shows how much of the frames' scatter is the black level's. Two such estimates may differ twofold.
+        black = 2 * reference.black_error_counts * math.sqrt(reference.dark_frames / take.frames) if reference else 0
+        own = math.sqrt(max(take.flicker_counts**2 - black**2, 0)) / self.mean_counts(full_scale)
         return math.hypot(own, self.reference.flicker_share if self.reference else 0)

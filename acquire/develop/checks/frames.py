@@ -7,6 +7,7 @@ import numpy as np
 
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
+from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.store.records import Check, Session
 from bandrig.analysis.averaging import MIN_FRAMES, Upset
 from bandrig.analysis.sampling import contrast
@@ -14,6 +15,8 @@ from bandrig.analysis.sampling import contrast
 BLACK_REFLECTANCE = 0.003
 DIM_SHARE = 0.03
 LEAST_SNR = 30.0
+FLICKER_SIGMAS = 1.8
+STRIPES = 0.002
 
 _UPSETS: dict[Upset, tuple[str, str]] = {
     "level": ("The brightness jumped between frames", "Check the lamp, and that nothing else changes the exposure."),
@@ -25,12 +28,11 @@ _UPSETS: dict[Upset, tuple[str, str]] = {
 }
 
 
-def frame_checks(band: Evidence, session: Session) -> Iterator[Check]:
+def frame_checks(band: Evidence, session: Session) -> Iterator[Check | Loss]:
     """The checks of a band on its own."""
     yield _light(band)
     yield _too_bright(band)
-    yield _steadiness(band, "movement", ("moved",), "The picture stood still.")
-    yield _steadiness(band, "frames", ("level", "foreign"), "The frames agree with each other.")
+    yield steadiness_check(band, "frames", ("level", "foreign"), "The frames agree with each other.")
     yield _flicker(band, session)
     yield _noise(band, session)
 
@@ -79,7 +81,8 @@ def _too_bright(band: Evidence) -> Check:
     )
 
 
-def _steadiness(band: Evidence, name: str, upsets: tuple[Upset, ...], steady: str) -> Check:
+def steadiness_check(band: Evidence, name: str, upsets: tuple[Upset, ...], steady: str) -> Check:
+    """Whether its frames were free of these upsets."""
     take = band.take
     if take.frames < MIN_FRAMES:
         return unchecked(name, f"at least {MIN_FRAMES} frames")
@@ -92,18 +95,28 @@ def _steadiness(band: Evidence, name: str, upsets: tuple[Upset, ...], steady: st
     return passed(name, steady)
 
 
-def _flicker(band: Evidence, session: Session) -> Check:
-    if band.in_patch is not None:
-        return passed("flicker", "The white patch takes out any flicker.")
-    if band.take.frames < MIN_FRAMES:
+def _flicker(band: Evidence, session: Session) -> Check | Loss:
+    reference, in_patch = band.reference, band.in_patch is not None
+    ripple = 0.0 if reference is None else reference.stripe_share if in_patch else reference.ripple_share
+    # The object's stripes and the white's differ as those of two whites do.
+    stripes = max(math.sqrt(2) * ripple, band.whites.stripes if band.whites else 0.0)
+    if band.take.frames < MIN_FRAMES and not in_patch and stripes < STRIPES:
         return unchecked("flicker", f"at least {MIN_FRAMES} frames")
-    share = band.flicker_share(session.conditions.full_scale)
-    return graded(
-        "flicker",
-        share,
-        (0.005, 0.03 if band.reference else math.inf),
-        f"Flicker leaves the band's level uncertain by {share:.2%}.",
-        "Use a steadier lamp, exposures of whole mains cycles, more frames, or `drift.white_patch`.",
+    level = 0.0 if in_patch else band.flicker_share(session.conditions.full_scale)
+    detail = (
+        "The white patch takes out any flicker."
+        if in_patch
+        else f"Flicker leaves the band's level uncertain by {level:.2%}."
+    )
+    remedy = "Use a steadier lamp, more frames, or `drift.white_patch`."
+    if stripes > max(STRIPES, 2 * level):
+        detail = f"The lamp's ripple changes the rows by {stripes:.1%} from one shot to the next."
+        remedy = "Dim the light or close the iris, so that exposures can be whole periods. Or use a steady lamp."
+    elif reference and reference.stagger_ms:
+        detail = f"The frames were spread over {reference.stagger_ms:.3g} ms, which cancels the lamp's ripple."
+    share = max(FLICKER_SIGMAS * level, 1.2 * stripes)
+    return Loss(
+        "flicker", share**2 * band.squares, detail, remedy, can_fail=reference is not None and level < stripes / 2
     )
 
 

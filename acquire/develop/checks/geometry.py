@@ -1,4 +1,4 @@
-"""Whether the bands lie on each other, and are equally sharp."""
+"""Whether the bands lie on each other."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bandrig.acquire.develop.checks.evidence import Evidence
-from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
+from bandrig.acquire.develop.checks.grading import failed, passed, unchecked, warned
 from bandrig.acquire.store.records import BandSettings, Check, Session
 from bandrig.analysis.registration.placing import LIMIT_PX, Placed
 
@@ -78,24 +78,3 @@ def _left_in_place(placed: Placed, off_px: float) -> Check:
     if off_px + placed.edge_uncertainty_px <= 2 * LIMIT_PX:
         return passed("alignment", f"The band lies within {off_px + bound_px:.2f} px of the first.")
     return unchecked("alignment", "sharp detail that the bands share")
-
-
-def focus_checks(bands: Sequence[Evidence], session: Session) -> list[Check]:
-    """Each band's blur against the median band's."""
-    variances = [band.placed.blur_px2 for band in bands]
-    if any(each is not None for each in variances):
-        variances[0] = 0.0
-    known = sorted(each for each in variances if each is not None)
-    usual = known[(len(known) - 1) // 2] if known else 0.0
-    checks = []
-    for variance in variances:
-        if variance is None:
-            checks.append(unchecked("focus", "sharp detail that the bands share"))
-            continue
-        blur_px = float(np.sqrt(abs(variance - usual)))
-        # Where most bands are blurred, the sharp one is what differs. It is not at fault, but its edges will not match.
-        detail = f"The band is {'softer' if variance >= usual else 'sharper'} than most by a blur of {blur_px:.2f} px."
-        remedy = "Refocus for this band, or close the iris. `setup.max_blur_px` sets the limit."
-        limits = session.max_blur_px, math.inf
-        checks.append(graded("focus", blur_px, limits, detail if blur_px else "It is as sharp as most bands.", remedy))
-    return checks

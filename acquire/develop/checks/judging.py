@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 
 from bandrig.acquire.develop.checks.evidence import Evidence
-from bandrig.acquire.develop.checks.frames import frame_checks, object_check
-from bandrig.acquire.develop.checks.geometry import alignment_check, focus_checks
+from bandrig.acquire.develop.checks.flat_field import on_this_object, veiling_check
+from bandrig.acquire.develop.checks.frames import DIM_SHARE, frame_checks, object_check
+from bandrig.acquire.develop.checks.geometry import alignment_check
 from bandrig.acquire.develop.checks.grading import unchecked
 from bandrig.acquire.develop.checks.kinds import applicable, checks_of_kind
 from bandrig.acquire.develop.checks.lighting import drift_check, room_light_check
+from bandrig.acquire.develop.checks.losses import Loss, settled
+from bandrig.acquire.develop.checks.sharpness import sharpness_checks
 from bandrig.acquire.develop.checks.slots import slot_checks
-from bandrig.acquire.develop.checks.whites import reference_checks
+from bandrig.acquire.develop.checks.whites import checks_by_band
 from bandrig.acquire.store.records import BandResult, Check, ReferenceSet, Session
 from bandrig.analysis.optics import Optics
 from bandrig.analysis.provenance import worst
@@ -23,13 +26,14 @@ def judge(
     session: Session, references: ReferenceSet | None, optics: Optics | None, bands: Sequence[Evidence]
 ) -> tuple[BandResult, ...]:
     """The verdict on each band."""
-    slots, focus = slot_checks(bands, session, optics), focus_checks(bands, session)
+    slots, sharpness = slot_checks(bands, session, optics), sharpness_checks(bands, session)
+    of_references = checks_by_band(references) if references else {}
     placed, results = object_check(bands, session), []
     for index, band in enumerate(bands):
         settings = session.conditions.bands[index]
-        checks: tuple[Check, ...] = (
+        found: tuple[Check | Loss, ...] = (
             *(
-                reference_checks(references, index)
+                (on_this_object(each, band, references) for each in of_references[settings.name])
                 if references
                 else (unchecked(n, "references") for n in _OF_REFERENCES)
             ),
@@ -39,10 +43,14 @@ def judge(
             drift_check(band, session.conditions.full_scale),
             room_light_check(band, bands),
             alignment_check(index, bands, session),
-            focus[index],
+            *sharpness[index],
+            veiling_check(band),
         )
         correcting = band.reference and session.registration != "none"
-        checks = (*applicable(settings, checks), *checks_of_kind(settings, band)) if references else checks
+        found = (*applicable(settings, found), *checks_of_kind(settings, band)) if references else found
+        # Where there is no white to go by, errors are shares of the brightest part.
+        unit = 1.0 if references and settings.kind != "luminescence" else max(band.level(99), DIM_SHARE)
+        checks = settled(found, band.squares / (band.white_snr(session.conditions) or math.inf) ** 2, unit)
         applied = band.placed.alignment if correcting else Alignment()
         results.append(
             BandResult(

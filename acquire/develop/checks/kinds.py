@@ -2,20 +2,27 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
+from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.develop.glow import GlowFigures
 from bandrig.acquire.store.records import BandSettings, Check
+
+Found = TypeVar("Found", bound=Check | Loss)
 
 GLOW_LIMIT = 0.02
 LEAST_GLOW_SNR = 10.0
 
 _OF_GLOW = {"hot pixels", "black level", "linearity", "movement", "frames", "alignment"}
-_NOT_OF = {"transmittance": {"slot", "light", "glare", "room light", "noise"}, "raking": {"slot", "focus"}}
+_NOT_OF = {
+    "transmittance": {"slot", "light", "glare", "room light", "noise", "veiling glare"},
+    "raking": {"slot", "focus"},
+}
 
 
-def applicable(band: BandSettings, checks: Iterable[Check]) -> tuple[Check, ...]:
+def applicable(band: BandSettings, checks: Iterable[Found]) -> tuple[Found, ...]:
     """The others compare the picture with a white's, or with the other bands' brightness."""
     if band.kind == "luminescence":
         return tuple(each for each in checks if each.name in _OF_GLOW or (each.name == "drift" and _excited(band)))

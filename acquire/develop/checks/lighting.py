@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
+from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.develop.lamp import CREDIBLE_IN_PATCH
 from bandrig.acquire.store.records import Check
 
 CHANGE_LIMIT = 0.015
-"""Two whites do not say when the change came, so up to half of it may be left."""
 TREND_LIMIT = 0.003
 
 _WARM = "Let the lamp warm up and capture again, or keep a piece of white in the frame as `drift.white_patch`."
 
 
-def drift_check(band: Evidence, full_scale: int) -> Check:
+def drift_check(band: Evidence, full_scale: int) -> Check | Loss:
     """A change of the band's own light since the white."""
     lamp, corrected = band.lamp, f"The band is corrected by {1 / band.lamp.level - 1:+z.2%}."
     if band.reference is None:
@@ -28,7 +28,10 @@ def drift_check(band: Evidence, full_scale: int) -> Check:
         return warned("drift", f"{cause}, so nothing shows that the lamp kept its level.", remedy)
     if lamp.source == "same sitting":
         detail = f"The lamp changed by {lamp.change:+z.2%} between the whites before and after. {corrected}"
-        return graded("drift", abs(lamp.change), (CHANGE_LIMIT, 0.1), detail, _WARM)
+        if abs(lamp.change) > CREDIBLE_IN_PATCH:
+            return failed("drift", detail, _WARM)
+        # Two whites do not say when the change came, so up to half of it may be left.
+        return Loss("drift", (lamp.change / 2) ** 2 * band.squares, detail, _WARM)
     if abs(lamp.trend) > TREND_LIMIT:
         detail = f"The lamp was still changing: by some {-lamp.trend:+z.2%} from the object to the white. {corrected}"
         return graded("drift", abs(lamp.trend), (TREND_LIMIT, 0.1), detail, _WARM)

@@ -18,6 +18,7 @@ COLOURFUL = 0.03
 CLOSE_NM = 15.0
 SAME_LEVEL = 3e-4
 EMPTY_SLOT_SHARE = 0.3
+SURE_SENSITIVITY = 0.25
 
 _REMEDY = "Check that the wheel turns freely and that each slot holds its filter (`bandrig doctor`), and retake."
 
@@ -63,7 +64,9 @@ def _too_bright_whites(bands: Sequence[Evidence], session: Session, optics: Opti
     if optics is None or len({(band.light, band.channel) for band in session.conditions.bands}) > 1:
         return {}
     measured = np.array([_white_rate(band) for band in bands]) / np.maximum(optics.response.sum(axis=1), 1e-9)
-    times = measured / np.sort(measured)[(len(bands) - 1) // 2]
+    # Sensors differ manyfold at the ends of their range, and the curve may be only a generic one.
+    sure = optics.shape @ optics.sensor > SURE_SENSITIVITY * optics.sensor.max()
+    times = measured * sure / np.sort(measured[sure])[(sure.sum() - 1) // 2] if sure.any() else 0 * measured
     # A flat lamp is one that the rig file does not describe, so its real shape is unknown.
     limit = 3.0 if np.ptp(optics.lamp[0]) else 20.0
     return {int(index): float(times[index]) for index in np.flatnonzero(times > limit)}

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
 from bandrig.acquire.develop.checks.kinds import applicable
+from bandrig.acquire.develop.checks.usual import usual_checks
 from bandrig.acquire.store.records import Check, ReferenceSet, Settling
 
 
 def checks_by_band(references: ReferenceSet) -> dict[str, tuple[Check, ...]]:
     """The checks of all bands, by their names."""
+    usual = usual_checks(references)
     return {
-        band.name: applicable(band, reference_checks(references, i))
+        band.name: applicable(band, (*_reference_checks(references, i), usual[i]))
         for i, band in enumerate(references.conditions.bands)
     }
 
 
-def reference_checks(references: ReferenceSet, index: int) -> Iterator[Check]:
+def _reference_checks(references: ReferenceSet, index: int) -> Iterator[Check]:
     """The checks of one band's dark and white."""
     band = references.bands[index]
     yield graded(
@@ -72,6 +74,12 @@ def _warm_up(settling: Settling | None) -> Check:
     )
 
 
+def significant_nonlinearity(references: ReferenceSet) -> float:
+    """The error of a mid grey, or zero if flicker could explain it."""
+    error, standard_error = references.nonlinearity or (0, 0)
+    return error if abs(error) > 4 * standard_error else 0.0
+
+
 def _linearity(references: ReferenceSet) -> Check:
     if references.nonlinearity is None:
         return unchecked("linearity", "a well-exposed white, and a camera whose exposure can be cut to an eighth")
@@ -80,7 +88,7 @@ def _linearity(references: ReferenceSet) -> Check:
         return unchecked("linearity", "a lamp that flickers less")
     return graded(
         "linearity",
-        abs(error) if abs(error) > 4 * standard_error else 0,
+        abs(significant_nonlinearity(references)),
         (0.008, 0.03),
         f"The camera's response moves a mid grey by {error:+z.2%} of the white.",
         "Turn off gamma and look-up tables in the camera, or raise `metering.highlight` to stay in its linear range.",

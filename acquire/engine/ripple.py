@@ -1,0 +1,196 @@
+"""Finding a lamp's ripple on the white, and the exposure or the timing that cancels it.
+
+A rolling shutter turns ripple into stripes. Where the frame rate divides its frequency they stand still, and no number
+of frames averages them out. They move only from one start of the camera to the next, so that is what is compared.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.shots import Shot
+from bandrig.acquire.engine.staggering import LEAST_BURSTS
+from bandrig.analysis.quality.ripple import likely_periods_ms, ripple_counts
+from bandrig.analysis.sampling import sample
+
+HARMLESS = 0.002
+CURED = 0.15
+"""Of one frame's ripple. Averaging alone leaves more of a flicker that has no period."""
+MAINS_PERIODS_MS = (1000 / 100, 1000 / 120, 1000 / 50, 1000 / 60)
+ANY_PERIOD_MS = 47.3
+"""Where the period cannot be found, frames are at least spread at random over it."""
+PAUSES_MS = (0.0, 2.13, 3.71, 1.29, 5.57)
+"""They share no period with any usual lamp."""
+LONGEST_MS = 500.0
+"""A longer exposure averages any ripple out by itself."""
+SCANNED = 24
+NUDGES = (0.12, 0.06, 0.03, 0.015, 0.007)
+"""The shares of a period by which a whole number of them is lengthened and shortened, to refine it."""
+PEAK_SHARE = 0.97
+
+
+@dataclass(frozen=True)
+class Steadied:
+    """A shot, and the share of its level by which ripple still changes a row of its mean.
+
+    Attributes:
+        stripes: The part of `left` that differs from row to row.
+        peak_share: The brightest part of any frame, over full scale.
+    """
+
+    shot: Shot
+    left: float = 0.0
+    stripes: float = 0.0
+    peak_share: float = 0.0
+
+
+@dataclass
+class _Lamp:
+    """What has been learnt of one lamp. A steady lamp costs five frames at a few exposures.
+
+    Attributes:
+        period_ms: The last that cancelled its ripple.
+    """
+
+    engine: Engine
+    period_ms: float | None = None
+    _steady_ms: list[float] = field(default_factory=list)
+    _ripples: bool = False
+    _searched: bool = False
+
+    def steadied(self, shot: Shot, fixed: bool, afresh: bool) -> Steadied:
+        exposure_ms, state = shot.exposure_ms or 0.0, self.engine.camera_state()
+        # One steady exposure may have been whole periods by chance.
+        known = len(set(self._steady_ms)) > 1 and exposure_ms > min(self._steady_ms) / 2
+        if not (self._ripples or afresh) and (known or exposure_ms in self._steady_ms or exposure_ms > LONGEST_MS):
+            return Steadied(shot)
+        fixed |= shot.exposure_ms is None or state.exposure_range_ms is None
+        with self.engine.holding(shot):
+            if (single := self._tried(shot, 1)).left <= HARMLESS:
+                self._steady_ms.append(exposure_ms)
+                return Steadied(shot)
+            self._ripples = True
+            found = self._cured(shot, single, fixed)
+            for _ in range(0 if fixed else 4):
+                # Metering may have missed the crests.
+                if found.peak_share < PEAK_SHARE or not found.shot.exposure_ms or not self.period_ms:
+                    break
+                shorter_ms = self.engine.set_exposure(0.85 * found.shot.exposure_ms)
+                found = self._cured(replace(shot, exposure_ms=shorter_ms), single, fixed)
+        return found
+
+    def _cured(self, shot: Shot, single: Steadied, fixed: bool) -> Steadied:
+        # Stripes that move would average out, but could not be told from a fault of the frames.
+        best = None if single.stripes > HARMLESS else self._tried(shot, min(shot.frames, LEAST_BURSTS))
+        if best and best.left <= HARMLESS:
+            return best
+        enough = max(HARMLESS / 2, CURED * single.left)
+        for period_ms in self._periods_ms(shot):
+            for cure in self._cures(shot, period_ms, fixed):
+                frames = min(shot.frames, LEAST_BURSTS) if cure.stagger_ms else 1
+                # Again and for longer, since the best of many tries may be luck.
+                if (
+                    self._tried(cure, frames).left <= min(enough, best.left if best else 1)
+                    and (again := self._tried(cure, frames, 3)).left <= enough
+                ):
+                    again = again if again.stripes <= HARMLESS or cure.stagger_ms else self._staggered(cure, period_ms)
+                    if best is None or again.left < best.left:
+                        best, self.period_ms = again, period_ms
+                    if best.left <= HARMLESS:
+                        return best
+        return best or self._staggered(shot, ANY_PERIOD_MS)
+
+    def _staggered(self, shot: Shot, period_ms: float) -> Steadied:
+        return self._tried(replace(shot, stagger_ms=period_ms), min(shot.frames, LEAST_BURSTS))
+
+    def _periods_ms(self, shot: Shot) -> Iterator[float]:
+        """Those to try, the cheapest to find first."""
+        if self.period_ms:
+            yield self.period_ms
+            yield self._refined(shot, self.period_ms)
+        elif not self._searched:
+            self._searched = True
+            yield from MAINS_PERIODS_MS
+            if shot.exposure_ms and self.engine.camera_state().exposure_range_ms:
+                for period_ms in self._scan(shot, shot.exposure_ms):
+                    yield period_ms
+                    yield self._refined(shot, period_ms)
+
+    def _refined(self, shot: Shot, period_ms: float) -> float:
+        """The nearby period whose whole number within the shot's exposure leaves the least ripple."""
+        periods = math.floor((shot.exposure_ms or 0) / period_ms + 0.01)
+        if not (periods and self.engine.camera_state().exposure_range_ms):
+            return period_ms
+
+        @cache
+        def left(exposure_ms: float) -> float:
+            return self._tried(replace(shot, exposure_ms=exposure_ms), 1).left
+
+        best_ms = periods * period_ms
+        for step in NUDGES:
+            best_ms = min((best_ms + side * step * period_ms for side in (0, 1, -1)), key=left)
+        return best_ms / periods
+
+    def _scan(self, shot: Shot, longest_ms: float) -> list[float]:
+        """By exposures, which a camera keeps exactly, and not by the moments at which its frames arrive."""
+        points = []
+        for wanted_ms in longest_ms * np.linspace(1, 0.15, SCANNED) ** 2.3:
+            exposure_ms = self.engine.set_exposure(wanted_ms)
+            points.append((exposure_ms, ripple_counts(self._repeats(replace(shot, exposure_ms=exposure_ms), 1)[0])))
+        return likely_periods_ms(*np.array(points).T)
+
+    def _cures(self, shot: Shot, period_ms: float, fixed: bool) -> Iterator[Shot]:
+        if not fixed and (periods := math.floor((shot.exposure_ms or 0) / period_ms + 0.01)):
+            shot = replace(shot, exposure_ms=self.engine.set_exposure(periods * period_ms))
+            yield shot
+        if shot.frames > 1:
+            yield replace(shot, stagger_ms=period_ms)
+
+    def _tried(self, shot: Shot, frames: int, rounds: int = 1) -> Steadied:
+        means, peak = self._repeats(shot, frames, rounds)
+        full_scale = self.engine.camera_state().full_scale
+        # In a dim picture, a wandering black level would pass for ripple.
+        level, levelled = (
+            max(float(means.mean()), full_scale / 4),
+            means / np.maximum(means.mean(axis=(1, 2), keepdims=True), 1) * means.mean(),
+        )
+        return Steadied(shot, ripple_counts(means) / level, ripple_counts(levelled) / level, peak / full_scale)
+
+    def _repeats(self, shot: Shot, frames: int, rounds: int = 1) -> tuple[NDArray[np.float32], float]:
+        """The means of some repeats, and the level of the brightest part of any frame."""
+        means, peak = [], 0.0
+        for pause_ms in PAUSES_MS * rounds:
+            self.engine.clock.sleep(pause_ms / 1000)
+            with self.engine.streaming(replace(shot, frames=frames, phase=shot.phase and "ripple")) as stream:
+                pictures = [sample(frame) for frame in stream]
+            means.append(np.mean(pictures, axis=0))
+            peak = max(peak, *(float(np.percentile(each[:, ::4], 99)) for each in pictures))
+        return np.array(means), peak
+
+
+class Ripples:
+    """What one sitting on the white has learnt of each lamp."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._lamps = defaultdict[object, _Lamp](lambda: _Lamp(engine))
+
+    def _of(self, shot: Shot) -> _Lamp:
+        # A dimmer pulses at one level and not at another.
+        return self._lamps[shot.pose.beam]
+
+    def steadied(self, shot: Shot, fixed: bool = False, afresh: bool = False) -> Steadied:
+        """A lit shot of the white, cut to whole periods unless its exposure is `fixed`, or else staggered.
+
+        A lamp that was steady at such exposures is looked at again only if `afresh`.
+        """
+        return self._of(shot).steadied(shot, fixed, afresh)
+
+    def period_ms(self, shot: Shot) -> float | None:
+        """That of the shot's lamp, if it has been found to have one."""
+        return self._of(shot).period_ms

@@ -1,0 +1,95 @@
+"""How far each frame lies from the first, by the slopes at a sample of their pixels."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bandrig.analysis.sampling import sample_slices
+from bandrig.drivers.interfaces import Frame
+
+STEEPEST = 2048
+EXPLAINS = 0.15
+"""A shift counts if it explains this share of what is left, noise included."""
+BUMP_PX, BUMP_FACTOR = 0.15, 6.0
+SLOPE_SHARE = 0.88
+"""Differences over two pixels see about this much of a sharp picture's slope."""
+MOST_PX = 1.0
+"""Slopes cannot measure more."""
+
+
+class Shake:
+    """Follows the picture through a shot, to a few hundredths of a pixel.
+
+    Attributes:
+        contrast: At each sampled pixel, the range of its neighbours. A step of a pixel changes it by no more.
+    """
+
+    def __init__(self, first: Frame) -> None:
+        around = _neighbourhoods(first, 1)
+        self.contrast: NDArray[np.float32] = np.ptp([around, _neighbourhoods(first, 2)], axis=(0, 1, 2))
+        # The middle one of three, since a hot pixel has slopes that do not move.
+        slopes = np.stack([_middle(around[2] - around[0]), _middle(around[:, 2] - around[:, 0])]).reshape(2, -1) / 2
+        self._at = np.argsort(np.square(slopes).sum(axis=0))[-STEEPEST:]
+        self._first = around[1, 1].ravel()[self._at]
+        self._pixels = [
+            np.arange(size)[part][at]
+            for size, part, at in zip(
+                first.shape, sample_slices(first.shape), np.unravel_index(self._at, self.contrast.shape), strict=True
+            )
+        ]
+        self._slopes = self._slopes_in(first)
+        self._fits: list[tuple[float, ...]] = []
+
+    def _slopes_in(self, frame: Frame) -> NDArray[np.float64]:
+        (rows, columns), (bottom, right) = self._pixels, np.subtract(frame.shape, 1)
+        ahead = frame[np.minimum(rows + 1, bottom), columns], frame[rows, np.minimum(columns + 1, right)]
+        behind = frame[np.maximum(rows - 1, 0), columns], frame[rows, np.maximum(columns - 1, 0)]
+        return np.asarray(np.subtract(ahead, behind, dtype=np.float64) / 2)
+
+    def add(self, frame: Frame, sampled: NDArray[np.float32]) -> float:
+        """Take in a frame and its sample, and return how far it has moved since the one before."""
+        now = sampled.ravel()[self._at]
+        # The mean of both frames' slopes holds for twice the distance that either does. The level and the offset are
+        # fitted too, or flicker would pass for a shift.
+        slopes, change = (self._slopes + self._slopes_in(frame)) / 2, now - self._first
+        design = np.column_stack([*slopes, self._first + now, np.ones(now.size)])
+        fit = np.linalg.lstsq(design.T @ design, design.T @ change, rcond=1e-14)[0]
+        self._fits.append((*fit[:2], (fit[:2] @ slopes).var(), (change - design @ fit).var()))
+        return math.dist(fit[:2], self._fits[max(len(self._fits) - 2, 0)][:2])
+
+    @property
+    def _places(self) -> NDArray[np.float64]:
+        """(frame, 2). Noise, foreign pixels and a long jump all give some fit too, but it explains little."""
+        fits = np.array(self._fits)
+        moved, left = fits[:, 2], fits[:, 3]
+        beyond_noise = left - left[1:].min(initial=math.inf)
+        sure = moved > np.maximum(beyond_noise, max(EXPLAINS, 16 / self._at.size) * left) + 1e-6
+        return np.asarray(fits[:, :2] * sure[:, None])
+
+    @property
+    def spread_px(self) -> float:
+        """The standard deviation of the picture's place, each way. It blurs the mean as a Gaussian of that sigma."""
+        return SLOPE_SHARE * float(np.sqrt(np.var(self._places, axis=0).mean()))
+
+    @property
+    def bumped(self) -> bool:
+        """Whether it moved once, which a second attempt cures, or further than can be measured."""
+        steps_px = np.sort(np.linalg.norm(np.diff(self._places, axis=0), axis=1))
+        return (
+            bool(steps_px[-1] > BUMP_PX + BUMP_FACTOR * steps_px[len(steps_px) * 3 // 4 - 1])
+            or self.spread_px > MOST_PX
+        )
+
+
+def _neighbourhoods(frame: Frame, reach: int) -> NDArray[np.float32]:
+    """(3, 3, row, column), the pixels at this distance around those of the frame's sample."""
+    down, across = (
+        np.clip(np.arange(size)[at] + reach * np.arange(-1, 2)[:, None], 0, size - 1)
+        for at, size in zip(sample_slices(frame.shape), frame.shape, strict=True)
+    )
+    return np.array([[lines[:, each] for each in across] for lines in (frame[each] for each in down)], np.float32)
+
+
+def _middle(three: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(three.sum(axis=0) - three.max(axis=0) - three.min(axis=0))

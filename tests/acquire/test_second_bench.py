@@ -1,0 +1,151 @@
+"""The verdict on a bench that shares nothing with the simulator. benchmarks/benches.py mixes these flaws at random."""
+
+import numpy as np
+import pytest
+from capture_support import raised
+from desk.physics import Desk
+from desk.plug_in import opened
+from desk.scoring import ERROR, errors, where_it_swayed
+
+import bandrig
+from bandrig import Flag
+
+PWM = {"ripple": 1, "duty": 0.4, "frame_rate_hz": 25, "white_ms": 3.4}
+
+
+def capture_on(thing="chart", keys=None, bands=2, side_px=64, **quirks):
+    """The result, its RMS error, and the desk."""
+    desk = Desk(thing, 3, side_px, bands, **quirks)
+    with opened(desk, **keys or {}) as rig:
+        result = bandrig.capture(rig)
+    truth = where_it_swayed(result.cube, desk.truth())[0] if "shake_px" in quirks else desk.truth()
+    return result, errors(result.cube, truth)[0], desk
+
+
+def named(result):
+    return {name for _, name in raised(result)}
+
+
+def check(result, name, band=0):
+    return next(each for each in result.bands[band].checks if each.name == name)
+
+
+@pytest.mark.parametrize(
+    ("quirks", "period_ms"),
+    [({"ripple": 0.2, "ripple_hz": 100, "white_ms": 23}, 10), (PWM | {"ripple_hz": 730}, 1000 / 730)],
+)
+def test_ripple_is_cancelled_by_exposures_of_whole_periods(quirks, period_ms):
+    result, error, _ = capture_on(bands=1, **quirks)
+    periods = result.bands[0].exposure_ms / period_ms
+    assert result.verdict == "pass" and error < 0.004 and periods == pytest.approx(round(periods), abs=0.02)
+
+
+def test_stripes_that_stand_still_are_cancelled_by_timing_where_the_exposure_is_short():
+    result, error, _ = capture_on(bands=1, ripple=0.1, white_ms=3)
+    assert result.verdict == "pass" and error < 0.004 and "spread over" in check(result, "flicker").detail
+
+
+def test_stripes_that_begin_after_the_white_are_named_by_the_closing_white():
+    desk = Desk("card", 3, 64, 1, white_ms=3, highlights=0)
+    desk.thing[:] = 0.7
+
+    def listener(event):
+        if event.phase == "object":
+            desk.quirks.ripple = 0.1
+
+    with opened(desk) as rig:
+        result = bandrig.capture(rig, listener=listener)
+    assert errors(result.cube, desk.truth())[0] > ERROR and "rows" in check(result, "flicker").detail
+    assert "flicker" in named(result)
+
+
+@pytest.mark.parametrize("quirks", [{"top_counts": 4092, "step_counts": 4}, {"top_counts": 3500}])
+def test_a_converter_that_tops_out_early_is_metered_for_and_flags_highlights(quirks):
+    result, error, desk = capture_on(bands=1, highlights=1.5, **quirks)
+    assert desk.fired["clipped"] and named(result) == {"glare"} and error < 0.004
+    assert (result.cube.flags[desk.truth() > 1.3] & Flag.CLIPPED).all()
+
+
+def test_a_smudge_is_mended_from_the_closing_white():
+    result, error, _ = capture_on(bands=1, smudge=0.25, smudge_area=0.03, tile_play_px=30)
+    assert result.verdict == "pass" and error < 0.004 and "mended" in check(result, "white").detail
+
+
+@pytest.mark.parametrize("quirks", [{"smudge": 0.25}, {"texture": 0.04}])
+def test_marks_of_a_tile_that_is_never_moved_show_in_the_object(quirks):
+    result, error, _ = capture_on(bands=1, side_px=96, tile_play_px=0, **quirks)
+    assert error > ERROR and named(result) == {"white"}
+    assert check(result, "white").error == pytest.approx(error, rel=0.45)
+
+
+def test_dust_in_the_optics_and_the_sensors_own_pattern_are_no_marks():
+    result, error, _ = capture_on(bands=1, side_px=96, dust=0.15, gain_pattern=0.03)
+    assert result.verdict == "pass" and error < 0.004
+
+
+def test_an_ordinary_desk_passes():
+    result, error, _ = capture_on("painting", defocus_px=(0, 0.45), shake_px=0.1, black_jitter_counts=4, side_px=96)
+    assert result.verdict == "pass" and error < ERROR and "shook" in check(result, "movement").detail
+
+
+def test_only_the_soft_band_is_told_to_refocus_and_its_error_is_stated():
+    result, error, _ = capture_on(defocus_px=(1, 0), side_px=96)
+    assert raised(result) == {("450", "focus"): "warn"}
+    assert check(result, "focus").error == pytest.approx(error, rel=0.3)
+
+
+def test_bands_that_focus_at_different_heights_on_a_slope_are_named():
+    result, error, _ = capture_on(defocus_px=(-0.6, 0.6), slope_px=2.5, side_px=96)
+    assert error > ERROR and named(result) == {"focus"} and "part of the field" in check(result, "focus").detail
+
+
+def test_a_bench_that_shakes_too_much_is_named_for_that():
+    result, error, _ = capture_on("manuscript", bands=1, shake_px=0.7, side_px=96)
+    assert error > ERROR and named(result) == {"movement"}
+
+
+def test_a_wandering_black_level_is_not_blamed_on_the_lamp():
+    result, _, _ = capture_on("card", bands=1, black_jitter_counts=25)
+    assert named(result) <= {"black level"} and "wanders" in check(result, "black level").detail
+    assert check(result, "flicker").error < check(result, "black level").error
+
+
+def test_veiling_glare_is_named_then_measured_once_and_kept(tmp_path):
+    desk, setup = Desk("card", 3, 64, 1, veiling=0.04), {"kept": str(tmp_path / "kept.yaml")}
+    desk.thing[:] = 0.95
+    desk.thing[:, :, :100] = 0.03
+    found = []
+    for keys in ({}, {"veiling_glare": "measure"}, {}):
+        with opened(desk, setup=setup | keys) as rig:
+            result = bandrig.capture(rig)
+        found.append((named(result), errors(result.cube, desk.truth())[0] > ERROR, "trap" in rig.operator.asked))
+    assert found == [({"veiling glare"}, True, False), (set(), False, True), (set(), False, False)]
+
+
+def test_the_usual_whites_show_swapped_filters_a_dirty_one_and_an_ageing_lamp(tmp_path, caplog):
+    desk = Desk("card", 3, 32, 4)
+
+    def references():
+        with opened(desk, setup={"kept": str(tmp_path / "kept.yaml")}, references={"settle_limit_s": 0}) as rig:
+            checks = bandrig.capture_references(rig, tmp_path / "references.h5", force=True).checks
+        return [next(each for each in of_band if each.name == "usual white") for of_band in checks.values()]
+
+    assert {each.result for each in references()} == {"not checked"}
+    desk.quirks.swapped = (0, 1)
+    assert [each.result for each in references()] == ["fail", "fail", "pass", "pass"] and desk.fired["swapped"]
+    desk.quirks.swapped, desk.quirks.lamp_level = (), 0.6
+    assert all(each.result == "pass" and "aged" in each.detail for each in references()) and "ageing" in caplog.text
+    desk.throughput[2] *= 0.7
+    assert [each.result for each in references()] == ["pass", "pass", "warn", "pass"]
+
+
+def test_bands_beyond_the_generic_sensor_curve_need_no_curves(caplog):
+    result, error, _ = capture_on(keys={"centres_nm": [340, 550, 1100]}, bands=3)
+    assert result.verdict == "pass" and error < 0.004 and not caplog.text
+    assert np.array_equal(result.cube.wavelength_nm, [340, 550, 1100])
+
+
+def test_flaws_that_are_each_harmless_add_up():
+    result, error, _ = capture_on(defocus_px=(0.45, 0), bow=0.045, texture=0.02, side_px=96)
+    assert result.verdict == "warn" and error > ERROR
+    assert max(each.error or 0 for each in result.bands[0].checks) < ERROR
