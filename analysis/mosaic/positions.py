@@ -57,7 +57,9 @@ def _table(path: Path, text: str) -> tuple[list[list[str]], NDArray[np.float64],
                 f"{path} does not say which columns are x and y. Head them `x` and `y` (or `x_um` and `y_um`), with "
                 "the tiles' file names in another."
             )
-    rows = start + np.flatnonzero(np.isfinite(cells.numbers[start:, columns]).any(axis=1))
+    rows = start + np.flatnonzero(
+        np.isfinite(cells.numbers[start:, columns]).any(axis=1) | (cells.text[start:, columns] != "").all(axis=1)
+    )
     words = [list(cells.text[row][np.isnan(cells.numbers[row])]) for row in rows]
     return words, cells.numbers[rows][:, columns], unit
 

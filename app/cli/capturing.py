@@ -42,6 +42,7 @@ def capture_data(result: CaptureResult) -> dict[str, Any]:
         "lit_s": result.lit_s,
         "simulated": session.conditions.simulated,
         **session.model_dump(include={"object_id", "operator", "notes", "started", "rig", "references", "remarks"}),
+        **session.model_dump(include={"coverage"}),
     }
 
 

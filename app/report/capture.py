@@ -86,7 +86,7 @@ def _heights(page: Page, cube: Cube) -> None:
     height_um = np.asarray(cube.height_um[::step, ::step])
     high, wide = (size * (cube.pixel_size_um or 1000) / 1000 for size in cube.shape[1:])
     low_um, high_um = np.nanmin(height_um), np.nanmax(height_um) + 1
-    plot, colours = Plot(unit, unit, (620, round(60 + 480 * min(high / wide, 1.5)))), colour_table("viridis")
+    plot, colours = Plot(unit, unit, (620, round(60 + 480 * min(high / wide, 1.5)))), colour_table("sequential")
     shades = np.nan_to_num(255 * (height_um[::-1] - low_um) / (high_um - low_um)).astype(int)
     plot.image(colours[shades], (0, wide), (0, high))
     plot.colour_bar(colours, (float(low_um), float(high_um)))

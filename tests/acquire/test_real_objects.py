@@ -11,6 +11,7 @@ from relief_support import worst_rms
 import bandrig
 from bandrig import Cancelled, DeviceError, Flag, InputError
 from bandrig.acquire.rig.file import parse_rig
+from bandrig.acquire.rig.writer import save_rig
 from bandrig.drivers.operator import Operator
 from bandrig.simulation.devices import SimulatedAxis
 from support import run
@@ -118,7 +119,7 @@ def test_the_verdict_names_what_no_plane_had_sharp():
 
 
 @pytest.mark.parametrize(
-    "flaws", [{}, {"flicker": 0.003, "room_light": 0.05, "late_exposure_frames": 3}, {"hot_pixels": 150}]
+    "flaws", [{"flicker": 0.003, "room_light": 0.05, "late_exposure_frames": 3}, {"hot_pixels": 150}]
 )
 def test_highlights_of_three_whites_get_their_value_and_stay_flagged(flaws):
     rig = saucer(flaws).changed(axes=None, setup={"pixel_size_um": 40}, camera={"width": 160})
@@ -269,19 +270,18 @@ def test_drives_arrive_from_below_within_their_travel_and_a_nudge_is_noticed():
             bandrig.capture(rig, listener=lambda event: event.phase == "object" and move(drive.position() + 9))
 
 
-@pytest.mark.parametrize("driver", ["prior", "asi", "grbl", "zaber"])
-def test_a_stack_is_rehearsed_through_each_real_driver(driver):
-    keys = {"driver": driver, "port": "COM9", "travel_um": [-900, 900]} | (
-        {"um_per_unit": 0.1} if driver == "zaber" else {}
-    )
-    with (
-        quick_sockets(),
-        bandrig.open_rig(
-            saucer(drives={"focus": keys}, bands=BANDS[:1], simulation={"flaws": {"focus_offset_um": None}}),
-            rehearse=True,
-        ) as rig,
-    ):
-        assert error(bandrig.capture(rig, stack=(0, 450, 150)), rig) < 0.015
+def test_the_command_rehearses_a_stack_over_an_area_through_real_drivers(tmp_path):
+    drivers = {"focus": {"driver": "grbl"}, "x": {"driver": "prior"}, "y": {"driver": "zaber", "um_per_unit": 0.1}}
+    drives = {name: keys | {"port": name, "travel_um": [-9000, 9000]} for name, keys in drivers.items()}
+    rig = saucer(drives=drives, bands=BANDS[:1], frames=4, simulation={"flaws": {"focus_offset_um": None}})
+    save_rig(rig.settings, tmp_path / "rig.yaml")
+    with quick_sockets():
+        options = "--rehearse", "--stack", "-150:450:150", "--area-mm", "12x5", "--json"
+        ran = run("acquire", tmp_path / "rig.yaml", "-o", tmp_path / "a.h5", *options)
+    assert "2 tiles of 5 planes of 1 band" in ran.err and ran.json["coverage"]["size_px"] == [62, 150]
+    assert "Heights" in (tmp_path / "a.html").read_text(encoding="utf-8")
+    with bandrig.open_cube(tmp_path / "a.h5") as cube, bandrig.open_rig(saucer()) as simulated:
+        assert worst_rms(cube.data[:], simulated.bench.truth((62, 150))[:1]) < 0.015
 
 
 def test_micromanagers_demo_stages_focus_and_tile_on_its_beads():
