@@ -175,15 +175,9 @@ class Bench:
 
     def _detection(self, view: View) -> NDArray[np.float64]:
         passed = self.instrument.transmittance(dict(view.positions), dict(view.emission))
-        return (
-            np.maximum(
-                passed,
-                self.flaws.filter_leak
-                * (self._look(view) == "luminescence")
-                * (self.instrument.optics.wavelength_nm < 400),
-            )
-            * self.instrument.optics.detection
-        )
+        if self._look(view) == "luminescence":
+            passed = np.maximum(passed, self.flaws.filter_leak * (self.instrument.optics.wavelength_nm < 400))
+        return np.asarray(passed * self.instrument.optics.detection)
 
     def _look(self, view: View) -> str:
         return self.instrument.look_at(dict(view.positions), dict(view.emission))

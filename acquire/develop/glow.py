@@ -79,7 +79,7 @@ def corrected_glow(
         its = record.bands[source]
         span *= (its_white - its_dark) * np.float32(lamp_level / its.white_reflectance / (its.exposure_ms or 1))
         flags |= its_flags & np.uint8(Flag.STARVED | Flag.CLIPPED)
-        lit = (small := thumbnail(span))[small > 0.1 * small.max()]
+        lit = (levels := thumbnail(span))[levels > 0.1 * levels.max()]
         uneven = float(1 - lit.min() / lit.max()) if lit.size else None
 
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -2,6 +2,7 @@
 
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -55,7 +56,8 @@ def store_setup(rig: RigFile, name: str, pixel_size_um: float, folder: Path) -> 
 
 def _edited(text: str, keys: tuple[str, ...], value: float, section: str) -> str:
     """The text with one value replaced or, where its key is missing, with the whole top-level section."""
-    node, entries = yaml.compose(text, yaml.SafeLoader), []
+    node: Any = yaml.compose(text, yaml.SafeLoader)
+    entries = []
     for key in keys:
         if not (
             isinstance(node, yaml.MappingNode) and (found := [each for each in node.value if each[0].value == key])

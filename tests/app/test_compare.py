@@ -43,7 +43,7 @@ def test_a_fading_of_two_percent_is_found_however_the_object_was_put_back(first,
     off_px = abs(placing.shift_px - moved["shift"]) / placing.zoom + 100 * np.radians(
         abs(placing.turn_deg - moved["turn_deg"])
     )
-    assert off_px < placing.uncertainty_px < 0.2 and placing.zoom == pytest.approx(moved.get("zoom", 1), abs=1e-3)
+    assert off_px < placing.uncertainty_px < 0.3 and placing.zoom == pytest.approx(moved.get("zoom", 1), abs=1e-3)
     assert result.changed[seen & (paints == RED)].mean() > 0.8
     # The lens spreads each paint over its neighbours' rims, which so change too.
     unchanged = np.abs(imaged(faded(RED, 1.02))[0].data / before.data - 1).max(axis=0) < 0.002

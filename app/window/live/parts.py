@@ -109,7 +109,8 @@ def fill_panel(panel: QWidget, letters: int, *parts: QWidget | QLayout, growing:
 
 def scrolling(panel: QWidget) -> QScrollArea:
     """A side panel that scrolls where the screen is too low for it, as at a scale of 2."""
-    area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
     area.setFixedWidth(panel.maximumWidth())
     panel.setMinimumWidth(0)
     panel.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
