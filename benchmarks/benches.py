@@ -32,9 +32,9 @@ def main():
             for bench, tally in tallies.items():
                 done = trial(bench, options.first_seed + run, Path(folder))
                 tally[done.right, done.verdict] += 1
-                if done.right != (done.verdict == "pass"):
+                if done.right != (done.verdict == "pass") or done.verdict == "stopped":
                     print(f"{'right' if done.right else 'wrong'}, {done.verdict}: {done.about}", file=sys.stderr)
-            if run % 25 == 24:
+            if run % 10 == 9:
                 print(table(tallies), file=sys.stderr, flush=True)
     print(table(tallies))
 

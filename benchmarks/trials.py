@@ -313,7 +313,12 @@ def trial(bench, seed, folder, names=None, trap=True):
             true, error_px = where_it_swayed(result.cube, true)
         else:
             error_px = misplaced_px(result, true, planted)
-        error, local = errors(result.cube, true)
+        # A highlight is no reflectance, so it counts as an error even where it is flagged.
+        error, local = (
+            errors(result.cube, np.minimum(true, 1), bandrig.Flag.EDGE)
+            if "highlights" in sizes
+            else errors(result.cube, true)
+        )
     checks = [check for band in result.bands for check in band.checks]
     stated = {
         check.name: f"{check.error:.2%}"

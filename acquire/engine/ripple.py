@@ -62,7 +62,7 @@ class _Lamp:
     period_ms: float | None = None
     _steady_ms: list[float] = field(default_factory=list)
     _ripples: bool = False
-    _searched: bool = False
+    _searched_ms: float = -1.0
 
     def steadied(self, shot: Shot, fixed: bool, afresh: bool) -> Steadied:
         exposure_ms, state = shot.exposure_ms or 0.0, self.engine.camera_state()
@@ -114,9 +114,11 @@ class _Lamp:
         if self.period_ms:
             yield self.period_ms
             yield self._refined(shot, self.period_ms)
-        elif not self._searched:
-            self._searched = True
+        if self._searched_ms < 0:
             yield from MAINS_PERIODS_MS
+        # A longer exposure holds more periods, and so shows them better.
+        if (shot.exposure_ms or 0) > 1.7 * self._searched_ms:
+            self._searched_ms = shot.exposure_ms or 0
             if shot.exposure_ms and self.engine.camera_state().exposure_range_ms:
                 for period_ms in self._scan(shot, shot.exposure_ms):
                     yield period_ms

@@ -30,7 +30,9 @@ REACH = 0.09
 """Over this share of the frame, cells speak for each other."""
 UNKNOWN_PX4 = 0.25
 DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.7, 3.0, 3.0
-LOCAL_PX2 = 0.15
+LEAST_PX2, LOCAL_PX2 = 0.05, 0.15
+UNLIKE_PX2 = 0.35
+"""Times the share of their detail that two bands do not have in common, this may mislead all cells one way."""
 
 _WINDOW = np.outer(*[np.sin(np.pi * (np.arange(CELL_PX) + 0.5) / CELL_PX) ** 2] * 2).astype(np.float32)
 _RADII = np.hypot(np.fft.fftfreq(CELL_PX)[:, None], np.fft.rfftfreq(CELL_PX)) * CELL_PX
@@ -95,7 +97,7 @@ class BlurTracker:
             return None
         band = _cells_of(values, unfit, unfit_bits, noise, unit, self._groups)
         earlier = self._earlier if len(band.spectra) >= LEAST_CELLS else []
-        links = [(each.blur, *_smoothed(*_difference(each, band), band.blur.grid)) for each in earlier]
+        links = [(each.blur, *_difference(each, band)) for each in earlier]
         links = [(blur, more, doubt) for blur, more, doubt in links if doubt < UNKNOWN_PX4 * (1 + more.mean() ** 2)]
         if links:
             group = min(links, key=lambda link: link[2])[0].group
@@ -120,6 +122,7 @@ def excess_blurs(blurs: Sequence[Blur]) -> list[tuple[Array, Blur] | None]:
         variances = np.array([each.variance_px2 for each in members])
         margins = DOUBT_SIGMAS * np.sqrt([[each.doubt_px4] for each in members])
         excess = np.maximum(variances - margins - (variances + margins).min(axis=0), 0)
+        excess = _beyond(excess, LEAST_PX2**2)
         sharpest = members[int(np.argmin(excess.mean(axis=1)))]
         found |= {each: (own, sharpest) for each, own in zip(members, excess, strict=True) if len(members) > 1}
     return [found.get(each) for each in blurs]
@@ -149,8 +152,8 @@ def _cells_of(
     return _Cells(spectra, of_noise, Blur((len(rows), len(columns)), power - of_noise, group, nothing, 0.0))
 
 
-def _difference(one: _Cells, other: _Cells) -> tuple[Array, Array]:
-    """(cell,), the variance of the second's blur less the first's, and the variance of that figure."""
+def _difference(one: _Cells, other: _Cells) -> tuple[Array, float]:
+    """(cell,), the variance of the second's blur less the first's, and the variance of that figure's level."""
     shared = ((one.spectra * other.spectra.conj()).real @ _TO_POWER)[:, FITTED]
     first, second = (np.maximum(each.blur.power[:, FITTED], 1e-14) for each in (one, other))
     noisy = (one.noise[:, FITTED] + 1e-10) / first + (other.noise[:, FITTED] + 1e-10) / second
@@ -166,7 +169,9 @@ def _difference(one: _Cells, other: _Cells) -> tuple[Array, Array]:
     slope = (weight * k2 * ratio).sum(axis=1) / stiffness
     misfit = (weight * (ratio - slope[:, None] * k2) ** 2).sum(axis=1) / np.maximum(clear.sum(axis=1) - 2, 1)
     doubt = np.maximum(misfit, 1) / stiffness + 0.03**2
-    return np.where(clear.sum(axis=1) > 2, slope, 0), np.where(clear.sum(axis=1) > 2, doubt, 1e6)
+    slope, doubt = np.where(clear.sum(axis=1) > 2, slope, 0), np.where(clear.sum(axis=1) > 2, doubt, 1e6)
+    surface, of_scatter = _smoothed(slope, doubt, one.blur.grid)
+    return surface, of_scatter + float(UNLIKE_PX2 * np.average(usual[:, 0], weights=1 / doubt)) ** 2
 
 
 def _smoothed(values: Array, doubts: Array, grid: tuple[int, int]) -> tuple[Array, float]:
@@ -192,6 +197,6 @@ def _smoothed(values: Array, doubts: Array, grid: tuple[int, int]) -> tuple[Arra
     return design @ terms + _beyond(local, LOCAL_SIGMAS**2 / shares.sum(axis=1) + LOCAL_PX2**2), float(inverse[0, 0])
 
 
-def _beyond(values: Array, doubts: Array) -> Array:
+def _beyond(values: Array, doubts: Array | float) -> Array:
     """Zero within their doubt, and nearly whole far beyond it."""
     return np.asarray(values * np.maximum(1 - doubts / np.maximum(np.square(values), 1e-30), 0))

@@ -11,13 +11,13 @@ EDGE = 0.01
 """Where reflectance changes by less from pixel to pixel, there is nothing to be out of place."""
 
 
-def errors(cube, truth):
+def errors(cube, truth, excused=Flag.CLIPPED | Flag.GLARE | Flag.EDGE):
     """The worst band's RMS error, noise included, and the worst in any sixteenth of a band.
 
-    Pixels that the cube flags as clipped, glare or beyond the edge are left out.
+    Pixels with the `excused` flags are left out.
     """
     inside = np.s_[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
-    counted = (cube.flags[inside] & (Flag.CLIPPED | Flag.GLARE | Flag.EDGE).value) == 0
+    counted = (cube.flags[inside] & excused.value) == 0
     squares = np.nan_to_num(cube.data - truth, nan=1.0)[inside] ** 2 * counted
 
     def worst(part):

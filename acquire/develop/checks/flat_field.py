@@ -13,6 +13,8 @@ from bandrig.analysis.quality.regions import by_region, severity
 
 USUAL_VEILING = 0.03
 HARMLESS_VEIL, HARMFUL_VEIL = 0.003, 0.01
+FOLLOWED_PER_MIN = 0.01
+"""A lamp that changes more slowly is left to the drift check, where that has whites on both sides or a patch."""
 WORTH_NAMING = 0.002
 UNEVEN_VEIL = 0.15
 """The share of a veil that is a halo around bright parts, and so is left by the correction."""
@@ -24,6 +26,10 @@ def on_this_object(check: Check, band: Evidence, references: ReferenceSet) -> Ch
         return _white(band)
     if check.name == "black level" and check.result != "warn":
         return _black_level(band) or check
+    settling = band.reference and band.reference.settling
+    if check.name == "warm-up" and settling and band.lamp.source in ("patch", "same sitting"):
+        slow = abs(settling.share_per_min) <= FOLLOWED_PER_MIN
+        return passed("warm-up", check.detail) if slow else check
     if check.name == "linearity" and check.result != "not checked":
         over_white = np.clip(band.small, 0, 1)
         squares = by_region(np.square(4 * significant_nonlinearity(references) * over_white * (1 - over_white)))
@@ -36,7 +42,7 @@ def _white(band: Evidence) -> Loss:
     smudges, grain = band.marks.smudges, band.marks.grain
     mended = " The white was mended from the closing white." * band.mended
     if severity(smudges + grain) < WORTH_NAMING:
-        detail, remedy = "The white tile has left no marks in the band.", ""
+        detail, remedy = "The white tile has left hardly a mark in the band.", ""
     elif severity(smudges) > severity(grain):
         detail = f"The white tile is smudged or uneven, by {math.sqrt(smudges.max()):.1%} where it is worst."
         remedy = "Clean the tile, lay it level and a little elsewhere each time, and capture again."
