@@ -25,11 +25,15 @@ JOBS = {"a stack of 12 planes": {"stack": (0, 330, 30)}, "a mosaic of 3 × 3 til
 
 
 @cache
+def paint(curved):
+    """It is repeated over the field. For a mosaic, that must be further apart than any match is looked for."""
+    return painted((683, 683) if curved else (1500, 1500), 1)[0]
+
+
+@cache
 def picture(focus_um, curved):
-    """It repeats every 683 pixels, which is further than any match is looked for."""
-    scene = painted((683, 683), 1)[0]
-    blur_px = (focus_um - (dome(scene.shape, 30, 300) if curved else 0)) / 40
-    return np.tile(defocused(scene, blur_px).astype(np.float32), (4, 4))
+    blur_px = (focus_um - (dome(paint(curved).shape, 30, 300) if curved else 0)) / 40
+    return defocused(paint(curved), blur_px).astype(np.float32)
 
 
 def large_rig():
@@ -51,9 +55,9 @@ def captured(rig, path, references, options):
     """The seconds by the rig's clock, without the operator's."""
 
     def seen_from(at, scene, height_um, shape):
-        top, left = np.round(at.centre_px).astype(int) % 683
         whole = picture(5 * round(at.focus_um / 5), "stack" in options)
-        return whole[top : top + shape[0], left : left + shape[1]] * scene[-1, 0]
+        rows, columns = (round(start) + np.arange(size) for start, size in zip(at.centre_px, shape, strict=True))
+        return whole.take(columns, 1, mode="wrap").take(rows, 0, mode="wrap") * scene[-1, 0]
 
     with mock.patch.object(stage, "seen_from", seen_from), bandrig.open_rig(rig) as opened:
         start_s = opened.now_s()

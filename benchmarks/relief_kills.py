@@ -64,6 +64,7 @@ def kill_many(runs, seed=0):
             error = np.sqrt(np.nanmean((result.cube.data - whole[kind]) ** 2))
             assert not doubts and error < 0.008 and not any(places), (doubts, error, list(places))
             assert [each.name for each in Path(name).iterdir() if each.name[0] != "."] == ["cube.h5"]
+            print(f"{states.total()} of {runs}", file=sys.stderr)
     return states
 
 
