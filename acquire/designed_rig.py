@@ -12,11 +12,11 @@ from bandrig.acquire.rig.file import RigFile, RigLike, load_rig, merged
 from bandrig.acquire.rig.simulated import simulated_camera
 from bandrig.acquire.rig.spec import SIMULATED, RigSpec
 from bandrig.acquire.rig.writer import relocated, save_rig, with_driver
-from bandrig.analysis.bayer import SITES
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.frames.bayer import SITES
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.design import FilterDesign, LightDesign
 from bandrig.simulation.design.trial_rigs import LED_LEVEL_PERCENT
 

@@ -10,9 +10,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.images.lazy import LazyArray
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.provenance import Verdict as Verdict
+from bandrig.analysis.spectral.optics import Optics
 from bandrig.analysis.wording import cube_size
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,12 @@ class Sliceable(Protocol):
     def dtype(self) -> np.dtype[Any]: ...
 
     def __getitem__(self, key: Any, /) -> Any: ...
+
+
+def row_runs(rows: slice, length: int) -> Iterator[slice]:
+    """Runs of this many rows, or of one at least, that cover `rows`."""
+    step = max(length, 1)
+    return (slice(top, min(top + step, rows.stop)) for top in range(rows.start, rows.stop, step))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,8 +169,7 @@ class Cube:
     def row_tiles(self, values: int = TILE_VALUES) -> Iterator[slice]:
         """Runs of whole rows that cover the image, each with about `values` values over all bands."""
         bands, rows, columns = self.shape
-        step = max(1, values // (bands * columns))
-        return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+        return row_runs(slice(0, rows), values // (bands * columns))
 
     def require_usable(self) -> None:
         """Refuse an incomplete cube, and repeat a `fail` verdict. Every analysis starts with this."""

@@ -26,13 +26,13 @@ from .analysis.multivariate import pca as pca
 from .analysis.multivariate import predict as predict
 from .analysis.multivariate import regress as regress
 from .analysis.multivariate import segment as segment
-from .analysis.optics import Optics as Optics
 from .analysis.provenance import Provenance as Provenance
 from .analysis.reflectance import reconstruct as reconstruct
 from .analysis.registration.cubes import align as align
 from .analysis.registration.printable import write_target as write_target
 from .analysis.relief.stacking import stack as stack
-from .analysis.spectra import Spectra as Spectra
+from .analysis.spectral.optics import Optics as Optics
+from .analysis.spectral.spectra import Spectra as Spectra
 from .drivers.errors import Cancelled as Cancelled
 from .drivers.errors import DeviceError as DeviceError
 from .report.comparing import compare as compare

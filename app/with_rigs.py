@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.rig_model import RigModel
+from bandrig.analysis.spectral.optics import Optics
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -9,8 +9,8 @@ from harness import Row, race
 from skimage import color, util
 
 import bandrig
-from bandrig.analysis.colorimetry import Colorimeter
 from bandrig.analysis.reflectance.library import pool
+from bandrig.analysis.spectral.colorimetry import Colorimeter
 from bandrig.simulation.design import bandpasses
 from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.search import exhaustive

@@ -6,7 +6,7 @@ import numpy as np
 from harness import race, synthetic_cube
 
 from bandrig import load_rig, open_rig
-from bandrig.analysis.averaging import FrameSums
+from bandrig.analysis.frames.averaging import FrameSums
 
 FULL_SCALE = 4095
 

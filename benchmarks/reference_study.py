@@ -15,8 +15,8 @@ from scipy.ndimage import black_tophat, white_tophat
 
 import bandrig
 from bandrig.acquire.designed_rig import save_designed_rig, save_light_rig
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00
 from bandrig.analysis.reflectance.library import pool
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 from bandrig.simulation.chart import default_grid
 from bandrig.simulation.chinaware import chinaware
 from bandrig.simulation.design import bandpasses

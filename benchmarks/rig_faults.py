@@ -15,7 +15,7 @@ import numpy as np
 from reference_study import joined, print_table
 
 import bandrig
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 
 PAINTS = ("rit_ngt", "rit_artist_paint_target", "gamblin_conservation_43")
 CELL_PX = 12

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import TypeAdapter
+
 from bandrig.drivers.clock import VirtualClock
 from bandrig.drivers.errors import DeviceError, SettingError
 from bandrig.drivers.interfaces import (
@@ -128,10 +130,7 @@ class ReplayCamera(_Replayed, Camera):
 
     def __init__(self, playback: Playback, name: str) -> None:
         super().__init__(playback, name)
-        stored = playback.rig["camera"]
-        self._state = CameraState(
-            **{key: tuple(each) if isinstance(each, list) else each for key, each in stored.items()}
-        )
+        self._state = TypeAdapter(CameraState).validate_python(playback.rig["camera"])
 
     def state(self) -> CameraState:
         return self._state

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.bayer import SITES, Pattern, Site, site_corner
-from bandrig.analysis.optics import GLOW_PER_NM
+from bandrig.analysis.frames.bayer import SITES, Pattern, Site, site_corner
+from bandrig.analysis.spectral.optics import GLOW_PER_NM
 from bandrig.drivers.clock import Clock, VirtualClock
 from bandrig.simulation.flaws import Flaws
 from bandrig.simulation.instrument import Emission, Instrument, LampKey

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.scene import Cover, Painted
 
 SURROUND_REFLECTANCE = 0.04

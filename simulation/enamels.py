@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.spectra import Spectra, gaussian
+from bandrig.analysis.spectral.spectra import Spectra, gaussian
 
 
 def enamels() -> Spectra:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.bayer import Site
-from bandrig.analysis.optics import Optics
-from bandrig.analysis.spectra import gaussian
+from bandrig.analysis.frames.bayer import Site
+from bandrig.analysis.spectral.optics import Optics
+from bandrig.analysis.spectral.spectra import gaussian
 
 Emission = Mapping[str | None, float]
 """The lit channels with their levels in percent. A light with one output has the channel None."""

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.settings import Strict
-from bandrig.analysis.spectra import Spectra, gaussian
+from bandrig.analysis.spectral.spectra import Spectra, gaussian
 from bandrig.simulation.scene import Painted, Scene
 
 Values = NDArray[np.float64]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.scene import Cover, Painted
 
 Path = NDArray[np.complex128]

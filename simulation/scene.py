@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 
 class Scene(ABC):

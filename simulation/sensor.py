@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.noise import Noise
+from bandrig.analysis.frames.noise import Noise
 from bandrig.drivers.interfaces import Frame
 from bandrig.simulation.flaws import Flaws
 

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.spectra import Spectra, interpolation_matrix
+from bandrig.analysis.spectral.spectra import Spectra, interpolation_matrix
 from bandrig.simulation.flaws import Flaws
 from bandrig.simulation.instrument import Positions
 from bandrig.simulation.scene import Scene

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bandrig.analysis.registration.printable import scattered_dots
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.painting import Canvas, disc
 from bandrig.simulation.scene import Painted
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandrig.analysis.cube import Cube
-from bandrig.analysis.spectra import gaussian
+from bandrig.analysis.spectral.spectra import gaussian
 
 CENTRES_NM = np.array([420.0, 470, 520, 570, 620, 680])
 

@@ -100,7 +100,7 @@ def keys(annotation):
         ("rig-file.md", keys(RigSpec)),
         (
             "cube-file.md",
-            keys(RECORDS) - keys(records.Patch),
+            keys(RECORDS) - keys(records.WhitePatch),
         ),
         ("python.md", set(bandrig.__all__)),
         ("commands.md", {name for group in COMMANDS.values() for name in group}),

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.rig.file import RigFile
 from bandrig.acquire.store.records import Glow
-from bandrig.analysis.spectra import interpolation_matrix
+from bandrig.analysis.spectral.spectra import interpolation_matrix
 
 REACH_NM = 60.0
 """Reflectance is not guessed from a band that is further off than this."""

@@ -10,8 +10,8 @@ from bandrig.acquire.capture.recipes import BandRecipe
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.metering import meter
 from bandrig.acquire.store.reference_store import ReferenceStore
-from bandrig.analysis.correction import to_reflectance
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.frames.correction import to_reflectance
 from bandrig.analysis.relief.autofocus import Look
 from bandrig.analysis.relief.depth import GLINT
 from bandrig.analysis.series.layers import Layers

@@ -8,9 +8,9 @@ from bandrig.acquire.capture.recipes import BandRecipe, needed_s
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.lighting import Dose
 from bandrig.acquire.engine.metering import meter, probe
-from bandrig.analysis.correction import Image
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.sampling import cells, sample
+from bandrig.analysis.frames.correction import Image
+from bandrig.analysis.frames.sampling import cells, sample
 
 FIRST_MS = 2.0
 STRAY_MS = 1000.0

@@ -12,10 +12,10 @@ from bandrig.acquire.rig.poses import Pose
 from bandrig.acquire.rig.spec import Band, RigSpec
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import BandReference, ReferenceSet, Take
-from bandrig.analysis.averaging import Average
-from bandrig.analysis.bayer import Site
 from bandrig.analysis.cube import Kind
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.frames.averaging import Average
+from bandrig.analysis.frames.bayer import Site
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def recording(engine: Engine, cube: Path, references: str, force: bool) -> Itera
         | {"simulated": name in engine.simulated}
         for name, device in engine.devices.items()
     }
-    rig = {"devices": devices, "camera": asdict(engine.sensor_state()), "lights": list(engine.lights)}
+    rig: dict[str, Any] = {"devices": devices, "camera": asdict(engine.sensor_state()), "lights": list(engine.lights)}
     rig |= {"attended": engine.attended, "shown": engine.shown, "started_s": engine.now_s(), "references": references}
     failure, spec, kept_path = None, engine.file.spec, engine.file.kept_path
     rig["kept"] = kept_path.read_text(encoding="utf-8") if kept_path and kept_path.is_file() else ""

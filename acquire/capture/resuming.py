@@ -16,11 +16,11 @@ from bandrig.acquire.develop.lamp import OTHER_PICTURE
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import LoggedShot, Session
-from bandrig.analysis.correction import Image, to_reflectance
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.frames.correction import Image, to_reflectance
+from bandrig.analysis.frames.sampling import contrast, mismatch, sample, thumbnail
 from bandrig.analysis.registration import Alignment, Known, Measurement, align, measure_alignment
 from bandrig.analysis.registration.placing import LIMIT_PX
-from bandrig.analysis.sampling import contrast, mismatch, sample, thumbnail
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from bandrig.acquire.capture.recipes import BandRecipe
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.store.records import ReferenceSet
 from bandrig.acquire.store.reference_store import ReferenceStore
-from bandrig.analysis.correction import Image
-from bandrig.analysis.sampling import cells, sample
+from bandrig.analysis.frames.correction import Image
+from bandrig.analysis.frames.sampling import cells, sample
 
 NOTICEABLE_SHARE = 0.001
 

@@ -13,7 +13,7 @@ from bandrig.acquire.capture.conditions import present_conditions
 from bandrig.acquire.capture.target import kept_places
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.rig.file import RigFile
-from bandrig.acquire.store.records import Patch, Session
+from bandrig.acquire.store.records import Session, WhitePatch
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 
@@ -80,7 +80,7 @@ def new_session(rig: Engine, references: str) -> Session:
         lights=tuple(rig.lights) or ("light",),
         registration=spec.setup.registration,
         kept_places=kept_places(rig, conditions),
-        white_patch=Patch(**patch.model_dump()) if patch else None,
+        white_patch=WhitePatch(**patch.model_dump()) if patch else None,
         max_blur_px=spec.setup.max_blur_px,
         frames=tuple(band.frames or spec.frames for band in spec.bands),
         target_snr=spec.metering.target_snr,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.acquire.store.coverage import Pair, Tile
+from bandrig.acquire.store.coverage import Pair, StagePlace
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.mosaic.matching import match
 from bandrig.analysis.series.layers import Layers
@@ -64,7 +64,7 @@ def size_of(area_mm: Pair, pixel_size_um: float) -> tuple[int, int]:
     return max(round(1000 * area_mm[1] / pixel_size_um), 1), max(round(1000 * area_mm[0] / pixel_size_um), 1)
 
 
-def tiles_over(size_px: tuple[int, int], frame_px: tuple[int, int], stage: Matrix, by_hand: bool) -> list[Tile]:
+def tiles_over(size_px: tuple[int, int], frame_px: tuple[int, int], stage: Matrix, by_hand: bool) -> list[StagePlace]:
     """Tiles that cover a cube with some to spare: the middle one, and then the others row by row, to and fro."""
     starts: list[NDArray[np.float64]] = []
     for size, frame in zip(size_px, frame_px, strict=True):
@@ -81,5 +81,6 @@ def tiles_over(size_px: tuple[int, int], frame_px: tuple[int, int], stage: Matri
     moves_px = list(np.round(places + middle_px) - middle_px)
     moves_px.insert(0, moves_px.pop(int(np.argmin(np.linalg.norm(moves_px, axis=1)))))
     return [
-        Tile(stage_um=tuple(np.linalg.solve(stage, each) + 0.0), corner_px=tuple(middle_px + each)) for each in moves_px
+        StagePlace(stage_um=tuple(np.linalg.solve(stage, each) + 0.0), corner_px=tuple(middle_px + each))
+        for each in moves_px
     ]

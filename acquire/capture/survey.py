@@ -17,7 +17,7 @@ from bandrig.acquire.capture.stage import Matrix, measure_stage, size_of, tiles_
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.lighting import Dose
 from bandrig.acquire.store.capture_file import CaptureFile, laid_out
-from bandrig.acquire.store.coverage import Coverage, Extent, Pair, Tile
+from bandrig.acquire.store.coverage import Coverage, Extent, Pair, StagePlace
 from bandrig.acquire.store.layout import require_space
 from bandrig.acquire.store.records import ReferenceSet, Session
 from bandrig.acquire.store.reference_store import ReferenceStore
@@ -95,7 +95,7 @@ class _Surveyor:
         """What to take, and the pixel size: the rig file's, or else that which the stage shows."""
         engine, extent, motor = self._engine, self._extent, _has_motor(self._engine)
         middle = self._first_relief() if motor else None
-        size_px, stage, tiles = self._frame_px, None, [Tile()]
+        size_px, stage, tiles = self._frame_px, None, [StagePlace()]
         stage_by_hand = bool(extent.area_mm) and (engine.drives["x"].manual or engine.drives["y"].manual)
         if extent.area_mm:
             stage = self._stage(stage_by_hand, middle)
@@ -246,13 +246,13 @@ class _Surveyor:
         self._pixel_um = stated_um or measured_um
         return stage
 
-    def _reliefs(self, tiles: Sequence[Tile], middle: Relief | None) -> list[Relief | None]:
+    def _reliefs(self, tiles: Sequence[StagePlace], middle: Relief | None) -> list[Relief | None]:
         """Each tile's. A bare one gets that of the nearest that has any."""
         if not self._extent.area_mm or isinstance(self._extent.stack, tuple):
             return [middle] * len(tiles)
         known = {(0.0, 0.0): middle} if middle else {}
 
-        def nearest(tile: Tile) -> Relief | None:
+        def nearest(tile: StagePlace) -> Relief | None:
             return known[min(known, key=lambda at: np.hypot(*np.subtract(at, tile.stage_um)))] if known else None
 
         for tile in tiles:

@@ -14,11 +14,11 @@ from bandrig.acquire.engine.metering import meter
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.kept import KeptBand, keep, kept_bands, path_of
 from bandrig.acquire.store.records import Conditions, LoggedShot
-from bandrig.analysis.correction import Image, to_reflectance
+from bandrig.analysis.frames.correction import Image, to_reflectance
+from bandrig.analysis.frames.sampling import contrast, sample
 from bandrig.analysis.registration import Known, Placed, Placer
 from bandrig.analysis.registration.known import updated
 from bandrig.analysis.registration.measure import LEAST_SIDE_PX
-from bandrig.analysis.sampling import contrast, sample
 
 log = logging.getLogger(__name__)
 

@@ -18,11 +18,11 @@ from bandrig.acquire.engine.ripple import Ripples
 from bandrig.acquire.rig.poses import Pose
 from bandrig.acquire.store.records import BandReference, ReferenceSet, Settling
 from bandrig.acquire.store.reference_store import ReferenceStore
-from bandrig.analysis.averaging import Average, Upset
-from bandrig.analysis.correction import reference_flags
 from bandrig.analysis.flags import Flag
-from bandrig.analysis.nonuniformity import unevenness
-from bandrig.analysis.sampling import sample
+from bandrig.analysis.frames.averaging import Average, Upset
+from bandrig.analysis.frames.correction import reference_flags
+from bandrig.analysis.frames.nonuniformity import unevenness
+from bandrig.analysis.frames.sampling import sample
 
 RAKING_HEADROOM = 2.0
 SURELY_LINEAR = 0.002

@@ -19,7 +19,7 @@ from bandrig.acquire.develop.tiles import HEIGHT, TileDeveloper, TileFacts
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.parts import Place
 from bandrig.acquire.store.records import BandResult, Take
-from bandrig.analysis.correction import Flags, Image
+from bandrig.analysis.frames.correction import Flags, Image
 from bandrig.analysis.mosaic.blending import blend
 from bandrig.analysis.mosaic.placing import Layout, Seam, facing, measure_seam, neighbours, reach_px, solve
 from bandrig.analysis.progress import silent

@@ -16,14 +16,14 @@ from bandrig.acquire.develop.lamp import LampLevel, LampReadings, level_in_patch
 from bandrig.acquire.store.capture_file import CaptureFile, RawBand
 from bandrig.acquire.store.parts import Parts, Place
 from bandrig.acquire.store.records import BandReference, BandResult
-from bandrig.analysis.averaging import Average
-from bandrig.analysis.correction import Flags, Image, to_reflectance
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.frames.averaging import Average
+from bandrig.analysis.frames.correction import Flags, Image, to_reflectance
+from bandrig.analysis.frames.sampling import sample, thumbnail
 from bandrig.analysis.quality.blur import BlurTracker
-from bandrig.analysis.quality.tile import Marks, WhitePair, marks_in_object
+from bandrig.analysis.quality.tile import TileMarks, WhitePair, marks_in_object
 from bandrig.analysis.quality.veil import veil_counts
 from bandrig.analysis.registration import Known, Placed, Placer, align_layers
-from bandrig.analysis.sampling import sample, thumbnail
 
 UNFIT = Flag.CLIPPED | Flag.STARVED | Flag.GLARE
 
@@ -52,7 +52,7 @@ class Developer:
         file, session = self._file, self._file.session
         settings = session.conditions.bands[band]
         reference, images, lamp, whole = None, None, LampLevel(), raw
-        mended, marks = False, Marks.none()
+        mended, marks = False, TileMarks.none()
         if file.references and (record := file.references.record):
             reference, images = record.bands[band], file.references.images(band)
             if settings.glow is None:

@@ -13,9 +13,9 @@ import numpy as np
 
 from bandrig.acquire.store.capture_file import CaptureFile, RawBand
 from bandrig.acquire.store.records import Glow
-from bandrig.analysis.correction import Flags, Image, to_reflectance
 from bandrig.analysis.flags import Flag
-from bandrig.analysis.sampling import thumbnail
+from bandrig.analysis.frames.correction import Flags, Image, to_reflectance
+from bandrig.analysis.frames.sampling import thumbnail
 
 UNKNOWN_REFLECTANCE = 0.5
 SUBTRACTION_ERROR = 0.04

@@ -6,10 +6,10 @@ import numpy as np
 
 from bandrig.acquire.store.capture_file import RawBand
 from bandrig.acquire.store.parts import Parts, Place
-from bandrig.analysis.averaging import Average
-from bandrig.analysis.correction import Image
+from bandrig.analysis.frames.averaging import Average
+from bandrig.analysis.frames.correction import Image
+from bandrig.analysis.frames.sampling import sample
 from bandrig.analysis.relief.brackets import Bracket, merge_brackets
-from bandrig.analysis.sampling import sample
 
 
 def with_highlights(parts: Parts, band: int, place: Place, raw: RawBand, dark: Image, full_scale: int) -> RawBand:

@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 
 from bandrig.acquire.store.capture_file import RawBand
-from bandrig.acquire.store.records import BandReference, Patch, Take
+from bandrig.acquire.store.records import BandReference, Take, WhitePatch
 from bandrig.acquire.store.reference_store import ReferenceStore
 from bandrig.acquire.store.shot_log import ShotLog
-from bandrig.analysis.correction import Image
+from bandrig.analysis.frames.correction import Image
+from bandrig.analysis.frames.sampling import mismatch, sample, thumbnail
 from bandrig.analysis.quality.tile import WhitePair, compare_whites
 from bandrig.analysis.quality.veil import veil_counts
-from bandrig.analysis.sampling import mismatch, sample, thumbnail
 
 CREDIBLE_IN_PATCH = 0.2
 """A larger change is no drift: something else lies where the patch should. It is reported, and not corrected."""
@@ -176,7 +176,7 @@ def _rounded(level: float) -> float:
     return level if abs(level - 1) > NEGLIGIBLE else 1.0
 
 
-def level_in_patch(patch: Patch, raw: RawBand, dark: Image, white: Image, veiling: float | None) -> LampLevel:
+def level_in_patch(patch: WhitePatch, raw: RawBand, dark: Image, white: Image, veiling: float | None) -> LampLevel:
     """From a piece of white that is in every picture. Its change is NaN if it is clipped."""
     # Its middle alone, since the bands are not yet aligned.
     rows, columns = (slice((3 * s.start + s.stop) // 4, (s.start + 3 * s.stop) // 4) for s in patch.slices)

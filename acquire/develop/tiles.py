@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from bandrig.acquire.develop.shelf import Shelf
 from bandrig.acquire.store.coverage import Coverage
 from bandrig.acquire.store.parts import Place
-from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.frames.correction import Flags, Image
+from bandrig.analysis.frames.sampling import sample
 from bandrig.analysis.registration import Alignment, align_layers, measure_near
 from bandrig.analysis.relief.depth import BEYOND_WIDTHS, GLINT, StackDetail
 from bandrig.analysis.relief.merging import merge_planes, unsharp_cells
 from bandrig.analysis.relief.slide import SPOT_PX, slid_in_spot, stack_slide
-from bandrig.analysis.sampling import sample
 from bandrig.analysis.series.layers import Layers
 from bandrig.analysis.series.threads import in_threads
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 from bandrig.acquire.engine.steadiness import Steadiness
-from bandrig.analysis.averaging import Average, FrameSums, Upset
+from bandrig.analysis.frames.averaging import Average, FrameSums, Upset
+from bandrig.analysis.frames.sampling import sample
 from bandrig.analysis.quality.clipping import highest_step, with_early_clipping
-from bandrig.analysis.sampling import sample
 from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.interfaces import CameraState, Frame
 

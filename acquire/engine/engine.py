@@ -15,7 +15,7 @@ from bandrig.acquire.engine.sites import average_sites, require_grey, site_frame
 from bandrig.acquire.engine.staggering import staggered_frames
 from bandrig.acquire.rig.devices import Rig, guarded
 from bandrig.acquire.rig.poses import Pose
-from bandrig.analysis.sampling import sample
+from bandrig.analysis.frames.sampling import sample
 from bandrig.drivers.depth import piled_up_bits
 from bandrig.drivers.errors import Cancelled, DeviceError, SettingError
 from bandrig.drivers.interfaces import CameraState, Frame

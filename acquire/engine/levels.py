@@ -7,7 +7,7 @@ import numpy as np
 
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shot
-from bandrig.analysis.sampling import sample
+from bandrig.analysis.frames.sampling import sample
 
 SETTLED_SHARE_PER_MIN = 0.002
 FIRST_WAIT_S, LONGEST_WAIT_S, TICK_S = 3.0, 24.0, 0.25

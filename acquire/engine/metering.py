@@ -7,17 +7,17 @@ import numpy as np
 
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shot
-from bandrig.analysis.correction import Image
-from bandrig.analysis.noise import metering_level
+from bandrig.analysis.frames.correction import Image
+from bandrig.analysis.frames.noise import metering_level
+from bandrig.analysis.frames.sampling import cells, sample
 from bandrig.analysis.quality.clipping import LEAST_TOP_SHARE, piles_up
-from bandrig.analysis.sampling import cells, sample
 from bandrig.drivers.errors import DeviceError
 
 MAX_PROBES = 14
 
 
 @dataclass(frozen=True)
-class Probe:
+class MeterReading:
     """What two frames say of the stage, in counts.
 
     Attributes:
@@ -33,14 +33,14 @@ class Probe:
     flat_top: int | None
 
 
-def probe(engine: Engine, shot: Shot) -> Probe:
+def probe(engine: Engine, shot: Shot) -> MeterReading:
     """Look at a shot's subject in two frames. Of a colour camera's sites, the brightest counts."""
     with engine.streaming_sites(replace(shot, frames=2)) as stream:
         frames = [list(map(sample, sites)) for sites in stream]
     return max(map(_probed, zip(*frames, strict=True)), key=lambda seen: seen.brightest)
 
 
-def _probed(frames: tuple[Image, ...]) -> Probe:
+def _probed(frames: tuple[Image, ...]) -> MeterReading:
     first, second = (np.sort(cells(each, 8), axis=2) for each in frames)
     count = first.shape[2]
     # The middle half of each cell, which hot pixels do not reach.
@@ -52,7 +52,9 @@ def _probed(frames: tuple[Image, ...]) -> Probe:
     noise = float(np.std(frames[0] - frames[1])) / math.sqrt(2)
     snr = float(frames[0].mean()) / noise if noise else math.inf
     brightest, top = float(np.percentile(levels, 99.5)), int(frames[1].max())
-    return Probe(brightest, math.hypot(scatter, flicker), snr, top if brightest == top or piles_up(frames[1]) else None)
+    return MeterReading(
+        brightest, math.hypot(scatter, flicker), snr, top if brightest == top or piles_up(frames[1]) else None
+    )
 
 
 def meter(engine: Engine, shot: Shot, reflectance: float = 1.0) -> float | None:

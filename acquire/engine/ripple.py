@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shot
 from bandrig.acquire.engine.staggering import LEAST_BURSTS
+from bandrig.analysis.frames.sampling import sample
 from bandrig.analysis.quality.ripple import likely_periods_ms, ripple_counts
-from bandrig.analysis.sampling import sample
 
 HARMLESS = 0.002
 CURED = 0.15

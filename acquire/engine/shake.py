@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.sampling import sample_slices
+from bandrig.analysis.frames.sampling import sample_slices
 from bandrig.drivers.interfaces import Frame
 
 STEEPEST = 2048

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bandrig.acquire.rig.poses import Pose
-from bandrig.analysis.bayer import Site
+from bandrig.analysis.frames.bayer import Site
 from bandrig.drivers.interfaces import Frame
 
 Shown = Literal["white", "object", "target", "trap", "clear"]

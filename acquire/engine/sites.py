@@ -9,8 +9,8 @@ import numpy as np
 
 from bandrig.acquire.engine.averaged import Taken
 from bandrig.acquire.engine.shots import Shot
-from bandrig.analysis.averaging import Average
-from bandrig.analysis.bayer import Pattern, Site, has_chequer, site_of
+from bandrig.analysis.frames.averaging import Average
+from bandrig.analysis.frames.bayer import Pattern, Site, has_chequer, site_of
 from bandrig.drivers.errors import SettingError
 from bandrig.drivers.interfaces import Frame
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.acquire.engine.shake import Shake
-from bandrig.analysis.averaging import MIN_FRAMES, Upset
-from bandrig.analysis.sampling import cells, sample
+from bandrig.analysis.frames.averaging import MIN_FRAMES, Upset
+from bandrig.analysis.frames.sampling import cells, sample
 from bandrig.drivers.interfaces import Frame
 
 WINDOW = 16

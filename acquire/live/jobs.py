@@ -12,7 +12,7 @@ from bandrig.acquire.capture.result import Judged, result_of
 from bandrig.acquire.capture.run import capture
 from bandrig.acquire.engine.shots import Event, Listener
 from bandrig.acquire.live.naming import free_path
-from bandrig.acquire.live.state import ObjectCapture, Picture
+from bandrig.acquire.live.state import LiveFrame, ObjectCapture
 from bandrig.acquire.live.station import Station
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.analysis.errors import InputError
@@ -125,7 +125,7 @@ def listener_for(station: Station) -> Listener:
         if isinstance(event, Judged):
             board.update(judged=event.bands)
         if event.frame is not None and event.phase not in ("dark", "linearity"):
-            board.update(picture=Picture(event.frame, event.band, full_scale))
+            board.update(picture=LiveFrame(event.frame, event.band, full_scale))
         station.publish()
 
     return listen

@@ -25,7 +25,7 @@ RESERVE_FACTOR = 1.5
 
 
 @dataclass(frozen=True)
-class Picture:
+class LiveFrame:
     """A frame, with the band that it shows and the count at which it clips."""
 
     frame: Frame
@@ -80,7 +80,7 @@ class LiveState:
     viewing: Shown | None = None
     band: int = 0
     exposure_ms: float | None = None
-    picture: Picture | None = None
+    picture: LiveFrame | None = None
     lamp: Lamp = "unsure"
     lit_by_light_s: Mapping[str, float] = field(default_factory=dict)
     off_in_s: float | None = None

@@ -6,7 +6,7 @@ import time
 from bandrig.acquire.engine.engine import LATE_FRAMES
 from bandrig.acquire.engine.metering import meter
 from bandrig.acquire.engine.shots import Event, Shot
-from bandrig.acquire.live.state import Picture
+from bandrig.acquire.live.state import LiveFrame
 from bandrig.acquire.live.station import Station
 from bandrig.drivers.errors import Cancelled
 
@@ -48,7 +48,7 @@ class Viewfinder:
             board.wake.wait(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0))
             station.pace.catch_up()
             if event.frame is not None:
-                board.update(picture=Picture(event.frame, band.name, full_scale))
+                board.update(picture=LiveFrame(event.frame, band.name, full_scale))
             self._count_down()
 
         rig.place(asked.viewing)

@@ -11,11 +11,11 @@ from bandrig.acquire.engine.engine import LATE_FRAMES
 from bandrig.acquire.engine.shots import Shot
 from bandrig.acquire.engine.sites import site_frames
 from bandrig.acquire.live.driving import OverlapGuide
-from bandrig.acquire.live.state import Picture
+from bandrig.acquire.live.state import LiveFrame
 from bandrig.acquire.live.station import Station
 from bandrig.acquire.live.viewfinder import SIMULATED_FRAME_S, Viewfinder
 from bandrig.acquire.rig.poses import Pose
-from bandrig.analysis.sampling import sample
+from bandrig.analysis.frames.sampling import sample
 from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.interfaces import Frame
 from bandrig.drivers.operator import Step
@@ -61,7 +61,7 @@ def watch_prompt(
                 station.pace.restart()
                 for count, whole in enumerate(frames):
                     frame = site_frames(whole, bayer, Shot("object", view))[0]
-                    board.update(picture=Picture(guide.over(frame, step, rig), name, full_scale))
+                    board.update(picture=LiveFrame(guide.over(frame, step, rig), name, full_scale))
                     time.sleep(max(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0), 0))
                     station.pass_time()
                     # What lies there changes from white to black, and a new exposure may apply some frames late.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bandrig.acquire.rig.spec import Band, RigSpec
-from bandrig.analysis.bayer import SITES, Site
+from bandrig.acquire.rig.spec import Band, Curve, RigSpec
+from bandrig.analysis.frames.bayer import SITES, Site
 
 NARROW_NM = 40.0
 """All sites would see the same through a narrower band, so it gives one: that of the site which sees it best."""
@@ -19,7 +19,8 @@ def sites_of(band: Band, spec: RigSpec) -> tuple[Site, ...]:
         return tuple(site for site in SITES if site in band.sites)
     light = spec.all_lights.get(band.light)
     led = light.channels.get(band.channel or "") if light else None
-    for shape in filter(None, (band, band.transmittance, led)):
+    shapes: list[Band | Curve | None] = [band, band.transmittance, led]
+    for shape in filter(None, shapes):
         if (centre_nm := shape.centre_nm or band.tune_nm) and (shape.fwhm_nm or 0) <= NARROW_NM:
             return (SITES[(centre_nm > _BLUE_UP_TO_NM) + (centre_nm > _GREEN_UP_TO_NM)],)
     return SITES

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.acquire.rig.spec import DRIVES, SIMULATED, Band, Curve, LightSection, RigSpec
-from bandrig.analysis.bayer import SITES
-from bandrig.analysis.builtin import lamp
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.spectra_files import read_spectra
-from bandrig.analysis.noise import Noise
-from bandrig.analysis.optics import GLOW_PER_NM, MATERIAL_SHARE, Optics
-from bandrig.analysis.spectra import Spectra, gaussian
+from bandrig.analysis.frames.bayer import SITES
+from bandrig.analysis.frames.noise import Noise
+from bandrig.analysis.spectral.builtin import lamp
+from bandrig.analysis.spectral.optics import GLOW_PER_NM, MATERIAL_SHARE, Optics
+from bandrig.analysis.spectral.spectra import Spectra, gaussian
 from bandrig.simulation.instrument import BY_HAND, Instrument, LampKey
 
 Values = NDArray[np.float64]

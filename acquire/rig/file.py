@@ -29,8 +29,8 @@ from bandrig.acquire.rig.spec import (
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.settings import read_yaml, validate
-from bandrig.analysis.optics import Optics
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.optics import Optics
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.drivers.interfaces import Device, DriverSettings
 from bandrig.drivers.registry import Kind, driver_names, load_driver
 from bandrig.drivers.replay import REPLAY, REPLAYED

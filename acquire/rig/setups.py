@@ -66,6 +66,7 @@ def _edited(text: str, keys: tuple[str, ...], value: float, section: str) -> str
         entries.append(found[0])
         node = found[0][1]
     else:
+        assert node
         return text[: node.start_mark.index] + str(value) + text[node.end_mark.index :]
     if not entries:
         return f"{text.rstrip()}\n\n{section}"

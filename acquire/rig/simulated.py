@@ -5,9 +5,9 @@ from typing import Any
 from bandrig.acquire.rig.curves import beyond_range, blamed
 from bandrig.acquire.rig.file import RigFile
 from bandrig.acquire.rig.spec import SIMULATED, SceneSection
-from bandrig.analysis.builtin import REFLECTANCE_SETS
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.formats.spectra_files import read_spectra
+from bandrig.analysis.spectral.builtin import REFLECTANCE_SETS
 from bandrig.simulation.bench import Bench
 from bandrig.simulation.camera import CameraSettings
 from bandrig.simulation.chart import chart

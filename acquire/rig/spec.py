@@ -17,12 +17,12 @@ from pydantic import (
 )
 
 from bandrig.acquire.rig.poses import Beam, Pose
-from bandrig.analysis.bayer import SITES, Pattern, Site
 from bandrig.analysis.cube import Kind
 from bandrig.analysis.formats.images.choice import BandAxis
 from bandrig.analysis.formats.settings import Strict
-from bandrig.analysis.noise import NoiseModel
-from bandrig.analysis.optics import BRIGHTNESS_E_PER_MS, SensorKind
+from bandrig.analysis.frames.bayer import SITES, Pattern, Site
+from bandrig.analysis.frames.noise import NoiseModel
+from bandrig.analysis.spectral.optics import BRIGHTNESS_E_PER_MS, SensorKind
 from bandrig.simulation.flaws import Flaws
 from bandrig.simulation.materials import Material
 
@@ -217,7 +217,7 @@ class Region(Strict):
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
 
-class Drift(Strict):
+class DriftRules(Strict):
     """How a change of the lamp between white and object is measured."""
 
     white_patch: Region | None = None
@@ -288,7 +288,7 @@ class RigSpec(Strict):
     setups: dict[Name, NamedSetup] = Field(default_factory=dict)
     metering: Metering = Metering()
     references: ReferenceRules = ReferenceRules()
-    drift: Drift = Drift()
+    drift: DriftRules = DriftRules()
     light_budget_s: PositiveFloat | None = None
     simulation: Simulation = Simulation()
 

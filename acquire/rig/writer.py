@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from bandrig.acquire.rig.file import RigFile, as_yaml, shipped_rigs
-from bandrig.analysis.bayer import SITES
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike, new_file
+from bandrig.analysis.frames.bayer import SITES
 
 _PATH_KEYS = {
     "sensitivity",

@@ -25,8 +25,6 @@ from bandrig.acquire.store.layout import (
 from bandrig.acquire.store.records import BandResult, ReferenceSet, Session, Take
 from bandrig.acquire.store.reference_store import ReferenceStore
 from bandrig.acquire.store.shot_log import ShotLog
-from bandrig.analysis.averaging import Average
-from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import DamagedFile, InputError
 from bandrig.analysis.formats.checksums import reserve_seal, row_checksums, seal
@@ -41,6 +39,8 @@ from bandrig.analysis.formats.native import (
 )
 from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.formats.reading import refusing_damage
+from bandrig.analysis.frames.averaging import Average
+from bandrig.analysis.frames.correction import Flags, Image
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.series.layers import Layers
 from bandrig.drivers.interrupts import uninterrupted

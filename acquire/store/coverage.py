@@ -25,7 +25,7 @@ class Extent(BaseModel):
     autofocus: bool = False
 
 
-class Tile(BaseModel):
+class StagePlace(BaseModel):
     """One place of the stage.
 
     Attributes:
@@ -58,7 +58,7 @@ class Coverage(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     size_px: tuple[int, int]
-    tiles: tuple[Tile, ...] = (Tile(),)
+    tiles: tuple[StagePlace, ...] = (StagePlace(),)
     focus_offsets_um: tuple[float, ...] | None = None
     stated_offsets_um: tuple[float, ...] = ()
     slide_px_per_um: Pair | None = None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.store.capture_file import CaptureFile, RawBand
 from bandrig.acquire.store.records import LoggedShot, Take
-from bandrig.analysis.averaging import Average
+from bandrig.analysis.frames.averaging import Average
 
 Role = Literal["plane", "bracket", "unlit"]
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from bandrig.acquire.store.coverage import Coverage, Extent
-from bandrig.analysis.averaging import Upset
 from bandrig.analysis.cube import Kind, Verdict
+from bandrig.analysis.frames.averaging import Upset
 from bandrig.analysis.registration.alignment import Alignment
 from bandrig.analysis.registration.known import Known
 
@@ -22,7 +22,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
 
 
-class Patch(Record):
+class WhitePatch(Record):
     """A rectangle of pixels, from the top left corner."""
 
     x: int
@@ -278,7 +278,7 @@ class Session(Record):
     lights: tuple[str, ...] = ("light",)
     registration: Registration
     kept_places: tuple[Known | None, ...] = ()
-    white_patch: Patch | None
+    white_patch: WhitePatch | None
     max_blur_px: float | None
     frames: tuple[int, ...]
     target_snr: float | None

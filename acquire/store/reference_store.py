@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from bandrig.acquire.store.layout import allocate, allocate_text, checksum, read_text, write_text
 from bandrig.acquire.store.records import Conditions, ReferenceSet
-from bandrig.analysis.correction import Flags, Image
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.native import open_hdf5
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.sampling import sample_slices
+from bandrig.analysis.frames.correction import Flags, Image
+from bandrig.analysis.frames.sampling import sample_slices
 
 BYTES_PER_PIXEL = 9
 

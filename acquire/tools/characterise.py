@@ -13,13 +13,13 @@ from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.rig.file import RigFile, RigLike, load_rig
 from bandrig.acquire.tools.sweep import Stack, Sweep, White, take_sweep
 from bandrig.acquire.tools.twin import BandThroughput, Characterisation, save_twin
-from bandrig.analysis import photon_transfer
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike, check_output, refuse_replacing
-from bandrig.analysis.nonuniformity import measure_nonuniformity, squared_radius
-from bandrig.analysis.photon_transfer import Level
+from bandrig.analysis.frames import photon_transfer
+from bandrig.analysis.frames.nonuniformity import measure_nonuniformity, squared_radius
+from bandrig.analysis.frames.photon_transfer import Level
+from bandrig.analysis.frames.sampling import sample
 from bandrig.analysis.progress import Progress, silent
-from bandrig.analysis.sampling import sample
 from bandrig.drivers.errors import DeviceError, SettingError
 
 log = logging.getLogger(__name__)

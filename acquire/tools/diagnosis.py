@@ -7,7 +7,7 @@ from bandrig.drivers.errors import DeviceError, SettingError
 
 
 @dataclass(frozen=True)
-class Finding:
+class DeviceFinding:
     """The outcome of one check. One that does not pass ends in a remedy."""
 
     subject: str
@@ -36,7 +36,7 @@ class Diagnosis:
     rig: str
     devices: dict[str, dict[str, str]] = field(default_factory=dict)
     bands: list[BandLevels] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[DeviceFinding] = field(default_factory=list)
     errors: list[DeviceError] = field(default_factory=list)
 
     @property
@@ -51,7 +51,7 @@ class Diagnosis:
 
     def note(self, subject: str, verdict: Verdict, text: str) -> None:
         """Add a finding."""
-        self.findings.append(Finding(subject, verdict, text))
+        self.findings.append(DeviceFinding(subject, verdict, text))
 
     def failed(self, subject: str, error: DeviceError) -> bool:
         """Add a device's failure, unless it is known already. Return whether it was new."""

@@ -12,10 +12,10 @@ from bandrig.acquire.engine.levels import wait_for_lamp
 from bandrig.acquire.engine.metering import meter, probe
 from bandrig.acquire.engine.shots import Shot
 from bandrig.acquire.rig.poses import Pose
-from bandrig.analysis.correction import reference_flags
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.frames.correction import reference_flags
+from bandrig.analysis.frames.sampling import sample
 from bandrig.analysis.progress import Progress
-from bandrig.analysis.sampling import sample
 from bandrig.drivers.errors import DeviceError
 
 Stack = NDArray[np.uint16]

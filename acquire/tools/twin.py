@@ -12,10 +12,10 @@ from bandrig.acquire.rig.curves import own_curve
 from bandrig.acquire.rig.file import RigFile, merged
 from bandrig.acquire.rig.spec import SIMULATED
 from bandrig.acquire.rig.writer import relocated, save_rig, with_driver
-from bandrig.analysis.bayer import SITES
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.nonuniformity import Nonuniformity
-from bandrig.analysis.photon_transfer import Dark, Level, Linearity
+from bandrig.analysis.frames.bayer import SITES
+from bandrig.analysis.frames.nonuniformity import Nonuniformity
+from bandrig.analysis.frames.photon_transfer import Dark, Level, Linearity
 from bandrig.drivers.interfaces import CameraState
 
 LEAST_ROOM_LIGHT = 0.001

@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.ndimage import gaussian_filter
 
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00, lab_of, spans_visible
 from bandrig.analysis.comparison.laying import Placing, Plane, guide, place
 from bandrig.analysis.comparison.marking import BandPair, Marks
 from bandrig.analysis.comparison.pairing import exposure_gains, paired_bands
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.frames.sampling import contrast, thumbnail
 from bandrig.analysis.multivariate.selection import Region, region_box
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.rendering.scales import CORRECTED
-from bandrig.analysis.sampling import contrast, thumbnail
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00, lab_of, spans_visible
 
 log = logging.getLogger(__name__)
 

@@ -26,10 +26,10 @@ from bandrig.analysis.formats.checksums import (
 )
 from bandrig.analysis.formats.hdf5_guards import ForgivingFile, require_sound_heaps, signals_between_writes
 from bandrig.analysis.formats.reading import killable, refusing_damage, require_credible, require_size
-from bandrig.analysis.noise import Noise
-from bandrig.analysis.optics import Optics
+from bandrig.analysis.frames.noise import Noise
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.spectral.optics import Optics
 from bandrig.analysis.wording import by
 
 NEWEST_VERSIONS = {"cube": 2, "references": 2}

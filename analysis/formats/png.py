@@ -26,7 +26,7 @@ def image_png(image: NDArray[np.uint8], chunks: Mapping[bytes, bytes] | None = N
     for name, data in {
         b"IHDR": header,
         **chunks,
-        b"IDAT": deflate_encode(filtered.reshape(-1).data, level=level),
+        b"IDAT": deflate_encode(filtered.reshape(-1).data, level=level),  # type: ignore[arg-type]
         b"IEND": b"",
     }.items():
         parts += [len(data).to_bytes(4), name, bytes(data), zlib.crc32(data, zlib.crc32(name)).to_bytes(4)]

@@ -9,7 +9,6 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.builtin import REFLECTANCE_SETS, reflectance_set
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.curves.cells import delimited_cells, workbook_cells
 from bandrig.analysis.formats.curves.cgats import read_cgats, write_cgats
@@ -26,7 +25,8 @@ from bandrig.analysis.formats.sidecar import read_sidecar, sidecar_of, write_sid
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.formats.wavelengths import Nanometres, nanometres
 from bandrig.analysis.provenance import Provenance
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.builtin import REFLECTANCE_SETS, reflectance_set
+from bandrig.analysis.spectral.spectra import Spectra
 
 __all__ = ["SPECTRA_OUTPUTS", "SPECTRA_SUFFIXES", "SamplesIn", "Unit", "read_spectra", "save_spectra"]
 

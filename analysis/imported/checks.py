@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import TILE_VALUES, Sliceable
 from bandrig.analysis.flags import Flag
-from bandrig.analysis.nonuniformity import unevenness
+from bandrig.analysis.frames.nonuniformity import unevenness
 from bandrig.analysis.provenance import Verdict
 
 NEVER_CHECKED = ("warm-up", "linearity", "movement", "frames", "flicker", "drift", "room light", "alignment", "focus")
@@ -21,14 +21,14 @@ FULL_SCALES = {(2**bits - 1) << (word - bits) for bits in _DEPTHS for word in (b
 
 
 @dataclass(frozen=True)
-class Survey:
+class SampledRows:
     """Some rows of an array, and the highest value in all of it."""
 
     rows: NDArray[np.float32]
     highest: float
 
     @classmethod
-    def of(cls, counts: Sliceable, step: int) -> "Survey":
+    def of(cls, counts: Sliceable, step: int) -> "SampledRows":
         """Every `step`-th row, in one pass."""
         bands, rows, columns = counts.shape
         run, kept, highest = max(1, TILE_VALUES // (bands * columns)), [], -np.inf

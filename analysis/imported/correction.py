@@ -9,20 +9,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.correction import GLARE_REFLECTANCE, STARVED_SHARE
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.convert import Converted
 from bandrig.analysis.formats.cubes import CubeLike, open_cube, refuse_replacing_cubes, save_cube
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.imported.checks import FULL_SCALES, NEVER_CHECKED, Finding, Survey, graded, image_findings
+from bandrig.analysis.frames.correction import GLARE_REFLECTANCE, STARVED_SHARE
+from bandrig.analysis.imported.checks import FULL_SCALES, NEVER_CHECKED, Finding, SampledRows, graded, image_findings
 from bandrig.analysis.imported.matching import CORRECTED, Reference, exposure_ratio, fitted
 from bandrig.analysis.imported.opening import open_reference
 from bandrig.analysis.imported.tile import band_reflectances
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.provenance import Provenance, worst
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def corrected_cube(
     zeros = np.broadcast_to(np.float32(0), cube.shape)
     layers = [cube.data, *(zeros if each is None else each.counts for each in (darks, whites, under)), whites.peaks]
     step = max(1, min(np.prod(cube.shape).item() // SURVEYED_VALUES, cube.shape[1] // 16))
-    surveys = {key: Survey.of(layer, step) for key, layer in {id(layer): layer for layer in layers}.items()}
+    surveys = {key: SampledRows.of(layer, step) for key, layer in {id(layer): layer for layer in layers}.items()}
     counts, dark_rows, white_rows, under_rows, peaks = (surveys[id(layer)] for layer in layers)
     span = white_rows.rows - under_rows.rows
     _require_lit(cube, whites, span, subtracted=under is None)
@@ -205,7 +205,7 @@ def _line_scan(reference: Reference, span: NDArray[np.float32], cube: Cube) -> I
     yield from graded("line scan", cube.names, spread, (LINE_SCAN_SPREAD[0], np.inf), detail, remedy)
 
 
-def _full_scale(cube: Cube, white: Cube, surveys: list[Survey]) -> float | None:
+def _full_scale(cube: Cube, white: Cube, surveys: list[SampledRows]) -> float | None:
     """As a file states it, unless the values pass that, as those shifted to fill 16 bits do. Else as they show it."""
     stated, top = cube.full_scale or white.full_scale, max(surveys, key=lambda survey: survey.highest)
     stated = stated if stated and top.highest <= stated else None

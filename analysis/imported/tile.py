@@ -9,7 +9,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.curves.scale import ScaleInDoubt
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.spectra_files import read_spectra
-from bandrig.analysis.spectra import Spectra, interpolation_matrix
+from bandrig.analysis.spectral.spectra import Spectra, interpolation_matrix
 
 log = logging.getLogger(__name__)
 

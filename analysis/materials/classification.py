@@ -22,7 +22,7 @@ from bandrig.analysis.multivariate.collection import Collection, Cubes, Many, So
 from bandrig.analysis.multivariate.lineage import warn_of_model
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.pretreatment import Treatments
-from bandrig.analysis.multivariate.selection import Bands, Part, Region, Tile
+from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, Region, Tile
 from bandrig.analysis.multivariate.tables import Table
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.progress import Progress, silent
@@ -87,13 +87,13 @@ def classify(  # type: ignore[misc]
     """
     model = model if model is None or isinstance(model, Classifier) else load_classifier(model)
     with cubes_of(cube, executor, progress, None if model is None else len(model.signature.names)) as cubes:
-        part = Part(region, mask)
+        part = ChosenPixels(region, mask)
         model = classifier_for(cubes, part, labels, model, neighbours, names=names, pretreat=pretreat, bands=bands)
         return cubes.collected(cubes.map(partial(classified, model, part), model.signature))
 
 
 def classifier_for(
-    cubes: Cubes, part: Part, labels: Any, model: Classifier | None, neighbours: bool | None, **learning: Any
+    cubes: Cubes, part: ChosenPixels, labels: Any, model: Classifier | None, neighbours: bool | None, **learning: Any
 ) -> Classifier:
     """The model that was given, or else the one that the labels teach. Its doubts are logged."""
     if (labels is None) == (model is None):
@@ -107,7 +107,7 @@ def classifier_for(
     return model if neighbours is None else replace(model, neighbours=neighbours)
 
 
-def classified(model: Classifier, part: Part, cube: Cube, progress: Progress) -> Classification:
+def classified(model: Classifier, part: ChosenPixels, cube: Cube, progress: Progress) -> Classification:
     """The classes that a model gives one open cube."""
     warn_of_model(cube, model.provenance)
     selection = part.of(cube)

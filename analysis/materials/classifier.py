@@ -13,7 +13,7 @@ from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.settings import with_checksum
 from bandrig.analysis.multivariate.k_means import first_highest, squares
 from bandrig.analysis.multivariate.moments import Floats
-from bandrig.analysis.multivariate.stored import MODEL_FILE, BandModel, StoredBands, read_stored, write_stored
+from bandrig.analysis.multivariate.stored import MODEL_FILE, StoredBands, StoredModel, read_stored, write_stored
 from bandrig.analysis.multivariate.tables import Table
 
 MAX_TRAINED = 60
@@ -27,7 +27,7 @@ _ARRAYS = ("confusion", "owners", "centres", "weights", "offsets", "reach")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Classifier(BandModel):
+class Classifier(StoredModel):
     """Linear discriminants of the pretreated bands, with one centre or several for each class.
 
     Attributes:

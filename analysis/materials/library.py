@@ -18,7 +18,7 @@ from bandrig.analysis.formats.spectra_files import read_spectra
 from bandrig.analysis.formats.tables import as_typed
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.selection import Bands, band_indices
-from bandrig.analysis.spectra import Spectra, gaussian, interpolation_matrix
+from bandrig.analysis.spectral.spectra import Spectra, gaussian, interpolation_matrix
 from bandrig.analysis.wording import by
 
 log = logging.getLogger(__name__)

@@ -22,7 +22,7 @@ from bandrig.analysis.multivariate.collection import Collection, Many, Source, c
 from bandrig.analysis.multivariate.neighbours import band_noise
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.pretreatment import require_reflectance
-from bandrig.analysis.multivariate.selection import Bands, Part, Region, Selection
+from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, Region, Selection
 from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.progress import Progress, silent
 
@@ -91,7 +91,7 @@ class MatchOptions:
     metric: Metric | None = None
     limit: float | None = None
     bands: Bands = None
-    part: Part = field(default_factory=Part)
+    part: ChosenPixels = field(default_factory=ChosenPixels)
     reading: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -133,7 +133,7 @@ def match(  # type: ignore[misc]
         executor: Works on the cubes of a list side by side.
         progress: Told of each tile, or of each cube of a list.
     """
-    options = MatchOptions(library, spots, metric, limit, bands, Part(region, mask))
+    options = MatchOptions(library, spots, metric, limit, bands, ChosenPixels(region, mask))
     with cubes_of(cube, executor, progress, library.shape[-1] if isinstance(library, np.ndarray) else None) as cubes:
         return cubes.collected(cubes.map(partial(matched, options)))
 

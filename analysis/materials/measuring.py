@@ -9,7 +9,6 @@ from typing import Any, overload
 
 import numpy as np
 
-from bandrig.analysis.colorimetry import Colorimeter, spans_visible
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.materials.areas import Area, Areas, areas_of, read_area
 from bandrig.analysis.multivariate.collection import Collection, Many, Source, cubes_of
@@ -17,6 +16,7 @@ from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.selection import Selection
 from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.spectral.colorimetry import Colorimeter, spans_visible
 
 log = logging.getLogger(__name__)
 

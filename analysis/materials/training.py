@@ -18,9 +18,9 @@ from bandrig.analysis.multivariate.gathering import PixelSample, sample_of
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.pretreatment import Pretreatment, StepName, Treatment, Treatments
-from bandrig.analysis.multivariate.selection import Bands, Part, Region
+from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, Region
 from bandrig.analysis.multivariate.start import start_model
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
 
@@ -87,7 +87,7 @@ def train_classifier(
 ) -> Classifier:
     """The model that `classify` learns, without applying it. The arguments are the same."""
     with cubes_of(cube, executor, progress) as cubes:
-        part, progress = Part(region, mask), cubes.progress
+        part, progress = ChosenPixels(region, mask), cubes.progress
         start = start_model(cubes, "classify", bands, part, pretreat)
         given = cubes.paired(labels, "sets of labels")
         jobs = {name: partial(_examples, start, part, each, names) for name, each in given.items()}
@@ -107,7 +107,7 @@ def train_classifier(
 
 
 def _examples(
-    start: BandModel, part: Part, labels: Areas, names: Sequence[str], cube: Cube, progress: Progress
+    start: StoredModel, part: ChosenPixels, labels: Areas, names: Sequence[str], cube: Cube, progress: Progress
 ) -> tuple[list[_Examples], PixelSample]:
     from scipy import ndimage
 
@@ -166,7 +166,7 @@ def _folds(truth: Indices, regions: Indices) -> tuple[Indices, list[int]]:
 
 
 def _best_choice(
-    start: BandModel, free: bool, values: Floats, truth: Indices, folds: Indices, progress: Progress
+    start: StoredModel, free: bool, values: Floats, truth: Indices, folds: Indices, progress: Progress
 ) -> _Choice:
     """Of every pretreatment and model, each tried on every fold without having seen it."""
     pretreatments: Mapping[Pretreatment, float] = {start.pretreatment: 1.0}
@@ -199,7 +199,7 @@ def _enough(choice: _Choice, looks: int) -> bool:
     return choice.trial.loss < _NO_LOSS or (choice.looks < looks and choice.trial.error < _FAILING)
 
 
-def _fitted(start: BandModel, choice: _Choice, classes: dict[int, str], values: Floats, truth: Indices) -> Classifier:
+def _fitted(start: StoredModel, choice: _Choice, classes: dict[int, str], values: Floats, truth: Indices) -> Classifier:
     (found,) = fit_discriminants(start.pretreatment(values).T, truth, choice.looks, [choice.shrinkage])
     trial, count, length = choice.trial, len(classes), np.linalg.norm(values, axis=0)
     brightness = float(length.min()) / _BRIGHTNESS, float(length.max()) * _BRIGHTNESS

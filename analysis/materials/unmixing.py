@@ -23,9 +23,9 @@ from bandrig.analysis.multivariate.neighbours import band_noise
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.prediction import NOTABLE_SHARE
 from bandrig.analysis.multivariate.projection import Derived, merged_flags
-from bandrig.analysis.multivariate.selection import Bands, Part, Region, Selection, split_rows
+from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, Region, Selection, split_rows
 from bandrig.analysis.multivariate.start import start_model
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.provenance import Provenance
@@ -39,7 +39,7 @@ MISFIT_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MixtureModel(BandModel):
+class MixtureModel(StoredModel):
     """Endmembers, and how they mix.
 
     Attributes:
@@ -206,14 +206,14 @@ def unmix(  # type: ignore[misc]
     """
     expected = endmembers.shape[-1] if isinstance(endmembers, np.ndarray) else None
     with cubes_of(cube, executor, progress, expected) as cubes:
-        part = Part(region, mask)
+        part = ChosenPixels(region, mask)
         model = mixture_model(cubes, part, endmembers, count, mixing, sum_to_one, bands)
         return cubes.collected(cubes.map(partial(unmixed, model, part), model.signature))
 
 
 def mixture_model(
     cubes: Cubes,
-    part: Part,
+    part: ChosenPixels,
     endmembers: Known | None,
     count: int | None,
     mixing: Mixing,
@@ -253,11 +253,11 @@ def _require_count(count: int, least: int, bands: int, sum_to_one: bool) -> None
         )
 
 
-def _sample(bands: tuple[int, ...], part: Part, cube: Cube, progress: Progress) -> PixelSample:
+def _sample(bands: tuple[int, ...], part: ChosenPixels, cube: Cube, progress: Progress) -> PixelSample:
     return sample_of(part.of(cube, bands), sample_size(len(bands)), progress)
 
 
-def unmixed(model: MixtureModel, part: Part, cube: Cube, progress: Progress) -> Unmixing:
+def unmixed(model: MixtureModel, part: ChosenPixels, cube: Cube, progress: Progress) -> Unmixing:
     """`unmix` for one open cube."""
     warn_of_model(cube, model.provenance)
     selection, images = part.of(cube, model.bands), model.layer(cube).compute(None, progress, "Unmixing")

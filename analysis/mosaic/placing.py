@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.focus import sharpness
+from bandrig.analysis.frames.focus import sharpness
 from bandrig.analysis.mosaic.matching import Overlap, likely_overlaps, match, shared_parts, thumbnail, unfit_pixels
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.series.layers import Layers

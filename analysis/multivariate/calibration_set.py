@@ -23,8 +23,8 @@ from bandrig.analysis.multivariate.gathering import Gathered, PixelSample, gathe
 from bandrig.analysis.multivariate.lab_values import LabValue
 from bandrig.analysis.multivariate.moments import Floats, Moments, moments_of
 from bandrig.analysis.multivariate.planes import ImageLike, read_image
-from bandrig.analysis.multivariate.selection import Box, Part, PixelCounts, Selection
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.selection import Box, ChosenPixels, PixelCounts, Selection
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.targets import Kind, Target, kind_of
 from bandrig.analysis.progress import Progress
 
@@ -75,7 +75,7 @@ class CalibrationSet:
 
 
 def from_images(
-    cubes: Cubes, start: BandModel, part: Part, images: Mapping[str, ImageLike], kind: Kind | None, folds: int
+    cubes: Cubes, start: StoredModel, part: ChosenPixels, images: Mapping[str, ImageLike], kind: Kind | None, folds: int
 ) -> CalibrationSet:
     """The set of cubes that each have an image of y. Three cubes or more test each other, unless y is classes."""
     opened = {}
@@ -108,8 +108,8 @@ def from_images(
 
 
 def _of_image(
-    start: BandModel,
-    part: Part,
+    start: StoredModel,
+    part: ChosenPixels,
     image: ImageLike,
     kind: Kind,
     levels: tuple[float, ...],
@@ -152,7 +152,7 @@ def _of_image(
 
 
 def from_table(
-    cubes: Cubes, start: BandModel, part: Part, table: Mapping[str, LabValue | str], folds: int
+    cubes: Cubes, start: StoredModel, part: ChosenPixels, table: Mapping[str, LabValue | str], folds: int
 ) -> CalibrationSet:
     """The set of cubes that each have one lab value. Each is one row, its mean spectrum, however large it is."""
     values = {name: each for name, each in table.items() if isinstance(each, LabValue)}
@@ -178,7 +178,9 @@ def from_table(
     )
 
 
-def _of_sample(start: BandModel, part: Part, cube: Cube, progress: Progress) -> tuple[Floats, PixelCounts, PixelSample]:
+def _of_sample(
+    start: StoredModel, part: ChosenPixels, cube: Cube, progress: Progress
+) -> tuple[Floats, PixelCounts, PixelSample]:
     selection: Selection = part.of(cube, start.bands)
     found = gather(selection, progress=progress, pretreatment=start.pretreatment, sample=SAMPLE)
     require_fit(selection, found)

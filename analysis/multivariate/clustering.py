@@ -16,7 +16,7 @@ from bandrig.analysis.multivariate.pretreatment import Pretreatment, Treatment
 from bandrig.analysis.multivariate.projection import evaluate
 from bandrig.analysis.multivariate.recipe import PixelClass, Recipe
 from bandrig.analysis.multivariate.selection import PixelCounts
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 
 MAX_AUTOMATIC = 10
@@ -123,7 +123,7 @@ def _members(trials: Sequence[_Clusters]) -> NDArray[np.intp]:
 
 
 @one_blas_thread()
-def suggest_clusters(start: BandModel, sample: Floats, scale: bool) -> Suggestion:
+def suggest_clusters(start: StoredModel, sample: Floats, scale: bool) -> Suggestion:
     """Whether brightness tells the materials in a (band, pixel) sample apart, or only smears each of them out.
 
     Spectra are brought to unit length where that resolves more clusters, or gives clearly tighter ones.

@@ -19,9 +19,9 @@ from bandrig.analysis.multivariate.moments import Floats, Moments
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.pretreatment import Treatments
 from bandrig.analysis.multivariate.projection import Derived, Formula, after, linear
-from bandrig.analysis.multivariate.selection import Bands, Part, PixelCounts, Region
+from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, PixelCounts, Region
 from bandrig.analysis.multivariate.start import start_model
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.tables import Table
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
@@ -36,7 +36,7 @@ NULL_SHARE = 1e-14
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PcaModel(BandModel):
+class PcaModel(StoredModel):
     """What is needed to score a cube.
 
     Attributes:
@@ -181,7 +181,7 @@ def with_fixed_signs(vectors: Floats) -> Floats:
     return np.asarray(vectors * np.where(vectors[np.arange(len(vectors)), decider] < 0, -1, 1)[:, None])
 
 
-def fit_pca(start: BandModel, moments: Moments, pixels: PixelCounts, scaled: bool) -> Pca:
+def fit_pca(start: StoredModel, moments: Moments, pixels: PixelCounts, scaled: bool) -> Pca:
     """The model of some bands' moments, with every component."""
     std = moments.std
     scale = np.where(std > 0, std, 1) if scaled else np.ones(len(std))
@@ -200,7 +200,7 @@ def fit_pca(start: BandModel, moments: Moments, pixels: PixelCounts, scaled: boo
     )
 
 
-def warn_of_constant_bands(model: BandModel, moments: Moments) -> None:
+def warn_of_constant_bands(model: StoredModel, moments: Moments) -> None:
     """Name the bands that can add nothing to a model. A pretreatment may itself fix some, as a continuum's ends."""
     constant = [name for name, std in zip(model.band_names, moments.std, strict=False) if std == 0]
     if constant and not model.pretreatment:
@@ -231,7 +231,7 @@ def pca(
         progress: Told of each tile, or of each cube of a list.
     """
     with cubes_of(cube, executor, progress) as cubes:
-        part = Part(region, mask)
+        part = ChosenPixels(region, mask)
         start = start_model(cubes, "pca", bands, part, pretreat)
         if len(start.bands) < 2:
             raise InputError(
@@ -241,7 +241,7 @@ def pca(
         return pca_of(cubes, start, part, scale)
 
 
-def pca_of(cubes: Cubes, start: BandModel, part: Part, scale: bool) -> Pca:
+def pca_of(cubes: Cubes, start: StoredModel, part: ChosenPixels, scale: bool) -> Pca:
     """The components of some cubes, for an input that is settled."""
     found = cubes.map(partial(_gathered, start, part), start.signature)
     first, *others = found.values()
@@ -254,7 +254,7 @@ def pca_of(cubes: Cubes, start: BandModel, part: Part, scale: bool) -> Pca:
     return replace(model, failed=dict(cubes.failed))
 
 
-def _gathered(start: BandModel, part: Part, cube: Cube, progress: Progress) -> Gathered:
+def _gathered(start: StoredModel, part: ChosenPixels, cube: Cube, progress: Progress) -> Gathered:
     selection = part.of(cube, start.bands)
     found = gather(selection, progress=progress, pretreatment=start.pretreatment)
     require_fit(selection, found)

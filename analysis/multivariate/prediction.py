@@ -19,7 +19,7 @@ from bandrig.analysis.multivariate.domain import Domain, StoredDomain
 from bandrig.analysis.multivariate.lineage import warn_of_model
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.projection import Derived, after, evaluate, linear, merged_flags
-from bandrig.analysis.multivariate.stored import MODEL_FILE, BandModel, StoredBands, read_stored, write_stored
+from bandrig.analysis.multivariate.stored import MODEL_FILE, StoredBands, StoredModel, read_stored, write_stored
 from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.multivariate.targets import Kind
 from bandrig.analysis.progress import Progress, silent
@@ -33,7 +33,7 @@ _GLANCE_PIXELS = 800
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionModel(BandModel):
+class RegressionModel(StoredModel):
     """y = coefficients @ x + intercept, for the pretreated bands x.
 
     Attributes:

@@ -23,10 +23,10 @@ from bandrig.analysis.multivariate.moments import Floats, Moments
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.prediction import RegressionModel
 from bandrig.analysis.multivariate.pretreatment import Treatments
-from bandrig.analysis.multivariate.selection import Bands, Part, PixelCounts, Region
+from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, PixelCounts, Region
 from bandrig.analysis.multivariate.solvers import discriminant
 from bandrig.analysis.multivariate.start import start_model
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.tables import Table
 from bandrig.analysis.multivariate.targets import Kind
 from bandrig.analysis.multivariate.validation import Family, Method, Validation, about_mean_of, squared_errors
@@ -44,7 +44,7 @@ CHANCE = 12.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Regression(BandModel):
+class Regression(StoredModel):
     """Every model of one y. Nothing here reads the cube again, and each family is solved when first asked for.
 
     Attributes:
@@ -248,7 +248,7 @@ def regress(
     if not 2 <= folds <= MAX_FOLDS:
         raise InputError(f"Cross-validation takes 2 to {MAX_FOLDS} folds, not {folds}.")
     with cubes_of(cube, executor, progress) as cubes:
-        part = Part(region, mask)
+        part = ChosenPixels(region, mask)
         start = start_model(cubes, "regress", bands, part, pretreat)
         count = len(start.bands)
         if ranks is not None and not 1 <= ranks <= count:
@@ -269,7 +269,7 @@ def regress(
 
 
 def _calibration_set(
-    cubes: Cubes, start: BandModel, part: Part, y: Any, column: str | None, kind: Kind | None, folds: int
+    cubes: Cubes, start: StoredModel, part: ChosenPixels, y: Any, column: str | None, kind: Kind | None, folds: int
 ) -> CalibrationSet:
     if not is_table(y):
         if column is not None:

@@ -22,9 +22,9 @@ from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.pretreatment import Treatments
 from bandrig.analysis.multivariate.recipe import Recipe, load_recipe
-from bandrig.analysis.multivariate.selection import Bands, Part, PixelCounts, Region, Tile
+from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, PixelCounts, Region, Tile
 from bandrig.analysis.multivariate.start import start_model
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.progress import Progress, silent
 
@@ -78,14 +78,20 @@ def segment(  # type: ignore[misc]
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe() if recipe is None else load_recipe(recipe)
     with cubes_of(cube, executor, progress, len(recipe.model.signature.names) if recipe.model else None) as cubes:
-        part = Part(region, mask)
+        part = ChosenPixels(region, mask)
         whole, fitted = complete_recipe(cubes, recipe, part, classes, scale, pretreat, bands)
         assert whole.model is not None
         return cubes.collected(cubes.map(partial(replay, whole, part, fitted), whole.model.signature, "the recipe"))
 
 
 def complete_recipe(
-    cubes: Cubes, recipe: Recipe, part: Part, classes: int | None, scale: bool, pretreat: Treatments, bands: Bands
+    cubes: Cubes,
+    recipe: Recipe,
+    part: ChosenPixels,
+    classes: int | None,
+    scale: bool,
+    pretreat: Treatments,
+    bands: Bands,
 ) -> tuple[Recipe, PixelCounts | None]:
     """The recipe with a model and with classes, and the pixels behind its model if that had to be fitted."""
     if recipe.model and (scale or bands is not None or pretreat is not None):
@@ -109,12 +115,12 @@ def complete_recipe(
     return Recipe(model, recipe.classes) if sample is None else cluster(model, sample, classes, members), fitted
 
 
-def _sample(cubes: Cubes, model: BandModel, part: Part) -> Floats:
+def _sample(cubes: Cubes, model: StoredModel, part: ChosenPixels) -> Floats:
     samples = cubes.map(partial(_sample_of, model.bands, part), model.signature, "the recipe")
     return PixelSample.merged(list(samples.values())).values
 
 
-def _sample_of(bands: tuple[int, ...], part: Part, cube: Cube, progress: Progress) -> PixelSample:
+def _sample_of(bands: tuple[int, ...], part: ChosenPixels, cube: Cube, progress: Progress) -> PixelSample:
     sample = sample_of(part.of(cube, bands), SAMPLE, progress)
     if not sample.values.size:
         raise InputError(
@@ -124,7 +130,9 @@ def _sample_of(bands: tuple[int, ...], part: Part, cube: Cube, progress: Progres
     return sample
 
 
-def replay(recipe: Recipe, part: Part, fitted: PixelCounts | None, cube: Cube, progress: Progress) -> Segmentation:
+def replay(
+    recipe: Recipe, part: ChosenPixels, fitted: PixelCounts | None, cube: Cube, progress: Progress
+) -> Segmentation:
     """The classes that a recipe with a model gives one open cube."""
     model, selection = recipe.model, part.of(cube)
     assert model is not None

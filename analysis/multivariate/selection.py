@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable
+from bandrig.analysis.cube import TILE_VALUES, Cube, Sliceable, row_runs
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.planes import ImageLike, read_image
 from bandrig.analysis.signature import WAVELENGTH_TOLERANCE_NM
@@ -97,8 +97,7 @@ def read_tile(layer: Sliceable, bands: Sequence[int], box: Box) -> NDArray[Any]:
 def split_rows(box: Box, bands: int) -> Iterator[Box]:
     """Boxes of whole rows that cover `box`, each small enough to hold in memory."""
     rows, columns = box
-    step = max(1, TILE_VALUES // (bands * (columns.stop - columns.start)))
-    return ((slice(top, min(top + step, rows.stop)), columns) for top in range(rows.start, rows.stop, step))
+    return ((run, columns) for run in row_runs(rows, TILE_VALUES // (bands * (columns.stop - columns.start))))
 
 
 def area(box: Box) -> int:
@@ -209,7 +208,7 @@ class Selection:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class ChosenPixels:
     """A region and a mask as the user gave them, to be checked against each cube in turn."""
 
     region: Region = None

@@ -33,7 +33,7 @@ _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BandModel(Tabled):
+class StoredModel(Tabled):
     """What every model knows of its input.
 
     Attributes:
@@ -73,7 +73,7 @@ class _Version(Strict):
 
 
 class StoredBands(Strict):
-    """A `BandModel` in a file, where bands are numbered from 1."""
+    """A `StoredModel` in a file, where bands are numbered from 1."""
 
     signature: Signature
     bands: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
@@ -89,10 +89,12 @@ class StoredBands(Strict):
 
     @property
     def input(self) -> dict[str, Any]:
-        """The keywords of a `BandModel`."""
+        """The keywords of a `StoredModel`."""
         bands = tuple(number - 1 for number in self.bands)
         pretreatment, past = Pretreatment.of(self.pretreatment, self.signature, bands), self.provenance
-        return BandModel(self.signature, bands, pretreatment=pretreatment, provenance=Provenance.from_dict(past)).input
+        return StoredModel(
+            self.signature, bands, pretreatment=pretreatment, provenance=Provenance.from_dict(past)
+        ).input
 
     def require_one_per_band(self, *lists: Sized) -> None:
         """For validators: refuse a list of another length."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.components import Pca, fit_pca
 from bandrig.analysis.multivariate.moments import Floats
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 
 MAX_EXHAUSTIVE = 200_000
@@ -104,7 +104,7 @@ def _reduction(full: Pca, places: list[int], exhaustive: bool) -> Reduction:
     if not moments.std.any():
         raise InputError("Every band of the subset is constant, so there is nothing to model. Choose others.")
     bands = tuple(full.bands[place] for place in places)
-    model = fit_pca(BandModel(full.signature, bands, provenance=full.provenance), moments, full.pixels, full.scaled)
+    model = fit_pca(StoredModel(full.signature, bands, provenance=full.provenance), moments, full.pixels, full.scaled)
     retained = _recovered(covariance, covariance @ covariance, np.array([places]))[0]
     shared = full.loadings @ covariance[:, places] @ model.loadings.T * full.total_variance
     spread = np.sqrt(np.outer(full.variance, model.variance))

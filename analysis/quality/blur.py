@@ -136,7 +136,7 @@ def _cells_of(
     )
 
     def cut(image: NDArray[Any]) -> NDArray[Any]:
-        return sliding_window_view(image, _WINDOW.shape)[np.ix_(rows, columns)].reshape(-1, *_WINDOW.shape)
+        return np.reshape(sliding_window_view(image, _WINDOW.shape)[np.ix_(rows, columns)], (-1, *_WINDOW.shape))
 
     parts = cut(values) / np.float32(unit)
     sound = np.isfinite(parts).all(axis=(1, 2)) & ~(cut(unfit) & unfit_bits).any(axis=(1, 2))

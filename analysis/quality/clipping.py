@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.averaging import Average
-from bandrig.analysis.sampling import sample
+from bandrig.analysis.frames.averaging import Average
+from bandrig.analysis.frames.sampling import sample
 
 LEAST_TOP_SHARE = 0.4
 PILED_UP, LEAST_PILED = 5.0, 12

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.polynomial.legendre import leggrid2d, legvander2d
 from numpy.typing import NDArray
 
+from bandrig.analysis.frames.sampling import cells
 from bandrig.analysis.quality.regions import Regions, by_region
-from bandrig.analysis.sampling import cells
 
 Image = NDArray[np.float32]
 Array = NDArray[np.float64]
@@ -27,17 +27,17 @@ DARKEST = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class TileMarks:
     """The mean square, as a share of the white, of what does not belong in a flat field."""
 
     smudges: Regions
     grain: Regions
 
     @staticmethod
-    def none() -> "Marks":
+    def none() -> "TileMarks":
         """Those of a perfect tile."""
         nothing = by_region(np.zeros((1, 1)))
-        return Marks(nothing, nothing)
+        return TileMarks(nothing, nothing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +50,8 @@ class WhitePair:
         weights: A coarse map of the second's share in the mended white. None if mending is not worth while.
     """
 
-    marks: Marks
-    mended: Marks
+    marks: TileMarks
+    mended: TileMarks
     stripes: float = 0.0
     weights: Array | None = None
 
@@ -71,11 +71,11 @@ def compare_whites(first: Image, second: Image, noise_variance: float, positions
     """
     lit = _lit(first) & _lit(second)
     if min(first.shape) < LEAST_SIDE or lit.mean() < 0.25:
-        return WhitePair(Marks.none(), Marks.none())
+        return WhitePair(TileMarks.none(), TileMarks.none())
     ratio = np.log(np.where(lit, second, 1) / np.where(lit, first, 1))
     ratio = np.where(lit, ratio - np.median(ratio[lit][::7]), 0)
     if ratio[lit].var() - noise_variance < NEGLIGIBLE**2:
-        return WhitePair(Marks.none(), Marks.none())
+        return WhitePair(TileMarks.none(), TileMarks.none())
     stripes = _stripes(ratio)
     if stripes > NEGLIGIBLE / 2:
         ratio = (ratio - np.median(ratio, axis=1, keepdims=True)) * lit
@@ -89,31 +89,31 @@ def compare_whites(first: Image, second: Image, noise_variance: float, positions
     grain = max(both - 1.1 * noise_variance, 0) / (1 + positions)
     # Nothing says which of the two had the object's shading.
     of_shading = by_region(np.square(shading - shading.mean()) / 2)
-    marks = Marks(of_shading + by_region(np.square(np.expm1(coarse)) * in_first), by_region(np.full((1, 1), grain)))
+    marks = TileMarks(of_shading + by_region(np.square(np.expm1(coarse)) * in_first), by_region(np.full((1, 1), grain)))
     if (marks.smudges - of_shading).max() + grain < WORTH_MENDING**2:
         return WhitePair(marks, marks, stripes)
     share = grain / both
     weights = np.where(clean, share, np.where(in_first & in_second, coarse > 0, in_first))
     left = grain * (1 - weights) ** 2 + (both - grain) * weights**2
-    return WhitePair(marks, Marks(of_shading, by_region(left)), stripes, weights)
+    return WhitePair(marks, TileMarks(of_shading, by_region(left)), stripes, weights)
 
 
-def marks_in_object(white: Image, reflectance: Image, noise_variance: float) -> Marks:
+def marks_in_object(white: Image, reflectance: Image, noise_variance: float) -> TileMarks:
     """From samples of a white less its dark, and of the object that it corrected, with NaN at flagged pixels."""
     lit = _lit(white)
     if min(white.shape) < LEAST_SIDE or lit.mean() < 0.25:
-        return Marks.none()
+        return TileMarks.none()
     level = np.log(np.where(lit, white, 1))
     pattern = (level - _smooth(level, lit, 4)) * lit
     if by_region(np.square(pattern)).max() - noise_variance < NEGLIGIBLE**2:
-        return Marks.none()
+        return TileMarks.none()
     seen = np.log(np.where(lit & (reflectance > DARKEST), reflectance, np.nan))
     parts, step = cells(pattern, CELL), max(pattern.size // 8192, 1)
     coarse = parts.mean(axis=2)
     grain = _share_reversed(pattern[::step], seen[::step]) * float(parts.var(axis=2, ddof=1).mean()) - noise_variance
     blotches = np.square(np.expm1(-coarse)) - parts.var(axis=2, ddof=1).mean() / CELL**2
     smudges = _share_reversed(coarse, cells(seen, CELL).mean(axis=2)) * np.maximum(by_region(blotches), 0)
-    return Marks(smudges, by_region(np.full((1, 1), max(grain, 0))))
+    return TileMarks(smudges, by_region(np.full((1, 1), max(grain, 0))))
 
 
 def _share_reversed(pattern: NDArray[Any], seen: NDArray[Any]) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.sampling import sample, thumbnail
+from bandrig.analysis.frames.sampling import sample, thumbnail
 
 Image = NDArray[np.float32]
 

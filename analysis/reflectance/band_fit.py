@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube
-from bandrig.analysis.reflectance.lighting import SURFACES, Lighting, surface_terms
+from bandrig.analysis.reflectance.lighting import SURFACES, ChartLighting, surface_terms
 from bandrig.analysis.reflectance.readings import BandModel, BandNoise
-from bandrig.analysis.spectra import gaussian, interpolation_matrix
+from bandrig.analysis.spectral.spectra import gaussian, interpolation_matrix
 
 LEAST_PATCHES_FOR_CURVES = 10
 """Fewer cannot show that a band has quite another curve than its own."""
@@ -106,7 +106,7 @@ class BandFit:
     """
 
     model: BandModel
-    lighting: Lighting | None
+    lighting: ChartLighting | None
     values: NDArray[np.float64]
     covariance: NDArray[np.float64]
     modes: NDArray[np.float64]
@@ -214,7 +214,7 @@ class BandFitter:
         gain = np.maximum(values[:, [GAIN, LEAK]].sum(axis=1), 1e-3)
         weights = np.einsum("bm,bmw->bw", values[:, :BLACK], modes) * unit[:, None]
         black, dark = (values[:, BLACK] + values[:, DARK]) * unit, values[:, DARK] * unit
-        lighting = Lighting(box, values[:, len(_SPREADS) :], dark) if terms else None
+        lighting = ChartLighting(box, values[:, len(_SPREADS) :], dark) if terms else None
         toe = np.maximum(_LEVEL_TOE * gain * unit - black, 0)
         misfit = np.square(scatter / gain / (1 + _LEVEL_TOE)) * np.array([toe**2, 2 * toe, np.ones_like(toe)])
         model = BandModel(weights, black, BandNoise(misfit))

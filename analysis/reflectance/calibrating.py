@@ -13,7 +13,6 @@ from bandrig.analysis.formats.cubes import CubeLike
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate.selection import Bands
 from bandrig.analysis.multivariate.tiles import one_blas_thread
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.band_fit import LEAST_PATCHES_FOR_CURVES
 from bandrig.analysis.reflectance.calibration import Calibration
@@ -21,20 +20,21 @@ from bandrig.analysis.reflectance.captures import ChartCaptures, opened
 from bandrig.analysis.reflectance.chart_fit import ChartFit
 from bandrig.analysis.reflectance.charts import Chart
 from bandrig.analysis.reflectance.departures import MOST_TILT_DEG, Drift, shift_share
-from bandrig.analysis.reflectance.diagnosis import Diagnosis, Geometry
+from bandrig.analysis.reflectance.diagnosis import ChartDiagnosis, Geometry
 from bandrig.analysis.reflectance.estimators import EstimatorName, names_for
 from bandrig.analysis.reflectance.library import Sets, output_grid, pool, supporting_library, thinned
-from bandrig.analysis.reflectance.lighting import Lighting
+from bandrig.analysis.reflectance.lighting import ChartLighting
 from bandrig.analysis.reflectance.methods import Methods, evenly_lit
 from bandrig.analysis.reflectance.mixture import Mixture
 from bandrig.analysis.reflectance.readings import BandModel, Samples, simulate, warn_of_leaks, with_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.scene import Obliquity
 from bandrig.analysis.reflectance.uncertainty import Landmarks
-from bandrig.analysis.reflectance.validation import Errors, Validation
+from bandrig.analysis.reflectance.validation import ChartValidation, Errors
 from bandrig.analysis.reflectance.verification import Verification, verify_on_chart
 from bandrig.analysis.signature import Signature
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.optics import Optics
+from bandrig.analysis.spectral.spectra import Spectra
 
 log = logging.getLogger(__name__)
 
@@ -61,11 +61,11 @@ class Calibrated:
     """
 
     calibration: Calibration
-    validation: Validation
+    validation: ChartValidation
     samples: Samples
     chart: Chart | None
-    uneven_light: Lighting | None
-    diagnosis: Diagnosis
+    uneven_light: ChartLighting | None
+    diagnosis: ChartDiagnosis
     drift_errors: dict[str, Errors]
     verification: Verification | None
     warnings: tuple[str, ...]
@@ -148,7 +148,7 @@ def fit_calibration(
             samples, spectra, model, supporting_library(library, spectra, estimated_nm, second), estimator
         )
         flare, obliquity = given.trap, Obliquity.of(oblique, model, spectra) if oblique else None
-        diagnosis = Diagnosis().with_corrections(flare, True, obliquity)
+        diagnosis = ChartDiagnosis().with_corrections(flare, True, obliquity)
         uneven_light, warnings, tested = None, [], with_leaks(samples, optics, spectra.range_nm)
 
     validation = methods.validate(tested, progress)
@@ -190,7 +190,7 @@ def _checked(geometry: str, has_chart: bool, field_angle_deg: float | None) -> f
     return None if field_angle_deg is None else shift_share(field_angle_deg)
 
 
-def _calibration(signature: Signature, methods: Methods, validation: Validation) -> Calibration:
+def _calibration(signature: Signature, methods: Methods, validation: ChartValidation) -> Calibration:
     """The chosen method with its uncertainty."""
     (chosen, lighting), figures, samples = validation.method, validation.errors.summary(), methods.samples
     landmarks, others = None, list[Mixture]()
@@ -217,7 +217,9 @@ def _drift_errors(
     }
 
 
-def _cautions(methods: Methods, validation: Validation, light: Lighting | None, names: Sequence[str]) -> list[str]:
+def _cautions(
+    methods: Methods, validation: ChartValidation, light: ChartLighting | None, names: Sequence[str]
+) -> list[str]:
     samples, cautions = methods.samples, []
     patches, bands = samples.readings.shape
     helped = isinstance(validation.method.estimator, Mixture) and validation.method.estimator.with_library

@@ -9,7 +9,6 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bandrig.analysis.colorimetry import Colorimeter, srgb_of
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.checksums import GROUP as CHECKSUMS
@@ -18,7 +17,7 @@ from bandrig.analysis.formats.output import PathLike, new_file
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.reflectance.estimators import Estimator, Kernel
-from bandrig.analysis.reflectance.lighting import Lighting
+from bandrig.analysis.reflectance.lighting import ChartLighting
 from bandrig.analysis.reflectance.mixture import TILE_PIXELS as TILE_PIXELS
 from bandrig.analysis.reflectance.mixture import Doubt, Mixture
 from bandrig.analysis.reflectance.readings import BandNoise
@@ -26,6 +25,7 @@ from bandrig.analysis.reflectance.scene import Flare, Obliquity, finite_mean, sa
 from bandrig.analysis.reflectance.space import Space
 from bandrig.analysis.reflectance.uncertainty import Landmarks
 from bandrig.analysis.signature import Signature
+from bandrig.analysis.spectral.colorimetry import Colorimeter, srgb_of
 
 FORMAT_VERSION = 2
 INTERVAL_SIGMAS = 1.96
@@ -88,7 +88,7 @@ class Calibration:
     rms_percent: float
     delta_e00: float
     weights: NDArray[np.float64] | None = None
-    lighting: Lighting | None = None
+    lighting: ChartLighting | None = None
     frame: NDArray[np.int64] | None = None
     under_d65: NDArray[np.float64] | None = None
     bands: NDArray[np.intp] | None = None
@@ -267,7 +267,7 @@ _PARTS = {
     "space": Space,
     "landmarks": Landmarks,
     "noise": BandNoise,
-    "lighting": Lighting,
+    "lighting": ChartLighting,
     "doubt": Doubt,
     "flare": Flare,
     "obliquity": Obliquity,

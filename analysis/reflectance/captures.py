@@ -23,7 +23,7 @@ from bandrig.analysis.reflectance.layouts import possible_layouts
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.scene import Flare, scene_light
 from bandrig.analysis.signature import Signature
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.reflectance.band_fit import LEAST_PATCHES_FOR_CURVES, BandFit, BandFitter
 from bandrig.analysis.reflectance.captures import ChartCaptures
 from bandrig.analysis.reflectance.diagnosis import (
-    Diagnosis,
+    ChartDiagnosis,
     Geometry,
     black_level,
     diagnose,
@@ -19,7 +19,7 @@ from bandrig.analysis.reflectance.diagnosis import (
 )
 from bandrig.analysis.reflectance.readings import Samples
 from bandrig.analysis.reflectance.scene import Flare, Obliquity
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class ChartFit:
     fit: BandFit
     flare: Flare | None = None
     obliquity: Obliquity | None = None
-    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    diagnosis: ChartDiagnosis = field(default_factory=ChartDiagnosis)
 
     @classmethod
     def of(

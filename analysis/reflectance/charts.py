@@ -27,7 +27,7 @@ from bandrig.analysis.reflectance.patches import (
 )
 from bandrig.analysis.reflectance.readings import Samples
 from bandrig.analysis.reflectance.validation import LEAST_SAMPLES
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 log = logging.getLogger(__name__)
 

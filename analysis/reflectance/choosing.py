@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.selection import Bands, band_indices
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.reflectance.library import STEP_NM
 from bandrig.analysis.reflectance.readings import leak_shares
+from bandrig.analysis.spectral.optics import Optics
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.builtin import HALOGEN_K, PLANCK_NM_K
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.optics import Optics
-from bandrig.analysis.spectra import interpolation_matrix
+from bandrig.analysis.spectral.builtin import HALOGEN_K, PLANCK_NM_K
+from bandrig.analysis.spectral.optics import Optics
+from bandrig.analysis.spectral.spectra import interpolation_matrix
 
 FILTER_INDEX = 2.0
 """The effective refractive index of a usual interference filter."""

@@ -7,8 +7,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.builtin import PLANCK_NM_K
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.reflectance.band_fit import (
     BLACK,
     DARK,
@@ -20,6 +18,8 @@ from bandrig.analysis.reflectance.band_fit import (
 )
 from bandrig.analysis.reflectance.departures import moved_weights, tilt_deg
 from bandrig.analysis.reflectance.scene import MOST_FLARE, Flare, Obliquity, off_axis
+from bandrig.analysis.spectral.builtin import PLANCK_NM_K
+from bandrig.analysis.spectral.optics import Optics
 
 Geometry = Literal["auto", "45/0", "sphere"]
 
@@ -40,7 +40,7 @@ _MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class ChartDiagnosis:
     """What departs from the rig file or from the reference. Each is taken out of the spectra.
 
     Attributes:
@@ -77,7 +77,7 @@ class Diagnosis:
     black: float = 0.0
     gain: float | None = None
 
-    def with_corrections(self, flare: Flare | None, trapped: bool, obliquity: Obliquity | None) -> "Diagnosis":
+    def with_corrections(self, flare: Flare | None, trapped: bool, obliquity: Obliquity | None) -> "ChartDiagnosis":
         """With the sizes of these."""
         found = replace(self, field_angle_deg=tilt_deg(obliquity.share)) if obliquity else self
         if flare is None:
@@ -210,10 +210,10 @@ def oblique_share(fitter: BandFitter, terms: int, frame: NDArray[Any]) -> float:
 
 def diagnose(
     fitter: BandFitter, fit: BandFit, names: Sequence[str], optics: Optics | None, reflectance: bool
-) -> Diagnosis:
+) -> ChartDiagnosis:
     """What is left to say of the bands once gloss and flare are out. `reflectance` is whether the cube holds that."""
     if len(fitter.readings) < LEAST_PATCHES_FOR_CURVES:
-        return Diagnosis()
+        return ChartDiagnosis()
 
     def by_band(values: NDArray[Any], chosen: NDArray[np.bool_]) -> dict[str, Any]:
         return {names[band]: values[band].item() for band in np.flatnonzero(chosen).tolist()}
@@ -229,7 +229,7 @@ def diagnose(
     swapped = far & far[owner] & (owner != np.arange(len(names))) & (apart_nm.min(axis=1) < OTHER_FILTER_NM)
     leaking = fitter.curves.known & (fit.values[:, LEAK] > np.maximum(NOTABLE_LEAK, SIGMAS * fit.error(LEAK)))
     black, gain = black_level(fit), float(np.median(fit.model.gain))
-    found = Diagnosis(
+    found = ChartDiagnosis(
         swapped=by_band(np.array(names)[owner], swapped),
         misplaced_nm=by_band(centre_nm, far & ~swapped),
         leaks=by_band(fit.values[:, LEAK], leaking & ~far),
@@ -239,7 +239,7 @@ def diagnose(
     )
     if len(found.scatter) > len(names) / 2:
         # Whatever makes the patches scatter so would also pass for each of the lesser faults.
-        return Diagnosis(swapped=found.swapped, misplaced_nm=found.misplaced_nm, scatter=found.scatter)
+        return ChartDiagnosis(swapped=found.swapped, misplaced_nm=found.misplaced_nm, scatter=found.scatter)
     if not fitter.curves.placed:
         return found
     shift_nm, error_nm = centre_nm - listed_nm, np.where(far, np.inf, error_nm)

@@ -9,11 +9,11 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from bandrig.analysis.builtin import CHART_GRIDS
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.settings import Strict, read_yaml, validate
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.builtin import CHART_GRIDS
+from bandrig.analysis.spectral.spectra import Spectra
 
 Layout = NDArray[np.intp]
 """(row, column), the index of each cell's spectrum, or -1 for an empty cell."""

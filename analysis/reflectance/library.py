@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.builtin import GENERAL_LIBRARY
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.spectra import Spectra, interpolation_matrix
+from bandrig.analysis.spectral.builtin import GENERAL_LIBRARY
+from bandrig.analysis.spectral.spectra import Spectra, interpolation_matrix
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ def surface_terms(positions: NDArray[Any], box: NDArray[np.float64], count: int)
 
 
 @dataclass(frozen=True, eq=False)
-class Lighting:
+class ChartLighting:
     """reading = light × the reading under the light at the chart's middle + offset.
 
     Attributes:

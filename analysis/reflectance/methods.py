@@ -10,11 +10,11 @@ from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.band_fit import BandFitter
 from bandrig.analysis.reflectance.blends import Blends
 from bandrig.analysis.reflectance.estimators import Estimator, fit_estimators, names_for
-from bandrig.analysis.reflectance.lighting import Lighting
+from bandrig.analysis.reflectance.lighting import ChartLighting
 from bandrig.analysis.reflectance.mixture import Mixture, fit_mixture
 from bandrig.analysis.reflectance.readings import BandModel, BandNoise, Samples
-from bandrig.analysis.reflectance.validation import LEAST_SAMPLES, Method, Validation, cross_validate, twin_groups
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.reflectance.validation import LEAST_SAMPLES, ChartValidation, Method, cross_validate, twin_groups
+from bandrig.analysis.spectral.spectra import Spectra
 
 NOISE_LEVELS = (0.0003, 0.02)
 """The range of `BandNoise.level` over which a calibration keeps a mixture ready."""
@@ -50,7 +50,7 @@ class Methods:
         """Of the samples and the library."""
         return Blends.of(self.reference.wavelength_nm, self.reference.values, self.library)
 
-    def validate(self, tested: Samples | None = None, progress: Progress = silent) -> Validation:
+    def validate(self, tested: Samples | None = None, progress: Progress = silent) -> ChartValidation:
         """Choose a method. `tested` gives the samples' readings when they are left out, if those differ."""
         return cross_validate(self.fit, self.samples if tested is None else tested, self.seed, progress)
 
@@ -84,7 +84,7 @@ class Methods:
             methods += [Method(estimator, lighting) for estimator in estimators]
         return methods
 
-    def mixtures(self, validation: Validation) -> tuple[Mixture, ...]:
+    def mixtures(self, validation: ChartValidation) -> tuple[Mixture, ...]:
         """The chosen mixture with its uncertainty: first for the samples' own noise, then for less and for more."""
         lighting, noise = validation.method.lighting, self.samples.noise
         bands = self._bands(np.arange(len(self.samples)), self.light_terms if lighting else 0)[0]
@@ -105,7 +105,7 @@ class Methods:
     def _kept(self) -> NDArray[np.bool_]:
         return np.isin(self.reference.wavelength_nm, self.samples.spectra.wavelength_nm)
 
-    def _bands(self, indices: NDArray[np.intp], terms: int) -> tuple[BandModel, Lighting | None]:
+    def _bands(self, indices: NDArray[np.intp], terms: int) -> tuple[BandModel, ChartLighting | None]:
         if isinstance(self.bands, BandModel):
             return self.bands, None
         fit = self.bands.fit(indices, terms)
@@ -119,7 +119,7 @@ class Methods:
         return Samples(spectra, known @ bands.weights.T + bands.black, noise, black=bands.black)
 
 
-def evenly_lit(samples: Samples, lighting: Lighting | None) -> Samples:
+def evenly_lit(samples: Samples, lighting: ChartLighting | None) -> Samples:
     """The samples as they would read at the middle of the chart."""
     if lighting is None or samples.positions is None:
         return samples

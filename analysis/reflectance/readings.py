@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.noise import WHITE_SHARE, Noise
-from bandrig.analysis.optics import MATERIAL_SHARE, Optics
+from bandrig.analysis.frames.noise import WHITE_SHARE, Noise
 from bandrig.analysis.reflectance.library import STEP_NM, on_grid
-from bandrig.analysis.spectra import Spectra, interpolation_matrix
+from bandrig.analysis.spectral.optics import MATERIAL_SHARE, Optics
+from bandrig.analysis.spectral.spectra import Spectra, interpolation_matrix
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageCms
 
-from bandrig.analysis.colorimetry import delta_e00, lab_of, spans_visible
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.checksums import Sums, row_checksums, seal
@@ -26,6 +25,7 @@ from bandrig.analysis.reflectance.calibration import Calibration, load_calibrati
 from bandrig.analysis.reflectance.denoising import USUAL_FACTOR, shown_noise
 from bandrig.analysis.reflectance.scene import sampled_rows
 from bandrig.analysis.reflectance.strips import Strip, Stripper, Tally
+from bandrig.analysis.spectral.colorimetry import delta_e00, lab_of, spans_visible
 
 log = logging.getLogger(__name__)
 

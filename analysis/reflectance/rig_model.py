@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.reflectance.readings import BandNoise
 from bandrig.analysis.signature import Signature
+from bandrig.analysis.spectral.optics import Optics
 
 
 def metered_exposure_ms(optics: Optics) -> NDArray[np.float64]:

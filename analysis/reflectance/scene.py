@@ -10,7 +10,7 @@ from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.reflectance.blends import Blends
 from bandrig.analysis.reflectance.readings import BandModel, solve_normal
-from bandrig.analysis.spectra import Spectra, interpolation_matrix
+from bandrig.analysis.spectral.spectra import Spectra, interpolation_matrix
 
 MOST_FLARE = 0.08
 """A black that reads a larger share of its scene's mean is lit by something else than a lens's flare."""

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import lab_of, srgb_of
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.checksums import Sums, row_checksums
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.reflectance.calibration import Calibration
 from bandrig.analysis.reflectance.denoising import MARGIN_PX, denoised
+from bandrig.analysis.spectral.colorimetry import lab_of, srgb_of
 
 _STRIP_PIXELS, _STRIP_VALUES = 1 << 18, 12_000_000
 """Each strip costs some milliseconds besides its pixels. The values are about all that one holds at a time."""

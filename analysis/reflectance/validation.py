@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00, spans_visible
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.estimators import PAPER_COPIES, Estimator
 from bandrig.analysis.reflectance.library import first_twin
-from bandrig.analysis.reflectance.lighting import Lighting
+from bandrig.analysis.reflectance.lighting import ChartLighting
 from bandrig.analysis.reflectance.mixture import Mixture
 from bandrig.analysis.reflectance.readings import Samples
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00, spans_visible
+from bandrig.analysis.spectral.spectra import Spectra
 
 LEAST_SAMPLES = 4
 FOLDS = 10
@@ -67,7 +67,7 @@ class Method(NamedTuple):
     """A fitted estimator, and the correction of the light that goes before it."""
 
     estimator: Estimator | Mixture
-    lighting: Lighting | None = None
+    lighting: ChartLighting | None = None
 
     @property
     def label(self) -> str:
@@ -77,7 +77,7 @@ class Method(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class ChartValidation:
     """The chosen method, fitted to all samples, and how the choosing and fitting do on samples left out of both.
 
     Attributes:
@@ -127,7 +127,7 @@ def cross_validate(
     samples: Samples,
     seed: int = 0,
     progress: Progress = silent,
-) -> Validation:
+) -> ChartValidation:
     """Choose among the methods that `fit` makes from the samples at the positions that it is given."""
     folds = folds_of(samples.spectra)
     count = int(folds.max()) + 1
@@ -145,7 +145,7 @@ def cross_validate(
     # The least of many scores flatters, so each fold is scored by the method that the other folds would choose.
     picks = np.array([_best(methods, figures[:, :, folds != fold]) for fold in range(count)])[folds]
     everyone = np.arange(len(samples))
-    return Validation(
+    return ChartValidation(
         methods[_best(methods, figures)],
         Errors(*figures[:, picks, everyone]),
         estimates[picks, everyone],

@@ -15,7 +15,7 @@ from bandrig.analysis.reflectance.charts import Chart, read_chart
 from bandrig.analysis.reflectance.layouts import possible_layouts
 from bandrig.analysis.reflectance.library import overlap
 from bandrig.analysis.reflectance.validation import Errors
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 LEAST_WITHIN_INTERVAL = 0.85
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from bandrig.analysis.registration.pyramid import Level
+from bandrig.analysis.registration.pyramid import PyramidLevel
 
 SIDE_PX = 8
 SMOOTHING_PX = 0.95
@@ -31,7 +31,7 @@ def _edge_strength(image: NDArray[np.float32], axis: int) -> NDArray[np.float32]
     return np.asarray(np.fmax(steps + np.roll(steps, -1, axis), 0))
 
 
-def choose_cells(guide: Level, shift_px: NDArray[np.float64]) -> NDArray[np.float64]:
+def choose_cells(guide: PyramidLevel, shift_px: NDArray[np.float64]) -> NDArray[np.float64]:
     """The (cell, 2) centres in a level, from that level binned by `GUIDE_STEP`: strong edges, spread widely.
 
     An edge must be in both bands, which lie about `shift_px` apart. Ink that fades in one is of no use.
@@ -110,7 +110,7 @@ def _spike(pixels: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CellTerms:
     """Least-squares terms of the cells that match, for three unknowns: rows, columns and the variance of the blur.
 
     Attributes:
@@ -144,8 +144,13 @@ class Evidence:
 
 
 def compare(
-    level: Level, centres: NDArray[np.float64], moved: NDArray[np.float64], scale: float, blur: float, screen: bool
-) -> Evidence:
+    level: PyramidLevel,
+    centres: NDArray[np.float64],
+    moved: NDArray[np.float64],
+    scale: float,
+    blur: float,
+    screen: bool,
+) -> CellTerms:
     """Compare the reference at `centres` with the band at `moved`, after adding variance `blur` to the sharper one.
 
     With `screen`, cells that owe their contrast to a hot pixel are dropped: it stays put when the scene moves.
@@ -182,4 +187,4 @@ def compare(
     down, right = square[:, 2:, 1:-1] - square[:, :-2, 1:-1], square[:, 1:-1, 2:] - square[:, 1:-1, :-2]
     facing = np.column_stack([down.sum(axis=(1, 2)), right.sum(axis=(1, 2))]).astype(np.float64)
     facing /= np.hypot(down, right).sum(axis=(1, 2))[:, None]
-    return Evidence(np.flatnonzero(good), misfit[:, 0], pull, stiffness, noise_pull, facing, gain[good, 4] < 0)
+    return CellTerms(np.flatnonzero(good), misfit[:, 0], pull, stiffness, noise_pull, facing, gain[good, 4] < 0)

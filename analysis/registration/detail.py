@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.frames.sampling import SIDE
 from bandrig.analysis.registration.alignment import Alignment, Array, frame_points
-from bandrig.analysis.sampling import SIDE
 
 REGIONS = 8
 FAINTEST_SHARE = 0.003

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.registration.alignment import TERMS, Array, half_diagonal_px, patterns
-from bandrig.analysis.registration.cells import SIDE_PX, Evidence
+from bandrig.analysis.registration.cells import SIDE_PX, CellTerms
 from bandrig.analysis.registration.detail import Detail
 
 BLUR, UNKNOWNS = TERMS, TERMS + 1
@@ -49,7 +49,7 @@ class Equations:
     cells of two materials decide it, and cells of three, glare and noise hardly count.
     """
 
-    def __init__(self, evidence: Evidence, design: Array, centres: Array, misfit: Array | None = None) -> None:
+    def __init__(self, evidence: CellTerms, design: Array, centres: Array, misfit: Array | None = None) -> None:
         """The weights follow the cells' present misfit, unless another is given."""
         self.evidence, self.design, self.centres = evidence, design, centres
         self.sharpness = np.maximum(evidence.stiffness[:, 0, 0] + evidence.stiffness[:, 1, 1], 0)

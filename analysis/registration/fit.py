@@ -17,7 +17,7 @@ from bandrig.analysis.registration.alignment import (
 from bandrig.analysis.registration.cells import SIDE_PX, compare
 from bandrig.analysis.registration.detail import Detail
 from bandrig.analysis.registration.equations import BLUR, UNKNOWNS, Equations, Solution, design_at, longest, views_of
-from bandrig.analysis.registration.pyramid import Level
+from bandrig.analysis.registration.pyramid import PyramidLevel
 from bandrig.analysis.registration.terms import FLOOR_PX, FURTHER, LENS_CAUTION, PLAIN, better_terms, widened
 
 HINTED = 0.55
@@ -54,7 +54,7 @@ class Fit:
     equations: Equations
     solution: Solution
     unsettled_px: float
-    level: Level
+    level: PyramidLevel
     shape: tuple[int, ...]
     cells: int
 
@@ -126,7 +126,7 @@ class Fit:
         return float((bound + np.mean(phase * (1 - phase))) * self.level.factor**2 + 0.1 * abs(self.values[BLUR]))
 
 
-def refine(level: Level, centres: Array, start: Array, shape: tuple[int, ...], widening: bool) -> Fit | None:
+def refine(level: PyramidLevel, centres: Array, start: Array, shape: tuple[int, ...], widening: bool) -> Fit | None:
     """Improve the unknowns on these cells of a level, by Gauss-Newton steps. None where the cells cannot fix them.
 
     The further terms that `start` has are fitted too. With `widening`, the cells decide which of them there are.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.registration.alignment import Array
-from bandrig.analysis.registration.pyramid import Level
+from bandrig.analysis.registration.pyramid import PyramidLevel
 
 REACH = 0.55
 """The share of the frame that is searched each way."""
@@ -45,7 +45,7 @@ def _edges(image: NDArray[np.float32], valid: NDArray[np.bool_] | None) -> NDArr
     return np.asarray(field - field.mean(), np.complex64)
 
 
-def find_matches(level: Level, expected_px: Array) -> list[Match]:
+def find_matches(level: PyramidLevel, expected_px: Array) -> list[Match]:
     """The shift at which the edges coincide best, then its rivals. There is none where chance does as well."""
     first, second = (_edges(image, level.valid) for image in (level.reference, level.band))
     reach = [int(size * REACH) for size in first.shape]
@@ -78,7 +78,7 @@ def find_matches(level: Level, expected_px: Array) -> list[Match]:
     return [match_at(peak) for peak in dict.fromkeys([*highest, *nearest])]
 
 
-def repeats_finely(matches: list[Match], level: Level) -> bool:
+def repeats_finely(matches: list[Match], level: PyramidLevel) -> bool:
     """Whether the matches crowd so closely that this level may have missed some between them."""
     apart = np.array([each.shift_px - matches[0].shift_px for each in matches]) / level.factor
     near = apart[np.linalg.norm(apart, axis=1) < FINE_REPEAT_PX]

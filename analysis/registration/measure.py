@@ -16,7 +16,7 @@ from bandrig.analysis.registration.disagreement import residual_px, shadow_px
 from bandrig.analysis.registration.equations import BLUR, UNKNOWNS
 from bandrig.analysis.registration.fit import Fit, refine
 from bandrig.analysis.registration.matches import SAME_PICTURE, find_matches, repeats_finely
-from bandrig.analysis.registration.pyramid import Level, pyramid
+from bandrig.analysis.registration.pyramid import PyramidLevel, pyramid
 from bandrig.analysis.registration.rivals import choose
 
 LEAST_SIDE_PX = 32
@@ -102,7 +102,7 @@ def measure_near(
     valid = None if valid is None or valid.all() else np.asarray(valid, bool)
     # Unusable pixels and flat cells become NaN on the way, and are dropped where they arrive.
     with np.errstate(all="ignore"):
-        pair = _Pair(Level(np.asarray(reference, np.float32), np.asarray(band, np.float32), valid), expected)
+        pair = _Pair(PyramidLevel(np.asarray(reference, np.float32), np.asarray(band, np.float32), valid), expected)
         fits, unique = pair.fits()
         if not fits:
             return None
@@ -131,7 +131,7 @@ def _best(fits: list[Fit]) -> Fit:
 class _Pair:
     """Two bands, fitted from coarse to fine."""
 
-    def __init__(self, full: Level, expected: Alignment | None) -> None:
+    def __init__(self, full: PyramidLevel, expected: Alignment | None) -> None:
         self._levels, self._shape, self._known = pyramid(full), full.band.shape, expected is not None
         self._start = np.append((expected or Alignment()).terms(half_diagonal_px(self._shape)), 0)
 
@@ -153,19 +153,19 @@ class _Pair:
                 break  # A part of the frame would only hide the rivals.
         return [], False
 
-    def _fit_from(self, level: Level, shift_px: Array, widening: bool = False) -> Fit | None:
+    def _fit_from(self, level: PyramidLevel, shift_px: Array, widening: bool = False) -> Fit | None:
         return self._fit(level, np.concatenate([shift_px, self._start[2:]]), widening)
 
-    def _fit(self, level: Level, start: Array, widening: bool) -> Fit | None:
+    def _fit(self, level: PyramidLevel, start: Array, widening: bool) -> Fit | None:
         coarser = (each for each in self._levels if each.factor == level.factor * GUIDE_STEP)
         guide = next(coarser, None) or level.binned(GUIDE_STEP)
         return refine(level, choose_cells(guide, start[:2]), start, self._shape, widening)
 
-    def _descend(self, shift_px: Array, levels: list[Level]) -> list[Fit]:
+    def _descend(self, shift_px: Array, levels: list[PyramidLevel]) -> list[Fit]:
         """A fit for each level that allows one, each starting from the best before it."""
         fits: list[Fit] = []
 
-        def attempt(level: Level) -> None:
+        def attempt(level: PyramidLevel) -> None:
             if fits:
                 best = _best(fits)
                 start = best.values.copy()

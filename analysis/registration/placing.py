@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.frames.sampling import cells, contrast, sample, thumbnail
 from bandrig.analysis.registration.alignment import Alignment
 from bandrig.analysis.registration.detail import Detail, detail_of
 from bandrig.analysis.registration.known import Known
 from bandrig.analysis.registration.measure import LEAST_SIDE_PX, Measurement, measure_near
-from bandrig.analysis.sampling import cells, contrast, sample, thumbnail
 
 Basis = Literal["reference", "scene", "target", "kept", "nothing"]
 

@@ -14,7 +14,7 @@ LEAST_SIDE_PX = 48
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class PyramidLevel:
     """Two images binned by `factor`. A pixel is unusable where it is not finite, or where `valid` is false."""
 
     reference: NDArray[np.float32]
@@ -22,16 +22,16 @@ class Level:
     valid: NDArray[np.bool_] | None
     factor: int = 1
 
-    def binned(self, step: int) -> "Level":
+    def binned(self, step: int) -> "PyramidLevel":
         """The level that is `step` times coarser."""
         touched = None if self.valid is None else _bin_sum(self.valid.view(np.uint8), step) < step**2
         reference, band = (_bin_mean(image, step, self.valid, touched) for image in (self.reference, self.band))
-        return Level(reference, band, None, self.factor * step)
+        return PyramidLevel(reference, band, None, self.factor * step)
 
-    def middle(self) -> "Level":
+    def middle(self) -> "PyramidLevel":
         """The part round the centre that is no larger than the top of a pyramid."""
         part = tuple(slice(max((size - TOP_SIDE_PX) // 2, 0), (size + TOP_SIDE_PX) // 2) for size in self.band.shape)
-        return Level(
+        return PyramidLevel(
             self.reference[part], self.band[part], None if self.valid is None else self.valid[part], self.factor
         )
 
@@ -61,7 +61,7 @@ def _bin_mean(
     return np.asarray(mean)
 
 
-def pyramid(level: Level) -> list[Level]:
+def pyramid(level: PyramidLevel) -> list[PyramidLevel]:
     """The level and those above it, finest first."""
     shape = level.reference.shape
     side = math.sqrt(shape[0] * shape[1])

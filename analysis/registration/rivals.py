@@ -23,7 +23,7 @@ SAME_PATTERN = 0.75
 
 
 @dataclass(frozen=True)
-class Choice:
+class StartingShift:
     """The shift to start from, and whether its rivals are ruled out."""
 
     shift_px: Array
@@ -32,7 +32,7 @@ class Choice:
 
 def choose(
     matches: list[Match], expected_px: Array, known_to_px: float, fit_at: Callable[[Array], Fit | None]
-) -> Choice | None:
+) -> StartingShift | None:
     """The match to go by, or None where they cannot be told apart.
 
     Args:
@@ -44,16 +44,16 @@ def choose(
     if len(matches) > 1 and (fit := fit_at(matches[0].shift_px)) and fit.solution.unseen.size:
         matches = _across_stripes(matches, expected_px, fit)
     if len(matches) == 1:
-        return Choice(matches[0].shift_px)
+        return StartingShift(matches[0].shift_px)
     nearest, second, *_ = sorted(matches, key=lambda each: math.dist(each.shift_px, expected_px))
     off_px, rival_px = (math.dist(each.shift_px, expected_px) for each in (nearest, second))
     if off_px < known_to_px:
-        return Choice(nearest.shift_px, sure=False)
+        return StartingShift(nearest.shift_px, sure=False)
     fits = {each: fit_at(each.shift_px) for each in dict.fromkeys([nearest, second, *matches[:3]])}
     misfits = {each: _misfit(fit) for each, fit in fits.items()}
     winner, runner_up, *_ = sorted(misfits, key=misfits.__getitem__)
     if winner.likeness > SAME_PICTURE and misfits[winner] < min(CLOSE_MISFIT, misfits[runner_up] / DECISIVE):
-        return Choice(winner.shift_px)
+        return StartingShift(winner.shift_px)
     if not misfits[nearest] < DECISIVE * misfits[winner]:
         return None
     # Half a repeat further on, stripes and weaves match their own negative.
@@ -62,8 +62,8 @@ def choose(
         return None
     # A rule's ticks match at many shifts while all else differs, and then the nearest of them is no likelier.
     if nearest.likeness > SAME_PICTURE and rival_px > max(NEARER * off_px, LEAST_RIVAL_PX):
-        return Choice(nearest.shift_px)
-    return Choice(nearest.shift_px, sure=False) if nearest.likeness > SAME_PATTERN else None
+        return StartingShift(nearest.shift_px)
+    return StartingShift(nearest.shift_px, sure=False) if nearest.likeness > SAME_PATTERN else None
 
 
 def _across_stripes(matches: list[Match], expected_px: Array, fit: Fit) -> list[Match]:

@@ -68,7 +68,7 @@ class Relief:
         return np.unique(wanted.clip(*limits)).astype(np.float64)
 
 
-class Sweep:
+class FocusSweep:
     """The detail of one band's patches, at the positions looked at so far."""
 
     def __init__(self, look: Look) -> None:
@@ -141,14 +141,14 @@ def survey(
     Args:
         whole: Otherwise only the focus that suits most of the picture is looked for, which takes fewer pictures.
     """
-    sweep = Sweep(look)
+    sweep = FocusSweep(look)
     wanted = start + first_step * np.array([-1.0, 0.0, 1.0])
     while sweep.visit(np.clip(wanted, *limits)) and len(sweep.positions) < MOST_LOOKS:
         wanted = np.array(_next_looks(sweep, start, first_step, whole)[: MOST_LOOKS - len(sweep.positions)])
     return sweep.relief() if len(sweep.positions) > 2 else None
 
 
-def _next_looks(sweep: Sweep, start: float, first_step: float, whole: bool) -> list[float]:
+def _next_looks(sweep: FocusSweep, start: float, first_step: float, whole: bool) -> list[float]:
     positions = sweep.positions
     if len(positions) < 3:
         return [start - 2 * first_step, start + 2 * first_step, float(positions.mean())]
@@ -179,7 +179,7 @@ def walk(look: Look, first_step: float, limits: tuple[float, float]) -> Iterator
 
     Each is to be taken before the next is asked for, since `look` is then called for it.
     """
-    sweep, step = Sweep(look), first_step
+    sweep, step = FocusSweep(look), first_step
     yield 0.0
     sweep.visit([0.0])
     for way, end in ((1, -1), (-1, 0)):
@@ -210,7 +210,7 @@ def walk(look: Look, first_step: float, limits: tuple[float, float]) -> Iterator
 
 def band_offset(look: Look, relief: Relief, guess: float, limits: tuple[float, float]) -> float | None:
     """How much further a band is sharp than the one that showed the relief, or None where it shows no detail."""
-    sweep, centre, width = Sweep(look), relief.best + guess, relief.width
+    sweep, centre, width = FocusSweep(look), relief.best + guess, relief.width
     wanted, found = centre + width * np.array([-1.0, 0.0, 1.0]), None
     for _ in range(8):
         if not sweep.visit(np.clip(wanted, *limits)) or len(positions := sweep.positions) < 3:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import Colorimeter, spans_visible
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.selection import band_indices
 from bandrig.analysis.rendering.colour_maps import ColourMap
 from bandrig.analysis.rendering.look import Look
 from bandrig.analysis.rendering.scales import White, extremes, has_fixed_scale, is_photograph, sampled, white_level
+from bandrig.analysis.spectral.colorimetry import Colorimeter, spans_visible
 
 SHOWS = {
     "colour": "True colour",

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import srgb_of
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.rendering.colour_maps import ColourMap, colour_table
 from bandrig.analysis.rendering.profiles import Profile, converted, encoded, within_unit
+from bandrig.analysis.spectral.colorimetry import srgb_of
 
 _TILE_PIXELS = 1 << 17
 

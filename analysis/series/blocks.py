@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from bandrig.analysis.correction import Flags
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.frames.correction import Flags
 from bandrig.analysis.registration import Alignment
 from bandrig.analysis.registration.resample import tap_weights
 from bandrig.analysis.series.layers import Layers

@@ -9,12 +9,12 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter
 
-from bandrig.analysis.builtin import REFLECTANCE_SETS
 from bandrig.analysis.formats.output import new_file
 from bandrig.analysis.formats.spectra_files import SPECTRA_SUFFIXES
 from bandrig.analysis.reflectance.calibrating import Calibrated
 from bandrig.analysis.reflectance.diagnosis import Geometry
 from bandrig.analysis.reflectance.estimators import EstimatorName
+from bandrig.analysis.spectral.builtin import REFLECTANCE_SETS
 from bandrig.cli.common import Force, Json, Output, progress_bar, show
 from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
 from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, numbers, sharing, wavelength_range

@@ -12,7 +12,7 @@ from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.cli.selecting import EVERYWHERE, Where, analysis_of, finish, names_in
 from bandrig.report.multivariate.classify import add_classifier, write_classification
-from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.collection import OutputFolder, write_each
 from bandrig.report.multivariate.folder import Written
 
 
@@ -51,7 +51,7 @@ def command(
             return write_classification(path, opened, classified(found, part, opened, options["progress"]), **options)
 
         read = [each / "labels.png" if each.is_dir() else each for each in labels or ()]
-        to = Destination(output, force, [*read, where.mask])
+        to = OutputFolder(output, force, [*read, where.mask])
         written = write_each(to, "classify", "Classification", cubes, write, found, lambda f: add_classifier(f, found))
     data = {
         "labels": {name: label for label, name in found.classes.items()},

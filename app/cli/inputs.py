@@ -12,7 +12,7 @@ from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.formats.images.choice import BandAxis
 from bandrig.analysis.formats.reading import where_they_apply
 from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_spectra
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 
 @Parameter(name="*", group="Reading the cube")

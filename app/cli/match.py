@@ -12,7 +12,7 @@ from bandrig.analysis.materials.ranking import Metric
 from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
 from bandrig.cli.selecting import EVERYWHERE, Where, analysis_of, finish
-from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.collection import OutputFolder, write_each
 from bandrig.report.multivariate.folder import Written
 from bandrig.report.multivariate.match import write_matches
 
@@ -48,6 +48,6 @@ def command(
         def write(path: Path, opened: Cube, **writing: Any) -> Written:
             return write_matches(path, opened, matched(options, opened, writing["progress"]), **writing)
 
-        to = Destination(output, force, [library, spots, where.mask])
+        to = OutputFolder(output, force, [library, spots, where.mask])
         written = write_each(to, "match", "Library matches", cubes, write)
     return finish(as_json, written)

@@ -8,7 +8,7 @@ from bandrig.analysis.multivariate.selection import Selection
 from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.cli.selecting import EVERYTHING, Choosing, analysis_of, finish
-from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.collection import OutputFolder, write_each
 from bandrig.report.multivariate.folder import Folder
 from bandrig.report.multivariate.images import composite_bands
 from bandrig.report.multivariate.pca import (
@@ -69,7 +69,7 @@ def command(
             reductions=reductions,
             **vars(part),
         )
-        to = Destination(output, force, [choosing.mask, locate])
+        to = OutputFolder(output, force, [choosing.mask, locate])
         written = write_each(to, "pca", "Principal components", cubes, write, model, shared)
     shares = ", ".join(f"T{number} {share:.3g}%" for number, share in enumerate(model.explained_percent[:6], 1))
     kept = [f"{', '.join(each.model.names)} recover {each.retained_percent:.5g}%." for each in reductions]

@@ -8,7 +8,7 @@ from bandrig.analysis.multivariate import load_model
 from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.cli.selecting import analysis_of, finish
-from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.collection import OutputFolder, write_each
 from bandrig.report.multivariate.predict import write_prediction
 
 log = logging.getLogger(__name__)
@@ -35,5 +35,5 @@ def command(
         log.warning("%s", doubt)
     with analysis_of(cube, reading, output, force) as cubes:
         write = partial(write_prediction, model=loaded)
-        written = write_each(Destination(output, force, [model]), "predict", "Prediction", cubes, write, loaded)
+        written = write_each(OutputFolder(output, force, [model]), "predict", "Prediction", cubes, write, loaded)
     return finish(as_json, written)

@@ -14,7 +14,7 @@ from bandrig.analysis.multivariate.targets import Kind
 from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.cli.selecting import EVERYTHING, Choosing, analysis_of, finish
-from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.collection import OutputFolder, write_each
 from bandrig.report.multivariate.predict import write_prediction
 from bandrig.report.multivariate.regress import add_models, write_regression
 
@@ -80,7 +80,7 @@ def command(
         )
         shared = partial(add_models, result=result, model=model, chosen=chosen)
         written = write_each(
-            Destination(output, force, [*y, choosing.mask]), "regress", "Regression", cubes, write, model, shared
+            OutputFolder(output, force, [*y, choosing.mask]), "regress", "Regression", cubes, write, model, shared
         )
     data = _data(result, model)
     tested = f", RMSEP {data['rmsep']:.4g} outside the region" if result.test else ""

@@ -10,7 +10,7 @@ from bandrig.analysis.multivariate.segmentation import complete_recipe, replay
 from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.cli.selecting import EVERYTHING, Choosing, analysis_of, finish
-from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.collection import OutputFolder, write_each
 from bandrig.report.multivariate.folder import Written
 from bandrig.report.multivariate.segment import write_segmentation
 
@@ -42,7 +42,7 @@ def command(
         def write(path: Path, opened: Cube, **options: Any) -> Written:
             return write_segmentation(path, opened, replay(whole, part, fitted, opened, options["progress"]), **options)
 
-        to = Destination(output, force, [choosing.mask])
+        to = OutputFolder(output, force, [choosing.mask])
         written = write_each(
             to,
             "segment",

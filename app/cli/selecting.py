@@ -12,7 +12,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import check_output
 from bandrig.analysis.multivariate import read_image
 from bandrig.analysis.multivariate.collection import CubeFile, Cubes, cubes_of
-from bandrig.analysis.multivariate.selection import Part
+from bandrig.analysis.multivariate.selection import ChosenPixels
 from bandrig.cli.common import BAD_INPUT, progress_bar, show
 from bandrig.cli.inputs import CubeOptions
 from bandrig.report.multivariate.folder import Written
@@ -33,9 +33,9 @@ class Where:
     region: str | None = None
     mask: Path | None = None
 
-    def part(self) -> Part:
+    def part(self) -> ChosenPixels:
         """The region and the mask, with the mask's file opened."""
-        return Part(self.region, None if self.mask is None else read_image(self.mask))
+        return ChosenPixels(self.region, None if self.mask is None else read_image(self.mask))
 
 
 @Parameter(name="*", group="Bands and pixels")
@@ -55,7 +55,7 @@ class Choosing(Where):
     scale: bool = False
     pretreat: str | None = None
 
-    def keywords(self, part: Part) -> dict[str, Any]:
+    def keywords(self, part: ChosenPixels) -> dict[str, Any]:
         """These options as `pca` and `regress` take them."""
         return {"scale": self.scale, "pretreat": self.pretreat, "bands": self.bands, **vars(part)}
 

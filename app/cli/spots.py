@@ -10,7 +10,7 @@ from bandrig.analysis.materials.measuring import spot_spectra
 from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 from bandrig.cli.selecting import analysis_of, finish, names_in
-from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.collection import OutputFolder, write_each
 from bandrig.report.multivariate.folder import Written
 from bandrig.report.multivariate.match import write_spots
 
@@ -40,5 +40,5 @@ def command(
                 path, opened, spot_spectra(spots, names_in(names), opened, options["progress"]), **options
             )
 
-        written = write_each(Destination(output, force, [spots]), "spots", "Spots", cubes, write)
+        written = write_each(OutputFolder(output, force, [spots]), "spots", "Spots", cubes, write)
     return finish(as_json, written)

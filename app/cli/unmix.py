@@ -9,7 +9,7 @@ from bandrig.analysis.materials.unmixing import Mixing, mixture_model
 from bandrig.cli.common import Force, Json, Output
 from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
 from bandrig.cli.selecting import EVERYWHERE, Where, analysis_of, finish
-from bandrig.report.multivariate.collection import Destination, write_each
+from bandrig.report.multivariate.collection import OutputFolder, write_each
 from bandrig.report.multivariate.unmix import write_unmixing
 
 
@@ -44,7 +44,7 @@ def command(
         model = mixture_model(cubes, part, endmembers, count, mixing, not any_sum, where.bands, asdict(spectra_reading))
         write, to = (
             partial(write_unmixing, model=model, part=part),
-            Destination(output, force, [endmembers, where.mask]),
+            OutputFolder(output, force, [endmembers, where.mask]),
         )
         written = write_each(to, "unmix", "Unmixing", cubes, write, model)
     return finish(as_json, written)

@@ -6,9 +6,9 @@ from PIL import Image, ImageDraw
 
 from bandrig.analysis.reflectance.calibrating import FADGI_MEAN, FADGI_P90, Calibrated
 from bandrig.analysis.reflectance.charts import Chart
-from bandrig.analysis.reflectance.lighting import Lighting
+from bandrig.analysis.reflectance.lighting import ChartLighting
 from bandrig.analysis.reflectance.validation import Errors
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.report.page import Page
 from bandrig.report.pictures import image_png, to_bytes
 from bandrig.report.spectra_plots import MAX_PANELS, error_table, overlays
@@ -126,7 +126,7 @@ def _png(chart: Chart) -> bytes:
     return image_png(np.asarray(picture))
 
 
-def _light(page: Page, result: Calibrated, lighting: Lighting) -> None:
+def _light(page: Page, result: Calibrated, lighting: ChartLighting) -> None:
     (left, top), (right, bottom) = lighting.box
     corners = lighting.light(np.array([[left, top], [right, top], [left, bottom], [right, bottom]]))
     page.heading("Uneven light")

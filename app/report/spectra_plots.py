@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import Colorimeter, spans_visible
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.validation import Errors
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.colorimetry import Colorimeter, spans_visible
+from bandrig.analysis.spectral.optics import Optics
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.report.drawing import Drawing, Stroke, Words, rectangle
 from bandrig.report.page import Page
 from bandrig.report.pictures import PALETTE

@@ -16,7 +16,7 @@ from bandrig.drivers.genicam.controls import Exposure, gain_db, set_gain
 from bandrig.drivers.genicam.features import Features
 from bandrig.drivers.genicam.pixels import FORMATS, decode, image_bytes
 from bandrig.drivers.genicam.producers import ERRORS, connect, installed_producers, reason
-from bandrig.drivers.genicam.record import READINGS, THERMOMETERS, Record
+from bandrig.drivers.genicam.record import READINGS, THERMOMETERS, SettingsRecord
 from bandrig.drivers.genicam.setup import GenICamSettings, configure, set_trigger
 from bandrig.drivers.interfaces import Camera, CameraState, Context, Frame
 from bandrig.drivers.waiting import pause, wait_until
@@ -58,7 +58,7 @@ class GenICamCamera(Camera):
             self._says_when_ready = features.get("AcquisitionStatusSelector") == "FrameTriggerWait"
             self._exposure = Exposure(features)
             self._shape = features.get("Height"), features.get("Width")
-            self._record = Record(features, self._exposure, settings.features)
+            self._record = SettingsRecord(features, self._exposure, settings.features)
         self._bit_depth, self._full_scale = self._format.bits, (1 << self._format.bits) - 1
         self._pattern_is_known = False
         padded = sensor_bits != self._format.bits and (sensor_bits or self._format.bits == 16)

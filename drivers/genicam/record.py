@@ -38,7 +38,7 @@ WIRING = r"DigitalIO|Sync|Strobe|LightControl|ROIZone"
 """Lines, which may switch a lamp, and zones. They are recorded, but are too many to read again after each shot."""
 
 
-class Record:
+class SettingsRecord:
     """The settings are listed once, after the camera is set up. `read` then asks the camera for each again."""
 
     def __init__(self, features: Features, exposure: Exposure, asked: Iterable[str]) -> None:

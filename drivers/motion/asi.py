@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field
 
 from bandrig.drivers.interfaces import Context
-from bandrig.drivers.motion.motor import NO_LIMITS, Motion, MotorAxis, MotorSettings, letter_of, stated_unit
+from bandrig.drivers.motion.motor import NO_LIMITS, MotorAxis, MotorSettings, MotorStatus, letter_of, stated_unit
 from bandrig.drivers.serial.link import Link, open_link
 from bandrig.drivers.serial.ports import SerialSettings
 
@@ -67,9 +67,9 @@ class ASIAxis(MotorAxis):
     def _start(self, position_um: float) -> None:
         self._link.ask(f"M {self._letter}={position_um / self._step_um:.1f}\r".encode(), _reply(b":A"))
 
-    def _motion(self) -> Motion:
+    def _motion(self) -> MotorStatus:
         moving = self._link.ask(b"/\r", _reply(rb"(?<![ -~])(?P<value>[BN])"))["value"] == b"B"
-        return Motion(self._units() * self._step_um, moving)
+        return MotorStatus(self._units() * self._step_um, moving)
 
     def _halt(self) -> None:
         # Error 21 says that a move was cut short, as it was meant to be.

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from bandrig.drivers.errors import DeviceError
 from bandrig.drivers.interfaces import Context
-from bandrig.drivers.motion.motor import Motion, MotorAxis, MotorSettings, letter_of
+from bandrig.drivers.motion.motor import MotorAxis, MotorSettings, MotorStatus, letter_of
 from bandrig.drivers.serial.link import Link, Reply, open_link
 from bandrig.drivers.serial.ports import SerialSettings
 from bandrig.drivers.waiting import wait_until
@@ -87,10 +87,10 @@ class GRBLAxis(MotorAxis):
         command = f"$J=G21{frame}{self._letter}{position_um / 1000:.4f}F{60 * self._settings.speed_mm_per_s:.1f}\n"
         self._link.ask_once(command.encode(), OK, self._settings.timeout_s)
 
-    def _motion(self) -> Motion:
+    def _motion(self) -> MotorStatus:
         status = self._status()
         position_um = float(status["places"].split(b",")[self._index]) * self._um_per_reported
-        return Motion(position_um, status["state"] != b"Idle")
+        return MotorStatus(position_um, status["state"] != b"Idle")
 
     def _halt(self) -> None:
         self._link.ask(CANCEL_JOG + b"?", STATUS)

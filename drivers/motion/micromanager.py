@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from bandrig.drivers.interfaces import Context
 from bandrig.drivers.micromanager.core import MicroManagerSettings, open_device, set_properties
-from bandrig.drivers.motion.motor import Motion, MotorAxis, MotorSettings, letter_of
+from bandrig.drivers.motion.motor import MotorAxis, MotorSettings, MotorStatus, letter_of
 
 
 class MicroManagerAxisSettings(MicroManagerSettings, MotorSettings):
@@ -38,12 +38,12 @@ class MicroManagerAxis(MotorAxis):
                 x, y = core.getXYPosition(label)
                 core.setXYPosition(label, *((position_um, y) if self._letter == "X" else (x, position_um)))
 
-    def _motion(self) -> Motion:
+    def _motion(self) -> MotorStatus:
         label = self._device.label
         with self._device.calling("reading its position") as core:
             moving = bool(core.deviceBusy(label))
             place = core.getPosition(label) if self._letter == "Z" else core.getXYPosition(label)[self._letter == "Y"]
-        return Motion(float(place), moving)
+        return MotorStatus(float(place), moving)
 
     def _halt(self) -> None:
         with self._device.calling("stop") as core:

@@ -34,7 +34,7 @@ class MotorSettings(DriverSettings):
     settle_ms: float = Field(default=100.0, ge=0, le=60_000)
 
 
-class Motion(NamedTuple):
+class MotorStatus(NamedTuple):
     """What a controller says of an axis, in its own direction."""
 
     position_um: float
@@ -61,7 +61,7 @@ class MotorAxis(Axis):
         """Send it to a position. This may return before it arrives."""
 
     @abstractmethod
-    def _motion(self) -> Motion:
+    def _motion(self) -> MotorStatus:
         """Read from the controller. Whether it moves is read first, so a position at rest is final."""
 
     @abstractmethod

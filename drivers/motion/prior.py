@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from bandrig.drivers.interfaces import Context
-from bandrig.drivers.motion.motor import Motion, MotorAxis, MotorSettings, letter_of, stated_unit
+from bandrig.drivers.motion.motor import MotorAxis, MotorSettings, MotorStatus, letter_of, stated_unit
 from bandrig.drivers.serial.link import Link, open_link
 from bandrig.drivers.serial.ports import SerialSettings
 
@@ -61,10 +61,10 @@ class PriorAxis(MotorAxis):
         remedy = "Check its cable and that it moves freely, or raise `move_timeout_s`."
         self._link.ask_once(command, DONE, self._settings.move_timeout_s, remedy)
 
-    def _motion(self) -> Motion:
+    def _motion(self) -> MotorStatus:
         moving = int(self._link.ask(b"$\r", _reply(rb"\d+"))["value"]) >> "XYZ".index(self._letter) & 1
         units = float(self._link.ask(f"P{self._letter}\r".encode(), NUMBER)["value"])
-        return Motion(units * self._step_um, bool(moving))
+        return MotorStatus(units * self._step_um, bool(moving))
 
     def _halt(self) -> None:
         # `K` would stop sooner, but a stepper then loses its place.

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from bandrig.drivers.errors import DeviceError, SettingError
 from bandrig.drivers.interfaces import Context
-from bandrig.drivers.motion.motor import Motion, MotorAxis, MotorSettings
+from bandrig.drivers.motion.motor import MotorAxis, MotorSettings, MotorStatus
 from bandrig.drivers.serial.link import Link, Reply, open_link
 from bandrig.drivers.serial.ports import SerialSettings
 
@@ -63,12 +63,12 @@ class ZaberAxis(MotorAxis):
     def _start(self, position_um: float) -> None:
         self._ask(f"move abs {round(position_um / self._step_um)}")
 
-    def _motion(self) -> Motion:
+    def _motion(self) -> MotorStatus:
         reply = self._ask("get pos")
         if (warning := reply["warning"]).startswith(b"F") or warning in UNHOMED:
             what = "has lost its position" if warning in UNHOMED else FAULTS.get(warning, "has a fault")
             raise DeviceError(f"{self._name} {what} ({warning.decode()}). Free it, and clear that in Zaber's program.")
-        return Motion(int(reply["value"]) * self._step_um, reply["state"] == b"BUSY")
+        return MotorStatus(int(reply["value"]) * self._step_um, reply["state"] == b"BUSY")
 
     def _halt(self) -> None:
         self._ask("stop")

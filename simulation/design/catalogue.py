@@ -15,7 +15,7 @@ from bandrig.analysis.formats.curves.scale import HIGHEST_FRACTION
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.formats.reading import read_text, refusing_damage
 from bandrig.analysis.reflectance.library import numbered
-from bandrig.analysis.spectra import Spectra, gaussian
+from bandrig.analysis.spectral.spectra import Spectra, gaussian
 
 log = logging.getLogger(__name__)
 

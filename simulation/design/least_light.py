@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import spans_visible
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
@@ -16,7 +15,8 @@ from bandrig.analysis.reflectance.departures import STEADY
 from bandrig.analysis.reflectance.library import Sets, output_grid, pool
 from bandrig.analysis.reflectance.readings import BandNoise, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.colorimetry import spans_visible
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.scoring import QUICK_FOLDS, ErrorScorer
 from bandrig.simulation.design.trial_rigs import LEAST_WHITE_SHARE, MAX_FRAMES, responses_of
@@ -38,7 +38,7 @@ _LOG_PRICES = (-4.5, 3.5)
 _DROPS_TRIED = 2
 
 
-class Step(NamedTuple):
+class LightStep(NamedTuple):
     """The best plan for some bands: its light as a share of the present capture's."""
 
     bands: tuple[str, ...]
@@ -68,7 +68,7 @@ class LightDesign:
     library: Spectra
     figures: dict[str, float]
     present_figures: dict[str, float]
-    steps: list[Step]
+    steps: list[LightStep]
     warnings: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -126,7 +126,7 @@ def plan_least_light(
             break
         plans.append(best)
     progress("Leaving bands out", count, count)
-    steps = [Step(plan.rig.optics.names, float(plan.rig.dose.sum() / rig.dose.sum())) for plan in plans]
+    steps = [LightStep(plan.rig.optics.names, float(plan.rig.dose.sum() / rig.dose.sum())) for plan in plans]
     warnings = []
     if steps[-1].light_share > 1:
         warnings.append(f"That error needs {steps[-1].light_share:.1f} times the light of the present capture.")

@@ -21,7 +21,7 @@ from bandrig.analysis.formats.reading import read_text, refusing_damage
 from bandrig.analysis.formats.tables import as_typed
 from bandrig.analysis.reflectance.blends import mixed
 from bandrig.analysis.reflectance.library import numbered, pool, read_sets, short_name
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 log = logging.getLogger(__name__)
 

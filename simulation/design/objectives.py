@@ -7,12 +7,12 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.colorimetry import Colorimeter, spans_visible
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.reflectance.departures import DRAW_SPREADS
 from bandrig.analysis.reflectance.library import on_grid
 from bandrig.analysis.reflectance.readings import BandNoise
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.colorimetry import Colorimeter, spans_visible
+from bandrig.analysis.spectral.spectra import Spectra
 
 Goal = Literal["spectral", "colour", "separation"]
 

@@ -11,7 +11,7 @@ from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.estimators import pseudo_inverse
 from bandrig.analysis.reflectance.readings import Samples
 from bandrig.analysis.reflectance.validation import Errors, noisy_trials
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.design.clusters import Clustering, Linkage
 from bandrig.simulation.design.patch_choice import PatchChooser
 

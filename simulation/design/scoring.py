@@ -8,7 +8,6 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.optics import MATERIAL_SHARE
 from bandrig.analysis.reflectance.blends import Blends
 from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.estimators import wiener
@@ -17,7 +16,8 @@ from bandrig.analysis.reflectance.mixture import Mixture, fit_mixture
 from bandrig.analysis.reflectance.readings import BandModel, BandNoise, Samples, leak_shares, simulate, with_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import LEAVE_ONE_OUT_UP_TO, Errors, folds_of, verify
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.optics import MATERIAL_SHARE
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.design.materials import Materials
 from bandrig.simulation.design.objectives import Goal, Responses, SquaredError
 from bandrig.simulation.design.separation import Separation, closest_pair, confusion, wrong_percent

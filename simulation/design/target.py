@@ -20,7 +20,7 @@ from bandrig.analysis.reflectance.library import Sets, common_grid, output_grid,
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import twin_groups
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.chart import default_grid
 from bandrig.simulation.design.clusters import Clustering, Linkage, cophenetic_coefficients
 from bandrig.simulation.design.patch_curve import (

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.bayer import SITES
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.optics import Optics
+from bandrig.analysis.frames.bayer import SITES
 from bandrig.analysis.reflectance.departures import STEADY, Drift
 from bandrig.analysis.reflectance.readings import unknown_modes
 from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot, metered_exposure_ms
 from bandrig.analysis.signature import Signature
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.optics import Optics
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.design.catalogue import Part
 from bandrig.simulation.design.objectives import Responses
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.bayer import SITES
+from bandrig.analysis.frames.bayer import SITES
 from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.separation import Separation
 

@@ -10,7 +10,7 @@ from PIL import Image
 import bandrig
 from bandrig import Cancelled, DeviceError, InputError
 from bandrig.acquire.designed_rig import save_designed_rig
-from bandrig.analysis.bayer import has_chequer, site_of
+from bandrig.analysis.frames.bayer import has_chequer, site_of
 from bandrig.simulation.camera import SimulatedCamera
 from support import run, shared
 

@@ -7,10 +7,10 @@ from reflectance_support import CENTRES_NM, as_cube, band_values, chart_data
 from skimage import transform
 
 from bandrig import Flag, InputError, Spectra, calibrate, reconstruct, save_cube, save_spectra
-from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.reflectance.estimators import pseudo_inverse, wiener
 from bandrig.analysis.reflectance.library import pool, supporting_library
 from bandrig.analysis.reflectance.readings import BandNoise, Samples
+from bandrig.analysis.spectral.builtin import reflectance_set
 from support import run, shared
 
 QUICK = {"estimator": "pinv", "library": "none"}

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from skimage import color
 
-from bandrig.analysis import builtin
-from bandrig.analysis.builtin import colour_science, lamp, reflectance_set
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00, preview_srgb, srgb_of
+from bandrig.analysis.spectral import builtin
+from bandrig.analysis.spectral.builtin import colour_science, lamp, reflectance_set
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00, preview_srgb, srgb_of
 from support import shared
 
 GRID = np.arange(380.0, 751.0, 10.0)

@@ -7,7 +7,7 @@ import bandrig
 from bandrig import Cube, InputError, Spectra
 from bandrig.analysis.formats.output import new_file, new_folder
 from bandrig.analysis.signature import Signature
-from bandrig.analysis.spectra import interpolation_matrix
+from bandrig.analysis.spectral.spectra import interpolation_matrix
 
 
 @given(st.integers(0, 1000))

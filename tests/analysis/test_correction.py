@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import bandrig
 from bandrig import Cube, Flag, InputError
-from bandrig.analysis.averaging import FrameSums
-from bandrig.analysis.correction import reference_flags, to_reflectance
+from bandrig.analysis.frames.averaging import FrameSums
+from bandrig.analysis.frames.correction import reference_flags, to_reflectance
 from bandrig.analysis.imported.correction import corrected_cube
 from support import run
 

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bandrig.analysis.averaging import FrameSums
+from bandrig.analysis.frames.averaging import FrameSums
 
 
 @given(st.sampled_from([8, 10, 12, 13, 14, 15, 16]), st.integers(1, 70), st.booleans())

@@ -11,10 +11,10 @@ from scipy.io import loadmat
 from scipy.optimize import nnls
 
 from bandrig import Cube, InputError, Spectra, match, measure_spots, unmix
-from bandrig.analysis.colorimetry import Colorimeter
 from bandrig.analysis.materials import Spot, Spots, load_spots
 from bandrig.analysis.materials.abundances import Simplex
-from bandrig.analysis.spectra import gaussian
+from bandrig.analysis.spectral.colorimetry import Colorimeter
+from bandrig.analysis.spectral.spectra import gaussian
 from support import shared
 
 GRID = np.arange(400.0, 1001, 5)

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from reflectance_support import as_cube, band_values, chart_data
 
 from bandrig import Flag, InputError, calibrate, open_cube, read_spectra, reconstruct
-from bandrig.analysis.builtin import reflectance_set
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00
 from bandrig.analysis.reflectance import strips
 from bandrig.analysis.reflectance.blends import Blends
 from bandrig.analysis.reflectance.denoising import denoised
+from bandrig.analysis.spectral.builtin import reflectance_set
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 from support import run, shared
 
 CHART = reflectance_set("colorchecker")

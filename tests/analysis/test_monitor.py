@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from skimage import data
 
-from bandrig.analysis.focus import sharpness
-from bandrig.analysis.monitor import BINS, CLIPPED, display_bytes, levels
+from bandrig.analysis.frames.focus import sharpness
+from bandrig.analysis.frames.monitor import BINS, CLIPPED, display_bytes, levels
 
 
 def exposed(scene, blur_px, counts, seed=0):

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from view_support import DATA, LABELS, NOISE, SPECTRA, calibration, stripes
 
-from bandrig.analysis.excerpt import excerpt_step, read_excerpt
+from bandrig.analysis.browsing.excerpt import excerpt_step, read_excerpt
+from bandrig.analysis.browsing.probing import probe_pixel, probe_region
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.multivariate import selection
-from bandrig.analysis.probing import probe_pixel, probe_region
 from bandrig.analysis.reflectance import reconstruct
 
 

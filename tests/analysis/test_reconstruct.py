@@ -7,9 +7,9 @@ from PIL import Image
 from reflectance_support import CENTRES_NM, as_cube, band_values, chart_data
 
 from bandrig import Flag, InputError, calibrate, open_cube, reconstruct
-from bandrig.analysis.builtin import reflectance_set
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00
 from bandrig.analysis.reflectance import load_calibration
+from bandrig.analysis.spectral.builtin import reflectance_set
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 
 
 @pytest.fixture(scope="module", params=["pinv", "kernel", "mixture"])

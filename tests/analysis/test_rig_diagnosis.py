@@ -19,11 +19,11 @@ from bandrig import (
     save_cube,
     save_spectra,
 )
-from bandrig.analysis.builtin import reflectance_set
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.reflectance import load_calibration
-from bandrig.analysis.reflectance.diagnosis import Diagnosis
+from bandrig.analysis.reflectance.diagnosis import ChartDiagnosis
+from bandrig.analysis.spectral.builtin import reflectance_set
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 from support import run
 
 RIG = load_rig("wideband", light={"spectrum": "halogen"})
@@ -70,7 +70,7 @@ def test_a_right_rig_is_told_nothing_though_its_chart_is_not_quite_the_reference
     rng = np.random.default_rng(seed)
     own = CHART.values * rng.normal(1, 0.01, (24, 1)) + rng.normal(0, 0.001, (24, 1))
     result = calibrated(cube_through(RIG, replace(CHART, values=own), seed=seed), estimator="pinv", library="none")
-    assert result.diagnosis == Diagnosis()
+    assert result.diagnosis == ChartDiagnosis()
     assert not result.warnings
 
 
@@ -94,7 +94,7 @@ def test_a_lamp_or_filters_that_are_off_are_named_and_cost_little(plain, usual, 
 def test_the_named_lamp_can_be_written_into_the_rig_file():
     cube = cube_through(RIG, CHART, lamp_k=2850)
     remedy = diagnosis(cube).notes()[0].split("`")[1].removeprefix("spectrum: ")
-    assert diagnosis(cube, rig=RIG.changed(light={"spectrum": remedy})) == Diagnosis()
+    assert diagnosis(cube, rig=RIG.changed(light={"spectrum": remedy})) == ChartDiagnosis()
 
 
 def test_swapped_filters_are_named_and_allowed_for(usual, colour_error):
@@ -103,7 +103,7 @@ def test_swapped_filters_are_named_and_allowed_for(usual, colour_error):
         for each in (cube_through(RIG, CHART), cube_through(RIG, PAINTS))
     )
     result = calibrated(chart)
-    assert result.diagnosis == Diagnosis(swapped={"violet": "orange", "orange": "violet"})
+    assert result.diagnosis == ChartDiagnosis(swapped={"violet": "orange", "orange": "violet"})
     assert "changed places" in result.warnings[0]
     assert colour_error(result.calibration, paints) < 1.05 * usual
 
@@ -119,10 +119,10 @@ def test_a_wrong_filter_and_a_leak_are_named():
 def test_a_gamma_a_dead_band_and_unknown_wavelengths_are_blamed_on_nothing_else():
     cube = cube_through(RIG, CHART)
     found = diagnosis(replace(cube, data=cube.data**0.45))
-    assert len(found.scatter) > 3 and found == Diagnosis(scatter=found.scatter)
-    assert diagnosis(replace(cube, wavelength_nm=None, optics=None)) == Diagnosis()
+    assert len(found.scatter) > 3 and found == ChartDiagnosis(scatter=found.scatter)
+    assert diagnosis(replace(cube, wavelength_nm=None, optics=None)) == ChartDiagnosis()
     cube.data[2] = 0.3
-    assert diagnosis(cube) == Diagnosis()
+    assert diagnosis(cube) == ChartDiagnosis()
 
 
 def test_gloss_in_the_reference_is_taken_off_unless_the_geometry_denies_it(usual, colour_error):

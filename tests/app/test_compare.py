@@ -11,8 +11,8 @@ from scipy import ndimage
 
 import bandrig
 from bandrig import Cube, Flag, InputError
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00
 from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 from bandrig.cli.main import main
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from bandrig import InputError, Spectra, design_filters, load_rig
 from bandrig.acquire.rig.model import rig_model
-from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.reflectance.estimators import wiener
 from bandrig.analysis.reflectance.readings import simulate
-from bandrig.analysis.spectra import gaussian
+from bandrig.analysis.spectral.builtin import reflectance_set
+from bandrig.analysis.spectral.spectra import gaussian
 from bandrig.simulation.design import bandpasses, glasses, measured, search, stacked
 from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.search import exchange, exhaustive

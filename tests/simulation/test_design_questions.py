@@ -18,9 +18,9 @@ from bandrig import (
     save_spectra,
 )
 from bandrig.acquire.designed_rig import save_light_rig
-from bandrig.analysis.builtin import reflectance_set
-from bandrig.analysis.colorimetry import Colorimeter, delta_e00
-from bandrig.analysis.spectra import gaussian
+from bandrig.analysis.spectral.builtin import reflectance_set
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
+from bandrig.analysis.spectral.spectra import gaussian
 from bandrig.simulation.design import bandpasses
 from bandrig.simulation.design.materials import Materials
 from support import run

@@ -11,8 +11,8 @@ import yaml
 from bandrig import Spectra, calibrate, capture, design_target, evaluate_design, load_rig, reconstruct, save_spectra
 from bandrig.acquire.designed_rig import save_chart_rig
 from bandrig.acquire.rig.model import rig_model
-from bandrig.analysis.builtin import reflectance_set
-from bandrig.analysis.spectra import gaussian
+from bandrig.analysis.spectral.builtin import reflectance_set
+from bandrig.analysis.spectral.spectra import gaussian
 from support import run
 
 FINE_NM = np.arange(350.0, 1051.0, 2.0)

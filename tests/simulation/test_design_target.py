@@ -8,9 +8,9 @@ from scipy.cluster import hierarchy
 
 from bandrig import InputError, Spectra, design_target, evaluate_design, load_rig, read_spectra, save_spectra
 from bandrig.acquire.rig.model import rig_model
-from bandrig.analysis.builtin import reflectance_set
 from bandrig.analysis.reflectance.library import pool
 from bandrig.analysis.reflectance.readings import simulate
+from bandrig.analysis.spectral.builtin import reflectance_set
 from bandrig.simulation.design.clusters import Clustering, cophenetic_coefficients
 from bandrig.simulation.design.patch_curve import chooser
 from support import run, shared

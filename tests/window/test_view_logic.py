@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from view_support import CLIPPED_AT, DATA, LABELS, SPECTRA, around, stripes
 
 from bandrig import read_spectra
+from bandrig.analysis.browsing.excerpt import read_excerpt
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.excerpt import read_excerpt
 from bandrig.analysis.formats.cubes import save_cube
 from bandrig.analysis.multivariate import Recipe, load_recipe, pca, segment
 from bandrig.report.scale_bar import scale_bar
 from bandrig.window.colours import rgba
 from bandrig.window.view import pictures
-from bandrig.window.view.document import Document, Fit
+from bandrig.window.view.document import ComponentOptions, Document
 from bandrig.window.view.exports import export_spectra, rescue
 from bandrig.window.view.findings import Finder
 from bandrig.window.view.history import History
@@ -163,8 +163,10 @@ def test_pictures_show_what_their_keys_say():
 
 
 def test_a_fit_is_recognised_from_its_model():
-    assert Fit.of(MODEL) == Fit()
-    assert Fit.of(document().fit(Fit(True, "1,3"))) == Fit(True, ("460 nm", "540 nm"))
+    assert ComponentOptions.of(MODEL) == ComponentOptions()
+    assert ComponentOptions.of(document().fit(ComponentOptions(True, "1,3"))) == ComponentOptions(
+        True, ("460 nm", "540 nm")
+    )
 
 
 def test_a_small_cube_leaves_its_file_free_to_be_written(tmp_path):

@@ -10,7 +10,7 @@ from view_support import CLIPPED_AT, DATA, LABELS, NOISE, SPECTRA, around, calib
 from window_support import LEFT, PATIENCE_MS, PLAIN, QApplication, Qt, QTest, answering, click, colour_at, drag, move
 
 from bandrig import Spectra, save_spectra
-from bandrig.analysis import excerpt
+from bandrig.analysis.browsing import excerpt
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.cubes import open_cube, save_cube
 from bandrig.analysis.multivariate import predict, regress

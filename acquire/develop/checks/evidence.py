@@ -9,10 +9,10 @@ import numpy as np
 from bandrig.acquire.develop.glow import GlowFigures
 from bandrig.acquire.develop.lamp import LampLevel
 from bandrig.acquire.store.records import BandReference, Conditions, Take
-from bandrig.analysis.correction import Image
+from bandrig.analysis.frames.correction import Image
 from bandrig.analysis.quality.blur import Blur
 from bandrig.analysis.quality.regions import Regions, by_region
-from bandrig.analysis.quality.tile import Marks, WhitePair
+from bandrig.analysis.quality.tile import TileMarks, WhitePair
 from bandrig.analysis.registration import Placed
 
 
@@ -39,7 +39,7 @@ class Evidence:
     placed: Placed
     glow: GlowFigures | None = None
     blur: Blur | None = None
-    in_object: Marks = field(default_factory=Marks.none)
+    in_object: TileMarks = field(default_factory=TileMarks.none)
     whites: WhitePair | None = None
     mended: bool = False
 
@@ -49,10 +49,10 @@ class Evidence:
         return by_region(np.square(self.small))
 
     @property
-    def marks(self) -> Marks:
+    def marks(self) -> TileMarks:
         """What the tile has left in the band, by the witness that shows more."""
-        seen = Marks.none() if self.whites is None else self.whites.mended if self.mended else self.whites.marks
-        return Marks(np.maximum(seen.smudges, self.in_object.smudges), np.maximum(seen.grain, self.in_object.grain))
+        seen = TileMarks.none() if self.whites is None else self.whites.mended if self.mended else self.whites.marks
+        return TileMarks(np.maximum(seen.smudges, self.in_object.smudges), np.maximum(seen.grain, self.in_object.grain))
 
     @property
     def in_patch(self) -> float | None:

@@ -9,8 +9,8 @@ from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
 from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.store.records import Check, Session
-from bandrig.analysis.averaging import MIN_FRAMES, Upset
-from bandrig.analysis.sampling import contrast
+from bandrig.analysis.frames.averaging import MIN_FRAMES, Upset
+from bandrig.analysis.frames.sampling import contrast
 
 BLACK_REFLECTANCE = 0.003
 DIM_SHARE = 0.03

@@ -15,9 +15,9 @@ from bandrig.acquire.develop.checks.sharpness import sharpness_checks
 from bandrig.acquire.develop.checks.slots import slot_checks
 from bandrig.acquire.develop.checks.whites import checks_by_band
 from bandrig.acquire.store.records import BandResult, Check, ReferenceSet, Session
-from bandrig.analysis.optics import Optics
 from bandrig.analysis.provenance import worst
 from bandrig.analysis.registration import Alignment
+from bandrig.analysis.spectral.optics import Optics
 
 _OF_REFERENCES = ("starved", "white", "hot pixels", "black level", "warm-up", "linearity", "glare")
 

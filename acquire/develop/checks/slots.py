@@ -9,8 +9,8 @@ import numpy as np
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import failed, passed, unchecked, warned
 from bandrig.acquire.store.records import Check, Session
-from bandrig.analysis.optics import Optics
-from bandrig.analysis.sampling import mismatch
+from bandrig.analysis.frames.sampling import mismatch
+from bandrig.analysis.spectral.optics import Optics
 
 MOST_BANDS, MOST_BANDS_IF_GREY = 64, 12
 """With more bands, some pair would match by chance, so only those taken in turn are compared."""

@@ -16,7 +16,7 @@ from bandrig.analysis.formats.curves.listing import Listing
 from bandrig.analysis.formats.curves.scale import Label
 from bandrig.analysis.formats.tables import as_typed, inert
 from bandrig.analysis.provenance import Provenance
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|#.*|\S+')
 _SPECTRAL_FIELD = re.compile(r"(?:SPECTRAL_?(?:NM)?|SPEC|NM|[RT])_?(\d{3,}(?:\.\d+)?)|(\d{3,}(?:\.\d+)?)_?(?:NM)?")

@@ -13,7 +13,7 @@ from bandrig.analysis.formats.curves.headings import QUANTITY
 from bandrig.analysis.formats.curves.scale import Label, Unit, as_fractions, judged_unit
 from bandrig.analysis.formats.wavelengths import slip_in
 from bandrig.analysis.provenance import Provenance
-from bandrig.analysis.spectra import Spectra, marked_missing
+from bandrig.analysis.spectral.spectra import Spectra, marked_missing
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from bandrig.analysis.cube import Cube, Sliceable, Verdict
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.noise import Noise
-from bandrig.analysis.optics import Optics
+from bandrig.analysis.frames.noise import Noise
 from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.spectral.optics import Optics
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bandrig.analysis.cube import Sliceable
+from bandrig.analysis.cube import Sliceable, row_runs
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.images.lazy import LazyArray, block_rows
 from bandrig.analysis.progress import Progress
@@ -181,8 +181,7 @@ def _turned(block: NDArray[Any]) -> NDArray[Any]:
 
 def row_blocks(data: Sliceable) -> Iterator[slice]:
     """Runs of rows that cover an array, a block each."""
-    step = block_rows(data.shape, data.dtype)
-    return (slice(start, min(start + step, data.shape[1])) for start in range(0, data.shape[1], step))
+    return row_runs(slice(0, data.shape[1]), block_rows(data.shape, data.dtype))
 
 
 def write_planes(places: Sequence[tuple[Path, int]], data: Sliceable, dtype: DTypeLike, progress: Progress) -> None:

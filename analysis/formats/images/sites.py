@@ -7,10 +7,10 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.bayer import SITES, Pattern, has_chequer, site_of
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.images.lazy import LazyArray
+from bandrig.analysis.frames.bayer import SITES, Pattern, has_chequer, site_of
 
 log = logging.getLogger(__name__)
 

@@ -25,7 +25,7 @@ from bandrig.analysis.rendering import Look, look_of
 from bandrig.analysis.rendering.areas import Areas, Spots, given_areas
 from bandrig.analysis.rendering.profiles import Profile
 from bandrig.analysis.rendering.scales import White, sampled
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.report.figures.files import bits_of, save_picture, save_plot
 from bandrig.report.figures.margin import ColourKey
 from bandrig.report.figures.spectra import area_colours, area_spectra, listed_spectra

@@ -9,7 +9,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.spectra_files import read_spectra
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.rendering.areas import Areas
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.report.multivariate.images import class_palette
 from bandrig.report.plots import Plot, css
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.multivariate.collection import Collection, Cubes, left_out, path_of
-from bandrig.analysis.multivariate.stored import BandModel
+from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.provenance import Provenance
 from bandrig.report.multivariate.folder import REPORT, Folder, Written, new_results
@@ -20,7 +20,7 @@ Writer = Callable[..., Written]
 
 
 @dataclass(frozen=True)
-class Destination:
+class OutputFolder:
     """Where a command writes, whether it may replace what is there, and the files that it must never replace."""
 
     path: Path
@@ -29,12 +29,12 @@ class Destination:
 
 
 def write_each(
-    to: Destination,
+    to: OutputFolder,
     command: str,
     title: str,
     cubes: Cubes,
     write: Writer | Mapping[str, Writer],
-    model: BandModel | None = None,
+    model: StoredModel | None = None,
     shared: Callable[[Folder], object] | None = None,
 ) -> Written:
     """Write each cube's folder with one writer, or with its own. Paths in the result are the finished ones.

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageColor
 
-from bandrig.analysis.colorimetry import spans_visible
 from bandrig.analysis.cube import Cube, Sliceable
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.score_plot import Limits
 from bandrig.analysis.multivariate.selection import Bands, Box, band_indices, split_rows
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.rendering import band_look, look_of, offered
+from bandrig.analysis.spectral.colorimetry import spans_visible
 from bandrig.report.pictures import PALETTE, Palette, preview_step, to_bytes
 
 PICTURE_PX = 4096

@@ -9,7 +9,7 @@ from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.materials import MixtureModel
 from bandrig.analysis.materials.unmixing import Amounts
 from bandrig.analysis.multivariate.lineage import warn_of_model
-from bandrig.analysis.multivariate.selection import Part
+from bandrig.analysis.multivariate.selection import ChosenPixels
 from bandrig.analysis.progress import Progress, silent
 from bandrig.report.multivariate.classes import spectra_plot, write_spectra
 from bandrig.report.multivariate.folder import Written, results
@@ -22,14 +22,14 @@ def write_unmixing(
     path: PathLike,
     cube: Cube,
     model: MixtureModel,
-    part: Part | None = None,
+    part: ChosenPixels | None = None,
     *,
     inputs: Sequence[object] = (),
     force: bool = False,
     progress: Progress = silent,
 ) -> Written:
     """Unmix an open cube of any size, and write the report, images and tables. `part` is what the tables add up."""
-    selection, count, layer = (part or Part()).of(cube, model.bands), len(model.names), model.layer(cube)
+    selection, count, layer = (part or ChosenPixels()).of(cube, model.bands), len(model.names), model.layer(cube)
     warn_of_model(cube, model.provenance)
     with results(path, "unmix", "Unmixing", cube, force, progress, inputs, model.provenance) as folder:
         with folder.save_images("abundance.h5", layer.as_cube("unmix", model.provenance)) as images:

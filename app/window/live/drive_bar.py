@@ -30,11 +30,14 @@ class DriveBar(QWidget):
             ]
             for name, both in _STEPS.items()
         }
-        self.step_um = QSpinBox(suffix=" µm", minimum=1, maximum=50_000, value=100, toolTip="The length of a step")
+        self.step_um = QSpinBox(suffix=" µm", minimum=1, maximum=50_000, value=100)
+        self.step_um.setToolTip("The length of a step")
         self.autofocus = Button("Autofocus", session.autofocus, "Ctrl+F", "Find the focus in this band")
-        self.stack = QComboBox(editable=True, toolTip="One plane, auto, or FROM:TO:STEP in µm")
+        self.stack = QComboBox(editable=True)
+        self.stack.setToolTip("One plane, auto, or FROM:TO:STEP in µm")
         self.stack.addItems([ONE_PLANE, "auto"])
-        self.area = QLineEdit(placeholderText="one field", toolTip="The width and height of a mosaic, such as 20x15")
+        self.area = QLineEdit(placeholderText="one field")
+        self.area.setToolTip("The width and height of a mosaic, such as 20x15")
         self.estimate = Note(colour=MUTED)
         self.stack.currentTextChanged.connect(self._ask)
         self.area.textChanged.connect(self._ask)
@@ -54,8 +57,8 @@ class DriveBar(QWidget):
         layout.setContentsMargins(10, 4, 10, 0)
         layout.setSpacing(4)
         for group in self._groups.values():
-            for widget in group:
-                layout.addWidget(widget)
+            for member in group:
+                layout.addWidget(member)
             layout.addSpacing(letter_px // 2)
         layout.addWidget(self.estimate, 1)
 

@@ -5,7 +5,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
-from bandrig.analysis.monitor import BINS, Levels
+from bandrig.analysis.frames.monitor import BINS, Levels
 from bandrig.window.colours import ACCENT, BACKGROUND, BAD, GOOD, MUTED, TEXT, rgba
 from bandrig.window.live.parts import Note
 from bandrig.window.theme import new_plot

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
 from bandrig.acquire.live.session import LiveSession
-from bandrig.acquire.live.state import LiveState, Picture
+from bandrig.acquire.live.state import LiveFrame, LiveState
 from bandrig.window.colours import ACCENT, rgba
 from bandrig.window.live.parts import Button, Note
 from bandrig.window.live.picture import LivePicture
@@ -28,7 +28,7 @@ class OverlayBox(QWidget):
         self._session, self._picture, self.worker = session, picture, Worker(self)
         self.worker.failed.connect(failed)
         self._earlier: EarlierView | None = None
-        self._advised: Picture | None = None
+        self._advised: LiveFrame | None = None
         self._due_s = 0.0
         self.button = Button("Overlay a cube…", self._toggle, "O", "Overlay an earlier cube, to put its object back")
         self.note = Note(colour=ACCENT)

@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 
-from bandrig.acquire.live.state import Picture
-from bandrig.analysis.monitor import CLIPPED, Levels, display_bytes
+from bandrig.acquire.live.state import LiveFrame
+from bandrig.analysis.frames.monitor import CLIPPED, Levels, display_bytes
 from bandrig.drivers.interfaces import Frame
 from bandrig.window.colours import BACKGROUND, BAD, TEXT, rgba
 from bandrig.window.image_pane import ImagePane
@@ -32,12 +32,12 @@ class LivePicture(ImagePane):
     def __init__(self) -> None:
         super().__init__()
         self.caption, self.frames_painted = "", 0
-        self._frame: tuple[Picture, Levels] | None = None
+        self._frame: tuple[LiveFrame, Levels] | None = None
         self._still: Still | None = None
         self._marks, self._unpainted = True, False
         self.box.sigRangeChanged.connect(self._range_changed)
 
-    def show_frame(self, picture: Picture, levels: Levels) -> None:
+    def show_frame(self, picture: LiveFrame, levels: Levels) -> None:
         """Show a frame. The zoom is kept unless its size changes."""
         self._frame, self._still, self._unpainted = (picture, levels), None, True
         self._show(picture.frame.shape)

@@ -5,8 +5,8 @@ import time
 from PySide6.QtCore import QObject
 
 from bandrig.acquire.capture.result import CaptureResult
-from bandrig.acquire.live.state import LiveState, Picture
-from bandrig.analysis.monitor import levels
+from bandrig.acquire.live.state import LiveFrame, LiveState
+from bandrig.analysis.frames.monitor import levels
 from bandrig.window.live.picture import LivePicture
 from bandrig.window.live.stills import Still, captured
 from bandrig.window.live.viewing_panel import ViewingPanel
@@ -22,7 +22,7 @@ class Screen(QObject):
     def __init__(self, picture: LivePicture, viewing: ViewingPanel) -> None:
         super().__init__(picture)
         self._picture, self._viewing, self.worker = picture, viewing, Worker(self)
-        self._frame: Picture | None = None
+        self._frame: LiveFrame | None = None
         self._result: CaptureResult | None = None
         self._still: Still | None = None
         self._shown_at_s = 0.0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.native import read_native
-from bandrig.analysis.monitor import display_bytes
+from bandrig.analysis.frames.monitor import display_bytes
 from bandrig.analysis.rendering import look_of, offered
 from bandrig.report.pictures import preview_step, thinned
 

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QDoubleSpinBox, QWidg
 
 from bandrig.acquire.engine.shots import Shown
 from bandrig.acquire.live.session import LiveSession
-from bandrig.acquire.live.state import LiveState, Picture
-from bandrig.analysis.focus import sharpness
-from bandrig.analysis.monitor import Levels
+from bandrig.acquire.live.state import LiveFrame, LiveState
+from bandrig.analysis.frames.focus import sharpness
+from bandrig.analysis.frames.monitor import Levels
 from bandrig.window.choices import new_choice, refill
 from bandrig.window.colours import MUTED, WARNING
 from bandrig.window.live import words
@@ -94,7 +94,7 @@ class ViewingPanel(QWidget):
         self.band.setEnabled(not state.busy)
         self._refresh_exposure(state, free)
 
-    def measure(self, picture: Picture, levels: Levels, state: LiveState) -> None:
+    def measure(self, picture: LiveFrame, levels: Levels, state: LiveState) -> None:
         """Put a new frame on the gauges."""
         if time.monotonic() >= self._histogram_due_s or not state.live:
             self._histogram_due_s = time.monotonic() + HISTOGRAM_S

@@ -39,10 +39,10 @@ def view(
         raise InputError("The recipe fixes bands, scaling and pretreatment. Leave those options out.")
 
     def make() -> "QWidget":
-        from bandrig.window.view.document import Fit
+        from bandrig.window.view.document import ComponentOptions
         from bandrig.window.view.widget import CubeView
 
-        how = Fit(scale, bands, pretreat)
+        how = ComponentOptions(scale, bands, pretreat)
         return CubeView(paths[0], reading=reading, recipe=paths[1], calibration=paths[2], spots=paths[3], how=how)
 
     run_window(make)

@@ -10,7 +10,7 @@ from bandrig.window.colours import BACKGROUND
 from bandrig.window.theme import new_action
 from bandrig.window.view.findings import Found
 from bandrig.window.view.parts import column, row
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 from bandrig.window.view.work import REGION_COLOUR, SELECTION_COLOUR, SIGNS, Operation, Work
 
 _NAME, _SPOT = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
@@ -35,7 +35,7 @@ def _swatch(colour: str, hollow: bool) -> QIcon:
 class ClassPanel(QWidget):
     """A row for each class and spot, then the selection and the region. A double click renames one."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewSession) -> None:
         super().__init__()
         self.session, self.table = session, QTreeWidget()
         table = self.table

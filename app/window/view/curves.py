@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from bandrig.analysis.excerpt import Excerpt
+from bandrig.analysis.browsing.excerpt import Excerpt
+from bandrig.analysis.browsing.probing import Probe, probe_pixel
 from bandrig.analysis.multivariate import Pca
-from bandrig.analysis.probing import Probe, probe_pixel
 from bandrig.window.colours import ACCENT, MUTED, SERIES, TEXT, rgba
 from bandrig.window.theme import label_axes, new_plot
-from bandrig.window.view.document import Fit
+from bandrig.window.view.document import ComponentOptions
 from bandrig.window.view.findings import Found, painted
 from bandrig.window.view.parts import column, muted_label, row
 from bandrig.window.view.pictures import flag_names
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 from bandrig.window.view.work import REGION_COLOUR
 
 MARKED_POINTS = 24
@@ -76,7 +76,7 @@ class Trace:
 class SpectrumPanel(QWidget):
     """The spectrum under the cursor, and the means of the classes, the selection and the region."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewSession) -> None:
         super().__init__()
         self.session, self.plot = session, new_plot("", "")
         self.plot.setMouseEnabled(False, False)
@@ -139,7 +139,7 @@ class SpectrumPanel(QWidget):
 class LoadingsPanel(QWidget):
     """The loadings of the plotted components, and the scree plot."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewSession) -> None:
         super().__init__()
         self.session = session
         self.loadings, self.scree = new_plot("", ""), new_plot("Component", "Standard deviation of the scores")
@@ -164,9 +164,8 @@ class LoadingsPanel(QWidget):
         if model is None or document is None:
             return
         source = str(model.pixels) if isinstance(model, Pca) else "from the recipe"
-        self.caption.setText(
-            f"{'Z-scaled' if Fit.of(model).scale else 'Centred'} · pretreatment: {model.pretreatment} · {source}"
-        )
+        scaling = "Z-scaled" if ComponentOptions.of(model).scale else "Centred"
+        self.caption.setText(f"{scaling} · pretreatment: {model.pretreatment} · {source}")
         x, label = document.band_axis()
         x = x[list(model.bands)]
         order = np.argsort(x)

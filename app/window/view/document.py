@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.browsing.excerpt import Excerpt, read_excerpt
 from bandrig.analysis.cube import Cube
-from bandrig.analysis.excerpt import Excerpt, read_excerpt
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.multivariate import PcaModel, Recipe, load_recipe, pca
 from bandrig.analysis.multivariate.pretreatment import Treatments
@@ -30,7 +30,7 @@ UNITS = {
 
 
 @dataclass(frozen=True)
-class Fit:
+class ComponentOptions:
     """How to fit the principal components: z-scaled or not, to which bands, and after which pretreatment."""
 
     scale: bool = False
@@ -116,7 +116,7 @@ class Document:
             return self.calibration.wavelength_nm, "Wavelength (nm)", UNITS["spectral_reflectance"]
         return *self.band_axis(), UNITS[self.cube.quantity]
 
-    def fit(self, how: Fit, region: Mask | None = None, progress: Progress = silent) -> PcaModel:
+    def fit(self, how: ComponentOptions, region: Mask | None = None, progress: Progress = silent) -> PcaModel:
         """The components of the whole cube, as `bandrig pca` gives them, or of a region of the preview."""
         cube = self.cube if region is None else self.preview.cube
         return pca(cube, how.scale, bands=how.bands, pretreat=how.pretreat, mask=region, progress=progress)
@@ -125,7 +125,7 @@ class Document:
         """A recipe that suits this cube, with the model that `bandrig segment` would use."""
         self.cube.require_usable()
         recipe = load_recipe(path)
-        model = recipe.model or self.fit(Fit(recipe.scale, None, recipe.pretreat), progress=progress)
+        model = recipe.model or self.fit(ComponentOptions(recipe.scale, None, recipe.pretreat), progress=progress)
         model.signature.require_match(self.cube, f"the recipe {path.name}")
         return Recipe(model, recipe.classes)
 

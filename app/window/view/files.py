@@ -12,7 +12,7 @@ from bandrig.window.start import ending
 from bandrig.window.theme import new_action
 from bandrig.window.view import asking
 from bandrig.window.view.exports import export_masks, export_spectra, rescue
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 from bandrig.window.view.work import Work
 from bandrig.window.worker import message_of
 
@@ -25,7 +25,7 @@ _YAML, _FOLDER = "YAML (*.yaml *.yml)", "A new folder (*)"
 class Files:
     """The actions, for menus and buttons. `figures` gives the job that writes what is shown into a folder."""
 
-    def __init__(self, owner: QWidget, session: Session, figures: Callable[[Path], Callable[[], object]]) -> None:
+    def __init__(self, owner: QWidget, session: ViewSession, figures: Callable[[Path], Callable[[], object]]) -> None:
         self._owner, self.session, self._figures = owner, session, figures
         self.recipe_path: Path | None = None
         self.open_cube = new_action(owner, "Open cube…", lambda: self._open(_CUBES), "Ctrl+O")

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.excerpt import excerpt_step
+from bandrig.analysis.browsing.excerpt import excerpt_step
+from bandrig.analysis.browsing.probing import Probe, probe_region
 from bandrig.analysis.materials import Spot
 from bandrig.analysis.multivariate import Density, FeatureSpace, ScorePlot
-from bandrig.analysis.probing import Probe, probe_region
 from bandrig.analysis.progress import Progress, silent
 from bandrig.window.colours import rgba
 from bandrig.window.view.document import Document

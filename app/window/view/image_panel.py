@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QStandardItemModel
 from PySide6.QtWidgets import QSlider, QWidget
 
-from bandrig.analysis.excerpt import excerpt_step, read_excerpt
+from bandrig.analysis.browsing.excerpt import excerpt_step, read_excerpt
 from bandrig.analysis.multivariate import FeatureSpace
 from bandrig.analysis.progress import Progress
 from bandrig.window.choices import new_choice, refill
@@ -23,7 +23,7 @@ from bandrig.window.view.findings import label_image
 from bandrig.window.view.key import Key
 from bandrig.window.view.parts import column, row
 from bandrig.window.view.pictures import KINDS, Picture, Sources, render
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 from bandrig.window.view.sheet import Sheet
 from bandrig.window.view.work import REGION_COLOUR, SELECTION_COLOUR, Mask
 
@@ -35,7 +35,7 @@ _REGION_OPACITY = 0.35
 class ImagePanel(QWidget):
     """Shows the preview and, once the view rests on a part of a thinned cube, that part in full detail."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewSession) -> None:
         super().__init__()
         self.session, self.pane, self.key = session, ImagePane(), Key()
         self.preview, self.detail = Sheet(self.pane, 20), Sheet(self.pane, 30)

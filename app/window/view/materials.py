@@ -17,15 +17,15 @@ from bandrig.analysis.materials.measuring import measure
 from bandrig.analysis.materials.ranking import Matcher, listed
 from bandrig.analysis.materials.unmixing import Amounts, Mixing, mixture_model
 from bandrig.analysis.multivariate.collection import cubes_of
-from bandrig.analysis.multivariate.selection import Bands, Part, Selection
+from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, Selection
 from bandrig.analysis.multivariate.tables import Table
 from bandrig.analysis.progress import Progress
-from bandrig.window.view.document import Document, Fit
+from bandrig.window.view.document import ComponentOptions, Document
 from bandrig.window.view.findings import Findings
 
 
 @dataclass(frozen=True, eq=False)
-class Materials:
+class MaterialModels:
     """The latest of each kind of model, and the `table` of the latest of all.
 
     Attributes:
@@ -44,10 +44,10 @@ class Materials:
 
 
 Change = dict[str, Any]
-"""The fields of `Materials` that a job has found anew."""
+"""The fields of `MaterialModels` that a job has found anew."""
 
 
-def learn(document: Document, spots: Spots, how: Fit, progress: Progress) -> Change:
+def learn(document: Document, spots: Spots, how: ComponentOptions, progress: Progress) -> Change:
     """Classify the cube from its spots, as `bandrig classify` does."""
     if len(spots.names) < 2:
         raise InputError("Classifying needs spots of two names or more. Draw each in the image, and press K.")
@@ -59,7 +59,7 @@ def learn(document: Document, spots: Spots, how: Fit, progress: Progress) -> Cha
         from bandrig.report.multivariate.classify import write_classification
 
         write_classification(
-            folder, document.cube, classified(model, Part(), document.cube, progress), progress=progress
+            folder, document.cube, classified(model, ChosenPixels(), document.cube, progress), progress=progress
         )
 
     return {"classifier": model, "table": Table(model.summary, (*own.header, "% right"), rows), "write": write}
@@ -86,15 +86,15 @@ def separate(document: Document, endmembers: Spots | int, mixing: Mixing, bands:
     cube = document.cube
     with cubes_of(cube, None, progress) as cubes:
         if isinstance(endmembers, int):
-            model = mixture_model(cubes, Part(), None, endmembers, mixing, True, bands)
+            model = mixture_model(cubes, ChosenPixels(), None, endmembers, mixing, True, bands)
         elif len(endmembers.names) < 2:
             raise InputError("Unmixing into spots needs two or more. Draw each in the image, and press K.")
         else:
             spectra = np.array([each.mean for each in measure_spots(cube, endmembers).spots.values()])
             model = replace(
-                mixture_model(cubes, Part(), spectra, None, mixing, True, bands), names=tuple(endmembers.names)
+                mixture_model(cubes, ChosenPixels(), spectra, None, mixing, True, bands), names=tuple(endmembers.names)
             )
-    amounts = Amounts.of(model, Part().of(cube, model.bands), model.layer(cube), progress)
+    amounts = Amounts.of(model, ChosenPixels().of(cube, model.bands), model.layer(cube), progress)
     write = partial(write_unmixing, cube=cube, model=model)
     return {"mixture": model, "limit": amounts.limit, "table": amounts.table, "write": write}
 

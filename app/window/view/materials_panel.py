@@ -18,7 +18,7 @@ from bandrig.window.view import asking, pictures
 from bandrig.window.view.document import Document
 from bandrig.window.view.materials import Change, describe, learn, name_pixels, separate
 from bandrig.window.view.parts import column, muted_label, row
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 
 _SPECTRA = "Spectra (*.csv *.tsv *.txt *.xlsx *.cgats *.cxf *.ti3 *.hdr *.sli)"
 _MOST_FOUND = 12
@@ -53,7 +53,7 @@ class MaterialsPanel(QWidget):
 
     ready = Signal(str)
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewSession) -> None:
         super().__init__()
         self.session, self.drawn, self.result = session, TableView(), TableView()
         self.advice, self.caption = muted_label(), muted_label()

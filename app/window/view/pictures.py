@@ -13,13 +13,13 @@ from bandrig.analysis.materials.classification import NONE_OF_THESE
 from bandrig.analysis.materials.labelling import labelled
 from bandrig.analysis.materials.pixel_matches import match_pixels
 from bandrig.analysis.multivariate import PcaModel, RegressionModel
-from bandrig.analysis.multivariate.selection import Part
+from bandrig.analysis.multivariate.selection import ChosenPixels
 from bandrig.analysis.progress import silent
 from bandrig.analysis.rendering import SHOWS, band_look, look_of, offered
 from bandrig.report.pictures import preview_step, stretch_limits, to_bytes
 from bandrig.window.colours import SERIES, rgba
 from bandrig.window.view.document import UNITS, Document
-from bandrig.window.view.materials import Materials
+from bandrig.window.view.materials import MaterialModels
 from bandrig.window.view.work import CLASS_COLOURS, Mask
 
 TRUE_COLOUR, FALSE_COLOUR, BAND, FLAGS = "True colour", "False colour", "Band", "Flags"
@@ -68,7 +68,7 @@ class Sources:
     document: Document
     model: PcaModel | None = None
     predictor: Predictor | None = None
-    materials: Materials = field(default_factory=Materials)
+    materials: MaterialModels = field(default_factory=MaterialModels)
 
     def offers(self, kind: str) -> bool:
         """Whether there is what this kind of picture needs."""
@@ -177,9 +177,9 @@ def _stretched(
     return Picture(np.dstack(channels), Legend("Red: {}, green: {}, blue: {}".format(*names), limits))
 
 
-def _of_materials(materials: Materials, kind: str, chosen: Sequence[int], cube: Cube) -> Picture:
+def _of_materials(materials: MaterialModels, kind: str, chosen: Sequence[int], cube: Cube) -> Picture:
     if kind == MATCH and (matcher := materials.matcher) is not None:
-        labels = match_pixels(matcher, Part().of(cube, matcher.library.bands), silent).labels
+        labels = match_pixels(matcher, ChosenPixels().of(cube, matcher.library.bands), silent).labels
         return _labels(labels, {label: matcher.library.names[label - 1] for label in materials.commonest})
     if kind == ABUNDANCE and (mixture := materials.mixture) is not None:
         plane = mixture.layer(cube)[chosen[0]]
@@ -187,7 +187,7 @@ def _of_materials(materials: Materials, kind: str, chosen: Sequence[int], cube: 
             return _stretched([plane], f"Amount of {mixture.names[chosen[0]]}", [], ((0, 1),), "sequential")
         return _stretched([plane], "RMS residual: red is no such mixture", [], ((0, 2 * materials.limit),), "diverging")
     assert materials.classifier is not None
-    found = labelled(Part().of(cube), materials.classifier, silent)
+    found = labelled(ChosenPixels().of(cube), materials.classifier, silent)
     if kind == CLASSES:
         return _labels(found.labels, materials.classifier.classes)
     return _stretched([found.confidence_percent], "Confidence, %", [], ((0, 100),), "sequential")

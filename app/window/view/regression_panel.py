@@ -16,11 +16,11 @@ from bandrig.window.drawing import DrawingBox
 from bandrig.window.image_pane import Layer
 from bandrig.window.theme import label_axes, new_action, new_plot
 from bandrig.window.view.curves import LEGEND_ROOM, add_legend, curve_style, whole_ticks
-from bandrig.window.view.document import Fit
+from bandrig.window.view.document import ComponentOptions
 from bandrig.window.view.key import Key
 from bandrig.window.view.parts import column, muted_label, row
 from bandrig.window.view.pictures import Legend, Predictor
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 from bandrig.window.view.work import Mask
 
 METHODS = {"pls": ("PLS", SERIES[0], "o"), "pcr": ("PCR", SERIES[1], "s"), "ridge": ("Ridge", SERIES[3], "d")}
@@ -50,7 +50,7 @@ class RegressionPanel(QWidget):
     fitted_anew = Signal()
     chosen = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewSession) -> None:
         super().__init__()
         self.session = session
         self.fitted: Fitted | None = None
@@ -112,7 +112,7 @@ class RegressionPanel(QWidget):
         if document is None or work.model is None or (found := session.findings.of(work.current)) is None:
             return
         name = work.current or "the selection"
-        how, where = Fit.of(work.model), "image" if region is None else "region"
+        how, where = ComponentOptions.of(work.model), "image" if region is None else "region"
 
         def fit(progress: Progress) -> Fitted:
             y = found.mask.view(np.uint8)

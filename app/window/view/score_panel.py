@@ -8,7 +8,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from bandrig.analysis.excerpt import Excerpt
+from bandrig.analysis.browsing.excerpt import Excerpt
 from bandrig.analysis.multivariate import PcaModel, Shape
 from bandrig.analysis.multivariate.projection import evaluate
 from bandrig.report.pictures import colour_table
@@ -20,7 +20,7 @@ from bandrig.window.image_pane import Layer
 from bandrig.window.theme import label_axes, new_action, new_plot
 from bandrig.window.view.findings import Bytes, Cloud, light_table, painted
 from bandrig.window.view.parts import column, row
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 from bandrig.window.view.work import SELECTION_COLOUR, Axes, Mask
 
 MAX_PLOTS = 4
@@ -132,7 +132,7 @@ class ScoreView(QWidget):
 class ScorePanel(QWidget):
     """Two to four `views`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewSession) -> None:
         super().__init__()
         self.session, self.views = session, list[ScoreView]()
         self._model: PcaModel | None = None

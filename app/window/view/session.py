@@ -13,10 +13,10 @@ from PySide6.QtCore import QObject, Qt, Signal
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.materials import Spot, Spots, load_spots
 from bandrig.analysis.multivariate import Recipe, segment
-from bandrig.window.view.document import Document, Fit
+from bandrig.window.view.document import ComponentOptions, Document
 from bandrig.window.view.findings import Finder, Findings
 from bandrig.window.view.history import History
-from bandrig.window.view.materials import Materials
+from bandrig.window.view.materials import MaterialModels
 from bandrig.window.view.pictures import Predictor
 from bandrig.window.view.work import (
     REGION_COLOUR,
@@ -38,7 +38,7 @@ _HELD: dict[Qt.KeyboardModifier, Operation] = {
 }
 
 
-class Session(QObject):
+class ViewSession(QObject):
     """One cube and the work on it.
 
     Only `files` reads the cube's file, since not every reader serves two threads. `sums` and `paints` work on what is
@@ -73,7 +73,7 @@ class Session(QObject):
         self.region: Mask | None = None
         self.region_spot: Spot | None = None
         self.drew_in_image = False
-        self.materials = Materials()
+        self.materials = MaterialModels()
         self.predictor: Predictor | None = None
         self.operation: Operation | None = None
         self.plots: list[Axes] = []
@@ -85,9 +85,9 @@ class Session(QObject):
         return self.history.work
 
     @property
-    def how(self) -> Fit:
+    def how(self) -> ComponentOptions:
         """How the present components were fitted."""
-        return Fit.of(self.work.model)
+        return ComponentOptions.of(self.work.model)
 
     @property
     def spots(self) -> Spots:
@@ -105,7 +105,7 @@ class Session(QObject):
         reading: Mapping[str, Any] | None = None,
         recipe: Path | None = None,
         calibration: Path | None = None,
-        how: Fit | None = None,
+        how: ComponentOptions | None = None,
         spots: Path | None = None,
     ) -> None:
         """Show a cube, then fit its components or load a recipe's. If it cannot be opened, the open cube stays."""
@@ -113,7 +113,7 @@ class Session(QObject):
 
         def fit_instead(message: str) -> None:
             self.failed.emit(message)
-            self.fit(how or Fit())
+            self.fit(how or ComponentOptions())
 
         def show(document: Document) -> None:
             unsaved = self.history.unsaved or self.history.unsaved_spots
@@ -129,7 +129,7 @@ class Session(QObject):
             if recipe is not None:
                 self.load_recipe(recipe, fit_instead)
             elif document.cube.shape[0] > 1:
-                self.fit(how or Fit())
+                self.fit(how or ComponentOptions())
             if spots is not None:
                 self.load_spots(spots)
 
@@ -155,7 +155,7 @@ class Session(QObject):
             self.files.submit(lambda progress: old.cube.close())
         self.document, self._finder = document, Finder(document) if document else None
         self.history, self.findings, self.region, self.predictor = History(), Findings(), None, None
-        self.materials = Materials()
+        self.materials = MaterialModels()
         self.opened.emit()
         self.found.emit()
         self._refresh()
@@ -167,7 +167,7 @@ class Session(QObject):
         if self.document is not None:
             self.document.cube.close()
 
-    def fit(self, how: Fit, to_region: bool = False) -> None:
+    def fit(self, how: ComponentOptions, to_region: bool = False) -> None:
         """Fit new components. The classes belong to the old ones and go, until undone."""
         region = self.region if to_region else None
         self.on_document(lambda document, progress: Work(document.fit(how, region, progress)), self._start_from)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.excerpt import Excerpt
+from bandrig.analysis.browsing.excerpt import Excerpt
 from bandrig.report.pictures import colour_table
 from bandrig.window.colours import rgba
 from bandrig.window.image_pane import ImagePane, Layer

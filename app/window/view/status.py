@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
 from bandrig.window.banner import plain_label
 from bandrig.window.colours import MUTED
 from bandrig.window.view.parts import row
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 
 _QUIET_MS = 300
 
@@ -14,7 +14,7 @@ _QUIET_MS = 300
 class Status(QWidget):
     """A hint or the last news, the progress of long work with a button to stop it, and what the cube is."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ViewSession) -> None:
         super().__init__()
         self.session, self.text, self.summary = session, plain_label(), plain_label()
         self.bar, self.stop = QProgressBar(), QToolButton()

@@ -12,9 +12,9 @@ from bandrig.analysis.multivariate.clustering import MAX_ASKED
 from bandrig.analysis.multivariate.pretreatment import StepName
 from bandrig.window.drawing import Tool
 from bandrig.window.theme import new_action
-from bandrig.window.view.document import Fit
+from bandrig.window.view.document import ComponentOptions
 from bandrig.window.view.files import Files
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 from bandrig.window.view.work import Operation
 
 _TOOLS: dict[Tool, tuple[str, str, str]] = {
@@ -51,7 +51,12 @@ class Toolbar(QToolBar):
     """Its shortcuts belong to `owner`, so they rest while that is a hidden tab."""
 
     def __init__(
-        self, owner: QWidget, session: Session, files: Files, set_tool: Callable[[Tool], None], last: Sequence[QAction]
+        self,
+        owner: QWidget,
+        session: ViewSession,
+        files: Files,
+        set_tool: Callable[[Tool], None],
+        last: Sequence[QAction],
     ) -> None:
         super().__init__()
         self._session, self._files = session, files
@@ -129,7 +134,7 @@ class Toolbar(QToolBar):
             action.setEnabled(session.document is not None)
         self.scaled.setChecked(session.how.scale)
 
-    def _fit(self, how: Fit, to_region: bool = False) -> None:
+    def _fit(self, how: ComponentOptions, to_region: bool = False) -> None:
         if self._files.may_lose_classes():
             self._session.fit(how, to_region)
         self._enable()

@@ -17,7 +17,7 @@ from bandrig.window.drawing import Tool
 from bandrig.window.theme import fit_to_screen
 from bandrig.window.view.class_panel import ClassPanel
 from bandrig.window.view.curves import LoadingsPanel, SpectrumPanel
-from bandrig.window.view.document import Fit
+from bandrig.window.view.document import ComponentOptions
 from bandrig.window.view.files import Files
 from bandrig.window.view.image_panel import ImagePanel
 from bandrig.window.view.materials_panel import MaterialsPanel
@@ -25,7 +25,7 @@ from bandrig.window.view.parts import button_for, column
 from bandrig.window.view.pictures import DISTANCE, PREDICTION, PREDICTION_ERROR
 from bandrig.window.view.regression_panel import RegressionPanel
 from bandrig.window.view.score_panel import ScorePanel
-from bandrig.window.view.session import Session
+from bandrig.window.view.session import ViewSession
 from bandrig.window.view.status import Status
 from bandrig.window.view.toolbar import Toolbar
 
@@ -48,7 +48,7 @@ class CubeView(QWidget):
 
     def __init__(self, path: PathLike | None = None, **opening: Any) -> None:
         super().__init__()
-        session = self.session = Session(self)
+        session = self.session = ViewSession(self)
         self.banner, self.status = Banner(), Status(session)
         self.image, self.scores, self.loadings = ImagePanel(session), ScorePanel(session), LoadingsPanel(session)
         self.classes, self.spectra, self.regression = (
@@ -104,7 +104,7 @@ class CubeView(QWidget):
         reading: Mapping[str, Any] | None = None,
         recipe: Path | None = None,
         calibration: Path | None = None,
-        how: Fit | None = None,
+        how: ComponentOptions | None = None,
         spots: Path | None = None,
     ) -> bool:
         """Start to open a cube, with `open_cube`'s keywords as `reading`. Returns False if the user stays instead."""

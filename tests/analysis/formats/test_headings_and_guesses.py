@@ -8,7 +8,7 @@ from formats_support import memory_under
 import bandrig
 from bandrig import InputError, Spectra, read_spectra, save_spectra
 from bandrig.analysis.formats.curves import cells
-from bandrig.analysis.spectra import gaussian
+from bandrig.analysis.spectral.spectra import gaussian
 from bandrig.cli.inputs import SpectraOptions
 from support import run, shared
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander2d
 from numpy.typing import NDArray
 
-from bandrig.analysis.photon_transfer import SIGNIFICANT_SIGMAS, measure_level
-from bandrig.analysis.sampling import thumbnail
+from bandrig.analysis.frames.photon_transfer import SIGNIFICANT_SIGMAS, measure_level
+from bandrig.analysis.frames.sampling import thumbnail
 
 UNEVEN_DEPARTURE = 0.12
 LEAST_VIGNETTING = 0.005

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.excerpt import Excerpt
+from bandrig.analysis.browsing.excerpt import Excerpt
 from bandrig.analysis.multivariate.univariate import band_statistics
 from bandrig.analysis.reflectance.calibration import Calibration, Estimate
 from bandrig.analysis.reflectance.mixture import TILE_PIXELS

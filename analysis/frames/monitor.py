@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.sampling import sample
+from bandrig.analysis.frames.sampling import sample
 
 CLIPPED = 255
 """The one byte of a display picture that is no grey."""

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.noise import Noise
-from bandrig.analysis.spectra import interpolation_matrix
+from bandrig.analysis.frames.noise import Noise
+from bandrig.analysis.spectral.spectra import interpolation_matrix
 
 SensorKind = Literal["qe", "responsivity"]
 

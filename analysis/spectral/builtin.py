@@ -16,7 +16,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.spectra import Spectra
+from bandrig.analysis.spectral.spectra import Spectra
 
 HALOGEN_K = 3200.0
 PLANCK_NM_K = 1.438777e7

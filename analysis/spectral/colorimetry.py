@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bandrig.analysis.builtin import lamp, observer
-from bandrig.analysis.spectra import interpolation_matrix
+from bandrig.analysis.spectral.builtin import lamp, observer
+from bandrig.analysis.spectral.spectra import interpolation_matrix
 
 VISIBLE_NM = (490.0, 590.0)
 """Colour means something only where spectra or bands reach at least from the blue end of this to the red end."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.flags import Flag
-from bandrig.analysis.sampling import sample
+from bandrig.analysis.frames.sampling import sample
 
 Image = NDArray[np.float32]
 Flags = NDArray[np.uint8]
