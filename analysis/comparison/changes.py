@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, minimum_filter
 
 from bandrig.analysis.comparison.laying import Placing, Plane, guide, place
 from bandrig.analysis.comparison.marking import BandPair, Marks
@@ -47,6 +47,9 @@ class Overlay:
         self._standard = None if standard is None else region_box(before, standard)
         self.placing = _placed(self.before, self.after, unmoved)
         self.reached = self.placing.lay_flags(np.zeros(after.shape[1:], np.uint8)) == 0
+        if rim_px := math.ceil(2 * abs(self.placing.blur_px)):
+            # A blur would need what lies beyond the frame.
+            self.reached = minimum_filter(self.reached, 2 * rim_px + 1, mode="constant")
 
     def bands(self) -> Iterator[tuple[BandPair, NDArray[np.uint8]]]:
         """Each band of both, equally sharp and on one scale, with the flags of either."""
@@ -158,7 +161,7 @@ def changes_in(overlay: Overlay, least_percent: float = 1.0, progress: Progress 
     before, placing, (count, *shape) = overlay.before, overlay.placing, overlay.before.shape
     data, flags = _on_disk(before.shape, np.float32), _on_disk(before.shape, np.uint8)
     noise = None if before.noise is None or overlay.after.noise is None else _on_disk(before.shape, np.float32)
-    marks = Marks(tuple(shape), count, least_percent / 100, placing.uncertainty_px)
+    marks = Marks(placing, count, least_percent / 100)
     compared, figures, to_xyz = overlay.reached.copy(), [], colour_weights(before)
     xyz = None if to_xyz is None else np.zeros((2, 3, *shape), np.float32)
     for band, (pair, flagged) in enumerate(overlay.bands()):

@@ -12,13 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
-from bandrig.analysis.comparison.laying import Plane
+from bandrig.analysis.comparison.laying import Placing, Plane
 
 _RINGS = 3
-"""Resampling rings this many pixels from an edge."""
+"""Resampling rings this many of the coarser picture's pixels from an edge."""
 _STRIP_PIXELS = 1 << 17
 _LEARNING_STRIPS = 4
-_WIDEST_POOL_PX = 15
+_LEAST_POOL_PX, _WIDEST_POOL_PX = 5, 15
+_UNCANCELLED = 0.4
+"""Misalignment errs both ways within a pool, so only this share of its worst case is left. A blur's halo does not."""
 _NOISE_LEVELS = 8
 _MOST_EDGE_SHARE = 0.6
 _SAME_PAINT = 0.04
@@ -39,8 +41,10 @@ class BandPair:
 class Marks:
     """The evidence of change in each pixel, gathered band by band."""
 
-    def __init__(self, shape: tuple[int, ...], bands: int, least_share: float, uncertainty_px: float) -> None:
-        self._least_share, self._uncertainty_px = least_share, uncertainty_px
+    def __init__(self, placing: Placing, bands: int, least_share: float) -> None:
+        shape, self._least_share, self._uncertainty_px = placing.shape, least_share, placing.uncertainty_px
+        self._rings = round(_RINGS / min(max(placing.zoom, 0.35), 1) + abs(placing.blur_px))
+        self._uncancelled = 1.0 if placing.blur_px else _UNCANCELLED
         # Chance alone then marks about one pixel in 20,000, however many bands there are.
         self._sigmas = math.sqrt(2 * math.log(4000 * bands))
         self._alone, self._pooled = np.zeros(shape, bool), np.zeros(shape, bool)
@@ -69,10 +73,12 @@ class Marks:
         """Weigh one band. Returns the least change, as a share, that it can show in an even area of a usual value."""
         if not pair.usable.any():
             return math.nan
-        allowance = _Allowance(pair, self._uncertainty_px)
+        allowance = _Allowance(pair, self._uncertainty_px, self._rings)
         usual = self._sigmas * allowance.usual_noise_share
-        pool_px = min(2 * math.ceil(usual / max(self._least_share, 0.002) / 2) + 1, _WIDEST_POOL_PX)
-        for rows, within, wide in _strips(pair.before.shape, _RINGS + pool_px // 2):
+        pool_px = min(
+            max(2 * math.ceil(usual / max(self._least_share, 0.002) / 2) + 1, _LEAST_POOL_PX), _WIDEST_POOL_PX
+        )
+        for rows, within, wide in _strips(pair.before.shape, self._rings + pool_px // 2):
             change, noise, edge = allowance.of(wide)
             least = self._least_share * np.maximum(np.abs(pair.before[wide]), allowance.black)
             weight = pair.usable[wide] * np.square(allowance.unit) / (noise * noise + edge * edge)
@@ -82,7 +88,9 @@ class Marks:
             )
             pooled_noise = np.sqrt(np.abs(uniform_filter(np.square(weight * noise), pool_px))) / (total * pool_px)
             size = np.abs(pooled)
-            found = (size > np.maximum(pooled_least, pooled_edge + self._sigmas * pooled_noise)) & (edge < 2 * size)
+            found = (size > np.maximum(pooled_least, self._uncancelled * pooled_edge + self._sigmas * pooled_noise)) & (
+                edge < 4 * size
+            )
             found &= pair.usable[wide]
             # The log of how much likelier the pixel's own difference is with its neighbours' change than with none.
             belonging = found * (change - pooled / 2) * pooled / (noise * noise + edge * edge)
@@ -100,16 +108,16 @@ class Marks:
 class _Allowance:
     """What noise and misalignment add to one band's differences."""
 
-    def __init__(self, pair: BandPair, uncertainty_px: float) -> None:
-        self._pair = pair
-        strips = [wide for *_, wide in _strips(pair.before.shape, _RINGS) if pair.usable[wide].any()]
+    def __init__(self, pair: BandPair, uncertainty_px: float, rings: int) -> None:
+        self._pair, self._rings = pair, rings
+        strips = [wide for *_, wide in _strips(pair.before.shape, rings) if pair.usable[wide].any()]
         strips = strips[:: -(-len(strips) // _LEARNING_STRIPS)]
         usable = np.vstack([pair.usable[wide] for wide in strips])
         before, after = (np.vstack([each[wide] for wide in strips]) for each in (pair.before, pair.after))
         change, level = np.where(usable, after - before, 0), np.where(usable, (after + before) / 2, 0)
         self.unit = np.float32(np.percentile(np.abs(level[usable][::7]), 90) or 1)
         self.black = np.float32(_BLACK_SHARE * self.unit)
-        contrasts = _contrasts(before, after, usable)
+        contrasts = _contrasts(before, after, usable, rings)
         self._levels, self._noises = _noise_by_level(change, level, usable, contrasts[0])
         noise = np.vstack([self._noise(wide) for wide in strips])
         self.usual_noise_share = float(np.median((noise / np.maximum(np.abs(level), self.black))[usable][::7]))
@@ -128,7 +136,7 @@ class _Allowance:
         before, after, usable = self._pair.before[rows], self._pair.after[rows], self._pair.usable[rows]
         noise = self._noise(rows)
         edge = np.zeros_like(noise)
-        for share, contrast in zip(self._shares, _contrasts(before, after, usable), strict=True):
+        for share, contrast in zip(self._shares, _contrasts(before, after, usable, self._rings), strict=True):
             # Noise alone gives neighbours about this much contrast.
             np.maximum(edge, share * (contrast - 3.5 * noise), out=edge)
         return np.where(usable, after - before, np.float32(0)), noise, edge
@@ -161,11 +169,11 @@ def _noise_by_level(
     return np.array(found)[:, 0], np.array(found)[:, 1]
 
 
-def _contrasts(before: Plane, after: Plane, usable: NDArray[np.bool_]) -> list[Plane]:
-    """The range of values within 1, 2 and 3 pixels. An edge that only one picture has is change, so the less counts."""
+def _contrasts(before: Plane, after: Plane, usable: NDArray[np.bool_], rings: int) -> list[Plane]:
+    """The range of values within 1, 2, 3... pixels. An edge that only one picture has is change, so the less counts."""
     ends = np.where(usable, np.stack([before, -before, after, -after]), np.float32(-np.inf))
     contrasts = []
-    for _ in range(_RINGS):
+    for _ in range(rings):
         for axis in (1, 2):
             source, ends = np.moveaxis(ends, axis, 0), ends.copy()
             spread = np.moveaxis(ends, axis, 0)
