@@ -181,7 +181,8 @@ def test_stored_references_a_retake_and_correct_all_give_the_glow(tmp_path):
 
 def test_doctor_and_design_leave_out_what_a_white_cannot_show():
     assert bandrig.doctor(small("550", "365", "glow 550", "through")).verdict == "pass"
-    assert len(bandrig.calibrate([], rig=SHIPPED, reference="colorchecker").calibration.signature.names) <= 7
+    calibration = bandrig.calibrate([], rig=SHIPPED, reference="colorchecker", estimator="pinv").calibration
+    assert np.array(list(BANDS))[calibration.used].tolist() == ["450", "500", "550", "600", "650"]
 
 
 @pytest.mark.parametrize(
