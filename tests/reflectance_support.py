@@ -1,11 +1,24 @@
 """Cubes of known spectra, made by plain sums and not by the simulated camera."""
 
 import numpy as np
+import pytest
 
 from bandrig.analysis.cube import Cube
+from bandrig.analysis.reflectance import validation
 from bandrig.analysis.spectral.spectra import gaussian
+from bandrig.simulation.design import tolerance
 
 CENTRES_NM = np.array([420.0, 470, 520, 570, 620, 680])
+
+
+@pytest.fixture(scope="module")
+def few_folds():
+    """Less cross-validation and fewer draws, for tests that look at neither."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(validation, "LEAVE_ONE_OUT_UP_TO", 4)
+        patch.setattr(validation, "FOLDS", 3)
+        patch.setattr(tolerance, "DRAWS", 10)
+        yield
 
 
 def band_values(spectra, centres_nm=CENTRES_NM, fwhm_nm=40):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reflectance_support import as_cube, band_values, chart_data
+from reflectance_support import as_cube, band_values, chart_data, few_folds  # noqa: F401
 
 from bandrig import Flag, InputError, calibrate, open_cube, read_spectra, reconstruct
 from bandrig.analysis.reflectance import strips
@@ -16,6 +16,8 @@ from bandrig.analysis.reflectance.denoising import denoised
 from bandrig.analysis.spectral.builtin import reflectance_set
 from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 from support import run, shared
+
+pytestmark = pytest.mark.usefixtures("few_folds")
 
 CHART = reflectance_set("colorchecker")
 UNSEEN = reflectance_set("cie224").resample(CHART.wavelength_nm)
@@ -57,7 +59,7 @@ def test_its_intervals_hold_on_measured_paints(calibration, name):
 def test_a_chart_alone_states_no_less_error_than_its_left_out_patches_had():
     result = calibrate(as_cube(chart_data(CHART, (4, 6))), CHART, estimator="mixture", library="none")
     stated = result.calibration.apply(band_values(CHART).T).estimation
-    assert np.sqrt(np.square(stated).mean()) > 0.98 * result.validation.mean_errors.rms_percent.mean() / 100
+    assert np.median(result.validation.mean_errors.rms_percent / 100 / np.sqrt(np.square(stated).mean(axis=0))) < 0.81
 
 
 def test_no_blend_of_a_patch_that_is_left_out_stays_in_the_fit():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
-from reflectance_support import cube_through
+from reflectance_support import cube_through, few_folds  # noqa: F401
 
 from bandrig import (
     Flag,
@@ -25,6 +25,8 @@ from bandrig.analysis.reflectance.diagnosis import ChartDiagnosis
 from bandrig.analysis.spectral.builtin import reflectance_set
 from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 from support import run
+
+pytestmark = pytest.mark.usefixtures("few_folds")
 
 RIG = load_rig("wideband", light={"spectrum": "halogen"})
 CHART = reflectance_set("colorchecker")
