@@ -29,7 +29,9 @@ WATCH_S = 3.0
 def will_show_white(engine: Engine, session: Session) -> bool:
     """Whether a closing white is called for. By default it is, unless a patch serves or nobody is there to show it."""
     wanted = engine.file.spec.drift.white_after
-    by_default = engine.attended and session.white_patch is None
+    # No light from below passes a patch.
+    patched = session.white_patch and all(band.kind != "transmittance" for band in session.conditions.bands)
+    by_default = engine.attended and not patched
     return session.references != "none" and (by_default if wanted is None else wanted)
 
 

@@ -52,7 +52,7 @@ class Developer:
         file, session = self._file, self._file.session
         settings = session.conditions.bands[band]
         reference, images, lamp, whole = None, None, LampLevel(), raw
-        mended, marks = False, TileMarks.none()
+        mended, marks, exciting = False, TileMarks.none(), None
         if file.references and (record := file.references.record):
             reference, images = record.bands[band], file.references.images(band)
             if settings.glow is None:
@@ -61,9 +61,13 @@ class Developer:
                 if readings and (better := readings.mended_white(file.shots, *images[:2])) is not None:
                     images, mended = (images[0], better, images[2]), True
             elif (source := settings.glow.excitation) is not None:
-                lamp = self._lamp(band, source, file.raw(source), *file.references.images(source)[:2])
+                its_dark, its_white, _ = file.references.images(source)
+                lamp = self._lamp(band, source, file.raw(source), its_dark, its_white)
+                readings = self._readings.get(band) if self._mends else None
+                exciting = readings.mended_white(file.shots, its_dark, its_white) if readings else None
+                mended = exciting is not None
             whole = with_highlights(self._parts, band, Place(), raw, images[0], session.conditions.full_scale)
-        values, flags, noise, figures = self._of_its_kind(band, Place(), whole, reference, images, lamp.level)
+        values, flags, noise, figures = self._of_its_kind(band, Place(), whole, reference, images, lamp.level, exciting)
         if reference and images and settings.glow is None:
             of_noise = (reference.white_variance or 0) / reference.white_frames / max(reference.signal_counts, 1) ** 2
             sound = np.where(sample(flags) == 0, sample(values), np.nan)
@@ -112,13 +116,14 @@ class Developer:
         reference: BandReference | None,
         images: tuple[Image, Image, Flags] | None,
         level: float,
+        exciting: Image | None = None,
     ) -> tuple[Image, Flags, Image | None, GlowFigures | None]:
         """A shot's values, flags and noise, by the correction that its band's kind calls for."""
         settings = self._file.session.conditions.bands[band]
         if settings.glow and images:
             flags = _flags(raw.average, images[2])
             values, noise, figures = corrected_glow(
-                self._file, band, raw, flags, level, partial(self._parts.raw, place=place)
+                self._file, band, raw, flags, level, partial(self._parts.raw, place=place), exciting
             )
             return values, flags, noise, figures
         values, flags, noise = corrected(raw, reference, images, level)

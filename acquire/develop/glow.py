@@ -35,6 +35,7 @@ class GlowFigures:
         doubt_share: What may be left of it.
         negative_share: The part of the picture that came out below zero, which no glow can.
         assumed: Whether the `lamp` or the `filter` was taken to leak, where the rig file does not say.
+        per_count: The glow that one count stands for.
     """
 
     uneven_share: float | None
@@ -42,6 +43,7 @@ class GlowFigures:
     doubt_share: float
     negative_share: float
     assumed: str
+    per_count: float
 
 
 def needed_bands(glow: Glow) -> set[int]:
@@ -50,11 +52,17 @@ def needed_bands(glow: Glow) -> set[int]:
 
 
 def corrected_glow(
-    file: CaptureFile, band: int, raw: RawBand, flags: Flags, lamp_level: float, raw_of: Callable[[int], RawBand]
+    file: CaptureFile,
+    band: int,
+    raw: RawBand,
+    flags: Flags,
+    lamp_level: float,
+    raw_of: Callable[[int], RawBand],
+    mended_white: Image | None = None,
 ) -> tuple[Image, Image | None, GlowFigures]:
     """A band's glow and its noise. `flags` gets those of the excitation's white too.
 
-    `raw_of` gives another band's shot of the same place.
+    `raw_of` gives another band's shot of the same place, and `mended_white` stands in for the excitation's.
     """
     from scipy.ndimage import uniform_filter
 
@@ -76,6 +84,7 @@ def corrected_glow(
     span, uneven = np.full(stray.shape, glow.unit * exposure_ms, np.float32), None
     if (source := glow.excitation) is not None:
         its_dark, its_white, its_flags = store.images(source)
+        its_white = its_white if mended_white is None else mended_white
         its = record.bands[source]
         span *= (its_white - its_dark) * np.float32(lamp_level / its.white_reflectance / (its.exposure_ms or 1))
         flags |= its_flags & np.uint8(Flag.STARVED | Flag.CLIPPED)
@@ -102,7 +111,9 @@ def corrected_glow(
     size = max(_rms(seen - small[cause]), FAINT)
     stray_share = _rms(small[cause]) / size
     doubt_share = stray_share * (SUBTRACTION_ERROR if glow.stray_like else 1) + _rms(small[-1] - small[0]) / size
-    figures = GlowFigures(uneven, stray_share, doubt_share, negative[cause] / size, ("lamp", "filter")[cause])
+    figures = GlowFigures(
+        uneven, stray_share, doubt_share, negative[cause] / size, ("lamp", "filter")[cause], _rms(thumbnail(per_count))
+    )
 
     # Its own dark has as many frames, and about the noise of the references' dark.
     variance = None if raw.average.variance is None else raw.average.variance + np.float32(reference.dark_variance or 0)

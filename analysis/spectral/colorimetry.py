@@ -135,20 +135,3 @@ def srgb_of(planes: NDArray[Any], to_linear_srgb: NDArray[np.float64], offset: A
             # NaN casts to zero or to the most negative integer, and "clip" makes either the first entry.
             table.take(steps.astype(np.intp), out=picture[tile], mode="clip")
     return picture.reshape(*planes.shape[1:], 3)
-
-
-def preview_srgb(bands: NDArray[Any], wavelength_nm: ArrayLike | None) -> NDArray[np.uint8] | None:
-    """An approximate true-colour picture under D65, with no calibration.
-
-    Args:
-        bands: (band, row, column) band reflectance. The spectrum is interpolated between the bands' centres.
-        wavelength_nm: The centre of each band, in any order. Bands with one centre are averaged.
-
-    Returns:
-        (row, column, 3) sRGB, or None where the centres are unknown or span too little of the visible.
-    """
-    centres_nm = np.asarray(np.nan if wavelength_nm is None else wavelength_nm, np.float64)
-    if not np.isfinite(centres_nm).all() or not spans_visible(centres_nm):
-        return None
-    grid, column, repeats = np.unique(centres_nm, return_inverse=True, return_counts=True)
-    return srgb_of(np.asarray(bands), (Colorimeter(grid).to_linear_srgb / repeats)[:, column])

@@ -107,8 +107,17 @@ def test_a_filter_that_passes_the_exciting_light_is_corrected_by_the_ultraviolet
 
 
 def test_a_stated_slight_leak_passes():
-    result, _, _ = captured(small(flaws={"lamps": {"uv": {"leak": 0.002}}}, glow={"leak": "lamp"}))
+    result, _, _ = captured(
+        small(flaws={"lamps": {"uv": {"leak": 0.002}}, "black_wander_counts": 0.5}, glow={"leak": "lamp"})
+    )
     assert result.verdict == "pass" and float(check(result, "glow 550", "leak").detail.split("%")[0].split()[-1]) > 10
+
+
+def test_a_smudged_white_is_mended_for_the_glow_too_or_else_named():
+    result, truth, _ = captured(small(flaws={"smudge": {}}))
+    assert error(result, truth, "glow 550") < 0.04
+    unmended, _, _ = captured(small(flaws={"smudge": {"moves": False}}))
+    assert "white of band 365" in check(unmended, "glow 550", "excitation").detail
 
 
 def test_a_white_that_glows_fails():

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from skimage import color
 
+from bandrig.analysis.cube import Cube
+from bandrig.analysis.rendering import look_of, offered
 from bandrig.analysis.spectral import builtin
 from bandrig.analysis.spectral.builtin import colour_science, lamp, reflectance_set
-from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00, preview_srgb, srgb_of
+from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00, srgb_of
 from support import shared
 
 GRID = np.arange(380.0, 751.0, 10.0)
@@ -56,12 +58,13 @@ def test_preview_is_near_the_true_colour_with_bands_in_any_order():
     centres = np.array([580.0, 460, 680, 500, 540, 420, 630, 500])
     bands = np.array([np.interp(centres, chart.wavelength_nm, each) for each in chart.values]).T.reshape(-1, 4, 6)
     true = Colorimeter(chart.wavelength_nm).srgb(chart.values).reshape(4, 6, 3)
-    assert np.abs(preview_srgb(bands, centres).astype(int) - true).mean() < 4
+    cube = Cube(bands, centres, quantity="reflectance")
+    assert np.abs(look_of(cube).picture(cube).astype(int) - true).mean() < 4
 
 
 @pytest.mark.parametrize("centres", [None, [800, 900, 1000], [450, 460, 470], [450, 650, 900], [450, 550, np.nan]])
 def test_no_preview_without_the_visible(centres):
-    assert preview_srgb(np.ones((3, 2, 2)), centres) is None
+    assert "colour" not in offered(Cube(np.ones((3, 2, 2)), centres))
 
 
 def test_a_table_is_looked_up_once_and_again_where_its_copy_is_damaged(tmp_path, monkeypatch):

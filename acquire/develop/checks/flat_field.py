@@ -55,11 +55,12 @@ def _white(band: Evidence) -> Loss:
 def _black_level(band: Evidence) -> Loss | None:
     reference = band.reference
     assert reference
-    per_count = reference.white_reflectance / max(reference.signal_counts, 1)
+    per_count = band.glow.per_count if band.glow else reference.white_reflectance / max(reference.signal_counts, 1)
     jitter_counts = reference.black_error_counts * math.sqrt(reference.dark_frames)
     # Of the dark's frames and the object's, at two standard errors.
     error = 2 * per_count * jitter_counts * math.sqrt(1 / reference.dark_frames + 1 / band.take.frames)
-    below = -band.level(1) - (band.typical_noise or 0)
+    # A glow below zero is the stray light's doing, and is named so.
+    below = 0.0 if band.glow else -band.level(1) - (band.typical_noise or 0)
     if max(error, below) < WORTH_NAMING / 4:
         return None
     detail = f"The camera's black level wanders by {jitter_counts:.1f} counts from frame to frame."

@@ -8,7 +8,7 @@ from bandrig.acquire.develop.checks.flat_field import on_this_object, veiling_ch
 from bandrig.acquire.develop.checks.frames import DIM_SHARE, frame_checks, object_check
 from bandrig.acquire.develop.checks.geometry import alignment_check
 from bandrig.acquire.develop.checks.grading import unchecked
-from bandrig.acquire.develop.checks.kinds import applicable, checks_of_kind
+from bandrig.acquire.develop.checks.kinds import applicable, checks_of_kind, with_excitations_white
 from bandrig.acquire.develop.checks.lighting import drift_check, room_light_check
 from bandrig.acquire.develop.checks.losses import Loss, settled
 from bandrig.acquire.develop.checks.sharpness import sharpness_checks
@@ -67,6 +67,8 @@ def judge(
                 alignment_error_px=band.placed.uncertainty_px if correcting else math.inf,
             )
         )
+    pairs = zip(results, session.conditions.bands, strict=True)
+    results = [with_excitations_white(result, settings, results) for result, settings in pairs]
     if any(result.verdict == "fail" for result in results):
         return tuple(_awaiting_white(result, band) for result, band in zip(results, bands, strict=True))
     return tuple(results)

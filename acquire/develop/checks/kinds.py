@@ -1,14 +1,15 @@
 """The checks of bands that are not plain reflectance: which of the usual ones apply, and those of their own."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
 from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.develop.glow import GlowFigures
-from bandrig.acquire.store.records import BandSettings, Check
+from bandrig.acquire.store.records import BandResult, BandSettings, Check
+from bandrig.analysis.provenance import worst
 
 Found = TypeVar("Found", bound=Check | Loss)
 
@@ -57,6 +58,20 @@ def checks_of_kind(band: BandSettings, evidence: Evidence) -> Iterator[Check]:
     if glow is not None:
         yield _excitation(band, glow)
         yield _leak(band, glow)
+
+
+def with_excitations_white(result: BandResult, band: BandSettings, results: Sequence[BandResult]) -> BandResult:
+    """A flaw of the white that shows the exciting light is one of the glow too."""
+    if band.glow is None or band.glow.excitation is None:
+        return result
+    source = results[band.glow.excitation]
+    for flaw in (each for each in source.checks if each.name == "white" and each.result in ("warn", "fail")):
+        passed_on = warned(
+            "excitation", f"It is measured on the white of band {source.name}. {flaw.detail}", flaw.remedy
+        )
+        checks = tuple(passed_on if each.name == "excitation" else each for each in result.checks)
+        return result.model_copy(update={"checks": checks, "verdict": worst(each.result for each in checks)})
+    return result
 
 
 def _excitation(band: BandSettings, glow: GlowFigures) -> Check:
