@@ -18,7 +18,7 @@ from desk.physics import Desk
 from desk.plug_in import opened
 from desk.scoring import ERROR, ERROR_PX, LOCAL_ERROR, errors, misplaced_px, where_it_swayed
 
-SIDE_PX, BANDS = 96, 3
+SIDE_PX, BANDS = 128, 3
 NAMES = ("460", "540", "630")
 CORNER_PX = (SIDE_PX - 1) / math.sqrt(2)
 PICTURES = Path(__file__).parents[2] / "shared" / "data" / "cubes"
@@ -118,7 +118,7 @@ def _photographs(rng):
     first = rng.integers(len(files) - BANDS + 1)
     pictures = np.array([Image.open(file) for file in files[first : first + BANDS]])
     top, left = rng.integers(150, size=2)
-    return np.rot90(pictures[:, top : top + 360, left : left + 360], rng.integers(4), (1, 2))
+    return np.rot90(pictures[:, top : top + 352, left : left + 352], rng.integers(4), (1, 2))
 
 
 @contextmanager
