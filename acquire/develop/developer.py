@@ -23,7 +23,7 @@ from bandrig.analysis.frames.sampling import sample, thumbnail
 from bandrig.analysis.quality.blur import BlurTracker
 from bandrig.analysis.quality.tile import TileMarks, WhitePair, marks_in_object
 from bandrig.analysis.quality.veil import veil_counts
-from bandrig.analysis.registration import Known, Placed, Placer, align_layers
+from bandrig.analysis.registration import Alignment, Known, Placed, Placer, align_layers
 
 UNFIT = Flag.CLIPPED | Flag.STARVED | Flag.GLARE
 
@@ -87,6 +87,7 @@ class Developer:
             values, flags, noise = align_layers(values, flags, noise, placed.alignment)
         self._store(band, values, flags, noise)
 
+        resampled = is_correcting(file) and placed.alignment != Alignment()
         unit = 1 if reference else file.session.conditions.full_scale
         sampled = sample(values) / unit
         unflagged = np.where(sample(flags) == 0, sampled, np.nan)
@@ -102,7 +103,7 @@ class Developer:
                 lamp,
                 placed,
                 figures,
-                blur=self._blurs.add(values, flags, UNFIT.value, noise, unit) if settings.plain else None,
+                blur=self._blurs.add(values, flags, UNFIT.value, noise, unit, resampled) if settings.plain else None,
                 in_object=marks,
                 mended=mended,
             )

@@ -30,7 +30,7 @@ class Shake:
         self.contrast: NDArray[np.float32] = np.ptp([around, _neighbourhoods(first, 2)], axis=(0, 1, 2))
         # The middle one of three, since a hot pixel has slopes that do not move.
         slopes = np.stack([_middle(around[2] - around[0]), _middle(around[:, 2] - around[:, 0])]).reshape(2, -1) / 2
-        self._at = np.argsort(np.square(slopes).sum(axis=0))[-STEEPEST:]
+        self._at = np.argpartition(np.square(slopes).sum(axis=0), -min(STEEPEST, slopes.shape[1]))[-STEEPEST:]
         self._first = around[1, 1].ravel()[self._at]
         self._pixels = [
             np.arange(size)[part][at]

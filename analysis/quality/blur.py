@@ -31,6 +31,8 @@ REACH = 0.09
 UNKNOWN_PX4 = 0.25
 DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.7, 3.0, 3.0
 LEAST_PX2, LOCAL_PX2 = 0.05, 0.15
+RESAMPLING_PX2 = 0.06
+"""Aligning a band may soften it this much, which no refocusing would mend."""
 UNLIKE_PX2 = 0.35
 """Times the share of their detail that two bands do not have in common, this may mislead all cells one way."""
 
@@ -90,7 +92,13 @@ class BlurTracker:
         self._groups = 0
 
     def add(
-        self, values: NDArray[Any], unfit: NDArray[Any], unfit_bits: int, noise: NDArray[Any] | None, unit: float = 1.0
+        self,
+        values: NDArray[Any],
+        unfit: NDArray[Any],
+        unfit_bits: int,
+        noise: NDArray[Any] | None,
+        unit: float = 1.0,
+        resampled: bool = False,
     ) -> Blur | None:
         """Measure the next band, leaving out cells in which `unfit` has any of these bits. None for a tiny frame."""
         if min(values.shape) < CELL_PX:
@@ -108,7 +116,7 @@ class BlurTracker:
         else:
             self._groups += 1
         self._earlier = [*self._earlier[:1], *self._earlier[1:][-1:], band]
-        return band.blur
+        return replace(band.blur, doubt_px4=band.blur.doubt_px4 + resampled * RESAMPLING_PX2**2)
 
 
 def excess_blurs(blurs: Sequence[Blur]) -> list[tuple[Array, Blur] | None]:
