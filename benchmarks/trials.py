@@ -164,7 +164,7 @@ def on_desk(plan, seed, rng, folder, setup):
     def planted(band, points_px):
         return plan.planted(band, points_px) + desk.bumped_px[:, None] * (band > 0)
 
-    with opened(desk, setup=setup, references={"settle_limit_s": 120}) as rig:
+    with opened(desk, setup=setup) as rig:
         yield rig, kind, desk.truth, planted, lambda: setattr(desk.quirks, "swapped", (0, 1))
 
 
@@ -238,7 +238,6 @@ def on_simulator(plan, seed, rng, folder, setup):
         frames=8,
         bands=bands,
         setup=setup,
-        references={"settle_limit_s": 120},
         simulation={"scene": _scene(kind, folder, rng), "seed": seed, "flaws": flaws},
     )
     # The simulator's own lamp would give every bench the same exposures.

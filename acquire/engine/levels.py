@@ -12,6 +12,8 @@ from bandrig.analysis.frames.sampling import sample
 SETTLED_SHARE_PER_MIN = 0.002
 FIRST_WAIT_S, LONGEST_WAIT_S, TICK_S = 3.0, 24.0, 0.25
 LINEARITY_SHARES = (1 / 8, 9 / 16, 1.0)
+LINEARITY_FRAMES, MOST_LINEARITY_FRAMES = 8, 128
+LINEARITY_ERROR = 0.0015
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,19 @@ def measure_nonlinearity(engine: Engine, white: Shot, ripple_share: float = 0.0)
     Three exposures are compared with a straight line, so neither the dark level nor an offset in the exposure time
     enters. None where the camera cannot take three. A staggered shot's level is as sure as its `ripple_share`.
     """
+    found = _bow(engine, white, LINEARITY_FRAMES, ripple_share)
+    if found is None or white.stagger_ms or found[1] <= LINEARITY_ERROR:
+        return found
+    # Flicker or a wandering black level must not hide it.
+    frames = min(math.ceil(LINEARITY_FRAMES * (1.3 * found[1] / LINEARITY_ERROR) ** 2), MOST_LINEARITY_FRAMES)
+    return _bow(engine, white, frames, ripple_share)
+
+
+def _bow(engine: Engine, white: Shot, frames: int, ripple_share: float) -> tuple[float, float] | None:
     state = engine.camera_state()
     if white.exposure_ms is None or state.exposure_range_ms is None:
         return None
-    look = replace(white, exposure_ms=None, frames=8, phase="linearity")
+    look = replace(white, exposure_ms=None, frames=frames, phase="linearity")
     with engine.holding(look):
         wanted_ms = [white.exposure_ms * share for share in LINEARITY_SHARES]
         points = [(engine.set_exposure(each), *mean_level(engine, look)) for each in wanted_ms]

@@ -62,6 +62,10 @@ class Blur:
     variance_px2: Array
     doubt_px4: float
 
+    def error_of_shift(self, shift_px: float) -> Regions:
+        """What it costs to lie so far out of place, in any direction."""
+        return np.maximum(by_region((self.power @ _K2).reshape(self.grid)), 0) * shift_px**2 / 2
+
     def error(self, variance_px2: Array | float, sharp: "Blur") -> Regions:
         """What so much of its blur costs. Detail that it has lost altogether is taken to fall off as in `sharp`."""
         exponent = np.reshape(variance_px2, (-1, 1)) * _K2 * np.ones_like(self.power)

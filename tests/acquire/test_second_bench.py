@@ -149,3 +149,8 @@ def test_flaws_that_are_each_harmless_add_up():
     result, error, _ = capture_on(defocus_px=(0.45, 0), bow=0.045, texture=0.02, side_px=96)
     assert result.verdict == "warn" and error > ERROR
     assert max(each.error or 0 for each in result.bands[0].checks) < ERROR
+
+
+def test_a_wandering_black_level_does_not_hide_a_bent_response():
+    result, error, _ = capture_on(bands=1, black_jitter_counts=26, bow=0.08)
+    assert error > ERROR and "linearity" in named(result)

@@ -7,7 +7,6 @@ import numpy as np
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import passed, unchecked, warned
 from bandrig.acquire.develop.checks.losses import Loss
-from bandrig.acquire.develop.checks.whites import significant_nonlinearity
 from bandrig.acquire.store.records import Check, ReferenceSet
 from bandrig.analysis.quality.regions import by_region, severity
 
@@ -30,10 +29,14 @@ def on_this_object(check: Check, band: Evidence, references: ReferenceSet) -> Ch
     if check.name == "warm-up" and settling and band.lamp.source in ("patch", "same sitting"):
         slow = abs(settling.share_per_min) <= FOLLOWED_PER_MIN
         return passed("warm-up", check.detail) if slow else check
-    if check.name == "linearity" and check.result != "not checked":
-        over_white = np.clip(band.small, 0, 1)
-        squares = by_region(np.square(4 * significant_nonlinearity(references) * over_white * (1 - over_white)))
+    if check.name == "linearity" and references.nonlinearity:
+        over_white, (bow, doubt) = np.clip(band.small, 0, 1), references.nonlinearity
+        bow = math.hypot(bow, doubt)
+        squares = by_region(np.square(4 * bow * over_white * (1 - over_white)))
         remedy = "Turn off gamma and look-up tables in the camera, or raise `metering.highlight`."
+        if check.result == "not checked":
+            detail = f"Flicker hides whether the camera is linear: a mid grey may be {bow:.1%} off."
+            return Loss("linearity", squares, detail, "Use a steadier lamp.")
         return Loss("linearity", squares, check.detail, remedy, can_fail=True)
     return check
 

@@ -1,5 +1,6 @@
 """What defocus and shake cost each band."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -42,11 +43,23 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
             of_shake = shake_px2 / max(float(np.mean(whole_px2)), 1e-12)
             if shake_px2 and isinstance(movement, Check) and movement.result == "pass":
                 detail = f"The picture shook by {band.take.shake_px:.2f} px between frames."
-                movement = Loss("movement", squares * of_shake, detail, _STEADY)
+                movement = Loss(
+                    "movement", squares * of_shake + band.blur.error_of_shift(_stray_px(band, session)), detail, _STEADY
+                )
             if excess:
                 focus = _focus(band.blur, excess[0], squares * (1 - of_shake), session.max_blur_px)
         checks.append((movement, focus))
     return checks
+
+
+def _stray_px(band: Evidence, session: Session) -> float:
+    """Shake also gives each band a mean place of its own. This is what alignment may have left of that."""
+    placed, likely_px = band.placed, 3 * band.take.shake_px / math.sqrt(band.take.frames)
+    if placed.basis == "reference":
+        return 0.0
+    if placed.seen is None:
+        return likely_px
+    return min(likely_px, placed.seen.alignment.then(placed.alignment.inverse()).worst_px(session.conditions.size_px))
 
 
 def _focus(blur: Blur, excess_px2: Array, squares: Regions, most_px: float | None) -> Check | Loss:

@@ -74,12 +74,6 @@ def _warm_up(settling: Settling | None) -> Check:
     )
 
 
-def significant_nonlinearity(references: ReferenceSet) -> float:
-    """The error of a mid grey, or zero if flicker could explain it."""
-    error, standard_error = references.nonlinearity or (0, 0)
-    return error if abs(error) > 4 * standard_error else 0.0
-
-
 def _linearity(references: ReferenceSet) -> Check:
     if references.nonlinearity is None:
         return unchecked("linearity", "a well-exposed white, and a camera whose exposure can be cut to an eighth")
@@ -88,7 +82,7 @@ def _linearity(references: ReferenceSet) -> Check:
         return unchecked("linearity", "a lamp that flickers less")
     return graded(
         "linearity",
-        abs(significant_nonlinearity(references)),
+        abs(error) if abs(error) > 4 * standard_error else 0,
         (0.008, 0.03),
         f"The camera's response moves a mid grey by {error:+z.2%} of the white.",
         "Turn off gamma and look-up tables in the camera, or raise `metering.highlight` to stay in its linear range.",
