@@ -90,7 +90,7 @@ def save_designed_rig(design: FilterDesign, base: RigLike, path: PathLike, *, fo
             band = {"channel": str(slot), "level_percent": LED_LEVEL_PERCENT}
         else:
             band = {"slot": slot} | ({"transmittance": curve} if "file" in curve else curve)
-            band |= first.model_dump(include={"channel", "level_percent"}, exclude_none=True)
+            band |= first.model_dump(include={"light", "at", "channel", "level_percent"}, exclude_defaults=True)
         band |= {"sites": list(SITES)} if sites > 1 else {}
         if rig.white_share[index : index + sites].max() < 1:
             band["exposure_ms"] = float(f"{rig.exposure_ms[index]:.4g}")
@@ -162,6 +162,8 @@ def _simulated(base: RigFile, path: Path) -> dict[str, Any]:
     settings = {"light": {"driver": SIMULATED}} | with_driver(base, relocated(base, path.parent), SIMULATED)
     settings |= {"name": path.stem, "camera": settings["camera"] | simulated_camera(base)}
     settings.pop("drift", None)
+    # What a simulation shows must not be kept as if the real rig had shown it.
+    (settings.get("setup") or {}).pop("kept", None)
     return settings
 
 

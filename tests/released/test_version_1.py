@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from capture_support import captured, rms, stored
+from capture_support import NAMES, captured, check, rms, stored
 from PIL import Image
 
 import bandrig
@@ -58,7 +58,8 @@ def test_a_stopped_capture_resumes():
     before = stored("stopped.h5", "raw/mean")
     result, truth, _ = captured(bandrig.load_rig("rig.yaml"), "stopped.h5", resume=True)
     np.testing.assert_array_equal(stored("stopped.h5", "raw/mean")[:2], before[:2])
-    assert result.session.object_id == "Vase 2" and result.verdict == "pass", result.findings
+    assert result.session.object_id == "Vase 2" and result.verdict != "fail"
+    assert {check(result, name, "drift").result for name in NAMES} == {"pass"}
     assert np.abs((result.cube.data - truth).mean(axis=(1, 2))).max() < 0.003
 
 
