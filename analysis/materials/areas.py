@@ -1,6 +1,5 @@
 """Named parts of an image: spots that were drawn or typed, or the labels of an image."""
 
-import csv
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -15,9 +14,7 @@ from pydantic import Field, PositiveInt, model_validator
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.output import PathLike
-from bandrig.analysis.formats.reading import refusing_damage
 from bandrig.analysis.formats.settings import Strict
-from bandrig.analysis.formats.tables import as_typed
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.planes import ImageLike, read_image
 from bandrig.analysis.multivariate.polygons import contains
@@ -25,6 +22,7 @@ from bandrig.analysis.multivariate.recipe import MAX_CLASSES, MAX_CORNERS
 from bandrig.analysis.multivariate.selection import Box, Selection, region_box, split_rows
 from bandrig.analysis.multivariate.stored import read_stored, write_stored
 from bandrig.analysis.multivariate.tables import Table, Tabled
+from bandrig.analysis.rendering.areas import class_names
 from bandrig.analysis.wording import by
 
 Mask = NDArray[np.bool_]
@@ -159,16 +157,8 @@ def areas_of(given: Areas, cube: Cube, names: Sequence[str] = ()) -> Iterator[Ar
         return _of_spots(given, cube)
     named = dict(enumerate(names, 1))
     if isinstance(given, str | os.PathLike) and (Path(given) / "labels.png").is_file():
-        given, named = Path(given) / "labels.png", named or _names_in(Path(given) / "classes.csv")
+        given, named = Path(given) / "labels.png", named or class_names(Path(given) / "classes.csv")
     return _of_labels(given, cube, named, bool(names))
-
-
-def _names_in(table: Path) -> dict[int, str]:
-    if not table.is_file():
-        return {}
-    with refusing_damage(table, "a table of classes"), table.open(encoding="utf-8-sig", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row.get("Class") and str(row.get("Label")).isdecimal()]
-    return {int(row["Label"]): as_typed(row["Class"]) for row in rows}
 
 
 def _of_spots(spots: Spots, cube: Cube) -> Iterator[Area]:

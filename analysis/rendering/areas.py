@@ -1,6 +1,5 @@
 """Named parts of a picture, as a user gives them: boxes, or an image of labels."""
 
-import csv
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,8 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.formats.curves.cells import delimited_cells, number_in
+from bandrig.analysis.formats.reading import read_text
 from bandrig.analysis.formats.tables import as_typed
 from bandrig.analysis.multivariate.planes import ImageLike, read_image
 from bandrig.analysis.multivariate.selection import Region, region_box
@@ -68,17 +69,23 @@ def _labelled(cube: Cube, labels: ImageLike) -> Areas:
             f"The labels have {len(values)} values above 0. Give one value to each of 1 to {MOST_AREAS} classes."
         )
     numbers = np.where(image > 0, np.searchsorted(values, image) + 1, 0).astype(np.uint8)
-    names = _class_names(path.with_name("classes.csv")) if path and path.name == "labels.png" else {}
-    texts = [f"{value:g}" for value in values.astype(float)]
-    return Areas(numbers, tuple(names.get(text, f"class {text}") for text in texts), _palette(path, values))
+    names = class_names(path.with_name("classes.csv")) if path and path.name == "labels.png" else {}
+    return Areas(
+        numbers, tuple(names.get(value, f"class {value:g}") for value in values.tolist()), _palette(path, values)
+    )
 
 
-def _class_names(table: Path) -> dict[str, str]:
-    """The names that `segment` or `classify` wrote beside its labels."""
+def class_names(table: Path) -> dict[int, str]:
+    """By label, the names that `segment` or `classify` wrote beside their labels, and a user may have changed since."""
     if not table.is_file():
         return {}
-    rows = csv.DictReader(table.read_text(encoding="utf-8-sig", errors="replace").splitlines())
-    return {row["Label"]: as_typed(row["Class"]) for row in rows if row.get("Label") and row.get("Class")}
+    rows = iter(delimited_cells(read_text(table), str(table)).text.tolist())
+    for row in rows:
+        if {"label", "class"} <= set(headings := [cell.strip().casefold() for cell in row]):
+            label, name = headings.index("label"), headings.index("class")
+            named = ((number_in(each[label]), as_typed(each[name].strip())) for each in rows)
+            return {int(number): text for number, text in named if text and number.is_integer()}
+    return {}
 
 
 def _palette(path: Path | None, values: NDArray[np.uint8]) -> tuple[str, ...]:

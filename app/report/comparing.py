@@ -30,7 +30,7 @@ from bandrig.report.multivariate.plots import KEYED_PX, spread
 from bandrig.report.plots import Plot
 from bandrig.report.series_plots import add_series
 
-_MOST_MAPS = 12
+_MOST_MAPS = 16
 _LIGHTER, _DARKER, _UNSEEN = (230, 159, 0), (0, 114, 178), (190, 190, 200)
 
 
@@ -155,7 +155,8 @@ def _add_regions(folder: Results, result: Comparison) -> None:
     numbers = result.areas.numbers[:: folder.step, :: folder.step]
     if "unmarked" in result.areas.names:
         numbers = numbers * (numbers != result.areas.names.index("unmarked") + 1)
-    ground = band_look(folder.cube, [cube.shape[0] // 2]).picture(folder.preview)
+    plain = cube.plain_bands or range(cube.shape[0])
+    ground = band_look(folder.cube, [plain[len(plain) // 2]]).picture(folder.preview)
     folder.show({"The regions, in the colours of the plot": over_grey(_grey(ground), numbers, palette)})
     by_wavelength = cube.wavelength_nm is not None and len(cube.plain_bands) == cube.shape[0]
     x = (

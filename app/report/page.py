@@ -47,8 +47,14 @@ class Page:
 
     def provenance(self, cube: Cube) -> None:
         """Say what a reader of any result must know about its cube."""
+        past = cube.provenance
+        named = {"Object": past.object_id, **past.fields, "Operator": past.operator, "Imaged": past.date}
+        if known := [f"{key}: {value}" for key, value in named.items() if value]:
+            self.text(". ".join(known) + ".")
         if cube.verdict == "fail":
             self.notice(f"{cube.source} failed its capture checks, so these results may be wrong.", "fail")
+        for finding in past.findings or ["Its verdict is warn."] * (cube.verdict == "warn"):
+            self.notice(finding, "warn")
         if cube.simulated:
             self.notice(f"{cube.source} comes from a simulated {', '.join(cube.simulated)}.")
 

@@ -161,3 +161,4 @@ def test_a_series_by_command_is_sorted_by_date_and_keeps_its_past(first, tmp_pat
     assert not np.asarray(Image.open("out/changed.png"))[ndimage.binary_erosion(first[1] == GROUND, iterations=3)].any()
     page = (tmp_path / "out/report.html").read_text()
     assert "Change against time" in page and "500 µm" in page and "<b>" not in page
+    assert "Object: Vase" in page and "Its verdict is warn" in page

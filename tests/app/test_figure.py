@@ -152,6 +152,15 @@ def test_scores_classes_and_spectra_by_command(painted, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.parametrize(
+    "text", ["Label,Class,Pixels\n1,dark red,5\n", "\ufeffBowl\r\n\r\nlabel;Class;mm²\r\n1;dark red;0,5\r\n"]
+)
+def test_classes_get_the_names_beside_their_labels(tmp_path, text):
+    Image.fromarray(np.eye(4, dtype="u1") + 1).save(tmp_path / "labels.png")
+    (tmp_path / "classes.csv").write_text(text, encoding="utf-8")
+    assert given_areas(Cube(np.ones((1, 4, 4))), tmp_path).names == ("dark red", "class 2")
+
+
 def test_mean_spectra_leave_out_flagged_pixels_and_say_so(painted):
     data, flags = np.full((5, 4, 4), 0.5, np.float32), np.zeros((5, 4, 4), np.uint8)
     data[:, 0], flags[:, 0] = 90, bandrig.Flag.GLARE
