@@ -25,6 +25,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.relief.autofocus import Relief, band_offset, survey
 from bandrig.analysis.relief.detail import CELL_PX, patch_cells
 from bandrig.analysis.relief.slide import measure_slide
+from bandrig.drivers.errors import SettingError
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +52,12 @@ def surveyed(engine: Engine, file: CaptureFile, references: ReferenceSet | None)
     recipes = object_recipes(engine.file.spec, file, references)
     coverage, pixel_size_um = _Surveyor(engine, recipes, file.references, file.session).coverage()
     session = file.session.model_copy(update={"coverage": coverage})
-    for tile, each in enumerate(coverage.tiles):
-        for plane_um, band in product(each.planes_um, file.bands):
-            engine.motion.check(coverage.axes(tile, plane_um, band))
+    planes_um = [plane_um for tile in coverage.tiles for plane_um in tile.planes_um]
+    try:
+        for plane_um, band in product((min(planes_um), max(planes_um)), file.bands):
+            engine.motion.check(coverage.axes(0, plane_um, band))
+    except SettingError as error:
+        raise SettingError(f"With band {file.cube.names[band]}'s focus offset: {error}") from error
     require_space(file.path, disk_bytes(session))
     return session, pixel_size_um
 
