@@ -28,6 +28,8 @@ from bandrig.analysis.series.layers import Layers
 
 GLINT = Flag.CLIPPED | Flag.GLARE
 """A glaze mirrors the lamp at another depth than its own, so these pixels say nothing about the surface."""
+CLIPPED_PIXELS = 12
+"""So many of a cell's 16 make a glint. Smaller sparkles are the surface's own facets."""
 
 LEAST_CONTRAST = 4.0
 """Noise alone seldom makes one plane's detail this many times another's, in a cell and its neighbours."""
@@ -87,7 +89,10 @@ class StackDetail:
     def add(self, plane: int, band: int, picture: Layers) -> None:
         """Measure one picture."""
         cells, flags = detail(picture.values), picture.flags
-        glints = None if flags is None or not flags.any() else np.packbits(marked_cells(flags & GLINT.value > 0))
+        glints = None
+        if flags is not None and flags.any():
+            clipped = marked_cells(flags & Flag.CLIPPED.value > 0, CLIPPED_PIXELS)
+            glints = np.packbits(clipped | marked_cells(flags & Flag.GLARE.value > 0))
         patches = pooled(cells, self._patch_cells)
         with self._lock:
             self._patches[plane, band] = patches

@@ -81,12 +81,14 @@ def _halved(lines: Map) -> Map:
     return result
 
 
-def marked_cells(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The cells that hold a marked pixel."""
-    result = np.zeros(cells_of(marked.shape), bool)
+def marked_cells(marked: NDArray[np.bool_], least: int = 1) -> NDArray[np.bool_]:
+    """The cells that hold at least so many marked pixels."""
+    shape = cells_of(marked.shape)
     rows, columns = np.nonzero(marked)
-    result[rows // CELL_PX, columns // CELL_PX] = True
-    return result
+    return (
+        np.bincount(rows // CELL_PX * shape[1] + columns // CELL_PX, minlength=shape[0] * shape[1]).reshape(shape)
+        >= least
+    )
 
 
 def pooled(cells: Map, side: int) -> Map:
