@@ -75,10 +75,10 @@ def tiles_over(size_px: tuple[int, int], frame_px: tuple[int, int], stage: Matri
         if count > MOST_TILES or (starts and count * len(starts[0]) > MOST_TILES):
             raise InputError(f"That area needs more than {MOST_TILES:,} tiles. Zoom out, or capture it in parts.")
         starts.append(np.linspace(-1, 1, count) * (count > 1) * (size + 2 * spare - frame) / 2)
-    # Corners on whole pixels, so that a good stage's tiles need little resampling.
+    # Corners on whole pixels, so that a good stage's tiles need little resampling. Nobody moves half a pixel by hand.
     middle_px = np.subtract(size_px, frame_px) / 2
     places = [(down, right) for row, down in enumerate(starts[0]) for right in starts[1][:: -1 if row % 2 else 1]]
-    moves_px = list(np.round(places + middle_px) - middle_px)
+    moves_px = list(np.array(places) if by_hand else np.round(places + middle_px) - middle_px)
     moves_px.insert(0, moves_px.pop(int(np.argmin(np.linalg.norm(moves_px, axis=1)))))
     return [
         StagePlace(stage_um=tuple(np.linalg.solve(stage, each) + 0.0), corner_px=tuple(middle_px + each))

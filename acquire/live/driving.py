@@ -77,12 +77,14 @@ class OverlapGuide:
     def __init__(self) -> None:
         self._before: tuple[Step, Frame] | None = None
 
-    def over(self, frame: Frame, step: Step, rig: Engine) -> Frame:
+    def over(self, frame: Frame, step: Step, rig: Engine, *, well_exposed: bool) -> Frame:
         """A frame that was taken during a prompt, as it is to be shown."""
         pixel_um = rig.file.spec.setup.pixel_size_um
         if not (step.action == "move" and step.device in ("x", "y") and pixel_um):
             return frame
         if self._before is None or self._before[0] is not step:
+            if not well_exposed:
+                return frame
             self._before = step, frame
         moved_px = round(((step.position or 0.0) - (rig.drives[step.device].position() or 0.0)) / pixel_um)
         theirs, ours = shared_parts(

@@ -61,12 +61,14 @@ def watch_prompt(
                 station.pace.restart()
                 for count, whole in enumerate(frames):
                     frame = site_frames(whole, bayer, Shot("object", view))[0]
-                    board.update(picture=LiveFrame(guide.over(frame, step, rig), name, full_scale))
+                    better_ms = min(max(exposure_ms * _exposure_factor(frame, full_scale), SHORTEST_MS), LONGEST_MS)
+                    shown = guide.over(frame, step, rig, well_exposed=better_ms == exposure_ms)
+                    board.update(picture=LiveFrame(shown, name, full_scale))
                     time.sleep(max(station.pace.ahead_s(SIMULATED_FRAME_S if "camera" in rig.simulated else 0.0), 0))
                     station.pass_time()
                     # What lies there changes from white to black, and a new exposure may apply some frames late.
                     if count >= LATE_FRAMES and count % LATE_FRAMES == 0:
-                        wanted_ms = min(max(exposure_ms * _exposure_factor(frame, full_scale), SHORTEST_MS), LONGEST_MS)
+                        wanted_ms = better_ms
                     if not may_go_on() or wanted_ms != exposure_ms:
                         break
     except DeviceError as error:

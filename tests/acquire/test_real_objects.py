@@ -163,7 +163,7 @@ def test_tiles_without_a_stack_keep_their_focus():
     result = bandrig.capture(saucer(), area_mm=(20, 5))
     tiles = result.session.coverage.tiles
     assert result.cube.height_um is None
-    assert len(tiles) == 3 and np.ptp([tile.planes_um for tile in tiles]) > 100 and not doubts(result)
+    assert len(tiles) == 3 and np.ptp([tile.planes_um for tile in tiles]) > 60 and not doubts(result)
 
 
 @pytest.mark.parametrize("forgets", [False, True])

@@ -62,11 +62,14 @@ def test_a_stage_that_is_moved_by_hand_shows_the_overlap(tmp_path):
                 until(session, lambda state, step=step: state.prompt is not step)
 
         def shown():
-            for _ in range(3):
+            steady = 0
+            while steady < 4:  # Each prompt's picture first has to find its exposure.
                 seen = session.state.picture
                 picture = until(session, lambda state, seen=seen: state.picture is not seen).picture
+                steady = steady + 1 if picture.frame.max() < picture.full_scale * 0.97 else 0
             return picture.frame.astype(float)
 
+        assert [move.device for move in moves] == ["x", "x"]
         double = shown()
         session.rig.bench.set_wheel(moves[1].position, "x")
         single, left = shown(), round((moves[1].position - moves[0].position) / 14)
