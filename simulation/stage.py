@@ -1,7 +1,7 @@
 """What the simulated camera is pointed at: the object, the white tile or the registration target."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -88,6 +88,7 @@ class Stage:
         """What the side that a band is lit from does to the object's picture."""
         if band is None or band not in flaws.lit_from_deg:
             return 1.0
+        at = replace(at, blur_px_per_um=0.0)
         grey = self.image("object", np.full(self.wavelength_nm.size, 1 / self.wavelength_nm.size), Flaws(), at=at)
         return shading(grey, flaws.relief_px, flaws.lit_from_deg[band])
 

@@ -5,6 +5,7 @@ hold. A second white has the tile's marks elsewhere. And the corrected object ha
 """
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from bandrig.analysis.quality.regions import Regions, by_region
 Image = NDArray[np.float32]
 Array = NDArray[np.float64]
 
-CELL = 4
+CELL, PARTS = 4, 3
 LEAST_SIDE = 32
 NEGLIGIBLE = 0.002
 SMUDGE, SMUDGE_SIGMAS = 0.015, 4.0
@@ -112,21 +113,32 @@ def marks_in_object(white: Image, reflectance: Image, noise_variance: float) -> 
     coarse = parts.mean(axis=2)
     grain = _share_reversed(pattern[::step], seen[::step]) * float(parts.var(axis=2, ddof=1).mean()) - noise_variance
     blotches = np.square(np.expm1(-coarse)) - parts.var(axis=2, ddof=1).mean() / CELL**2
-    smudges = _share_reversed(coarse, cells(seen, CELL).mean(axis=2)) * np.maximum(by_region(blotches), 0)
+    small = cells(seen, CELL).mean(axis=2)
+    # Part by part, since one blotch may be a smudge and another dust.
+    for part in product(
+        *([slice(size * at // PARTS, size * (at + 1) // PARTS) for at in range(PARTS)] for size in coarse.shape)
+    ):
+        blotches[part] *= _share_reversed(coarse[part], small[part], by_size=True)
+    smudges = np.maximum(by_region(blotches), 0)
     return TileMarks(smudges, by_region(np.full((1, 1), max(grain, 0))))
 
 
-def _share_reversed(pattern: NDArray[Any], seen: NDArray[Any]) -> float:
-    """How much of a pattern's variance shows reversed in a picture. It goes by steps along rows, as most are small."""
+def _share_reversed(pattern: NDArray[Any], seen: NDArray[Any], by_size: bool = False) -> float:
+    """How much of a pattern's variance shows reversed in a picture. It goes by steps along rows, as most are small.
+
+    If they count `by_size`, the rim of one blotch outweighs the noise around it.
+    """
     steps, seen_steps = np.diff(pattern), np.diff(seen)
     known = np.isfinite(seen_steps)
-    if known.sum() < 64:
+    if known.sum() < 16:
         return 0.0
     shares = np.linspace(0, 1, 21, dtype=np.float32)
     left = seen_steps[known] + shares[:, None] * steps[known]
     scale = max(float(np.median(np.abs(left[[0, -1]]), axis=1).min()), 1e-4)
     # Cauchy's likelihood, since the object's own edges are outliers.
-    unlikely = np.log(scale**2 + np.square(left)).sum(axis=1)
+    sizes = np.square(steps[known])
+    weights = np.minimum(sizes / (2 * sizes.mean() + 1e-12), 1) if by_size else np.ones_like(sizes)
+    unlikely = np.log(scale**2 + np.square(left)) @ weights
     return float(shares[np.argmax(unlikely <= unlikely.min() + 3)])
 
 

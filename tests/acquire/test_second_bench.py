@@ -71,7 +71,7 @@ def test_a_smudge_is_mended_from_the_closing_white():
     assert result.verdict == "pass" and error < 0.004 and "mended" in check(result, "white").detail
 
 
-@pytest.mark.parametrize("quirks", [{"smudge": 0.25}, {"texture": 0.04}])
+@pytest.mark.parametrize("quirks", [{"smudge": 0.25}, {"smudge": 0.2, "dust": 0.1, "thing": "card"}, {"texture": 0.04}])
 def test_marks_of_a_tile_that_is_never_moved_show_in_the_object(quirks):
     result, error, _ = capture_on(bands=1, side_px=96, tile_play_px=0, **quirks)
     assert error > ERROR and named(result) == {"white"}

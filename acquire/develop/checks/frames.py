@@ -15,6 +15,8 @@ from bandrig.analysis.frames.sampling import contrast
 BLACK_REFLECTANCE = 0.003
 DIM_SHARE = 0.03
 LEAST_SNR = 30.0
+SLIGHT_PX = (0.03, 0.4)
+"""A movement that gives such a spread was small enough to follow, and only blurs the band."""
 FLICKER_SIGMAS = 1.8
 STRIPES = 0.002
 
@@ -88,8 +90,9 @@ def steadiness_check(band: Evidence, name: str, upsets: tuple[Upset, ...], stead
         return unchecked(name, f"at least {MIN_FRAMES} frames")
     if take.upset in upsets:
         what, remedy = _UPSETS[take.upset]
+        slight = take.upset == "moved" and SLIGHT_PX[0] < take.shake_px < SLIGHT_PX[1]
         # Counts claim only to be the mean of what the camera sent.
-        return (failed if band.reference else warned)(name, f"{what}.", remedy)
+        return (failed if band.reference and not slight else warned)(name, f"{what}.", remedy)
     if take.first_upset in upsets:
         return passed(name, f"{_UPSETS[take.first_upset][0]}, so the band was taken again.")
     return passed(name, steady)

@@ -48,6 +48,9 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
                 )
             if excess:
                 focus = _focus(band.blur, excess[0], squares * (1 - of_shake), session.max_blur_px)
+        if band.take.first_upset == "moved" and not band.take.upset and band.placed.basis in ("target", "kept"):
+            detail = "The object moved during the band, whose picture does not show how far."
+            movement = warned("movement", detail, "Steady the object, and capture it again.")
         checks.append((movement, focus))
     return checks
 
