@@ -78,8 +78,11 @@ def rows_at(side, goal):
 
         rig.camera.set_exposure_ms(EXPOSURE_MS)
         job = f"Micro-Manager demo camera, 6 × 16 × {side}², time over the exposures"
-        yield overhead(race(f"{job}: mean, variance and clip flags", PEER, averages, peer, goal, repeats=5))
-        yield overhead(race(f"{job}: the whole capture, judged and saved", PEER, whole_capture, peer, goal, repeats=5))
+        undisturbed = race(f"{job}: mean, variance and clip flags", PEER, averages, peer, goal, repeats=5)
+        yield overhead(undisturbed)
+        # The peer's time is that from before we wrote anything, since flushing our files would slow it.
+        saved = race(f"{job}: the whole capture, judged and saved", PEER, whole_capture, lambda: None, goal, repeats=5)
+        yield overhead(replace(saved, peer_s=undisturbed.peer_s, peer_mb=undisturbed.peer_mb))
 
 
 def rows():

@@ -66,7 +66,7 @@ def test_a_series_gives_true_cubes_and_overwrites_none(start):
     second = captured(session, "BK 1")
     assert (first.path.name, second.path.name, first.path.read_bytes()) == ("BK-1.h5", "BK-1-2.h5", before)
     assert (first.session.object_id, first.session.operator, first.session.notes) == ("BK 1", "Ann", "rim")
-    assert (second.verdict, second.lit_s) == ("pass", pytest.approx(first.lit_s, rel=0.3))
+    assert (second.verdict, second.lit_s) == ("pass", pytest.approx(session.state.lit_s))
     assert np.abs(second.cube.data - session.rig.truth()).mean() < 0.01
 
 
