@@ -112,8 +112,10 @@ def test_flags_and_noise_move_with_an_aligned_band():
     assert blue.any() and (red & blue).sum() > 0.6 * min(blue.sum(), red.sum())
     # Shot noise follows the signal, so it matches its band's picture only where both have moved.
     clear = ~(blue | red)
-    fits = [np.corrcoef(cube.data[2][inner][clear], np.roll(cube.noise[2], by, 1)[inner][clear])[0, 1] for by in (0, 4)]
-    assert fits[0] > fits[1] + 0.05
+    fits = [
+        np.corrcoef(cube.data[2][inner][clear], np.roll(cube.noise[2], by, 1)[inner][clear])[0, 1] for by in (0, 4, -4)
+    ]
+    assert fits[0] > max(fits[1:]) + 0.05
 
 
 def test_a_band_reaches_the_system_before_it_is_marked_as_done(monkeypatch, tmp_path):
