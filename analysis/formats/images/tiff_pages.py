@@ -69,6 +69,27 @@ def plain_page(path: Path, key: Any, offset: int) -> LazyArray:
     return raw_array(file_source(path), offset, shape, key.dtype.newbyteorder(key.parent.byteorder), order)
 
 
+def _unpacked(page: Any) -> NDArray[Any]:
+    """Newer versions of tifffile fill a short strip or tile with zeros, and only log it, from any of their threads."""
+    logger, name = logging.getLogger("tifffile"), repr(page.keyframe)
+    padded: list[logging.LogRecord] = []
+
+    def whole(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR and record.getMessage().startswith(name):
+            padded.append(record)
+        return record not in padded
+
+    # It must come before the filter that silences this thread.
+    logger.filters.insert(0, whole)
+    try:
+        values: NDArray[Any] = page.asarray()
+    finally:
+        logger.removeFilter(whole)
+    if padded:
+        raise ValueError("a part of a page unpacks to too few pixels")
+    return values
+
+
 def page_array(page: Any, scratch: Scratch) -> LazyArray:
     """A page as stored, as (sample, row, column). A compressed one is unpacked into `scratch` when it is first read."""
     key, path = page.keyframe, Path(page.parent.filehandle.path)
@@ -93,7 +114,7 @@ def page_array(page: Any, scratch: Scratch) -> LazyArray:
         with _quietly(path), source():
             page.parent.filehandle.open()
             try:
-                yield page.asarray()
+                yield _unpacked(page)
             finally:
                 page.parent.filehandle.close()
 

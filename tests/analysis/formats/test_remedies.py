@@ -140,7 +140,7 @@ def test_each_remedy_is_taken_and_none_is_left_untried(monkeypatch):
             assert replacing or all(option in said for option in re.findall(r"--[a-z-]+", remedy)), said
             whole = f"{old} all.mat" if old == "--white" else old
             typed(line.replace(whole, new) if replacing else f"{line} {remedy}")
-    assert not set(places_that_name_a_remedy()) - raised
+    assert sorted(set(places_that_name_a_remedy()) - raised) == []
 
 
 @pytest.mark.parametrize(
