@@ -47,6 +47,7 @@ REMEDIES = [
     ("info typo.hdr", "--wavelengths 452,461,4721,479"),
     ("info short.hdr", "--wavelengths 400-600:100"),
     ("info odd.npy", "--band-axis middle", "--wavelengths 400-700:50"),
+    ("convert line.npy o.npy --wavelengths 450,550,650 --bayer RGGB", "--bayer RGGB>"),
     ("info all.mat", "--variable raw"),
     ("info tz.tif", "--time 2 --z 1"),
     ("info t.ome.tif", "--time 2", "--band-axis t"),
@@ -86,7 +87,7 @@ def files(tmp_path_factory):
         write_envi("white", LIGHT, "tint = 10")
         less = np.where(np.arange(3)[:, None, None] == 2, 50, LIGHT)
         arrays = {"raw": COUNTS, "white": LIGHT, "grey": LIGHT // 6, "dark": LIGHT // 30, "less": less}
-        for name, values in (arrays | {"odd": planted((8, 7, 9))}).items():
+        for name, values in (arrays | {"odd": planted((8, 7, 9)), "line": COUNTS[:, :1]}).items():
             np.save(name, values)
         scipy.io.savemat("all.mat", {"raw": COUNTS.transpose(1, 2, 0), "white": LIGHT.transpose(1, 2, 0)})
         tifffile.imwrite("tz.tif", planted((2, 2, 2, 12, 14)), imagej=True, metadata={"axes": "TZCYX"})
