@@ -8,6 +8,8 @@ from bandrig.window.start import qt_problem
 # A background job inherits an ignored Ctrl-C, and would hand that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# The workers inherit this. They already fill the cores, so idle BLAS threads would only spin in their way.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
