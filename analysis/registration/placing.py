@@ -47,7 +47,6 @@ class Placed:
         residual_px: The displacement that a region has of its own. The bounds include it.
         shadowed: Whether shading from another side makes the scene a poor witness.
         unrelated: Whether it has detail that matches nothing in the earlier bands.
-        blur_px2: The signed variance of its blur against the reference's, or None where the scene does not show it.
         seen: What the scene alone shows of the filter, where that is worth keeping.
     """
 
@@ -61,7 +60,6 @@ class Placed:
     residual_px: float = 0.0
     shadowed: bool = False
     unrelated: bool = False
-    blur_px2: float | None = None
     seen: Known | None = None
 
     @property
@@ -248,7 +246,6 @@ def _by_scene(found: Measurement, earlier: _Earlier, shape: tuple[int, ...]) -> 
     lost = first + found.alignment.displacement_px(points_px + first) - alignment.displacement_px(points_px)
     lost_px = float(np.linalg.norm(lost, axis=1).max())
     uncertainty_px = before.uncertainty_px + found.uncertainty_px + lost_px
-    blur_px = found.blur_px if found.blur_px and found.least_blur_px else 0.0
     shadowed = found.shadow_px > 0 or (before.shadowed and before.basis == "scene")
     return Placed(
         alignment,
@@ -258,7 +255,6 @@ def _by_scene(found: Measurement, earlier: _Earlier, shape: tuple[int, ...]) -> 
         through=earlier.name,
         residual_px=found.residual_px,
         shadowed=shadowed,
-        blur_px2=None if found.blur_px is None else (before.blur_px2 or 0.0) + blur_px * abs(blur_px),
         seen=Known(alignment, uncertainty_px, "captures") if uncertainty_px < 1 and not shadowed else None,
     )
 

@@ -79,7 +79,7 @@ def _too_bright(band: Evidence) -> Check:
         share - band.reference.clipped_share,
         (0.0001, 0.05),
         f"{share:.2%} of the pixels are clipped or far brighter than the white, and flagged.",
-        "Tilt the object or the light, or cross two polarisers. To measure highlights, raise `metering.highlight`.",
+        "Tilt the object or the light, or cross two polarisers. If highlights still clip, raise `metering.brackets`.",
     )
 
 
