@@ -1,6 +1,8 @@
+import logging
 import os
 import signal
 
+import pytest
 from hypothesis import settings
 
 from bandrig.window.start import qt_problem
@@ -20,3 +22,10 @@ def pytest_addoption(pluginmanager):
     # So pyproject.toml blocks it, and it is loaded here only where it can work.
     if qt_problem() is None:
         pluginmanager.import_plugin("pytestqt.plugin")
+
+
+@pytest.fixture(autouse=True)
+def usual_log_level():
+    """Levels are global, and what a test hears must not depend on which tests and libraries ran before it."""
+    logging.getLogger().setLevel(logging.WARNING)
+    logging.getLogger("bandrig").setLevel(logging.NOTSET)
