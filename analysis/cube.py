@@ -43,6 +43,20 @@ def row_runs(rows: slice, length: int) -> Iterator[slice]:
     return (slice(top, min(top + step, rows.stop)) for top in range(rows.start, rows.stop, step))
 
 
+def thinning_step(shape: Sequence[int], side_px: int) -> int:
+    """The least step between the rows and columns kept, at which the last two axes fit in `side_px`."""
+    return -(-max(shape[-2:]) // side_px)
+
+
+def thinned(layer: Sliceable, step: int) -> NDArray[Any]:
+    """Every `step`-th row and column of a (band, row, column) array of any size, in memory."""
+    if step == 1:
+        return np.asarray(layer[:, :])
+    bands, rows, columns = layer.shape
+    runs = row_runs(slice(0, rows), step * max(TILE_VALUES // (bands * columns * step), 1))
+    return np.concatenate([np.asarray(layer[:, run.start : run.stop : step])[:, :, ::step].copy() for run in runs], 1)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Cube:
     """A (band, row, column) image. Its arrays may live on disk: close it, or use it in a `with` block.
@@ -165,6 +179,18 @@ class Cube:
             names = tuple(optics.names[index] for index in chosen)
             changes["optics"] = replace(optics, lamp=optics.lamp[chosen], filters=optics.filters[chosen], names=names)
         return replace(self, **changes)
+
+    def thinned(self, step: int) -> "Cube":
+        """Every `step`-th row and column of the values and their flags, in memory. Closing it closes nothing."""
+        return replace(
+            self,
+            data=thinned(self.data, step),
+            flags=None if self.flags is None else thinned(self.flags, step),
+            noise=None,
+            height_um=None,
+            pixel_size_um=self.pixel_size_um and self.pixel_size_um * step,
+            on_close=None,
+        )
 
     def row_tiles(self, values: int = TILE_VALUES) -> Iterator[slice]:
         """Runs of whole rows that cover the image, each with about `values` values over all bands."""

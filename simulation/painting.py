@@ -53,7 +53,7 @@ def disc(centre: complex, radius: float) -> Path:
 
 
 @dataclass(frozen=True)
-class _Layer:
+class _Coat:
     material: int
     outlines: Sequence[Path]
     opacity: Opacity
@@ -65,13 +65,13 @@ class Canvas:
 
     def __init__(self, rows: int, columns: int, materials: Spectra) -> None:
         self.rows, self.columns, self.materials = rows, columns, materials
-        self._layers: list[_Layer] = []
+        self._layers: list[_Coat] = []
         # Outlines are filled on a finer grid and averaged down. A large picture has less need of it.
         self._fine = int(np.clip(round(2048 / math.sqrt(rows * columns)), 2, 32))
 
     def paint(self, material: str, outlines: Sequence[Path], opacity: Opacity = 1.0, soften_px: float = 0.0) -> None:
         """Fill the outlines. `soften_px` lets the edge bleed, as a Gaussian's sigma."""
-        self._layers.append(_Layer(self.materials.index(material), outlines, opacity, soften_px))
+        self._layers.append(_Coat(self.materials.index(material), outlines, opacity, soften_px))
 
     def mottle(self, rng: np.random.Generator, cells: int, low: float, high: float) -> Opacity:
         """An opacity that wanders between two values (clipped to 0-1), about `cells` times across the picture."""
@@ -88,7 +88,7 @@ class Canvas:
 
         return opacity
 
-    def _cover(self, layer: _Layer) -> tuple[tuple[slice, slice], NDArray[np.float32]] | None:
+    def _cover(self, layer: _Coat) -> tuple[tuple[slice, slice], NDArray[np.float32]] | None:
         points = np.concatenate(layer.outlines)
         margin = 3 * layer.soften_px + 2
         top, left = (max(int(along.min() - margin), 0) for along in (points.imag, points.real))

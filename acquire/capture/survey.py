@@ -83,7 +83,7 @@ class _Surveyor:
     def __init__(
         self, engine: Engine, recipes: Sequence[BandRecipe], references: ReferenceStore | None, session: Session
     ) -> None:
-        self._engine, self._recipes, self._references, self._extent = engine, recipes, references, session.asked
+        self._engine, self._references, self._extent = engine, references, session.asked
         self._frame_px, self._pixel_um = session.conditions.size_px, session.conditions.pixel_size_um
         # What excites a glow is the light that harms most, and a glow is too faint for quick looks.
         exciting = {each.lamp for each in recipes if each.kind == "luminescence"}

@@ -8,7 +8,7 @@ from bandrig.analysis.multivariate.feature_space import FeatureSpace
 from bandrig.analysis.multivariate.model_map import GOOD, OVERFIT, UNDERFIT, ModelMap, Shading
 from bandrig.analysis.multivariate.planes import read_image
 from bandrig.analysis.multivariate.prediction import Prediction, RegressionModel, load_model, predict
-from bandrig.analysis.multivariate.projection import Derived, thinned_cube
+from bandrig.analysis.multivariate.projection import Derived
 from bandrig.analysis.multivariate.recipe import PixelClass, Recipe, Shape, load_recipe
 from bandrig.analysis.multivariate.regression import Regression, regress
 from bandrig.analysis.multivariate.score_plot import Density, ScorePlot, densities
@@ -59,6 +59,5 @@ __all__ = [
     "reduce_to",
     "regress",
     "segment",
-    "thinned_cube",
     "with_residual",
 ]

@@ -20,7 +20,7 @@ class FeatureSpace:
     """A cube's score images and score plots, each made when it is first needed and then kept.
 
     `segment` runs one of these on each tile, so both give the same pixels. The cube must stay open. For a cube that is
-    too large for memory, pass its `thinned_cube`.
+    too large for memory, pass `cube.thinned(step)`.
     """
 
     def __init__(self, model: PcaModel, cube: Cube, limits: Mapping[int, Limits] | None = None) -> None:

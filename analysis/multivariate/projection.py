@@ -1,7 +1,7 @@
 """Images that are computed from a cube only where they are sliced, so that they may be of any size."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -124,26 +124,3 @@ def merged_flags(cube: Cube, bands: tuple[int, ...], images: int) -> Sliceable |
         return np.tile(merged.reshape(stop - start, -1), (len(wanted), 1, 1))
 
     return LazyArray((images, *cube.shape[1:]), flags.dtype, read)
-
-
-def thinned_cube(cube: Cube, step: int) -> Cube:
-    """Every `step`-th row and column of a cube and its flags, in memory."""
-    rows = range(0, cube.shape[1], step)
-
-    def thin(layer: Any) -> NDArray[Any]:
-        if step == 1:
-            return np.asarray(layer[:, :])
-        out = np.empty((cube.shape[0], len(rows), len(range(0, cube.shape[2], step))), layer.dtype)
-        for index, row in enumerate(rows):
-            out[:, index] = np.asarray(layer[:, row : row + 1])[:, 0, ::step]
-        return out
-
-    return replace(
-        cube,
-        data=thin(cube.data),
-        flags=None if cube.flags is None else thin(cube.flags),
-        noise=None,
-        height_um=None,
-        pixel_size_um=cube.pixel_size_um and cube.pixel_size_um * step,
-        on_close=None,
-    )

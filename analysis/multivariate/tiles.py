@@ -1,9 +1,6 @@
 """Work on a cube tile by tile, on a few threads and in bounded memory."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -11,11 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.series.threads import in_threads
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-MAX_THREADS = 4
-"""More would hold more tiles in memory, and the work is limited by the memory's speed."""
 
 THREADED_VALUES = 1 << 22
 """Smaller jobs end before threads would pay for themselves."""
@@ -57,15 +53,8 @@ def one_blas_thread() -> Iterator[None]:
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], values: int) -> Iterator[Result]:
     """`map` for a job of `values` numbers. The items are drawn on the calling thread, so files need no lock."""
-    threads = min(MAX_THREADS, os.cpu_count() or 1)
-    if values <= THREADED_VALUES or threads == 1:
+    if values <= THREADED_VALUES:
         yield from map(work, items)
-        return
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    else:
+        with one_blas_thread():
+            yield from in_threads(work, items)

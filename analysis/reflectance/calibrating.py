@@ -22,7 +22,7 @@ from bandrig.analysis.reflectance.charts import Chart
 from bandrig.analysis.reflectance.departures import MOST_TILT_DEG, Drift, shift_share
 from bandrig.analysis.reflectance.diagnosis import ChartDiagnosis, Geometry
 from bandrig.analysis.reflectance.estimators import EstimatorName, names_for
-from bandrig.analysis.reflectance.library import Sets, output_grid, pool, supporting_library, thinned
+from bandrig.analysis.reflectance.library import Sets, output_grid, pool, subsampled, supporting_library
 from bandrig.analysis.reflectance.lighting import ChartLighting
 from bandrig.analysis.reflectance.methods import Methods, evenly_lit
 from bandrig.analysis.reflectance.mixture import Mixture
@@ -141,7 +141,7 @@ def fit_calibration(
         uneven_light, warnings, tested = found.fit.lighting, chart.warnings(spectra.names), None
     else:
         assert rig is not None and optics is not None
-        spectra, model = thinned(spectra), BandModel.exact(given.curves.near[:, 0])
+        spectra, model = subsampled(spectra), BandModel.exact(given.curves.near[:, 0])
         noise = rig.take(np.searchsorted(rig.whole_description().plain_bands, given.used)).noise
         samples = simulate(optics, spectra, estimated_nm, noise)
         methods = Methods(
@@ -206,7 +206,7 @@ def _calibration(signature: Signature, methods: Methods, validation: ChartValida
 def _drift_errors(
     drift: Drift, optics: Optics, bands: BandModel, methods: Methods, calibration: Calibration
 ) -> dict[str, Errors]:
-    spectra = thinned(methods.reference, 500)
+    spectra = subsampled(methods.reference, 500)
     readings = spectra.values @ bands.weights.T + bands.black
     steady = Spectra(calibration.wavelength_nm, calibration.estimator(readings))
     effects = bands.gain * drift.effects(optics, spectra.wavelength_nm, spectra.values)

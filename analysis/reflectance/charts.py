@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bandrig.analysis.cube import Cube
+from bandrig.analysis.cube import Cube, thinned, thinning_step
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.band_fit import unexplained_share
@@ -84,8 +84,8 @@ def read_chart(
 ) -> Chart:
     """Read the chart in whichever layout and orientation follows the (band, option, spectrum) expectations best."""
     points = None if corners is None else check_corners(corners, cube)
-    step = -(-max(cube.shape[1:]) // _OVERVIEW_PX)
-    overview = np.stack([np.asarray(cube.data[band, ::step])[:, ::step].copy() for band in range(cube.shape[0])])
+    step = thinning_step(cube.shape, _OVERVIEW_PX)
+    overview = thinned(cube.data, step)
 
     @cache
     def glance(shape: tuple[int, ...], outer: bool) -> NDArray[Any]:

@@ -100,7 +100,7 @@ def sample_of(size: int, count: int) -> NDArray[np.intp]:
     return np.sort(np.random.default_rng(0).permutation(size)[:count])
 
 
-def thinned(spectra: Spectra, count: int = FITTED_SPECTRA) -> Spectra:
+def subsampled(spectra: Spectra, count: int = FITTED_SPECTRA) -> Spectra:
     """A sample of a set that is larger than a fit can gain from."""
     return spectra if len(spectra) <= count else spectra.take(sample_of(len(spectra), count))
 
@@ -116,7 +116,7 @@ def supporting_library(
     nothing = np.empty((0, reference.wavelength_nm.size))
     if isinstance(sets, str) and sets == NO_LIBRARY:
         return nothing
-    library = thinned(pool(sets))
+    library = subsampled(pool(sets))
     low, high = library.range_nm
     if low > grid[0] or high < grid[-1]:
         if sets:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.cube import Cube
+from bandrig.analysis.cube import Cube, thinning_step
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.selection import region_box
 
@@ -31,7 +31,7 @@ class WhiteLevel:
 
 def sampled(cube: Cube, bands: Sequence[int]) -> NDArray[np.float32]:
     """(band, pixel) values from all over a cube."""
-    step = -(-max(cube.shape[1:]) // _SAMPLE_SIDE_PX)
+    step = thinning_step(cube.shape, _SAMPLE_SIDE_PX)
     return np.array([np.asarray(cube.data[band, ::step])[:, ::step].ravel() for band in bands], np.float32)
 
 

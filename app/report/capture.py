@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.capture.result import CaptureResult, read_capture
 from bandrig.acquire.develop.checks.grading import grouped
-from bandrig.analysis.cube import Cube
+from bandrig.analysis.cube import Cube, thinning_step
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.native import read_native
@@ -17,7 +17,7 @@ from bandrig.analysis.multivariate.components import pca
 from bandrig.analysis.rendering import band_look, look_of, offered
 from bandrig.analysis.rendering.colour_maps import colour_table
 from bandrig.report.page import Page
-from bandrig.report.pictures import PALETTE, image_png, thinned, to_bytes
+from bandrig.report.pictures import PALETTE, PREVIEW_PX, image_png, to_bytes
 from bandrig.report.plots import Plot
 
 MOST_PICTURES = 24
@@ -31,13 +31,12 @@ def write_capture_report(cube_path: Path, path: Path) -> None:
     page = Page(session.object_id or cube_path.name, f"Captured {session.started} on the rig {session.rig}", "capture")
     _verdict(page, result)
     with read_native(cube_path) as cube:
-        assert cube.flags is not None
-        bands, field_um = thinned(cube.data), cube.pixel_size_um and cube.pixel_size_um * cube.shape[2]
+        field_um = cube.pixel_size_um and cube.pixel_size_um * cube.shape[2]
         # A failed verdict is said above, and an analysis would log it again.
-        preview = replace(cube, data=bands, flags=thinned(cube.flags), noise=None, height_um=None, verdict=None)
+        preview = replace(cube.thinned(thinning_step(cube.shape, PREVIEW_PX)), verdict=None)
         _pictures(page, preview, field_um)
         _heights(page, cube)
-        _figures(page, result, cube, bands)
+        _figures(page, result, cube, np.asarray(preview))
         _scores(page, preview, field_um)
     _checks(page, result)
     _details(page, result)
@@ -82,7 +81,7 @@ def _pictures(page: Page, cube: Cube, field_um: float | None) -> None:
 def _heights(page: Page, cube: Cube) -> None:
     if cube.height_um is None:
         return
-    step, unit = -(-max(cube.shape[1:]) // 512), "mm" if cube.pixel_size_um else "px"
+    step, unit = thinning_step(cube.shape, 512), "mm" if cube.pixel_size_um else "px"
     height_um = np.asarray(cube.height_um[::step, ::step])
     high, wide = (size * (cube.pixel_size_um or 1000) / 1000 for size in cube.shape[1:])
     low_um, high_um = np.nanmin(height_um), np.nanmax(height_um) + 1

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.cube import Sliceable
 from bandrig.analysis.formats.png import image_png as image_png
 from bandrig.analysis.rendering.colour_maps import colour_table as colour_table
 from bandrig.analysis.rendering.scales import extremes
@@ -18,17 +17,6 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8
 """Colours that stay apart for colour-blind readers, after Okabe and Ito, and Tol."""
 
 PREVIEW_PX = 640
-
-
-def preview_step(shape: tuple[int, ...], side_px: int = PREVIEW_PX) -> int:
-    """Every how-manyth pixel to show, so that the last two axes fit in `side_px`."""
-    return -(-max(shape[-2:]) // side_px)
-
-
-def thinned(layer: Sliceable, side_px: int = PREVIEW_PX) -> NDArray[Any]:
-    """A (band, row, column) array of any size, cut down to a preview. Only the rows that it keeps are read."""
-    step = preview_step(layer.shape, side_px)
-    return np.stack([np.asarray(layer[band, ::step])[:, ::step].copy() for band in range(layer.shape[0])])
 
 
 def stretch_limits(image: NDArray[Any]) -> tuple[float, float]:

@@ -26,8 +26,8 @@ from bandrig.analysis.reflectance.library import (
     read_sets,
     sample_of,
     short_name,
+    subsampled,
     supporting_library,
-    thinned,
 )
 from bandrig.analysis.reflectance.methods import Methods
 from bandrig.analysis.reflectance.mixture import Mixture
@@ -156,7 +156,7 @@ def compare_calibrations(
         )
         progress("Calibrating", len(rows), len(fitted) + (len(fitted) > 1))
 
-    source = simulate(optics, thinned(together), grid, noise)
+    source = simulate(optics, subsampled(together), grid, noise)
     most, cluster = len(distinct(source.spectra.values)), chooser("cluster", source)
     targets = {count: cluster(count) for count in PAPER_COUNTS if count <= most}
     draw = chooser("random", source, seed=seed)

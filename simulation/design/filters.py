@@ -13,7 +13,7 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.departures import Drift
-from bandrig.analysis.reflectance.library import Sets, output_grid, pool, read_sets, thinned
+from bandrig.analysis.reflectance.library import Sets, output_grid, pool, read_sets, subsampled
 from bandrig.analysis.reflectance.readings import leak_shares, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import LEAST_SAMPLES, twin_groups
@@ -261,7 +261,7 @@ def _scorer(
     if groups is not None or ignore_brightness:
         raise InputError("--groups and --ignore-brightness belong to --goal separation. Give that, or leave them out.")
     spectra = pool(library)
-    if (distinct := twin_groups(thinned(spectra)).max() + 1) < LEAST_SAMPLES:
+    if (distinct := twin_groups(subsampled(spectra)).max() + 1) < LEAST_SAMPLES:
         raise InputError(
             f"A set is judged on at least {LEAST_SAMPLES} different spectra, but {spectra.source} has {distinct}. "
             "Add to --library, or give --goal separation to tell a few materials apart."

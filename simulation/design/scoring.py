@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.reflectance.blends import Blends
 from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.estimators import wiener
-from bandrig.analysis.reflectance.library import supporting_library, thinned
+from bandrig.analysis.reflectance.library import subsampled, supporting_library
 from bandrig.analysis.reflectance.mixture import Mixture, fit_mixture
 from bandrig.analysis.reflectance.readings import BandModel, BandNoise, Samples, leak_shares, simulate, with_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
@@ -94,7 +94,7 @@ class ErrorScorer:
 
     def rough(self, calibrated: RigModel, used: RigModel, shares: NDArray[np.float64]) -> float:
         """The goal's measure by a linear estimator, for one rig calibrated as another and with so much drift."""
-        spectra = thinned(self.library, _QUICK_SPECTRA)
+        spectra = subsampled(self.library, _QUICK_SPECTRA)
         fitted, tested = (
             with_leaks(simulate(rig.optics, spectra, self.grid, rig.design_noise()), rig.optics, spectra.range_nm)
             for rig in (calibrated, used)
@@ -112,7 +112,7 @@ class ErrorScorer:
 
     @cached_property
     def _spectra(self) -> Spectra:
-        return thinned(self.library)
+        return subsampled(self.library)
 
     @cached_property
     def _blends(self) -> Blends:

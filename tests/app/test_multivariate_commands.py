@@ -32,6 +32,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def as_if_large(monkeypatch):
     monkeypatch.setattr(selection, "TILE_VALUES", 5000)
+    monkeypatch.setattr("bandrig.analysis.cube.TILE_VALUES", 5000)
     monkeypatch.setattr(folder, "PREVIEW_PX", 25)
     monkeypatch.setattr(images, "PICTURE_PX", 50)
 

@@ -15,7 +15,6 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.cubes import open_cube, save_cube
 from bandrig.analysis.formats.output import PathLike, new_folder, refuse_replacing
 from bandrig.analysis.formats.tables import write_table
-from bandrig.analysis.multivariate import thinned_cube
 from bandrig.analysis.multivariate.lineage import past_of
 from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.multivariate.tiles import one_blas_thread
@@ -104,7 +103,7 @@ class Results(Folder):
         self.step = math.ceil(
             math.sqrt(rows * columns / min(PREVIEW_PX**2, _PREVIEW_BYTES / bands / cube.data.dtype.itemsize))
         )
-        self.preview = thinned_cube(cube, self.step)
+        self.preview = cube.thinned(self.step)
         about = [cube_size(cube.shape)]
         if cube.quantity != "unknown":
             about.append(cube.quantity.replace("_", " "))

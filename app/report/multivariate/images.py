@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageColor
 
-from bandrig.analysis.cube import Cube, Sliceable
+from bandrig.analysis.cube import Cube, Sliceable, thinning_step
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.score_plot import Limits
 from bandrig.analysis.multivariate.selection import Bands, Box, band_indices, split_rows
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.rendering import band_look, look_of, offered
 from bandrig.analysis.spectral.colorimetry import spans_visible
-from bandrig.report.pictures import PALETTE, Palette, preview_step, to_bytes
+from bandrig.report.pictures import PALETTE, Palette, to_bytes
 
 PICTURE_PX = 4096
 """Pictures that are only for looking at are thinned to this side. Masks, labels and .h5 images never are."""
@@ -31,7 +31,7 @@ DIVERGING = np.column_stack(
 
 def picture_step(shape: tuple[int, ...]) -> int:
     """Every how-manyth pixel goes into a picture."""
-    return preview_step(shape, PICTURE_PX)
+    return thinning_step(shape, PICTURE_PX)
 
 
 def stretched(

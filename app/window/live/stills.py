@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.cube import thinning_step
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.formats.native import read_native
 from bandrig.analysis.frames.monitor import display_bytes
 from bandrig.analysis.rendering import look_of, offered
-from bandrig.report.pictures import preview_step, thinned
 
 GREYS = 4095
 MOST_COLOUR_BANDS = 64
@@ -36,9 +36,9 @@ def captured(path: Path, band: int | None) -> Still:
             and cube.shape[0] <= MOST_COLOUR_BANDS
             and "colour" in offered(cube)
         ):
-            preview = replace(cube, data=thinned(cube.data, 1024), flags=None, noise=None, height_um=None)
-            colour = look_of(cube).picture(preview)
-            return Still(colour, preview_step(shape, 1024), shape, f"{path.name}, colour estimated from the bands")
+            step = thinning_step(shape, 1024)
+            colour = look_of(cube).picture(replace(cube, flags=None).thinned(step))
+            return Still(colour, step, shape, f"{path.name}, colour estimated from the bands")
         band = band or 0
         assert cube.flags is not None
         greys = (np.nan_to_num(cube.data[band] / white).clip(0, 1) * GREYS).astype(np.uint16)

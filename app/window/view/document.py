@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.browsing.excerpt import Excerpt, read_excerpt
-from bandrig.analysis.cube import Cube
+from bandrig.analysis.cube import Cube, thinning_step
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.multivariate import PcaModel, Recipe, load_recipe, pca
 from bandrig.analysis.multivariate.pretreatment import Treatments
 from bandrig.analysis.multivariate.selection import Bands
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.calibration import Calibration, load_calibration
-from bandrig.report.pictures import preview_step, stretch_limits
+from bandrig.report.pictures import stretch_limits
 from bandrig.window.view.work import Mask
 
 UNITS = {
@@ -100,7 +100,7 @@ class Document:
         """From zero, or below, to above nearly all of a `Probe`'s values."""
         if self.calibration is not None:
             return 0.0, 1.0
-        step = preview_step(self.preview.cube.shape, 64)
+        step = thinning_step(self.preview.cube.shape, 64)
         low, high = stretch_limits(self.preview.cube.data[:, ::step, ::step])
         return min(low, 0.0), high + (high - low) / 10
 

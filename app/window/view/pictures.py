@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.cube import Cube
+from bandrig.analysis.cube import Cube, thinning_step
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.materials.classification import NONE_OF_THESE
 from bandrig.analysis.materials.labelling import labelled
@@ -16,7 +16,7 @@ from bandrig.analysis.multivariate import PcaModel, RegressionModel
 from bandrig.analysis.multivariate.selection import ChosenPixels
 from bandrig.analysis.progress import silent
 from bandrig.analysis.rendering import SHOWS, band_look, look_of, offered
-from bandrig.report.pictures import preview_step, stretch_limits, to_bytes
+from bandrig.report.pictures import PREVIEW_PX, stretch_limits, to_bytes
 from bandrig.window.colours import SERIES, rgba
 from bandrig.window.view.document import UNITS, Document
 from bandrig.window.view.materials import MaterialModels
@@ -163,7 +163,7 @@ def render(
 
 
 def _limits(plane: NDArray[Any]) -> tuple[float, float]:
-    step = preview_step(plane.shape)
+    step = thinning_step(plane.shape, PREVIEW_PX)
     return stretch_limits(plane[::step, ::step])
 
 
