@@ -1,4 +1,4 @@
-"""Print the accuracy table of docs/characterise.md: `uv run python benchmarks/characterise_accuracy.py [CAMERAS]`."""
+"""Print the table behind docs/accuracy.md: `uv run python benchmarks/characterise_accuracy.py [CAMERAS]`."""
 
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""Print the tables of the reference study in docs/design.md and docs/reflectance.md.
+"""Print the tables behind the reference study in docs/accuracy.md.
 
 Usage: python benchmarks/reference_study.py [DATA [TABLE...]], where DATA is the folder of measured spectra
 (../shared/data), and each TABLE is a key of `tables` below. By default all are printed.

@@ -1,4 +1,4 @@
-"""Print the tables of docs/reflectance.md: what a rig that departs from its file costs, and what `calibrate` says.
+"""Print the tables behind docs/accuracy.md: what a rig that departs from its file costs, and what `calibrate` says.
 
 Usage: python benchmarks/rig_faults.py [DATA], where DATA is the folder of measured spectra (../shared/data).
 The cubes are plain sums over wavelength, and share nothing with the simulator or with the fit.

@@ -1,4 +1,4 @@
-"""Devices that play back a recorded capture. docs/ci.md describes the recording."""
+"""Devices that play back a recorded capture. docs/cube-file.md describes the recording."""
 
 import json
 import math

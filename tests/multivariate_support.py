@@ -1,4 +1,8 @@
-"""Planted cubes, and the printed tables of Geladi, Swerts and Lindgren (1994) with their misprints put right."""
+"""Planted cubes, and the printed tables of Geladi, Swerts and Lindgren (1994) with their misprints put right.
+
+PCR1 of Table 6 is printed ten times too large. Band 4 should be -0.0459 in PCR3 and 1.413 in PLS5, band 6 should be
+-1.972 for c = 1 in Table 7, and %SSX in Table 5 should be 6.41 at rank 1 and 99.99 at rank 5.
+"""
 
 import numpy as np
 

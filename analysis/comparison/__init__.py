@@ -1,1 +1,1 @@
-"""How an object changed between captures. docs/conservation.md gives the method."""
+"""How an object changed between captures. docs/methods.md gives the method."""

@@ -1,6 +1,6 @@
 """A camera's gain, noise and linearity from flats and darks, by the photon transfer method of EMVA 1288.
 
-A stack is (frame, row, column) counts of one exposure. docs/characterise.md gives the method.
+A stack is (frame, row, column) counts of one exposure. docs/methods.md gives the method.
 """
 
 import math

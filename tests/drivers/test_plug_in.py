@@ -1,4 +1,4 @@
-"""A user's own driver, as docs/hardware.md shows it, found through its entry point."""
+"""A user's own driver, as docs/drivers.md shows it, found through its entry point."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.drivers.errors import DeviceError
 from bandrig.simulation.emulators import Emulator, serve
 
-MANUAL = Path(__file__).parents[2] / "docs" / "hardware.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "drivers.md"
 
 
 class Slider(Emulator):
