@@ -69,9 +69,15 @@ class Playback(Operator, VirtualClock):
     def request(self, step: Step) -> None:
         self.shown = step.action if step.action in ("white", "object", "target", "clear") else self.shown
         self.capped = step.action == "cap" or (self.capped and step.action != "uncap")
+        self.wait_in_the_dark()
 
     def tell(self, step: Step) -> None:
         self.request(step)
+
+    def wait_in_the_dark(self) -> None:
+        """Let the time that a prompt or a move took pass now. Once a light is on, it would count as light."""
+        if not self.beams and (coming := next((each for each in self.bursts if not each.played), None)):
+            self.sleep(coming.times_s[0] - self.now_s())
 
     def next_burst(self, exposure_ms: float | None, count: int) -> _Burst:
         """The first that fits the rig's present state and has not been played, or else the last that fits."""
@@ -164,6 +170,7 @@ class _ReplayedAxis(_Replayed):
 
     def move(self, position: float) -> None:
         self._playback.positions[self._name] = position
+        self._playback.wait_in_the_dark()
 
     def position(self) -> float | None:
         return self._playback.positions.get(self._name)

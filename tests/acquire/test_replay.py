@@ -44,6 +44,13 @@ def test_a_replay_gives_the_same_cube_and_verdict(name):
     assert "is a replay" in replayed.session.remarks[-1]
 
 
+def test_the_time_that_passed_in_the_dark_is_no_light_in_a_replay():
+    rig = small_rig({"drift": -0.02}, side_px=24, frames=2)
+    result = bandrig.capture(rig.changed(light_budget_s=5), "vase.h5", record=True)
+    same(result, replayed := bandrig.capture("vase.replay.yaml"))
+    assert replayed.lit_s == pytest.approx(result.lit_s, rel=0.1)
+
+
 def test_a_stack_is_replayed():
     rig = bandrig.load_rig("saucer", camera={"width": 64, "height": 64}, frames=2)
     rig = rig.changed(bands=rig.settings["bands"][:2], simulation={"flaws": None})
