@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.frames.noise import WHITE_SHARE, Noise
 from bandrig.analysis.reflectance.library import STEP_NM, on_grid
 from bandrig.analysis.spectral.optics import MATERIAL_SHARE, Optics
-from bandrig.analysis.spectral.spectra import Spectra, interpolation_matrix
+from bandrig.analysis.spectral.spectra import Spectra
 
 log = logging.getLogger(__name__)
 
@@ -147,18 +148,30 @@ def unknown_modes(wavelength_nm: NDArray[np.float64], low_nm: float, high_nm: fl
     modes = [np.zeros((wavelength_nm.size, 0))]
     for beyond_nm in (low_nm - wavelength_nm, wavelength_nm - high_nm):
         if beyond_nm.max() > 0:
-            knots = np.arange(0, beyond_nm.max() + STEP_NM, STEP_NM)
-            apart = np.sqrt(3) * np.abs(knots[:, None] - knots) / UNKNOWN_LENGTH_NM
-            free = (1 + apart) * np.exp(-apart)
-            variances, shapes = np.linalg.eigh(free - free[:1] - free[:, :1] + 1)
-            kept = variances > 1e-4 * variances.max()
-            modes.append(interpolation_matrix(knots, beyond_nm) @ (shapes[:, kept] * np.sqrt(variances[kept])))
+            knots, at_knots = _pinned_modes(float(beyond_nm.max()))
+            modes.append(np.column_stack([np.interp(beyond_nm, knots, mode) for mode in at_knots]))
     return UNKNOWN_STD * np.hstack(modes)
+
+
+@lru_cache
+def _pinned_modes(reach_nm: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Knots up to this far beyond a range's end, and the (mode, knot) curves."""
+    knots = np.arange(0, reach_nm + STEP_NM, STEP_NM)
+    apart = np.sqrt(3) * np.abs(knots[:, None] - knots) / UNKNOWN_LENGTH_NM
+    free = (1 + apart) * np.exp(-apart)
+    variances, shapes = np.linalg.eigh(free - free[:1] - free[:, :1] + 1)
+    kept = variances > 1e-4 * variances.max()
+    return knots, (shapes[:, kept] * np.sqrt(variances[kept])).T
+
+
+def leak_effects(optics: Optics, known_nm: tuple[float, float]) -> NDArray[np.float64]:
+    """(band, mode), what each of the `unknown_modes` adds to the readings."""
+    return optics.shape @ unknown_modes(optics.wavelength_nm, *known_nm)
 
 
 def with_leaks(samples: Samples, optics: Optics, known_nm: tuple[float, float], seed: int = 0) -> Samples:
     """The samples as real objects would read, whose spectra do not stay level outside `known_nm`."""
-    effects = optics.shape @ unknown_modes(optics.wavelength_nm, *known_nm)
+    effects = leak_effects(optics, known_nm)
     draws = np.random.default_rng([seed, 3]).standard_normal((len(samples), effects.shape[1]))
     return replace(samples, readings=samples.readings + draws @ effects.T)
 

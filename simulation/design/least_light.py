@@ -86,6 +86,15 @@ class _Plan(NamedTuple):
     rig: RigModel
 
 
+class _Exposure(NamedTuple):
+    """A share of the present exposures: each band's light in a frame, and its variance as `fixed + per_frame / n`."""
+
+    share: float
+    dose: NDArray[np.float64]
+    per_frame: NDArray[np.float64]
+    fixed: NDArray[np.float64]
+
+
 @one_blas_thread()
 def plan_least_light(
     rig: RigModel,
@@ -120,8 +129,8 @@ def plan_least_light(
     plans = [best]
     while len(best.bands) > 1:
         progress("Leaving bands out", len(plans), count)
-        fewer = [plan for bands in planner.drops(best) if (plan := planner.cheapest(bands))]
-        best = min([best, *fewer], key=lambda plan: float(plan.rig.dose.sum()))
+        for bands in planner.drops(best):
+            best = planner.cheapest(bands, under=best.rig.dose.sum()) or best
         if best is plans[-1]:
             break
         plans.append(best)
@@ -167,17 +176,19 @@ class _Planner:
         rig = replace(rig, exposure_ms=rig.exposure_ms * exposure_share, frames=frames, reference_frames=references)
         return _Plan(bands, exposure_share, rig)
 
-    def cheapest(self, bands: NDArray[np.intp]) -> _Plan | None:
-        """The plan for these bands, or None where no amount of light will do."""
+    def cheapest(self, bands: NDArray[np.intp], under: float = np.inf) -> _Plan | None:
+        """The plan for these bands, or None where no dose `under` this one will do."""
         found, (low, high) = self.timed(bands, 1, np.full(len(bands), MAX_FRAMES)), _LOG_PRICES
         if not self._will_do(found):
             return None
-        objective = self._objective(found.rig)
+        objective, exposures = self._objective(found.rig), self._exposures(bands)
         for _ in range(_HALVINGS):
-            plan = self._at_price(bands, objective, 10 ** (middle := (low + high) / 2))
+            plan = self._at_price(bands, objective, exposures, 10 ** (middle := (low + high) / 2))
             same = plan.exposure_share == found.exposure_share and np.array_equal(plan.rig.frames, found.rig.frames)
-            found, low, high = (plan, middle, high) if same or self._will_do(plan) else (found, low, middle)
-        return found
+            # A plan that needs too much light is of no use even if it will do, so it is not simulated.
+            go_on = same or plan.rig.dose.sum() >= under or self._will_do(plan)
+            found, low, high = (plan, middle, high) if go_on else (found, low, middle)
+        return found if found.rig.dose.sum() < under else None
 
     def drops(self, plan: _Plan) -> list[NDArray[np.intp]]:
         """The bands without each of those that give least for their light."""
@@ -193,19 +204,25 @@ class _Planner:
     def _objective(self, rig: RigModel) -> SquaredError:
         return self.scorer.objective(replace(responses_of(rig, self.scorer.library), noise=_wary_noise(rig)))
 
-    def _at_price(self, bands: NDArray[np.intp], objective: SquaredError, price: float) -> _Plan:
+    def _exposures(self, bands: NDArray[np.intp]) -> list[_Exposure]:
+        brightest, found = self.present.white_share.max(), []
+        for share in [each for each in EXPOSURE_SHARES if each * brightest >= LEAST_WHITE_SHARE] or [1]:
+            one, two = (self.timed(bands, share, np.full(len(bands), frames)).rig for frames in (1, 2))
+            single, double = (self._objective(rig).variance for rig in (one, two))
+            found.append(_Exposure(share, one.dose, 2 * (single - double).clip(0), (2 * double - single).clip(0)))
+        return found
+
+    def _at_price(
+        self, bands: NDArray[np.intp], objective: SquaredError, exposures: list[_Exposure], price: float
+    ) -> _Plan:
         """The plan with the least squared error plus price × light. Frames go as the root of worth over cost."""
         everything, options = np.arange(len(bands))[None], []
         price *= float(objective.costs(everything)[0] / self.present.dose.sum())
-        for share in [
-            each for each in EXPOSURE_SHARES if each * self.present.white_share.max() >= LEAST_WHITE_SHARE
-        ] or [1]:
-            one, two = (self.timed(bands, share, np.full(len(bands), frames)).rig for frames in (1, 2))
-            single, double = (self._objective(rig).variance for rig in (one, two))
-            per_frame, fixed, frames = 2 * (single - double).clip(0), (2 * double - single).clip(0), two.frames
+        for share, dose, per_frame, fixed in exposures:
+            frames = np.full(len(bands), 2.0)
             for _ in range(8):
                 worth = replace(objective, variance=fixed + per_frame / frames).noise_costs()
-                frames = np.sqrt(worth * per_frame / (price * one.dose)).clip(LEAST_FRAMES, MAX_FRAMES)
+                frames = np.sqrt(worth * per_frame / (price * dose)).clip(LEAST_FRAMES, MAX_FRAMES)
             plan = self.timed(bands, share, np.rint(frames).astype(np.int64))
             cost = replace(objective, variance=fixed + per_frame / plan.rig.frames).costs(everything)[0]
             options.append((float(cost + price * plan.rig.dose.sum()), plan))

@@ -13,7 +13,15 @@ from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.estimators import wiener
 from bandrig.analysis.reflectance.library import subsampled, supporting_library
 from bandrig.analysis.reflectance.mixture import Mixture, fit_mixture
-from bandrig.analysis.reflectance.readings import BandModel, BandNoise, Samples, leak_shares, simulate, with_leaks
+from bandrig.analysis.reflectance.readings import (
+    BandModel,
+    BandNoise,
+    Samples,
+    leak_effects,
+    leak_shares,
+    simulate,
+    with_leaks,
+)
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import LEAVE_ONE_OUT_UP_TO, Errors, folds_of, verify
 from bandrig.analysis.spectral.optics import MATERIAL_SHARE
@@ -122,7 +130,7 @@ class ErrorScorer:
     def _fitted(self, rig: RigModel, noise: BandNoise, kept: NDArray[np.intp], leaks: bool) -> Mixture:
         bands = BandModel.exact(rig.optics.weights(self.library.wavelength_nm))
         if leaks:
-            unknown = np.square(responses_of(rig, self.library).leaks).sum(axis=1)
+            unknown = np.square(leak_effects(rig.optics, self.library.range_nm)).sum(axis=1)
             bands = replace(bands, misfit=BandNoise(np.outer([1, 0, 0], unknown)))
         return fit_mixture(self._blends.only_of(kept), bands, noise, np.isin(self.library.wavelength_nm, self.grid))
 

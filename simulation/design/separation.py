@@ -120,11 +120,12 @@ def confusion(materials: Materials, bands_for: Callable[[Materials], Responses],
     counts, rng = np.zeros((len(materials.names),) * 2), np.random.default_rng([seed, 8])
     for kept, spectra, labels in materials.folds:
         bands, copies = bands_for(kept), max(1, _TESTED_PIXELS // max(len(labels), 1))
-        spectra, labels = np.tile(spectra, (copies, 1)), np.tile(labels, copies)
         drifted = np.column_stack([spectra, np.ones(len(spectra))]) @ bands.drift.swapaxes(1, 2)
-        readings = spectra @ bands.weights.T + np.einsum("sd,dsb->sb", Drift.draws(len(spectra), rng), drifted)
-        readings += rng.standard_normal((len(spectra), bands.leaks.shape[1])) @ bands.leaks.T
-        np.add.at(counts, (labels, _classified(bands, kept, bands.noise.copies(readings, 1, rng)[0])), 1 / copies)
+        readings, labels = np.tile(spectra @ bands.weights.T, (copies, 1)), np.tile(labels, copies)
+        readings += np.einsum("sd,dsb->sb", Drift.draws(len(labels), rng), np.tile(drifted, (1, copies, 1)))
+        readings += rng.standard_normal((len(labels), bands.leaks.shape[1])) @ bands.leaks.T
+        found = _classified(bands, kept, bands.noise.copies(readings, 1, rng)[0])
+        counts += np.bincount(labels * len(counts) + found, minlength=counts.size).reshape(counts.shape) / copies
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 

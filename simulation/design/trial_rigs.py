@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.frames.bayer import SITES
 from bandrig.analysis.reflectance.departures import STEADY, Drift
-from bandrig.analysis.reflectance.readings import unknown_modes
+from bandrig.analysis.reflectance.readings import leak_effects
 from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot, metered_exposure_ms
 from bandrig.analysis.signature import Signature
 from bandrig.analysis.spectral.optics import Optics
@@ -135,6 +135,5 @@ def _groups(parts: Sequence[Part]) -> list[Sequence[Part]]:
 
 def responses_of(rig: RigModel, library: Spectra, drift: Drift = STEADY) -> Responses:
     """How this rig's bands read the library."""
-    leaks = rig.optics.shape @ unknown_modes(rig.optics.wavelength_nm, *library.range_nm)
-    grid = library.wavelength_nm
+    grid, leaks = library.wavelength_nm, leak_effects(rig.optics, library.range_nm)
     return Responses(rig.optics.weights(grid), leaks, rig.design_noise(), drift.changes(rig.optics, grid))
