@@ -1,8 +1,7 @@
-import logging
+import gc
 import os
 import signal
 
-import pytest
 from hypothesis import settings
 
 from bandrig.window.start import qt_problem
@@ -12,6 +11,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 # The workers inherit this. They already fill the cores, so idle BLAS threads would only spin in their way.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Python would search the libraries for garbage over and over, which is a fifth of the time that they take to load.
+gc.set_threshold(20_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -22,10 +23,3 @@ def pytest_addoption(pluginmanager):
     # So pyproject.toml blocks it, and it is loaded here only where it can work.
     if qt_problem() is None:
         pluginmanager.import_plugin("pytestqt.plugin")
-
-
-@pytest.fixture(autouse=True)
-def usual_log_level():
-    """Levels are global, and what a test hears must not depend on which tests and libraries ran before it."""
-    logging.getLogger().setLevel(logging.WARNING)
-    logging.getLogger("bandrig").setLevel(logging.NOTSET)

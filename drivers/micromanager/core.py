@@ -1,6 +1,7 @@
 """One Micro-Manager core for each configuration, shared by the devices that name it."""
 
 import contextlib
+import logging
 import math
 import os
 import re
@@ -41,10 +42,14 @@ class MicroManagerSettings(DriverSettings):
 
 def installed_adapters(given: Path | None = None) -> Path:
     """The folder of Micro-Manager's device adapters: the given one, or the one that pymmcore-plus finds."""
+    level = logging.root.level
     try:
         from pymmcore_plus import find_micromanager
     except ImportError as error:
         raise DeviceError('micromanager: its library is missing. Run: pip install "bandrig[micromanager]"') from error
+    finally:
+        # Importing it sets the whole program's logging to DEBUG.
+        logging.root.setLevel(level)
     adapters = given or find_micromanager()
     if not adapters or not Path(adapters).is_dir():
         raise DeviceError(

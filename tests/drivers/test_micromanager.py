@@ -1,3 +1,6 @@
+import logging
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -89,3 +92,11 @@ def test_a_configuration_whose_adapter_is_missing_is_named(tmp_path):
         opened("camera", "micromanager", config=config),
     ):
         pass
+
+
+def test_the_callers_logging_stays_as_it_was():
+    code = (
+        "import logging; from bandrig.drivers.micromanager.core import installed_adapters; "
+        "logging.root.setLevel('ERROR'); installed_adapters(); print(logging.root.level)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(logging.ERROR)
