@@ -41,21 +41,26 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
 """Name to "module:Class". Other packages add theirs to the entry point group `bandrig.KIND`."""
 
 
-def _entries(kind: Kind) -> dict[str, EntryPoint]:
-    group = f"bandrig.{kind}"
-    plugged_in = {entry.name.lower(): entry for entry in entry_points(group=group)}
-    return plugged_in | {name: EntryPoint(name, target, group) for name, target in BUILT_IN[kind].items()}
+def _plugged_in(kind: Kind) -> dict[str, str]:
+    """This reads every installed package's list, so a built-in driver is found without it."""
+    return {entry.name.lower(): entry.value for entry in entry_points(group=f"bandrig.{kind}")}
+
+
+def has_driver(kind: Kind, name: str) -> bool:
+    """Whether this is one of `driver_names`."""
+    return name in BUILT_IN[kind] or name in _plugged_in(kind)
 
 
 def driver_names(kind: Kind) -> list[str]:
     """Every real driver of this kind, built in or plugged in."""
-    return sorted(_entries(kind))
+    return sorted(BUILT_IN[kind] | _plugged_in(kind))
 
 
 def load_driver(kind: Kind, name: str) -> type[Device]:
     """The class behind one of `driver_names`."""
+    target = BUILT_IN[kind].get(name) or _plugged_in(kind)[name]
     try:
-        driver: type[Device] = _entries(kind)[name].load()
+        driver: type[Device] = EntryPoint(name, target, f"bandrig.{kind}").load()
     except (ImportError, AttributeError) as error:
         raise DeviceError(f"The {kind} driver {name!r} cannot be loaded ({error}). Reinstall its package.") from error
     return driver

@@ -32,7 +32,7 @@ from bandrig.analysis.formats.settings import read_yaml, validate
 from bandrig.analysis.spectral.optics import Optics
 from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.drivers.interfaces import Device, DriverSettings
-from bandrig.drivers.registry import Kind, driver_names, load_driver
+from bandrig.drivers.registry import Kind, driver_names, has_driver, load_driver
 from bandrig.drivers.replay import REPLAY, REPLAYED
 from bandrig.simulation.camera import SimulatedCamera
 from bandrig.simulation.devices import SimulatedAxis, SimulatedLight, SimulatedTunableFilter, SimulatedWheel
@@ -188,10 +188,10 @@ class RigFile:
             driver = simulated[kind]
         elif section.driver == REPLAY:
             driver = REPLAYED["tunable" if tuned else kind]
-        elif section.driver in (names := driver_names(kind)):
+        elif has_driver(kind, section.driver):
             driver = load_driver(kind, section.driver)
         else:
-            where, hint = ".".join(keys), suggest(section.driver, [SIMULATED, REPLAY, *names])
+            where, hint = ".".join(keys), suggest(section.driver, [SIMULATED, REPLAY, *driver_names(kind)])
             raise InputError(f"{self.source}: {where}.driver: there is no {kind} driver {section.driver!r}. {hint}")
         own_keys = list(type(section).model_fields)
         settings = validate(driver.Settings, section.model_extra, self.source, list(keys), own_keys)
