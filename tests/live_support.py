@@ -49,11 +49,13 @@ def finish(session):
 
 
 def next_frame(session):
-    """A frame of live view that was begun after this call."""
-    for _ in range(2):
-        seen = session.state.picture
-        state = until(session, lambda state, seen=seen: state.picture is not seen, [])
-    return state.picture
+    """A frame of live view that was begun after this call. A prompt has a live picture too, which does not count."""
+    seen, fresh = session.state.picture, 0
+    while fresh < 2:
+        asked = []
+        seen = until(session, lambda state, seen=seen: state.picture is not seen and not state.prompt, asked).picture
+        fresh = 0 if asked else fresh + 1
+    return seen
 
 
 def set_flaws(session, **flaws):

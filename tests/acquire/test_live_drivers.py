@@ -12,9 +12,10 @@ from bandrig.simulation.emulators.base import Fault
 
 @pytest.mark.parametrize("kind", ["wheel", "light"])
 def test_a_serial_device_is_unplugged_in_a_capture_and_plugged_in_again(tmp_path, kind):
+    rig = small_rig()
     with (
         quick_sockets(),
-        emulate(small_rig(), tmp_path / "emulated.yaml") as served,
+        emulate(rig.changed(bands=rig.settings["bands"][:3]), tmp_path / "emulated.yaml") as served,
         LiveSession(served.rig_file, tmp_path) as session,
     ):
         finish(session)
@@ -32,7 +33,7 @@ def test_a_serial_device_is_unplugged_in_a_capture_and_plugged_in_again(tmp_path
         stopped = session.state
         assert fault.fired
         assert isinstance(stopped.error, DeviceError)
-        assert 0 < len(stopped.capture.taken) < 6
+        assert 0 < len(stopped.capture.taken) < 3
         assert stopped.lamp == ("unsure" if kind == "light" else "off")
         session.reconnect()
         finish(session)
@@ -71,7 +72,7 @@ def test_real_camera_drivers_stream_and_then_capture(tmp_path, camera):
         assert next_frame(session).frame.shape == (camera["height"], camera["width"])
         assert session.state.lamp == "uncontrolled"
         session.select_band(1)
-        until(session, lambda state: (state.picture.band == "green" and not state.prompt) or state.error, [])
+        assert next_frame(session).band == "green"
         session.set_correction("none")
         session.capture()
         finish(session)
