@@ -1,12 +1,12 @@
-"""Stop captures and retakes with a signal at random moments: `python benchmarks/kills.py [RUNS] [KILL|TERM|INT]`.
+"""Stop captures and retakes with a signal at random moments: `python benchmarks/kills.py [RUNS] [KILL|TERM|INT]...`.
 
 It forks, so it needs Linux or macOS.
 """
 
+import argparse
 import multiprocessing
 import os
 import signal
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -21,9 +21,11 @@ NAMES = ("460", "500", "540", "580", "630", "680")
 FORK = multiprocessing.get_context("fork")
 
 
-def stoppable_rig():
+def stoppable_rig(bands, side_px):
     """Small and with few frames, so that much of its time goes to the file, where a stop can do most harm."""
-    return bandrig.load_rig("stereoscope", camera={"width": 128, "height": 128}, light={"spectrum": None}, frames=4)
+    camera = {"width": side_px, "height": side_px}
+    rig = bandrig.load_rig("stereoscope", camera=camera, light={"spectrum": None}, frames=4)
+    return rig.changed(bands=rig.settings["bands"][:bands])
 
 
 def _child(rig, path, options, started, lit):
@@ -87,31 +89,39 @@ def stop_once(rig, folder, options, number, delay_s):
     return state if child.exitcode else "not stopped"
 
 
-def stop_many(runs, number, seed=0):
-    """Captures with their own references, with stored ones, and retakes, in turn. Counts the states they stopped in."""
-    rig, rng, states = stoppable_rig(), np.random.default_rng(seed), Counter()
+def stop_many(rig, runs, signals, seed=0):
+    """Captures with their own references, with stored ones, and retakes, in turn. Yields each signal's states."""
+    rng = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         kinds = [
             {},
             {"references": bandrig.capture_references(rig, folder / "refs.h5").path},
-            {"retake": ["500", "630"]},
+            {"retake": NAMES[1 : len(rig.spec.bands) : 3]},
         ]
         lasts_s = []
         for options in kinds:
             start = time.perf_counter()
             bandrig.capture(rig, folder / "cube.h5", force=True, **options)
             lasts_s.append(time.perf_counter() - start)
-        while states.total() < runs:
-            kind = states.total() % len(kinds)
-            if "retake" not in kinds[kind]:
-                (folder / "cube.h5").unlink()
-            state = stop_once(rig, folder, kinds[kind], number, rng.uniform(0, 1.2 * lasts_s[kind]))
-            states.update([] if state == "not stopped" else [state])
-    return states
+        for each in signals:
+            states = Counter()
+            while states.total() < runs:
+                kind = states.total() % len(kinds)
+                if "retake" not in kinds[kind]:
+                    (folder / "cube.h5").unlink()
+                delay_s = rng.uniform(0, 1.2 * lasts_s[kind])
+                state = stop_once(rig, folder, kinds[kind], signal.Signals[f"SIG{each}"], delay_s)
+                states.update([] if state == "not stopped" else [state])
+            yield each, states
 
 
 if __name__ == "__main__":
-    count, name = (*sys.argv[1:], *("200", "KILL")[len(sys.argv) - 1 :])
-    states = stop_many(int(count), signal.Signals[f"SIG{name}"])
-    print(f"All {count} resumed to a whole cube. They stopped: {dict(states)}")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("runs", type=int, nargs="?", default=200)
+    parser.add_argument("signals", nargs="*", default=["KILL"])
+    parser.add_argument("--bands", type=int, default=len(NAMES))
+    parser.add_argument("--side-px", type=int, default=128)
+    given = parser.parse_args()
+    for name, states in stop_many(stoppable_rig(given.bands, given.side_px), given.runs, given.signals):
+        print(f"All {given.runs} resumed to a whole cube after SIG{name}. They stopped: {dict(states)}")

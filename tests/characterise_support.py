@@ -51,8 +51,8 @@ def white_snr(file, exposures_ms):
         for pose, exposure_ms in zip(rig.file.spec.poses, exposures_ms, strict=True):
             with rig.holding(Shot("white", pose, exposure_ms)):
                 count = 2000 if rig.file.spec.simulation.flaws.flicker else 64
-                lit = np.array([frame[1::4, 1::4].astype(float) for frame in rig.camera.frames(count)])
-            signal = np.median(lit.mean(axis=0) - grab(rig, 8).mean(axis=0)[1::4, 1::4])
+                lit = grab(rig, count)
+            signal = np.median(lit.mean(axis=0) - grab(rig, 8).mean(axis=0))
             rows.append((signal, signal / np.sqrt(np.median(lit.var(axis=0, ddof=1)))))
     return np.array(rows)
 

@@ -6,7 +6,7 @@ import pytest
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.reflectance import validation
 from bandrig.analysis.spectral.spectra import gaussian
-from bandrig.simulation.design import tolerance
+from bandrig.simulation.design import filters, patch_curve, target, tolerance
 
 CENTRES_NM = np.array([420.0, 470, 520, 570, 620, 680])
 
@@ -19,6 +19,15 @@ def few_folds():
         patch.setattr(validation, "FOLDS", 3)
         patch.setattr(tolerance, "DRAWS", 10)
         yield
+
+
+@pytest.fixture
+def brief_designs(monkeypatch):
+    """Fewer finalists, tolerance draws and points of a target's error curve, for tests that look at none of them."""
+    monkeypatch.setattr(filters, "FINALISTS", 2)
+    monkeypatch.setattr(tolerance, "DRAWS", 3)
+    monkeypatch.setattr(target, "PAPER_COUNTS", (6,))
+    monkeypatch.setattr(patch_curve, "RANDOM_DRAWS", 1)
 
 
 def band_values(spectra, centres_nm=CENTRES_NM, fwhm_nm=40):

@@ -11,6 +11,7 @@ from cyclopts import App
 from pydantic import BaseModel
 
 import bandrig
+from bandrig.acquire.rig import file as rig_file
 from bandrig.acquire.rig.spec import RigSpec
 from bandrig.acquire.store import records
 from bandrig.cli.main import COMMANDS
@@ -41,7 +42,18 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_operators_day():
+@pytest.fixture
+def small_cameras(monkeypatch):
+    """The examples' rigs as they are, but with fewer pixels."""
+    parse = rig_file.parse_rig
+
+    def parse_smaller(settings, *source):
+        return parse(rig_file.merged(settings, {"camera": {"width": 208, "height": 104}}), *source)
+
+    monkeypatch.setattr(rig_file, "parse_rig", parse_smaller)
+
+
+def test_the_operators_day(small_cameras):
     for words in commands("".join(blocks("operator.md", "sh"))):
         run(*words)
     with bandrig.open_cube("vase-1.ome.tif") as cube:
@@ -58,7 +70,7 @@ def test_the_ci_users_tests(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "made"), [("python.md", "vase.ome.tif"), ("cube-file.md", "example.h5")])
-def test_python_examples(name, made):
+def test_python_examples(name, made, small_cameras):
     exec(blocks(name, "python")[0], {})
     assert Path(made).exists()
 

@@ -106,18 +106,22 @@ def test_tiny_and_odd_frames(tmp_path, shape):
 
 
 def test_a_seed_repeats_and_another_differs():
-    first, again, other = (captured(small_rig(simulation={"seed": seed}))[0].cube.data for seed in (3, 3, 4))
+    first, again, other = (
+        captured(small_rig(side_px=48, simulation={"seed": seed}))[0].cube.data for seed in (3, 3, 4)
+    )
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
 def test_memory_does_not_grow_with_the_frames(tmp_path):
-    peaks = []
-    for frames in (20, 20, 200):
+    rig, peaks = small_rig(side_px=128), []
+    rig = rig.changed(bands=rig.settings["bands"][:1])
+    captured(rig, tmp_path / "cube.h5", references="none")  # what it imports is not to count
+    for frames in (20, 200):
         tracemalloc.start()
-        captured(small_rig(side_px=128, frames=frames), tmp_path / "cube.h5", references="none", force=True)
+        captured(rig.changed(frames=frames), tmp_path / "cube.h5", references="none", force=True)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.3 * peaks[1]
+    assert peaks[1] < 1.3 * peaks[0]
 
 
 def test_frames_are_chosen_for_a_signal_to_noise_ratio(tmp_path):

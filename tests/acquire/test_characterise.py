@@ -17,6 +17,7 @@ from characterise_support import (
 
 from bandrig import DeviceError, InputError, characterise, load_rig, open_rig
 from bandrig.acquire.rig.writer import save_rig
+from bandrig.acquire.tools import sweep
 from bandrig.drivers.errors import Cancelled, SettingError
 from bandrig.drivers.interfaces import Camera, CameraState
 from support import run
@@ -156,10 +157,11 @@ LEDS = [
 def test_the_twin_has_the_signal_and_noise_of_the_original(tmp_path, settings):
     file = true_rig(**settings)
     result = measured(file, tmp_path / "twin.yaml")
+    rigs = [file.changed(light={"driver": "simulated"}), load_rig(tmp_path / "twin.yaml")]
+    rigs = [each.changed(camera={"width": 32, "height": 24}) for each in rigs]
     for share in (1, 0.03):
         exposures_ms = [share * band.exposure_ms for band in result.bands]
-        lit_file = file.changed(light={"driver": "simulated"})
-        original, twin = (white_snr(each, exposures_ms) for each in (lit_file, tmp_path / "twin.yaml"))
+        original, twin = (white_snr(each, exposures_ms) for each in rigs)
         np.testing.assert_allclose(twin, original, rtol=0.08 if "flaws" in settings else 0.02)
 
 
@@ -177,8 +179,9 @@ def test_the_twin_of_a_real_rig_file_is_all_simulated_and_finds_its_curves(tmp_p
         assert twin.file.optics.sensor.max() == 0.6
 
 
-def test_every_exit_leaves_the_light_off_and_the_object_unlit(tmp_path):
+def test_every_exit_leaves_the_light_off_and_the_object_unlit(tmp_path, monkeypatch):
     tasks = []
+    monkeypatch.setattr(sweep, "VALUES_PER_STACK", 1 << 15)
     with open_rig(true_rig()) as rig:
         characterise(rig, progress=lambda task, done, total: tasks.append((task, rig.bench.lit, rig.bench.view.shown)))
         assert not (rig.bench.lit or rig.bench.view.capped)

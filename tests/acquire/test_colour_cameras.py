@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from capture_support import captured, plain_scene, raised, stop_at
 from PIL import Image
+from reflectance_support import brief_designs, few_folds  # noqa: F401
 
 import bandrig
 from bandrig import Cancelled, DeviceError, InputError
@@ -130,6 +131,7 @@ def test_characterise_measures_each_site_and_its_twin_has_their_throughput(tmp_p
     np.testing.assert_allclose(twin.optics.response.sum(axis=1), rig.optics.response.sum(axis=1), rtol=0.03)
 
 
+@pytest.mark.usefixtures("few_folds", "brief_designs")
 def test_two_designed_filters_are_captured_as_six_bands(tmp_path):
     design = bandrig.design_filters(None, colour_rig(), 2)
     assert len(design.parts) == 2 and len(design.optics.names) == 6 and design.proven

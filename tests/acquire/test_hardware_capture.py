@@ -68,12 +68,14 @@ PARTS = {
 
 def rig_of(wheel, light, bands):
     bands = {"slots": SLOTS, "tuned": TUNED, "leds": LEDS}[bands]
-    return small_rig("stereoscope", wheel=wheel, light=light, bands=bands, simulation={"noise": "none"})
+    unaligned = {"simulation": {"noise": "none"}, "setup": {"registration": "none"}}
+    return small_rig("stereoscope", wheel=wheel, light=light, bands=bands, **unaligned)
 
 
 @cache
-def plain(bands):
-    return capture(rig_of(None if bands == "leds" else SIMULATED, SIMULATED, bands)).cube.data
+def plain(bands, references=None):
+    rig = rig_of(None if bands == "leds" else SIMULATED, SIMULATED, bands)
+    return capture(rig, references=references).cube.data
 
 
 def rehearsed(rig, output=None, **options):
@@ -125,13 +127,13 @@ def test_a_fault_in_the_object_ends_in_the_right_cube_at_once_or_on_resuming(nam
     with rehearsing() as emulators:
         try:
             with open_rig(rig, rehearse=True) as opened:
-                result = capture(opened, output, listener=strike)
+                result = capture(opened, output, references="none", listener=strike)
         except DeviceError as error:
             assert str(error).startswith(f"{name} on ") and "the command" in str(error)
             assert not opened.bench.lit
-            result = rehearsed(rig, output, resume=True)
+            result = rehearsed(rig, output, references="none", resume=True)
     assert fault.fired
-    np.testing.assert_allclose(result.cube.data, plain(PARTS[name][2]), atol=1e-6)
+    np.testing.assert_allclose(result.cube.data, plain(PARTS[name][2], "none"), atol=1e-6)
 
 
 def test_a_light_that_cannot_be_confirmed_off_is_said_loudly(tmp_path):

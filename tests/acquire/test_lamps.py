@@ -176,7 +176,8 @@ def test_findings_are_told_before_the_white_is_asked_for(caplog):
         tell = request
 
     told = {}
-    with bandrig.open_rig(wheel({"flicker": 0.03}), operator=Person()) as rig:
+    flickering = wheel({"flicker": 0.03})
+    with bandrig.open_rig(flickering.changed(bands=flickering.settings["bands"][:1]), operator=Person()) as rig:
         rig.simulated = ()
         bandrig.capture(rig)
     assert "Before you move the object: WARN, flicker" in told["white"] and "drift," not in told["white"]

@@ -1,6 +1,9 @@
 """Stopping, resuming and retaking. benchmarks/kills.py does the same with signals, at random moments."""
 
 import errno
+import shutil
+from collections import deque
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -36,19 +39,34 @@ def retaken(rig, path, **options):
     return result, list(dict.fromkeys(event.band for event in events if event.phase == "object"))
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt, Cancelled, RuntimeError])
+@pytest.fixture(scope="module")
+def complete_once(tmp_path_factory):
+    return bandrig.capture(small_rig(), tmp_path_factory.mktemp("complete") / "cube.h5", object_id="vase").path
+
+
+@pytest.fixture
+def complete(complete_once, tmp_path):
+    return Path(shutil.copy(complete_once, tmp_path))
+
+
 @pytest.mark.parametrize(("phase", "band", "frame", "kept"), STEPS)
-def test_a_stop_at_any_step_darkens_keeps_the_bands_and_resumes(tmp_path, phase, band, frame, kept, error):
-    path, listener = tmp_path / "cube.h5", stop_at(phase, band, frame, error())
+def test_a_stop_at_any_step_darkens_keeps_the_bands_and_resumes(tmp_path, phase, band, frame, kept):
+    # Each error leaves the same file, so one of them is resumed: another for each step.
+    errors, path = deque([KeyboardInterrupt, Cancelled, RuntimeError]), tmp_path / "cube.h5"
+    errors.rotate(STEPS.index((phase, band, frame, kept)))
     with bandrig.open_rig(small_rig(side_px=48, frames=8)) as rig:
-        with pytest.raises(error):
-            bandrig.capture(rig, path, listener=listener, object_id="vase")
-        assert listener.fired and not rig.bench.lit and path.exists() == (kept is not None)
-        if kept is not None:
-            before = stored(path, "cube")
-            assert np.isfinite(before[:kept]).all() and np.isnan(before[kept:]).all()
-            with pytest.raises(InputError, match="incomplete"):
-                bandrig.pca(path)
+        for error in errors:
+            path.unlink(missing_ok=True)
+            listener = stop_at(phase, band, frame, error())
+            with pytest.raises(error):
+                bandrig.capture(rig, path, listener=listener, object_id="vase")
+            assert listener.fired and not rig.bench.lit and path.exists() == (kept is not None)
+            if kept is not None:
+                before = stored(path, "cube")
+                assert np.isfinite(before[:kept]).all() and np.isnan(before[kept:]).all()
+                assert stored(path, "done").sum() == kept
+                with pytest.raises(InputError, match="incomplete"):
+                    bandrig.pca(path)
         result, taken = retaken(rig, path, resume=True, object_id="vase")
         assert taken == list(NAMES[kept:]) and result.verdict == "pass" and rms(result, rig.truth()) < 0.005
 
@@ -96,12 +114,12 @@ def test_too_little_disk_space_is_refused_first(tmp_path, monkeypatch):
         assert rig.lighting.lit_s == 0
 
 
-@pytest.mark.parametrize(("changes", "named"), [({"camera": {"gain_db": 3}}, "gain"), ({"frames": 4}, "frames")])
-def test_changed_settings_are_refused(tmp_path, changes, named):
+def test_changed_settings_are_refused(tmp_path):
     path = stopped(small_rig(), tmp_path / "cube.h5")
-    for options in ({"resume": True}, {"retake": "blue"}):
-        with pytest.raises(InputError, match=named):
-            bandrig.capture(small_rig(**changes), path, **options)
+    for named, changes in {"gain": {"camera": {"gain_db": 3}}, "frames": {"frames": 4}}.items():
+        for options in ({"resume": True}, {"retake": "blue"}):
+            with pytest.raises(InputError, match=named):
+                bandrig.capture(small_rig(**changes), path, **options)
 
 
 @pytest.mark.parametrize("references", [None, "none"])
@@ -139,8 +157,8 @@ def test_a_retake_mends_a_failed_band_and_keeps_the_old_take(tmp_path):
 
 
 @pytest.mark.parametrize("options", [{"retake": ["blue", "red"]}, {"force": True}])
-def test_a_replacement_that_stops_leaves_the_old_cube_and_resumes(tmp_path, options):
-    path = bandrig.capture(small_rig(), tmp_path / "cube.h5").path
+def test_a_replacement_that_stops_leaves_the_old_cube_and_resumes(tmp_path, complete, options):
+    path = complete
     before = path.read_bytes()
     stopped(small_rig(), path, **options)
     assert path.read_bytes() == before
@@ -149,8 +167,8 @@ def test_a_replacement_that_stops_leaves_the_old_cube_and_resumes(tmp_path, opti
     assert [each.name for each in tmp_path.iterdir()] == ["cube.h5"]
 
 
-def test_resuming_a_complete_cube_changes_nothing_and_mistakes_are_named(tmp_path):
-    path = bandrig.capture(small_rig(), tmp_path / "cube.h5", object_id="vase").path
+def test_resuming_a_complete_cube_changes_nothing_and_mistakes_are_named(tmp_path, complete):
+    path = complete
     before = path.read_bytes()
     assert retaken(small_rig(), path, resume=True)[1] == []
     with pytest.raises(InputError, match="Did you mean 'green'"):
@@ -175,8 +193,8 @@ def test_a_bad_early_band_does_not_block_a_resume(tmp_path, flaws):
     assert result.verdict == "pass" and rms(result, truth) < 0.005 and result.session.notes == "lamp changed"
 
 
-def test_a_second_replacement_costs_the_first_nothing_until_it_is_complete(tmp_path):
-    path = bandrig.capture(small_rig(), tmp_path / "cube.h5").path
+def test_a_second_replacement_costs_the_first_nothing_until_it_is_complete(tmp_path, complete):
+    path = complete
     stopped(small_rig(), path, force=True)
     before = (tmp_path / "cube.unfinished.h5").read_bytes()
     with pytest.raises(Cancelled):

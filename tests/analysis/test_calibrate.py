@@ -1,3 +1,5 @@
+from unittest import mock
+
 import h5py
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from reflectance_support import CENTRES_NM, as_cube, band_values, chart_data
 from skimage import transform
 
 from bandrig import Flag, InputError, Spectra, calibrate, reconstruct, save_cube, save_spectra
+from bandrig.analysis.reflectance import validation
 from bandrig.analysis.reflectance.estimators import pseudo_inverse, wiener
 from bandrig.analysis.reflectance.library import pool, supporting_library
 from bandrig.analysis.reflectance.readings import BandNoise, Samples
@@ -82,10 +85,12 @@ def test_a_chart_under_perspective_is_read_from_centres_or_outer_corners_in_any_
     corners = np.array([[40, 35], [160, 35], [160, 115], [40, 115]]) + np.reshape(nudges, (4, 2))
     flat = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * ([72, 48] if outer else [60, 36]) + (-0.5 if outer else 5.5)
     to_flat = transform.ProjectiveTransform.from_estimate(corners, flat)
-    data = [
-        transform.warp(band, to_flat, output_shape=(150, 200), order=0) for band in chart_data(chart, (4, 6), noise=0)
-    ]
-    assert_read_rightly(calibrate(as_cube(np.array(data)), chart, corners=corners[order], **QUICK), chart)
+    cells = transform.warp(
+        np.arange(1.0, 25).reshape(4, 6).repeat(12, 0).repeat(12, 1), to_flat, output_shape=(150, 200), order=0
+    )
+    data = np.pad(band_values(chart).T, ((0, 0), (1, 0))).astype(np.float32)[:, cells.astype(int)]
+    with mock.patch.multiple(validation, LEAVE_ONE_OUT_UP_TO=4, FOLDS=2):
+        assert_read_rightly(calibrate(as_cube(data), chart, corners=corners[order], **QUICK), chart)
 
 
 def test_glare_flags_and_nan_stay_out_of_the_means(chart):

@@ -233,7 +233,8 @@ def test_bands_beyond_the_reference_or_not_plain_stay_out_and_infrared_is_carrie
 
 
 def test_a_rig_with_other_kinds_of_band_calibrates_its_own_cubes_from_its_model():
-    rig = load_rig("conservation", camera={"width": 48, "height": 32}, frames=2, setup={"registration": "none"})
+    quick = {"frames": 2, "setup": {"registration": "none"}, "references": {"settle_limit_s": 0}}
+    rig = load_rig("conservation", camera={"width": 48, "height": 32}, **quick)
     cube = capture(rig.changed(simulation={"scene": {"chart": "colorchecker"}})).cube
     for cubes in (cube, None):
         calibration = calibrate(cubes, CHART, rig=rig, estimator="wiener").calibration.adapted_to(cube)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reflectance_support import brief_designs, few_folds  # noqa: F401
 
 from bandrig import InputError, Spectra, design_filters, load_rig
 from bandrig.acquire.rig.model import rig_model
@@ -18,6 +19,8 @@ from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.search import exchange, exhaustive
 from bandrig.simulation.design.separation import Separation
 from bandrig.simulation.design.trial_rigs import Fitting, responses_of
+
+pytestmark = pytest.mark.usefixtures("few_folds")
 
 FINE_NM = np.arange(350.0, 1051.0, 2.0)
 SENSOR = {"simulation": {"noise": "sensor"}}
@@ -109,6 +112,7 @@ def test_separation_finds_the_planted_differences():
     assert result.figures["separation_sigma"] > 2 * result.present["separation_sigma"]
 
 
+@pytest.mark.usefixtures("brief_designs")
 def test_a_dim_filter_pays_at_equal_total_exposure():
     catalogue = curves(dim=0.01 * band(550), blue=band(450), red=band(650), bright=band(550))
     rig = load_rig("wideband", **SENSOR)
@@ -118,6 +122,7 @@ def test_a_dim_filter_pays_at_equal_total_exposure():
     assert 25 < result.rig.exposure_ms @ result.rig.frames <= 30
 
 
+@pytest.mark.usefixtures("brief_designs")
 def test_an_infrared_leak_counts_against_a_filter_and_is_reported():
     catalogue = curves(leaky=band(450) + 0.3 * band(850, 80), clean=0.5 * band(450), red=band(620))
     rig = load_rig("wideband", common_filters=[], light={"spectrum": "halogen"})

@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 import pytest
-from reflectance_support import few_folds  # noqa: F401
+from reflectance_support import brief_designs, few_folds  # noqa: F401
 
 from bandrig import (
     InputError,
@@ -112,6 +112,7 @@ def test_names_group_samples(names, groups, labels):
     assert Materials.of([Spectra(GRID, blues().values[::8], names)], groups, False).labels.tolist() == labels
 
 
+@pytest.mark.usefixtures("brief_designs")
 def test_the_command_groups_by_file_and_reports_the_confusion(tmp_path):
     files = [tmp_path / f"{name}.csv" for name in ("<i>", "smalt")]
     for path, first in zip(files, (0, 8), strict=True):
@@ -138,6 +139,7 @@ def test_a_design_is_chosen_to_stand_the_drift():
     assert chosen == [("580/20",), ("660/20",)]
 
 
+@pytest.mark.usefixtures("brief_designs")
 def test_a_set_that_is_no_better_says_so_and_drift_is_counted():
     result = design_filters(PARTS, RIG, 3, library="colorchecker", goal="colour")
     assert result.better_than_present is False and "no better than the rig's 6 present bands" in result.warnings[0]
@@ -151,6 +153,7 @@ def test_a_set_that_is_no_better_says_so_and_drift_is_counted():
     assert moving["drifted_delta_e00"] > 1.3 * moving["delta_e00"]
 
 
+@pytest.mark.usefixtures("brief_designs")
 @pytest.mark.parametrize("method", ["optimal", "cluster", "random"])
 def test_a_target_leaves_out_what_is_excluded(method):
     result = design_target("colorchecker", RIG, 12, method=method, exclude=["NEUTRAL", "blue", "*skin"])

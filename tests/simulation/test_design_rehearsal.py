@@ -7,13 +7,17 @@ import h5py
 import numpy as np
 import pytest
 import yaml
+from reflectance_support import brief_designs, few_folds  # noqa: F401
 
 from bandrig import Spectra, calibrate, capture, design_target, evaluate_design, load_rig, reconstruct, save_spectra
 from bandrig.acquire.designed_rig import save_chart_rig
 from bandrig.acquire.rig.model import rig_model
+from bandrig.analysis.reflectance import validation
 from bandrig.analysis.spectral.builtin import reflectance_set
 from bandrig.analysis.spectral.spectra import gaussian
 from support import run
+
+pytestmark = pytest.mark.usefixtures("few_folds", "brief_designs")
 
 FINE_NM = np.arange(350.0, 1051.0, 2.0)
 
@@ -29,9 +33,17 @@ def designed(base, *words):
     return run("design", "filters", *words, "--rig", base, "--library", "colorchecker", "-o", output, "--json").json
 
 
-def rehearsed_rms(rig, calibration, folder):
+def captured(rig, **changes):
+    """These rigs' bands lie on each other, so there is nothing to align."""
+    return capture(load_rig(rig).changed(setup={"registration": "none"}, **changes)).cube
+
+
+def second_chart(rig):
+    return captured(rig, simulation={"scene": {"chart": "colorchecker"}, "seed": 7})
+
+
+def rehearsed_rms(cube, calibration, folder):
     """The mean RMS error of the pixels of a captured ColorChecker."""
-    cube = capture(rig.changed(simulation={"scene": {"chart": "colorchecker"}, "seed": 7})).cube
     reconstruct(cube, calibration, folder / "out.h5", denoise="off", force=True)
     with h5py.File(folder / "out.h5") as file:
         pixels = file["cube"][:36].reshape(36, 4, 16, 6, 16)[:, :, 4:12, :, 4:12]
@@ -47,18 +59,19 @@ def test_a_rehearsal_gives_the_predicted_error(tmp_path, noise, words):
     rig = load_rig(designed(base_rig(tmp_path, simulation={"noise": noise}), *words)["output"])
     design_target("cie224", rig, 24).save(target := tmp_path / "target.csv")
     predicted = evaluate_design(rig, target, "colorchecker", estimator="wiener").rows[0].cells()[0]["rms_percent"]
-    chart = capture(save_chart_rig(rig, target)).cube
+    chart, second = captured(save_chart_rig(rig, target)), second_chart(rig)
     for cubes in (chart, None):
         calibration = calibrate(cubes, target, rig=None if cubes else rig, estimator="wiener").calibration
-        assert rehearsed_rms(rig, calibration, tmp_path) == pytest.approx(predicted, rel=0.1)
+        assert rehearsed_rms(second, calibration, tmp_path) == pytest.approx(predicted, rel=0.1)
 
 
-def test_the_filter_designs_own_figures_are_those_of_a_rehearsal_on_its_library(tmp_path):
+def test_the_filter_designs_own_figures_are_those_of_a_rehearsal_on_its_library(tmp_path, monkeypatch):
+    monkeypatch.setattr(validation, "LEAVE_ONE_OUT_UP_TO", 24)
     result = designed(base_rig(tmp_path, simulation={"scene": {"chart": "colorchecker"}}), "--widths", "70")
     rig = load_rig(result["output"])
-    calibration = calibrate(capture(rig).cube, "colorchecker").calibration
+    calibration = calibrate(captured(rig), "colorchecker").calibration
     assert calibration.rms_percent == pytest.approx(result["rms_percent"], rel=0.1)
-    assert rehearsed_rms(rig, calibration, tmp_path) == pytest.approx(result["own_rms_percent"], rel=0.1)
+    assert rehearsed_rms(second_chart(rig), calibration, tmp_path) == pytest.approx(result["own_rms_percent"], rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -68,8 +81,9 @@ def test_the_filter_designs_own_figures_are_those_of_a_rehearsal_on_its_library(
 def test_the_models_noise_is_a_captures(tmp_path, noise, changes):
     save_spectra(Spectra(FINE_NM, np.full(FINE_NM.size, 0.6)), tmp_path / "grey.csv")
     rig = load_rig(base_rig(tmp_path, simulation={"noise": noise, "scene": {"chart": "grey.csv"}}, **changes))
-    spread = np.asarray(capture(rig).cube.data)[:, 8:-8, 8:-8].std(axis=(1, 2))
-    np.testing.assert_allclose(spread, np.sqrt(rig_model(rig).noise.variance(np.full(6, 0.6))), rtol=0.1)
+    rig = rig.changed(bands=rig.settings["bands"][::5])
+    spread = np.asarray(captured(rig).data)[:, 8:-8, 8:-8].std(axis=(1, 2))
+    np.testing.assert_allclose(spread, np.sqrt(rig_model(rig).noise.variance(np.full(2, 0.6))), rtol=0.1)
 
 
 def test_a_real_rig_gives_a_simulated_one_with_the_same_curves_and_the_kept_filter_in_its_slot(tmp_path):

@@ -38,7 +38,7 @@ def cubes(draw):
     def per_band(values):
         return draw(st.none() | st.lists(values, min_size=shape[0], max_size=shape[0]))
 
-    letters = st.characters(codec="utf-8", exclude_characters="\0") | st.sampled_from("{},;=%# \n")
+    letters = st.characters(exclude_categories=["Cs"], min_codepoint=1) | st.sampled_from("{},;=%# \n")
     return Cube(
         draw(arrays.arrays(dtype, shape)),
         per_band(st.integers(200_000, 2_500_000).map(lambda pm: pm / 1000)),

@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
+from capture_support import small_rig
 from formats_support import CUBE_OUTPUTS, pixels, planted
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis.extra import numpy as arrays
@@ -120,9 +121,14 @@ def test_a_released_capture_is_checked_as_it_is_read():
     assert "fails its checksum" in run("pca", "old.h5", "-o", "out", status=2).err
 
 
+@pytest.fixture(scope="module")
+def capture_file(tmp_path_factory):
+    return bandrig.capture(small_rig(side_px=32, frames=3), tmp_path_factory.mktemp("capture") / "raw.h5").path
+
+
 @pytest.mark.parametrize("name", ["raw/variance", "raw/clipped", "shots/taken/1/record"])
-def test_all_of_a_captures_raw_data_is_checked(name):
-    bandrig.capture(bandrig.load_rig("stereoscope", camera={"width": 64, "height": 64}, frames=3), "raw.h5")
+def test_all_of_a_captures_raw_data_is_checked(capture_file, name):
+    shutil.copy(capture_file, "raw.h5")
     with h5py.File("raw.h5", "r+") as file:
         stored = file[name]
         stored[()] = stored[()] + 1 if stored.ndim else stored[()].replace(b'"frames":3', b'"frames":4')
