@@ -72,6 +72,13 @@ def test_a_drive_moves_from_where_it_was_left_and_returns():
         assert seen == {"blue": 5000, "green": 5040, "red": 5000} and rig.bench.positions["focus"] == 5000
 
 
+def test_a_drive_that_cannot_say_where_it_is_is_not_moved(monkeypatch):
+    monkeypatch.setattr(SimulatedAxis, "position", lambda self: None)
+    with bandrig.open_rig(with_focus()) as rig, pytest.raises(DeviceError, match="cannot say where it is"):
+        bandrig.capture(rig)
+    assert "focus" not in rig.bench.positions
+
+
 def test_no_drive_leaves_its_travel_and_a_stop_halts_it(monkeypatch):
     stops = []
     monkeypatch.setattr(SimulatedAxis, "stop", lambda self: stops.append(self.position()))

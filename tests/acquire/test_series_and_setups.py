@@ -56,6 +56,14 @@ def test_the_object_is_dark_between_captures_and_one_budget_holds_for_them_all(t
         bandrig.capture_series(tight, tmp_path / "b.h5", 3, 600)
 
 
+def test_a_series_ends_at_a_capture_that_fails(tmp_path, caplog):
+    overexposed = [{"name": "blue", "slot": 1, "centre_nm": 460, "exposure_ms": 900}]
+    with bandrig.open_rig(write_rig(tmp_path, bands=overexposed)) as rig:
+        [result] = bandrig.capture_series(rig, tmp_path / "a.h5", 3, references="none")
+        assert (result.verdict, rig.object_lit_s) == ("fail", pytest.approx(result.lit_s))
+    assert "the series ends there" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -65,6 +65,7 @@ def test_a_stopped_capture_is_described_and_resumed(rig, tmp_path):
     assert (info["status"], info["missing"], info["mean"][2], info["damaged"]) == ("incomplete", ["red"], None, [])
     assert "Not yet taken: red" in run("info", "cube.h5").out
     assert "incomplete" in run("correct", "cube.h5", "-o", "out.h5", status=2).err
+    assert "no complete capture" in run("info", "cube.h5", "--report", "again.html", status=2).err
     run("acquire", rig, "-o", "cube.h5", "--resume", "--no-report")
     run("info", "cube.h5", "--report", "again.html")
     assert "Verdict: pass" in (tmp_path / "again.html").read_text(encoding="utf-8")

@@ -189,6 +189,12 @@ def test_what_cannot_be_drawn_is_refused(painted, tmp_path, name, options, words
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("options", [{"show": "colour"}, {"show": "spectra", "spots": ["0:9,0:9"]}])
+def test_spectra_have_no_picture_and_no_spots(tmp_path, options):
+    with pytest.raises(InputError, match="Spectra have no pixels"):
+        bandrig.figure(bandrig.read_spectra("colorchecker"), tmp_path / "a.png", **options)
+
+
 def test_a_missing_band_is_named_and_an_input_is_never_replaced(painted, tmp_path):
     with pytest.raises(InputError, match=r"reflected infrared.*--infrared"):
         bandrig.figure(painted[0].take([1, 2, 3]), tmp_path / "a.png", "irfc")

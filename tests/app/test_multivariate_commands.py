@@ -19,6 +19,7 @@ from bandrig import Cube, open_cube, pca, predict, read_spectra, regress, save_c
 from bandrig.analysis.multivariate import load_model, selection
 from bandrig.report.multivariate import folder, images
 from bandrig.report.multivariate.pca import write_pca
+from bandrig.report.multivariate.predict import write_prediction
 from bandrig.report.multivariate.regress import write_regression
 from bandrig.report.multivariate.segment import write_segmentation
 from support import run
@@ -216,6 +217,15 @@ class Watched:
     def __getitem__(self, key):
         self.most = max(self.most, self.values[key].size)
         return self.values[key]
+
+
+def test_a_predictions_report_counts_the_pixels_that_it_leaves_out(tmp_path):
+    data, flags = mixed_cube(3), np.zeros((3, 40, 50), np.uint8)
+    model = regress(data, data[0] ** 2).model()
+    flags[0, 0, :7], data[1, 9, :3] = 1, np.nan
+    write_prediction("out", Cube(data, flags=flags), model)
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "7 pixels are flagged" in page and "3 are NaN" in page
 
 
 def test_no_step_reads_more_than_a_tile(as_if_large):

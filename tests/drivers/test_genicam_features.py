@@ -141,6 +141,7 @@ def test_an_ignored_write_is_an_error():
         ({"BinningHorizontal": None}, {"binning": 2}, "no feature BinningHorizontal"),
         ({}, {"pixel_format": "Mono10"}, "Use Mono8, Mono12, Mono16"),
         ({}, {"pixel_format": "mono8", "bit_depth": 12}, "8 bits in Mono8, not 12"),
+        ({"Fan": choice("Low", "High")}, {"features": {"Fan": "Off"}}, "to one of Low, High"),
         ({}, {"features": {"Gian": 1}}, "no feature Gian"),
         ({}, {"features": {"Gain": "high"}}, "takes values such as"),
     ],

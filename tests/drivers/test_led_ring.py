@@ -104,6 +104,7 @@ def test_a_rehearsal_gives_the_simulated_lights_cube():
         ({"line_end": "\\n"}, "double quotes"),
         ({"leds": {"a": 1, "b": 1}}, "the same text"),
         ({"on_command": "{channel}→"}, "no single byte"),
+        ({"on_command": "{channel}{level:c}", "level_max": 256}, "can be at most 255"),
     ],
 )
 def test_a_slip_in_the_rig_file_is_named(keys, message):

@@ -191,6 +191,11 @@ def test_a_least_light_rig_meets_its_error_in_rehearsal_with_far_less_light(tmp_
     assert design.light_share < 0.15
 
 
+def test_no_light_is_planned_for_a_colour_that_the_library_cannot_give():
+    with pytest.raises(InputError, match="does not span the visible"):
+        design_light("led", delta_e00=2, library=reflectance_set("colorchecker").resample(GRID[12:]))
+
+
 def test_the_least_light_keeps_real_devices_and_its_remedy_can_be_followed(tmp_path):
     words = [
         "design",
