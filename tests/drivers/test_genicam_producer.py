@@ -114,3 +114,9 @@ def test_a_second_producer_answers_the_software_trigger():
     with opened("camera", "genicam", cti=os.environ["TLSIMU_CTI"], serial="SN_InterfaceA_0", bit_depth=8) as camera:
         assert camera.describe()["trigger"] == "software"
         assert len({frame.tobytes() for frame in camera.frames(5)}) == 5
+
+
+def test_the_callers_warning_filters_stay_as_they_were():
+    code = "import warnings, bandrig.drivers.genicam.camera; warnings.warn('meant to be ignored')"
+    ran = subprocess.run([sys.executable, "-W", "ignore", "-c", code], capture_output=True, text=True, check=True)
+    assert not ran.stderr
