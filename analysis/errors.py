@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from bandrig.analysis.wording import listed
+
 _SPELLINGS = {"wavelength_nm": "wavelengths", "fwhm_nm": "band-widths", "fields": "field"}
 
 
@@ -35,5 +37,4 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     names = list(by_folded.values())
-    more = f" and {len(names) - 24} more" if len(names) > 24 else ""
-    return f"Choose from: {', '.join(names[:24])}{more}." if names else "There is none to choose from."
+    return f"Choose from: {listed(names, 24)}." if names else "There is none to choose from."

@@ -21,6 +21,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """The first few names, as in "a, b and 3 more"."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+
+
 def cube_size(shape: Sequence[int]) -> str:
     """A (bands, rows, columns) shape in words."""
     return "{} of {} by {}".format(*map(counted, shape, ("band", "row", "column")))

@@ -4,10 +4,13 @@ A second node map of the same file, with no locks or limits, plays the firmware.
 camera that has every feature of its family, with the ranges below.
 """
 
+import atexit
 import contextlib
 import itertools
 import math
+import os
 import re
+import tempfile
 import zipfile
 from functools import cache
 from xml.etree import ElementTree
@@ -30,6 +33,11 @@ MODELS = {
     "Grasshopper3 colour": "PGR_GS3_PGE_23S6C",
     "Vieworks": "ViewWorks_VNP604",
 }
+# GenApi then parses each description once, which is most of the time that a camera takes to make.
+_PARSED = tempfile.TemporaryDirectory()
+os.environ["GENICAM_CACHE_V3_5"] = _PARSED.name
+atexit.register(_PARSED.cleanup)
+
 GATES = ("pIsImplemented", "pIsAvailable")
 CONSTRAINTS = (*GATES, "pIsLocked", "Min", "Max", "Inc", "pMin", "pMax", "pInc", "ImposedAccessMode", "Cachable")
 SOURCES = ("pValue", "pVariable", "pValueIndexed", "pValueDefault")

@@ -11,6 +11,7 @@ from bandrig.analysis.cube import TILE_VALUES, Sliceable
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.frames.nonuniformity import unevenness
 from bandrig.analysis.provenance import Verdict
+from bandrig.analysis.wording import listed
 
 NEVER_CHECKED = ("warm-up", "linearity", "movement", "frames", "flicker", "drift", "room light", "alignment", "focus")
 """These need the single frames, the rig, or a second white."""
@@ -74,9 +75,9 @@ def graded(
     )
     for result, found in results:
         if bands := [names[index] for index in np.flatnonzero(found).tolist()]:
-            listed = ", ".join(bands[:8]) + f" and {len(bands) - 8} more" * (len(bands) > 8)
+            which = f"band{'s' * (len(bands) > 1)} {listed(bands, 8)}"
             share = f"{'up to ' * (len(bands) > 1)}{100 * shares[found].max():.3g}%"
-            yield Finding(result, check, f", band{'s' * (len(bands) > 1)} {listed}: {detail.format(share)} {remedy}")
+            yield Finding(result, check, f", {which}: {detail.format(share)} {remedy}")
 
 
 def image_findings(

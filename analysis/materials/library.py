@@ -19,7 +19,7 @@ from bandrig.analysis.formats.tables import as_typed
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.selection import Bands, band_indices
 from bandrig.analysis.spectral.spectra import Spectra, gaussian, interpolation_matrix
-from bandrig.analysis.wording import by
+from bandrig.analysis.wording import by, listed
 
 log = logging.getLogger(__name__)
 
@@ -67,10 +67,9 @@ def through_bands(known: Known, cube: Cube, bands: Bands = None, **reading: Any)
     used = tuple(band for band in chosen if band in cube.plain_bands and outside[band] <= MOST_OUTSIDE)
     reason = "{} gives reflectance from {:g} to {:g} nm, which says nothing of".format(known.source, *known.range_nm)
     if dropped := [cube.names[band] for band in chosen if band not in used]:
-        listed = ", ".join(dropped) if len(dropped) < 9 else f"{len(dropped)} bands"
         if bands is not None or len(used) < 2:
-            raise InputError(f"{reason} {listed} of {cube.source}. Choose other bands or spectra.")
-        log.warning("%s %s of %s. Those are left out.", reason, listed, cube.source)
+            raise InputError(f"{reason} {listed(dropped, 8)} of {cube.source}. Choose other bands or spectra.")
+        log.warning("%s %s of %s. Those are left out.", reason, listed(dropped, 8), cube.source)
     return SeenSpectra(_distinct(known.names), used, known.values @ weights[list(used)].T, known, how)
 
 

@@ -17,7 +17,7 @@ from bandrig.analysis.materials.classification import NONE_OF_THESE
 from bandrig.analysis.materials.library import Known, through_bands
 from bandrig.analysis.materials.measuring import SpotSpectra, measure
 from bandrig.analysis.materials.pixel_matches import PixelMatches, match_pixels
-from bandrig.analysis.materials.ranking import Matcher, Metric, Ranking, listed
+from bandrig.analysis.materials.ranking import Matcher, Metric, Ranking
 from bandrig.analysis.multivariate.collection import Collection, Many, Source, cubes_of
 from bandrig.analysis.multivariate.neighbours import band_noise
 from bandrig.analysis.multivariate.planes import ImageLike
@@ -25,6 +25,7 @@ from bandrig.analysis.multivariate.pretreatment import require_reflectance
 from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, Region, Selection
 from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.wording import listed
 
 log = logging.getLogger(__name__)
 

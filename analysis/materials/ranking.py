@@ -10,6 +10,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.materials.library import SeenSpectra, bandpass
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.tables import Table, Tabled
+from bandrig.analysis.wording import listed
 
 Metric = Literal["level", "angle"]
 
@@ -70,11 +71,6 @@ class Ranking(Tabled):
         rivals = [0 < place <= len(self.rivals) for place in range(len(self.candidates))]
         rows = list(zip(self.candidates, self.misfit.tolist(), rivals, strict=True))
         return Table(self.advice, ("Candidate", "Misfit", "As likely as the best"), rows)
-
-
-def listed(names: tuple[str, ...], most: int = 5) -> str:
-    """Some names in a sentence."""
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 @dataclass(frozen=True, eq=False)

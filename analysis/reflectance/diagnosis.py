@@ -20,6 +20,7 @@ from bandrig.analysis.reflectance.departures import moved_weights, tilt_deg
 from bandrig.analysis.reflectance.scene import MOST_FLARE, Flare, Obliquity, off_axis
 from bandrig.analysis.spectral.builtin import PLANCK_NM_K
 from bandrig.analysis.spectral.optics import Optics
+from bandrig.analysis.wording import listed
 
 Geometry = Literal["auto", "45/0", "sphere"]
 
@@ -165,8 +166,7 @@ class ChartDiagnosis:
 
 
 def _listed(by_band: dict[str, Any], form: str) -> str:
-    more = f" and {len(by_band) - _MOST_NAMED} more" * (len(by_band) > _MOST_NAMED)
-    return ", ".join(form.format(repr(name), each) for name, each in list(by_band.items())[:_MOST_NAMED]) + more
+    return listed([form.format(repr(name), each) for name, each in by_band.items()], _MOST_NAMED)
 
 
 def _pooled(values: NDArray[Any], errors: NDArray[Any], pattern: Any = 1.0) -> tuple[float, float]:

@@ -5,6 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.spectral.colorimetry import srgb_curve
+
 Profile = Literal["srgb", "adobe-rgb", "prophoto"]
 
 _WIDE = {
@@ -17,8 +19,7 @@ _WIDE = {
 def encoded(linear_srgb: NDArray[Any], profile: Profile = "srgb") -> NDArray[Any]:
     """(3, ...) light as the profile's values from 0 to 1. What lies outside its gamut is clipped, and NaN is black."""
     if profile == "srgb":
-        light = within_unit(linear_srgb)
-        return np.asarray(np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055))
+        return srgb_curve(within_unit(linear_srgb))
     matrix, gamma = _WIDE[profile]
     return np.asarray(within_unit(np.tensordot(np.array(matrix, np.float32), linear_srgb, 1)) ** (1 / gamma))
 

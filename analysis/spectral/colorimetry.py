@@ -109,11 +109,15 @@ def delta_e00(lab: ArrayLike, other_lab: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(np.sqrt(in_lightness**2 + in_chroma**2 + in_hue**2 + rotation * in_chroma * in_hue))
 
 
+def srgb_curve(light: NDArray[Any]) -> NDArray[Any]:
+    """The sRGB values that stand for linear light, both from 0 to 1."""
+    return np.asarray(np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055))
+
+
 @cache
 def _srgb_table() -> NDArray[np.uint8]:
     linear = (np.arange(_TABLE_STEPS + 1) + 0.5) / _TABLE_STEPS
-    encoded = np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
-    return np.asarray(np.rint(255 * encoded), np.uint8)
+    return np.asarray(np.rint(255 * srgb_curve(linear)), np.uint8)
 
 
 def srgb_of(planes: NDArray[Any], to_linear_srgb: NDArray[np.float64], offset: ArrayLike = 0.0) -> NDArray[np.uint8]:

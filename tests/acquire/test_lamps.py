@@ -11,16 +11,17 @@ from bandrig.drivers.operator import Operator
 from bandrig.simulation.devices import SimulatedLight, SimulatedWheel
 
 HALOGEN_10_K_COOLER = {"light": {"level": 0.975, "thermal": True}}
+UNALIGNED = {"setup": {"registration": "none"}}
 
 
 def leds(**lamps):
     """Three LEDs and no wheel. E is amber."""
     rig = bandrig.load_rig("led", camera={"width": 48, "height": 48}, frames=8, simulation={"flaws": {"lamps": lamps}})
-    return rig.changed(bands=[rig.settings["bands"][index] for index in (1, 4, 6)])
+    return rig.changed(bands=[rig.settings["bands"][index] for index in (1, 4, 6)], **UNALIGNED)
 
 
-def wheel(flaws=None, **changes):
-    return small_rig(flaws, side_px=48, **changes)
+def wheel(flaws=None, scene="chinaware", **changes):
+    return small_rig(flaws, side_px=48, scene=scene, **UNALIGNED).changed(**changes)
 
 
 def bias(result, truth):

@@ -14,6 +14,7 @@ from bandrig.analysis.formats.curves.scale import Label, Unit, as_fractions, jud
 from bandrig.analysis.formats.wavelengths import slip_in
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.spectral.spectra import Spectra, marked_missing
+from bandrig.analysis.wording import listed
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +59,7 @@ class Listing:
         chosen = samples if name is None else [self._index(name, names, source)]
         if name is None and len(samples) < len(names):
             left = [f"{names[i]!r} ({label})" for i, label in enumerate(labels) if _RANKS.get(label, 0) != best]
-            log.info(
-                "%s: no sample, and so left out: %s%s.", source, ", ".join(left[:6]), " and more" * (len(left) > 6)
-            )
+            log.info("%s: no sample, and so left out: %s.", source, listed(left))
         if name is None and best == _RANKS["index"]:
             raise InputError(f"{source} holds no spectra: {names[0]!r} names none. Rename it, or pick it as FILE#NAME.")
         if gap := next((self.gaps[each] for each in chosen if each in self.gaps), None):

@@ -30,7 +30,7 @@ from bandrig.analysis.formats.reading import refuse_unused
 from bandrig.analysis.formats.sidecar import read_json, write_json
 from bandrig.analysis.formats.wavelengths import EXPOSURE, exposures_in, wavelengths_in
 from bandrig.analysis.progress import Progress
-from bandrig.analysis.wording import by
+from bandrig.analysis.wording import by, listed
 
 log = logging.getLogger(__name__)
 
@@ -116,8 +116,7 @@ def _one_series(path: Path, files: list[Path]) -> list[Path]:
         if (evident or len(series) > 2 * (len(kept) - len(series))) and all(len(group) == 1 for group in rest):
             kept = series
     if left := [file.name for file in files if file not in set(kept)]:
-        more = f" and {len(left) - 5} more" if len(left) > 5 else ""
-        log.warning("%s: left out %s%s, named unlike the %d bands.", path, ", ".join(left[:5]), more, len(kept))
+        log.warning("%s: left out %s, named unlike the %d bands.", path, listed(left), len(kept))
     return kept
 
 
