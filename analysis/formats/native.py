@@ -294,6 +294,14 @@ def _write_flags(file: h5py.File, flags: Sliceable, cube: Cube, progress: Progre
 def redescribe(path: Path, **changes: Any) -> None:
     """Set some fields of the `Cube` in a file, and leave all else in it as it is."""
     with open_for_changing(path) as file:
+        # A capture's shots and references have checksums of their own, and stay outside the seal.
+        sealed, names = Seal.of(file), list[str]()
+        file.visit(names.append)
+        apart = [
+            name
+            for name in names
+            if sealed and isinstance(file[name], h5py.Dataset) and f"/{name}" not in sealed.datasets
+        ]
         known = unseal(file)
         for key, value in changes.items():
             if key == "provenance":
@@ -308,7 +316,7 @@ def redescribe(path: Path, **changes: Any) -> None:
             else:
                 file.attrs[key] = value
         if known:
-            seal(file, known)
+            seal(file, known, apart)
 
 
 def read_native(path: Path) -> Cube:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import yaml
 
+import bandrig
 from bandrig import Cube, open_cube, save_cube
 from support import run
 
@@ -41,3 +42,12 @@ def test_bad_input_is_named_and_changes_nothing(cube, first, second, length, mes
     ran = run("scale", first, second, "--length-mm", length, "--cube", cube, status=2)
     assert message in " ".join(ran.err.split())
     assert cube.read_bytes() == before
+
+
+def test_a_captured_cube_takes_a_size_and_keeps_its_checksums(tmp_path):
+    rig = bandrig.load_rig("stereoscope", camera={"width": 32, "height": 32}, frames=2)
+    path = bandrig.capture(rig, tmp_path / "cube.h5", references="none").path
+    run("scale", "1,1", "26,1", "--length-mm", "0.5", "--cube", path)
+    with bandrig.open_cube(path) as cube:
+        assert cube.pixel_size_um == 20
+    assert "All checksums match" in run("info", path, "--verify").out
