@@ -73,7 +73,8 @@ class Instrument:
     def transmittance(self, positions: Positions, lit: Collection[LampKey] = ()) -> NDArray[np.float64]:
         """The filters in the beam. A slot that no band names is empty."""
         optics, position = self.optics, positions.get("wheel")
-        if fitting := self._fitting(positions, lit):
+        # What was changed by hand for one band leaves the other slots' filters where they are.
+        if fitting := self._fitting(positions, lit) or self._fitting({**positions, BY_HAND: 0}, lit):
             return np.asarray(self.filters[fitting[0]])
         if None in positions.values():
             return np.asarray(self.filters.mean(axis=0) / 2)

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.settings import Strict
-from bandrig.analysis.spectral.spectra import Spectra, gaussian
+from bandrig.analysis.spectral.spectra import gaussian
 from bandrig.simulation.scene import Painted, Scene
 
 Values = NDArray[np.float64]
@@ -51,7 +51,7 @@ def materials_of(scene: Scene, given: Mapping[str, Material]) -> dict[int, Mater
     """By index among the scene's materials, those that glow or fade. What is `given` is laid over the scene's own."""
     if not isinstance(scene, Painted):
         if given:
-            raise InputError("a cube has no named materials. Use the chinaware or a chart.")
+            raise InputError("a cube has no named materials. Use the chinaware, the saucer or a chart.")
         return {}
     names, found = scene.materials.names, dict(CHINAWARE) if scene.materials.source == "chinaware" else {}
     for name, material in given.items():
@@ -99,10 +99,10 @@ def seen_as(
     if look == "raking":
         return _Altered(scene, lambda image, total: image * _raked(scene))
     if look == "luminescence":
-        rates = np.zeros((len(scene.materials), 2))
+        rates = np.zeros(len(scene.materials), np.float32)
         for index, each in materials.items():
             rates[index] = _left(each, lit_s) * rate(each)
-        glow = replace(scene, materials=Spectra(np.array([1.0, 2.0]), rates)).weighted(np.eye(2)[0])
+        glow = scene.spread(rates)
         return _Altered(scene, lambda image, total: image + glow)
     return scene
 

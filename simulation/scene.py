@@ -76,7 +76,10 @@ class Painted(Scene):
         return self.materials.wavelength_nm
 
     def weighted(self, weights: NDArray[np.float64]) -> NDArray[np.float32]:
-        values = (self.materials.values @ weights).astype(np.float32)
+        return self.spread((self.materials.values @ weights).astype(np.float32))
+
+    def spread(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The (row, column) image of a value for each material."""
         return values[self.labels] if self.amounts is None else np.tensordot(values, self.amounts, 1)
 
     def mask(self, name: str) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ from bandrig.simulation.chart import chart
 from bandrig.simulation.chinaware import chinaware
 from bandrig.simulation.cube_scene import CubeScene
 from bandrig.simulation.materials import materials_of
-from bandrig.simulation.saucer import Saucer
+from bandrig.simulation.saucer import saucer
 from bandrig.simulation.scene import Painted, Scene
 from bandrig.simulation.stage import DEPTH_PX, USUAL_PIXEL_UM, Stage
 
@@ -65,7 +65,7 @@ def _scene(rig: RigFile, section: SceneSection, camera: CameraSettings) -> tuple
             return CubeScene(cube, *shape, section.scale), shape
     shape = camera.height or DEFAULT_SIDE_PX, camera.width or DEFAULT_SIDE_PX
     if section.saucer:
-        return Saucer(rig.spec.setup.pixel_size_um or USUAL_PIXEL_UM, rig.spec.simulation.seed), shape
+        return saucer(rig.spec.setup.pixel_size_um or USUAL_PIXEL_UM, rig.spec.simulation.seed), shape
     if section.chart:
         built_in = section.chart.split("#")[0] in REFLECTANCE_SETS
         patches = read_spectra(section.chart if built_in else rig.folder / section.chart, unit=section.unit)
