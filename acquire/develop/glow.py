@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bandrig.acquire.store.capture_file import CaptureFile, RawBand
 from bandrig.acquire.store.records import Glow
@@ -22,6 +23,7 @@ SUBTRACTION_ERROR = 0.04
 """Stray light comes from another side than the light that measured the reflectance, so this share of it may stay."""
 FAINT = 0.05
 """Errors are judged against at least this much glow, or an object that has none would always have large ones."""
+CAUSES = ("lamp", "filter")
 _SMOOTHING_SHARE = 1 / 24
 
 
@@ -59,10 +61,12 @@ def corrected_glow(
     lamp_level: float,
     raw_of: Callable[[int], RawBand],
     mended_white: Image | None = None,
+    assumed: str = "",
 ) -> tuple[Image, Image | None, GlowFigures]:
     """A band's glow and its noise. `flags` gets those of the excitation's white too.
 
-    `raw_of` gives another band's shot of the same place, and `mended_white` stands in for the excitation's.
+    `raw_of` gives another band's shot of the same place, and `mended_white` stands in for the excitation's. The
+    planes and tiles of one band must all be given the leak that was `assumed` for the first, or they would not join.
     """
     from scipy.ndimage import uniform_filter
 
@@ -94,11 +98,12 @@ def corrected_glow(
     with np.errstate(divide="ignore", invalid="ignore"):
         per_count = np.where(flags == 0, 1 / span, np.float32(np.nan))
         seen = thumbnail((raw.average.mean - raw.own_dark) * per_count)
-        causes = [
-            stray * _reflectance(file, shares, raw_of)
+        reflected = [
+            _reflectance(file, shares, raw_of)
             for shares in (glow.stray_like, glow.stray_otherwise)
             if shares is not None
         ]
+        causes = [stray * reflectance for reflectance, _ in reflected]
         small = [thumbnail(each * per_count) for each in causes]
         margin = (
             0.0
@@ -106,13 +111,14 @@ def corrected_glow(
             else thumbnail(np.sqrt(raw.average.variance / raw.average.frames) * per_count) / 2
         )
     negative = [_rms(np.minimum(seen - each + margin, 0)) for each in small]
-    # No glow is negative, which can rule out the likelier cause.
-    cause = int(negative[0] > max(4 * negative[-1], 0.01 * _rms(seen)))
+    # No glow is negative, which can rule out the likelier cause. Paint that does not glow may be, by a little.
+    beyond = [_rms(np.minimum(seen - (1 - SUBTRACTION_ERROR) * each + margin, 0)) for each in small]
+    cause = CAUSES.index(assumed) if assumed else int(beyond[0] > max(4 * beyond[-1], 0.01 * _rms(seen)))
     size = max(_rms(seen - small[cause]), FAINT)
     stray_share = _rms(small[cause]) / size
     doubt_share = stray_share * (SUBTRACTION_ERROR if glow.stray_like else 1) + _rms(small[-1] - small[0]) / size
     figures = GlowFigures(
-        uneven, stray_share, doubt_share, negative[cause] / size, ("lamp", "filter")[cause], _rms(thumbnail(per_count))
+        uneven, stray_share, doubt_share, negative[cause] / size, CAUSES[cause], _rms(thumbnail(per_count))
     )
 
     # Its own dark has as many frames, and about the noise of the references' dark.
@@ -122,18 +128,25 @@ def corrected_glow(
     values, noise = to_reflectance(
         counts, np.zeros_like(span), span, flags.copy(), own_dark=raw.own_dark, variance=variance, frames=frames
     )
+    # A glint mirrors more stray light than its clipped reflectance tells, and the rest would pass for a glow.
+    flags[reflected[cause][1] & (causes[cause] * per_count > SUBTRACTION_ERROR * FAINT)] |= np.uint8(Flag.GLARE)
     return values, noise, figures
 
 
-def _reflectance(file: CaptureFile, shares: Mapping[int, float], raw_of: Callable[[int], RawBand]) -> Image:
-    """The object's reflectance in some shares of its bands, relative to the white's."""
+def _reflectance(
+    file: CaptureFile, shares: Mapping[int, float], raw_of: Callable[[int], RawBand]
+) -> tuple[Image, NDArray[np.bool_]]:
+    """The object's reflectance in some shares of its bands, relative to the white's, and where one of them clipped."""
     assert file.references
     total = np.full(file.session.conditions.size_px, 0 if shares else UNKNOWN_REFLECTANCE, np.float32)
+    clipped = np.zeros(total.shape, bool)
     for band, share in shares.items():
         raw, (dark, white, flags) = raw_of(band), file.references.images(band)
         ratio = to_reflectance(raw.average.mean, dark, white, flags, own_dark=raw.own_dark)[0]
         total += share * np.nan_to_num(ratio, nan=UNKNOWN_REFLECTANCE)
-    return total
+        if raw.average.clipped is not None:
+            clipped |= (raw.average.clipped > 0) & (flags != Flag.MENDED.value)
+    return total, clipped
 
 
 def _rms(small: Image) -> float:
