@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,7 @@ def capture_series(
                         force=force,
                         object_placed=True,
                         lit_before_s=had_s,
-                        listener=listener,
+                        listener=partial(_numbered, listener, f"capture {number + 1} of {count}"),
                     )
                 )
                 if results[-1].verdict == "fail":
@@ -120,6 +121,10 @@ def capture_series(
         finally:
             engine.file = file
     return results
+
+
+def _numbered(listener: Listener, which: str, event: Event) -> object:
+    return listener(replace(event, band=f"{event.band}, {which}") if event.band else event)
 
 
 def _require_possible(engine: Engine, count: int, every_s: float, expose: str | None, corrected: bool) -> None:

@@ -57,7 +57,10 @@ def _boxed(cube: Cube, spots: Sequence[str] | Mapping[str, Region]) -> Areas:
 
 def _labelled(cube: Cube, labels: ImageLike) -> Areas:
     path = Path(labels) if isinstance(labels, str | os.PathLike) else None
-    path = path / "labels.png" if path and path.is_dir() else path
+    if path and path.is_dir() and not (path := path / "labels.png").exists():
+        raise InputError(
+            f"{path.parent} has no labels.png. Give the folder of `segment`, `classify`, or `match` without --spots."
+        )
     image = np.asarray(read_image(path or labels)[:, :])
     if image.shape != cube.shape[1:]:
         raise InputError(

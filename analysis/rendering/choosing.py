@@ -128,7 +128,7 @@ def band_look(
 
 def _unit(cube: Cube, band: int) -> str:
     if cube.quantity in ("reflectance", "spectral_reflectance"):
-        return cube.kinds[band]
+        return cube.kinds[band] + ", %" * (cube.kinds[band] == "luminescence")
     return "" if cube.quantity == "unknown" else cube.quantity
 
 
@@ -161,6 +161,10 @@ def _lacks(cube: Cube, what: str, needed: str, otherwise: str) -> InputError:
     return InputError(f"{what} needs {needed}, which {cube.source} lacks. {otherwise}")
 
 
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(names) if len(names) < 3 else f"{names[0]} to {names[-1]}"
+
+
 def _false_colour(cube: Cube, key: str, white: White) -> Look:
     bands, centres_nm = _plain(cube)
     shares, words = np.array([_channel(centres_nm, name) for name in _CHANNELS[key]]), []
@@ -169,8 +173,7 @@ def _false_colour(cube: Cube, key: str, white: White) -> Look:
             needed = "a band of reflected {} ({:g} to {:g} nm)".format(name, *_RANGES[name].widest_nm)
             apart = f"Give a picture of it with --{name}." if name in ("infrared", "ultraviolet") else ""
             raise _lacks(cube, SHOWS[key], needed, apart or "Name three bands, as in --show 1,2,3.")
-        used = [cube.names[bands[index]] for index in np.flatnonzero(row)]
-        listed = " and ".join(used) if len(used) < 3 else f"{used[0]} to {used[-1]}"
+        listed = _listed([cube.names[bands[index]] for index in np.flatnonzero(row)])
         words.append(f"{name if cube.wavelength_nm is None else listed} as {colour}")
     return _mixed(cube, SHOWS[key], ", ".join(words), bands, shares, white)
 
@@ -199,10 +202,12 @@ def _luminescence(cube: Cube, white: White) -> Look:
     if not bands:
         raise InputError(f"{cube.source} has no band of luminescence. Name its bands, as in --show 1,2,3.")
     centres_nm = np.full(len(bands), np.nan) if cube.wavelength_nm is None else cube.wavelength_nm[bands]
+    names = _listed([cube.names[band] for band in bands])
     if np.isfinite(centres_nm).all() and spans_visible(centres_nm):
         # Light that is given off needs no lamp, and an even spectrum is its white.
-        return _mixed(cube, SHOWS["luminescence"], "in its own colours", bands, to_srgb(centres_nm, "flat"), white)
-    names = " and ".join(cube.names[band] for band in bands)
+        return _mixed(
+            cube, SHOWS["luminescence"], f"in its own colours, from {names}", bands, to_srgb(centres_nm, "flat"), white
+        )
     if len(bands) == 1:
         level = white_level(cube, bands, white)
         weights = np.diag(1 / level.values)

@@ -18,6 +18,7 @@ White = float | str | tuple[slice, slice] | None
 CORRECTED = ("reflectance", "spectral_reflectance")
 _SAMPLE_SIDE_PX = 384
 _ENOUGH_VALUES = 40_000
+_ONE = {"luminescence": "a glow of 1% of the exciting light in 100 nm"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +64,8 @@ def white_level(cube: Cube, bands: Sequence[int], white: White = None) -> WhiteL
             raise InputError(f"The value to show as white must be above 0, not {white:g}.")
         return WhiteLevel(white * ones, f"white is {white:g}", linear)
     if cube.quantity in CORRECTED:
-        kinds = " or ".join(dict.fromkeys(cube.kinds[band] for band in bands))
-        return WhiteLevel(ones, f"white is a {kinds} of 1")
+        kinds = dict.fromkeys(cube.kinds[band] for band in bands)
+        return WhiteLevel(ones, "white is " + " or ".join(_ONE.get(kind, f"a {kind} of 1") for kind in kinds))
     if has_fixed_scale(cube):
         top = cube.full_scale or np.iinfo(cube.data.dtype).max
         return WhiteLevel(top * ones, f"white is {top:g}, with no correction of the light", linear)

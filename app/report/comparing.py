@@ -184,8 +184,8 @@ def _add_regions(folder: Results, result: Comparison) -> None:
     ]
     header = ["Region", "Pixels", "Area, mm²", "Left out", "CIEDE2000", *(f"{name}, %" for name in cube.names)]
     folder.table("regions.csv", header, rows, show=False)
-    shown = 5 + (len(x) if len(x) <= _MOST_MAPS else 0)
-    page.table(header[:shown], ([*row[:4], *np.array(row[4:shown], float).round(2)] for row in rows))
+    page.table(header[:5], ([*row[:4], np.array(row[4], float).round(2).item()] for row in rows))
+    page.text("regions.csv also has each region's change in every band.")
 
 
 def _add_bands(folder: Results, result: Comparison) -> None:

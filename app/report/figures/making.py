@@ -17,6 +17,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike, stored_format, usable_cube
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.output import PathLike, check_output, refuse_replacing
+from bandrig.analysis.materials.classification import NONE_OF_THESE
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.selection import Box, Region, region_box
 from bandrig.analysis.progress import Progress, silent
@@ -82,7 +83,7 @@ def figure(
         limits: For bands or scores, the values at the ends of an even scale.
         illuminant: The light under which true colour is shown. By default D65.
         infrared, ultraviolet: A picture of that band that was taken apart. It is aligned with the cube.
-        labels: An image of classes, or a folder that `segment` or `classify` wrote.
+        labels: An image of classes, or a folder that `segment`, `classify` or `match` wrote.
         spots: Boxes in place of labels, as "leaf=100:120,300:320".
         caption: Words to put before the caption.
         profile: The colour space of a TIFF: `srgb`, `adobe-rgb` or `prophoto`.
@@ -162,8 +163,10 @@ def _with_band(visible: Cube, apart: Cube, key: str, white: White) -> tuple[Cube
 def _class_map(areas: Areas, box: Box) -> tuple[NDArray[np.uint8], str, dict[str, str]]:
     colours = area_colours(areas)
     table = np.array([ImageColor.getrgb(each) for each in ("black", *colours)], np.uint8)
-    text = "Classes" if areas.numbers[box].all() else "Classes: black is in none"
-    return table[areas.numbers[box]], text, dict(zip(areas.names, colours, strict=True))
+    key = dict(zip(areas.names, colours, strict=True)) | (
+        {} if areas.numbers[box].all() else {NONE_OF_THESE: "#000000"}
+    )
+    return table[areas.numbers[box]], "The class of each pixel", key
 
 
 def _cropped(cube: Cube, box: Box) -> Cube:
