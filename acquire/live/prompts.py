@@ -35,7 +35,8 @@ class Prompts(Operator):
                 self.watch(step, lambda: board.stopped or self._confirmed.is_set())
                 self._while_waiting()
         finally:
-            board.update(prompt=None, watching=False)
+            # What was said of this prompt's live picture no longer holds.
+            board.update(prompt=None, watching=False, notice="")
         if not self._confirmed.is_set():
             raise Cancelled(f'Stopped at: "{step.text}"')
 

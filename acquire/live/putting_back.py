@@ -48,7 +48,8 @@ def advice(earlier: EarlierView, frame: Frame, pixel_size_um: float | None) -> s
     step = -(-max(frame.shape) // SIDE_PX)
     same = earlier.step / step
     stated = same * earlier.pixel_size_um / pixel_size_um if earlier.pixel_size_um and pixel_size_um else same
-    found = search(earlier.picture, np.sqrt(_reduced(frame, step)), [stated], same_band=False, most_zoom=1.3)
+    # The zoom may stand as it did, while the list still names another set-up.
+    found = search(earlier.picture, np.sqrt(_reduced(frame, step)), [stated, same], same_band=False, most_zoom=1.3)
     if found is None:
         return "The object is not recognised. Bring the lines onto it by eye."
     steps, turn_deg, zoom = [], math.degrees(cmath.phase(found.factor)), abs(found.factor) / same

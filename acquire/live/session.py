@@ -297,11 +297,10 @@ class LiveSession:
 
     def _store_setup(self, name: str, pixel_size_um: float) -> None:
         self._file = store_setup(self._file, name, pixel_size_um, self.folder)
-        self._source = self._file.source
+        copied, self._source = self._file.source != self.state.rig.source, self._file.source
         self._choose_setup(name)
-        self._board.update(
-            notice=f"A pixel is {pixel_size_um:.4g} µm at this set-up. That is stored in {self._source}."
-        )
+        notice = f"A pixel is {pixel_size_um:.4g} µm at this set-up. That is stored in {self._source}."
+        self._board.update(notice=notice + " From now on, start bandrig with that rig file." * copied)
 
     def _take_references(self) -> None:
         jobs.take_references(self._station, self.folder)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.browsing.excerpt import Excerpt
+from bandrig.analysis.cube import Cube
 from bandrig.analysis.multivariate.univariate import band_statistics
 from bandrig.analysis.reflectance.calibration import Calibration, Estimate
 from bandrig.analysis.reflectance.mixture import TILE_PIXELS
@@ -17,7 +18,7 @@ RECONSTRUCTED_PIXELS = 4 * TILE_PIXELS
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """A spectrum: one value a band or, with a calibration, one for each of its wavelengths.
+    """A spectrum: one value for each of the `spectral_bands` or, with a calibration, one for each of its wavelengths.
 
     Attributes:
         mean: Of the finite values.
@@ -37,14 +38,19 @@ class Probe:
         return np.asarray(np.hypot(self.std, self.estimation))
 
 
+def spectral_bands(cube: Cube) -> list[int]:
+    """The bands that make a spectrum: those of plain reflectance or, in a cube without any, all."""
+    return list(cube.plain_bands or range(cube.shape[0]))
+
+
 def probe_pixel(excerpt: Excerpt, row: int, column: int, calibration: Calibration | None = None) -> Probe:
     """The spectrum at a row and column of the excerpt."""
     if calibration is not None:
         found = _reconstructed(excerpt, np.array([row]), np.array([column]), calibration)
         return Probe(found.reflectance[:, 0], found.noise[:, 0], found.estimation[:, 0], float(found.unfamiliar[0]))
-    cube = excerpt.cube
-    values = np.asarray(cube.data[:, row, column], np.float64)
-    noise = np.full_like(values, np.nan) if cube.noise is None else np.asarray(cube.noise[:, row, column], np.float64)
+    cube, at = excerpt.cube, (spectral_bands(excerpt.cube), row, column)
+    values = np.asarray(cube.data[at], np.float64)
+    noise = np.full_like(values, np.nan) if cube.noise is None else np.asarray(cube.noise[at], np.float64)
     return Probe(values, noise, np.zeros_like(values))
 
 
@@ -54,7 +60,7 @@ def probe_region(excerpt: Excerpt, mask: NDArray[np.bool_], calibration: Calibra
     if not mask.any():
         return None
     if calibration is None:
-        bands = band_statistics(excerpt.cube, mask=mask)
+        bands = band_statistics(excerpt.cube.take(spectral_bands(excerpt.cube)), mask=mask)
         return Probe(bands.mean, bands.std, np.zeros_like(bands.std)) if bands.count.any() else None
     chosen = np.flatnonzero(mask)
     if len(chosen) > RECONSTRUCTED_PIXELS:

@@ -17,7 +17,7 @@ def test_the_window_steps_focuses_and_captures_a_stack_over_an_area(qt, tmp_path
     )
     with LiveSession(rig, tmp_path) as session:
         window, estimates = LiveWindow(session), set()
-        window.resize(1350, 700)
+        window.resize(944, 490)
         window.show()
 
         def do(button):

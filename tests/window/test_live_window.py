@@ -66,10 +66,10 @@ class Hand:
 def start(qt, tmp_path):
     windows = []
 
-    def start(rig=(), **options):
+    def start(rig=(), size=(944, 490), **options):
         session = LiveSession(write_rig(tmp_path, **dict(rig)), tmp_path / "out", **options).__enter__()
         windows.append(window := LiveWindow(session, "Ann"))
-        window.resize(1350, 700)
+        window.resize(*size)
         with qt.waitActive(window):
             window.show()
         return Hand(qt, window)
@@ -282,7 +282,10 @@ def test_a_ruler_sets_the_pixel_size_of_a_new_set_up(start, tmp_path):
     hand.click(box.measure)
     for x in (10, 110):
         click(picture.box, x, 50)
-    box.length.setValue(0.5)
+    assert not box.store.isEnabled()
+    for key in "0,5":
+        hand.press(key)
+    assert (box.length.value(), hand.window.state.band) == (0.5, 0)
     box.name.setText("close")
     hand.do(box.store)
     assert load_rig(tmp_path / "rig.yaml").spec.setups["close"].pixel_size_um == pytest.approx(5, rel=0.01)
@@ -294,12 +297,18 @@ def test_an_earlier_cube_says_how_to_put_the_object_back(start, tmp_path):
     hand = start()
     truth = hand.session.rig.truth()
     turned = ndimage.rotate(truth, 10, (2, 1), reshape=False, mode="nearest")
-    save_cube(Cube(ndimage.shift(turned, (0, 0, 10), mode="nearest")), tmp_path / "then.h5")
+    # The pixel size is that of a set-up which the zoom no longer stands at.
+    save_cube(Cube(ndimage.shift(turned, (0, 0, 10), mode="nearest"), pixel_size_um=7), tmp_path / "then.h5")
     hand.window.overlay.load(tmp_path / "then.h5")
     hand.click(hand.window.viewing.live)
     hand.wait(lambda: "On the screen" in hand.window.overlay.note.text())
     assert hand.window.overlay.note.text() == "On the screen, turn it 10° anticlockwise, move it 0.14 mm right."
     assert hand.window.picture.overlay.image.any()
+    hand.session.set_correction("none")
+    hand.panel.object_id.setText("bowl")
+    hand.wait(hand.panel.capture.isEnabled)
+    hand.do(hand.panel.capture)
+    assert hand.window.picture.overlay.image is None
 
 
 def test_it_fits_a_full_hd_screen_at_a_scale_of_two(start):
@@ -318,7 +327,7 @@ def test_closing_darkens_and_waits_for_no_prompt(start, button):
 
 
 def test_nothing_is_cut_off_on_a_small_screen(start):
-    hand = start({"bands": [{"name": f"a band with a long name {n}", "slot": n + 1} for n in range(40)]})
+    hand = start({"bands": [{"name": f"a band with a long name {n}", "slot": n + 1} for n in range(40)]}, (1350, 700))
     assert hand.window.minimumSizeHint().height() <= 700
     assert (hand.window.width(), hand.window.picture.width() > 600) == (1350, True)
 
@@ -341,14 +350,14 @@ sys.exit(main(sys.argv[1:]))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals")
-@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM"])
-def test_a_signal_takes_the_light_off(tmp_path, ending):
+def test_a_signal_takes_the_light_off(tmp_path):
+    """Both windows end by the same code, and the other's test sends SIGINT."""
     command = [sys.executable, "-c", LIT_PROGRAM, "live", write_rig(tmp_path), "-o", tmp_path]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, env=os.environ | {"QT_QPA_PLATFORM": "offscreen"}
     ) as child:
         assert "True\n" in child.stdout
-        child.send_signal(getattr(signal, ending))
+        child.send_signal(signal.SIGTERM)
         assert (child.stdout.read().split()[-1], child.wait(60)) == ("False", 130)
 
 

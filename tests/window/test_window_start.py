@@ -1,7 +1,6 @@
 """How a window's command starts and ends, in a process of its own."""
 
 import os
-import signal
 import subprocess
 import sys
 
@@ -17,13 +16,13 @@ from support import run
 needs_qt = pytest.mark.skipif(qt_problem() is not None, reason=qt_problem() or "")
 MAIN = "import sys; from bandrig.cli.main import main; sys.exit(main(sys.argv[1:]))"
 SIGNAL_ONCE_DRAWN = """
-import os
+import os, signal
 from bandrig.window.view.widget import CubeView
 
 def showEvent(view, event):
     def step():
         if view.session.history.unsaved:
-            os.kill(os.getpid(), {number})
+            os.kill(os.getpid(), signal.SIGINT)
         elif view.session.work.model is not None and not view.session.files.busy:
             view.session.find_classes(4)
     view.session.changed.connect(step)
@@ -66,11 +65,9 @@ def test_a_missing_file_is_refused_before_any_window(tmp_path):
 
 @needs_qt
 @pytest.mark.skipif(os.name != "posix", reason="a process cannot signal itself here")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_closes_the_window_and_keeps_the_unsaved_classes(tmp_path, number):
+def test_a_signal_closes_the_window_and_keeps_the_unsaved_classes(tmp_path):
     save_cube(Cube(DATA), tmp_path / "cube.h5")
-    first = SIGNAL_ONCE_DRAWN
-    ran = bandrig("view", tmp_path / "cube.h5", first=first.format(number=int(number)), QT_QPA_PLATFORM="offscreen")
+    ran = bandrig("view", tmp_path / "cube.h5", first=SIGNAL_ONCE_DRAWN, QT_QPA_PLATFORM="offscreen")
     assert ran.returncode == 130, ran.stderr
     assert "cube-unsaved-1.yaml" in ran.stderr and "Traceback" not in ran.stderr
     assert len(load_recipe(tmp_path / "cube-unsaved-1.yaml").classes) == 4

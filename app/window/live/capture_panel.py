@@ -52,7 +52,7 @@ class CapturePanel(QWidget):
         self.details.setPlaceholderText("Causes and remedies appear here.")
         self.view = Button("Analyse", self.inspect.emit, "Ctrl+O", "Open the cube in the analysis window")
         self.next = Button("Next object", self._next, "Ctrl+N", "Go on to the next object")
-        fill_panel(
+        self._layout = fill_panel(
             self,
             50,
             *(
@@ -80,7 +80,7 @@ class CapturePanel(QWidget):
         connected, stored, result = (
             free and state.camera is not None,
             state.correction == "stored",
-            made and made.result,
+            made.result if made else None,
         )
         doubtful = self._doubtful(state)
         self.correction.setCurrentIndex(get_args(Correction).index(state.correction))
@@ -95,18 +95,21 @@ class CapturePanel(QWidget):
         retaking = f"Retake {len(doubtful)} bands" if len(doubtful) > 1 else "Retake 1 band"
         self.capture.setText(retaking if doubtful else "Resume" if made and not result else "Capture")
         self.capture.setEnabled(connected and (not state.obstacle if made is None else bool(doubtful) or not result))
-        self.capture.lead(True)
+        # A retake mends few warnings, and the object may have made way for the white by now.
+        sound = result is not None and result.verdict != "fail"
+        self.capture.lead(not sound)
         self.anew.setEnabled(free and made is not None and not state.obstacle)
         self.outcome.say(*words.outcome(state))
         self.outcome.setVisible(made is not None or bool(state.judged))
         self.resume.setVisible(bool(doubtful) and made is not None and not result)
         self.resume.setEnabled(connected)
         self.verdicts.refresh(state)
+        self._layout.setStretchFactor(self.verdicts, 1 if doubtful else 3)
         if (details := words.details(state)) != self.details.toPlainText():
             self.details.setPlainText(details)
         self.view.setEnabled(free and bool(result))
         self.next.setEnabled(free)
-        self.next.lead(bool(result) and not doubtful)
+        self.next.lead(sound)
 
     @staticmethod
     def _doubtful(state: LiveState) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 
 import pyqtgraph as pg
-from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
 from bandrig.acquire.live.session import LiveSession
 from bandrig.acquire.live.state import LiveState
@@ -11,7 +11,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.registration import pixel_size_um
 from bandrig.window.choices import new_choice, refill
 from bandrig.window.colours import BAD, MUTED, WARNING
-from bandrig.window.live.parts import Button, Note, beside
+from bandrig.window.live.parts import Button, Note, NumberBox, beside
 from bandrig.window.live.picture import LivePicture
 
 
@@ -33,7 +33,8 @@ class SetupBox(QWidget):
         self.measure = Button("Measure", self._toggle, "R", "Measure the pixel size on a ruler")
         self.measure.setCheckable(True)
         self.note = Note(colour=MUTED)
-        self.length = QDoubleSpinBox(suffix=" mm", decimals=3, minimum=0.001, maximum=10_000, value=1)
+        self.length = NumberBox("mm")
+        self.length.setMaximum(10_000)
         self.length.valueChanged.connect(self._explain)
         self.name = QLineEdit(placeholderText="such as zoom 2×")
         self.store = Button("Store the pixel size", self._store, "", "Write it into the rig file, under this set-up")
@@ -75,6 +76,9 @@ class SetupBox(QWidget):
     def _show_form(self, shown: bool) -> None:
         self.measure.setChecked(shown)
         self._marks.clear()
+        self.length.setValue(0)
+        # It would hide the marks of a ruler along the top.
+        self._picture.show_caption(not shown)
         for part in (self._form, self.note):
             part.setVisible(shown)
         self._explain()
@@ -83,6 +87,10 @@ class SetupBox(QWidget):
         if self.measure.isChecked() and self._picture.pixel_at(x, y):
             self._marks = [*self._marks[: len(self._marks) % 2], (x, y)]
             self._explain()
+            if len(self._marks) == 2:
+                # Anywhere else, the digits would choose a band and so its light.
+                self.length.setFocus()
+                self.length.selectAll()
 
     def _explain(self) -> None:
         self._line.setData([x for x, _ in self._marks], [y for _, y in self._marks])
@@ -90,12 +98,16 @@ class SetupBox(QWidget):
         if len(self._marks) < 2:
             self.note.say("Click two marks of a ruler, as far apart as you can.", WARNING)
             return
+        apart = f"The marks are {math.dist(*self._marks):.1f} px apart"
+        if not self.length.value():
+            self.note.say(f"{apart}. Type their distance.", WARNING)
+            return
         try:
             size_um = pixel_size_um(self._marks[0], self._marks[1], self.length.value())
         except InputError as error:
             self.note.say(str(error), WARNING)
             return
-        self.note.say(f"{math.dist(*self._marks):.1f} px apart. Type their distance: a pixel is then {size_um:.4g} µm.")
+        self.note.say(f"{apart}, so a pixel is {size_um:.4g} µm.")
         self.store.setEnabled(True)
 
     def _store(self) -> None:

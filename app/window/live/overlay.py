@@ -29,7 +29,7 @@ class OverlayBox(QWidget):
         self.worker.failed.connect(failed)
         self._earlier: EarlierView | None = None
         self._advised: LiveFrame | None = None
-        self._due_s = 0.0
+        self._due_s, self._captured = 0.0, False
         self.button = Button("Overlay a cube…", self._toggle, "O", "Overlay an earlier cube, to put its object back")
         self.note = Note(colour=ACCENT)
         self.note.hide()
@@ -48,17 +48,24 @@ class OverlayBox(QWidget):
         """Say how the object in the latest frame must move."""
         # Its dialog would stand between the operator and Stop.
         self.button.setEnabled(not state.job or state.prompt is not None)
+        captured, self._captured = self._captured, bool(state.capture and state.capture.result)
+        if self._captured and not captured:
+            # It has served, and would lie over the new cube.
+            self._show(None)
         earlier, seen, size_um = self._earlier, state.picture, state.rig.spec.setup.pixel_size_um
         if (
             earlier
             and seen
             and state.live
+            and (state.prompt.action if state.prompt else state.viewing) == "object"
             and seen is not self._advised
             and not self.worker.busy
             and time.monotonic() > self._due_s
         ):
             from bandrig.acquire.live.putting_back import advice
 
+            if self._advised is None:
+                self.note.say("Looking for the object…", ACCENT)
             self._advised = seen
             self.worker.submit(lambda progress: advice(earlier, seen.frame, size_um), self._advise, key="advice")
 
@@ -71,12 +78,15 @@ class OverlayBox(QWidget):
             self._show(None)
             return
         # The light must not wait on a dialog.
+        was_live = self._session.state.live and self._session.state.viewing != "white"
         self._session.view(None)
         if path := QFileDialog.getOpenFileName(self, "Overlay an earlier cube", str(self._session.folder))[0]:
             self.load(Path(path))
+            if was_live:
+                self._session.view()
 
     def _show(self, earlier: "EarlierView | None") -> None:
-        self._earlier, camera = earlier, self._session.state.camera
+        self._earlier, self._advised, camera = earlier, None, self._session.state.camera
         self.worker.cancel("advice")
         self.button.setText("Remove the overlay" if earlier else "Overlay a cube…")
         self.note.setVisible(earlier is not None)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QLocale, Qt
+from PySide6.QtGui import QValidator
 from PySide6.QtWidgets import (
+    QDoubleSpinBox,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -51,6 +53,17 @@ class Button(QPushButton):
             self.updateGeometry()
 
 
+class NumberBox(QDoubleSpinBox):
+    """A number with its unit. It takes a comma for the decimal point, where Qt would drop it and read 3,5 as 35."""
+
+    def __init__(self, unit: str) -> None:
+        super().__init__(suffix=f" {unit}", decimals=3)
+        self.setLocale(QLocale.c())
+
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        return super().validate(text.replace(",", "."), position)
+
+
 class Note(QLabel):
     """Plain text in a colour, which wraps and never widens its panel."""
 
@@ -89,7 +102,9 @@ def beside(*widgets: QWidget, growing: QWidget | None = None) -> QHBoxLayout:
     return layout
 
 
-def fill_panel(panel: QWidget, letters: int, *parts: QWidget | QLayout, growing: tuple[QWidget, ...] = ()) -> None:
+def fill_panel(
+    panel: QWidget, letters: int, *parts: QWidget | QLayout, growing: tuple[QWidget, ...] = ()
+) -> QVBoxLayout:
     """Fill a side panel from the top down. Its width follows the font."""
     panel.setFixedWidth(letters * panel.fontMetrics().horizontalAdvance("0"))
     layout = QVBoxLayout(panel)
@@ -105,6 +120,7 @@ def fill_panel(panel: QWidget, letters: int, *parts: QWidget | QLayout, growing:
         part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         part.setMinimumHeight(max(part.minimumSizeHint().height(), 5 * panel.fontMetrics().lineSpacing()))
     layout.addStretch()
+    return layout
 
 
 def scrolling(panel: QWidget) -> QScrollArea:

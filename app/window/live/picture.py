@@ -34,7 +34,7 @@ class LivePicture(ImagePane):
         self.caption, self.frames_painted = "", 0
         self._frame: tuple[LiveFrame, Levels] | None = None
         self._still: Still | None = None
-        self._marks, self._unpainted = True, False
+        self._marks, self._captioned, self._unpainted = True, True, False
         self.box.sigRangeChanged.connect(self._range_changed)
 
     def show_frame(self, picture: LiveFrame, levels: Levels) -> None:
@@ -52,6 +52,11 @@ class LivePicture(ImagePane):
         if text != self.caption:
             self.caption = text
             self.viewport().update()
+
+    def show_caption(self, shown: bool) -> None:
+        """Choose whether those words cover the picture."""
+        self._captioned = shown
+        self.viewport().update()
 
     def mark_clipping(self, marks: bool) -> None:
         """Choose whether clipped pixels are coloured."""
@@ -99,7 +104,7 @@ class LivePicture(ImagePane):
         super().paintEvent(event)
         self.frames_painted += self._unpainted
         self._unpainted = False
-        if self.caption:
+        if self.caption and self._captioned:
             with QPainter(self.viewport()) as painter:
                 metrics = painter.fontMetrics()
                 text = metrics.elidedText(self.caption, Qt.TextElideMode.ElideMiddle, self.width() - 36)

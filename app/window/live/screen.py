@@ -39,7 +39,7 @@ class Screen(QObject):
             self._show_frame(state)
         if state.picture is None and self._picture.image_shape:
             self._show_still(None)
-        self._picture.set_notice("" if state.picture or state.busy else "Press L for live view.")
+        self._picture.set_notice("" if state.picture or state.busy else "Press Live view to see the object.")
         self._picture.set_caption(self._caption(state))
 
     def show_band(self, band: int | None) -> None:

@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QDoubleSpinBox, QWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QWidget
 
 from bandrig.acquire.engine.shots import Shown
 from bandrig.acquire.live.session import LiveSession
@@ -15,7 +15,7 @@ from bandrig.window.choices import new_choice, refill
 from bandrig.window.colours import MUTED, WARNING
 from bandrig.window.live import words
 from bandrig.window.live.gauges import FocusMeter, Histogram
-from bandrig.window.live.parts import Button, Note, beside, fill_panel, heading
+from bandrig.window.live.parts import Button, Note, NumberBox, beside, fill_panel, heading
 from bandrig.window.live.picture import LivePicture
 from bandrig.window.theme import new_action
 
@@ -37,7 +37,7 @@ class ViewingPanel(QWidget):
         self.live = Button("Live view", lambda: self._toggle("object"), "L", "Live view on or off")
         self.white = Button("On white", lambda: self._toggle("white"), "W", "Live view of the white tile")
         self.band = new_choice("The band of live view (1 to 9, Page Up, Page Down)", self._choose_band, letters=8)
-        self.exposure = QDoubleSpinBox(suffix=" ms", decimals=3)
+        self.exposure = NumberBox("ms")
         self.exposure.setKeyboardTracking(False)
         self.exposure.setStepType(QAbstractSpinBox.StepType.AdaptiveDecimalStepType)
         self.exposure.setToolTip("The exposure of live view ([ and ])")

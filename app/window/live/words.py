@@ -14,7 +14,7 @@ from bandrig.window.colours import ACCENT, BAD, GOOD, MUTED, WARNING
 VERDICTS = {"pass": ("✔ pass", GOOD), "warn": ("⚠ warn", WARNING), "fail": ("✖ fail", BAD)}
 """A shape and a word go with each colour."""
 _AFTER = {
-    "pass": "No check found a fault. Take the object away, and press Next object.",
+    "pass": "No check found a fault. Press Next object.",
     "warn": "Read the warnings. Retake if the object has not moved, or go on to the next object.",
     "fail": "Leave the object where it is. Mend the cause, and retake what failed.",
 }

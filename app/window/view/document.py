@@ -1,6 +1,6 @@
 """An open cube, with as much of it in memory as brushing can keep up with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.browsing.excerpt import Excerpt, read_excerpt
+from bandrig.analysis.browsing.probing import spectral_bands
 from bandrig.analysis.cube import Cube, thinning_step
 from bandrig.analysis.formats.cubes import open_cube
 from bandrig.analysis.multivariate import PcaModel, Recipe, load_recipe, pca
@@ -25,6 +26,8 @@ UNITS = {
     "radiance": "Radiance (as stored)",
     "reflectance": "Reflectance (0–1)",
     "spectral_reflectance": "Reflectance (0–1)",
+    "luminescence": "Luminescence (%)",
+    "transmittance": "Transmittance (0–1)",
     "unknown": "Value (as stored)",
 }
 
@@ -101,20 +104,26 @@ class Document:
         if self.calibration is not None:
             return 0.0, 1.0
         step = thinning_step(self.preview.cube.shape, 64)
-        low, high = stretch_limits(self.preview.cube.data[:, ::step, ::step])
+        low, high = stretch_limits(self.preview.cube.data[spectral_bands(self.cube), ::step, ::step])
         return min(low, 0.0), high + (high - low) / 10
 
     def band_axis(self) -> tuple[NDArray[np.float64], str]:
         """Where each band lies along a plot's x axis, and that axis's label."""
-        if (centres := self.cube.wavelength_nm) is not None and np.isfinite(centres).all():
-            return centres, "Wavelength (nm)"
-        return np.arange(1.0, self.cube.shape[0] + 1), "Band (number)"
+        return _axis(self.cube, list(range(self.cube.shape[0])))
 
     def spectrum_axes(self) -> tuple[NDArray[np.float64], str, str]:
         """The x of each value of a `Probe`, and the labels of both axes."""
         if self.calibration is not None:
             return self.calibration.wavelength_nm, "Wavelength (nm)", UNITS["spectral_reflectance"]
-        return *self.band_axis(), UNITS[self.cube.quantity]
+        bands = spectral_bands(self.cube)
+        return *_axis(self.cube, bands), self.unit_of(bands)
+
+    def unit_of(self, bands: Sequence[int]) -> str:
+        """What the values of these bands measure."""
+        kinds, quantity = {self.cube.kinds[band] for band in bands}, self.cube.quantity
+        if quantity != "reflectance":
+            return UNITS[quantity]
+        return UNITS[kinds.pop() if len(kinds) == 1 else "unknown"]
 
     def fit(self, how: ComponentOptions, region: Mask | None = None, progress: Progress = silent) -> PcaModel:
         """The components of the whole cube, as `bandrig pca` gives them, or of a region of the preview."""
@@ -132,3 +141,11 @@ class Document:
     def calibrated(self, path: Path) -> Self:
         """The same, with a calibration that suits it."""
         return replace(self, calibration=load_calibration(path).adapted_to(self.cube))
+
+
+def _axis(cube: Cube, bands: list[int]) -> tuple[NDArray[np.float64], str]:
+    """A line through bands of different kinds, in the order of their wavelengths, would pass for a spectrum."""
+    alike = len({(cube.kinds[band], cube.raking[band], cube.polarised[band]) for band in bands}) == 1
+    if alike and cube.wavelength_nm is not None and np.isfinite(centres := cube.wavelength_nm[bands]).all():
+        return centres, "Wavelength (nm)"
+    return np.array(bands) + 1.0, "Band (number)"

@@ -143,9 +143,11 @@ class ImagePanel(QWidget):
             return
         items = self.kind.model()
         assert isinstance(items, QStandardItemModel)
+        # A calibration may bring true colour only after another picture has had to stand in.
+        gained_colour = sources.offers(KINDS[0]) and not items.item(0).isEnabled()
         for index, kind in enumerate(KINDS):
             items.item(index).setEnabled(sources.offers(kind))
-        if not sources.offers(self.kind.currentText()):
+        if gained_colour or not sources.offers(self.kind.currentText()):
             fallback = pictures.FALSE_COLOUR if sources.document.cube.shape[0] > 2 else pictures.BAND
             self.kind.setCurrentText(KINDS[0] if sources.offers(KINDS[0]) else fallback)
         kind = self.kind.currentText()

@@ -1,10 +1,11 @@
 """The key under a picture."""
 
 import html
+from collections.abc import Iterator
 
 import numpy as np
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from bandrig.report.pictures import colour_table
@@ -18,7 +19,8 @@ class Key(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.legend: Legend | None = None
-        self.setFixedHeight(self.fontMetrics().height() + 10)
+        self._line_px = self.fontMetrics().height() + 10
+        self._fit()
 
     def describe(self, legend: Legend | None) -> None:
         """Show this legend, or none."""
@@ -26,6 +28,7 @@ class Key(QWidget):
         self.setToolTip(
             html.escape(" · ".join([legend.label, *(text for text, _ in legend.swatches)])) if legend else ""
         )
+        self._fit()
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -37,13 +40,13 @@ class Key(QWidget):
             def write(text: str, colour: str = TEXT) -> None:
                 nonlocal left
                 painter.setPen(QColor(colour))
-                painter.drawText(self.rect().adjusted(left, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, text)
+                painter.drawText(QRect(left, 0, self.width(), self._line_px), Qt.AlignmentFlag.AlignVCenter, text)
                 left += metrics.horizontalAdvance(text) + 8
 
             def patch(width: int) -> QRect:
                 nonlocal left
                 left += width + 6
-                return QRect(left - width - 6, self.height() // 2 - 5, width, 10)
+                return QRect(left - width - 6, self._line_px // 2 - 5, width, 10)
 
             room = self.width() - (260 if legend.colour_map else 16)
             write(metrics.elidedText(legend.label, Qt.TextElideMode.ElideRight, room), MUTED)
@@ -53,9 +56,27 @@ class Key(QWidget):
                 write(low)
                 painter.drawImage(patch(110), QImage(table.data, 256, 1, QImage.Format.Format_RGB888))
                 write(high)
-            # Long names give way, so that every colour has its word.
-            spare = (self.width() - left) // max(len(legend.swatches), 1) - 24
-            crowded = sum(metrics.horizontalAdvance(text) + 24 for text, _ in legend.swatches) > self.width() - left
-            for text, colour in legend.swatches:
+            for (text, colour), (line, left) in zip(legend.swatches, self._places(), strict=True):
+                painter.resetTransform()
+                painter.translate(0, line * metrics.height())
                 painter.fillRect(patch(10), QColor(colour))
-                write(metrics.elidedText(text, Qt.TextElideMode.ElideRight, max(spare, 36)) if crowded else text)
+                write(metrics.elidedText(text, Qt.TextElideMode.ElideRight, self.width() - left))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        lines = max((line for line, _ in self._places()), default=0)
+        self.setFixedHeight(self._line_px + lines * self.fontMetrics().height())
+
+    def _places(self) -> Iterator[tuple[int, int]]:
+        """The line and the left end of each swatch. They go on in further lines, so that each keeps its name."""
+        if self.legend is None:
+            return
+        width = self.fontMetrics().horizontalAdvance
+        line, left = 0, 16 + width(self.legend.label) if self.legend.label else 8
+        for text, _ in self.legend.swatches:
+            if left > 8 and left + width(text) + 16 > self.width():
+                line, left = line + 1, 8
+            yield line, left
+            left += width(text) + 26

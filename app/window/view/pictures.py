@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bandrig.analysis.browsing.probing import spectral_bands
 from bandrig.analysis.cube import Cube, thinning_step
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.materials.classification import NONE_OF_THESE
@@ -18,7 +19,7 @@ from bandrig.analysis.progress import silent
 from bandrig.analysis.rendering import SHOWS, band_look, look_of, offered
 from bandrig.report.pictures import PREVIEW_PX, stretch_limits, to_bytes
 from bandrig.window.colours import SERIES, rgba
-from bandrig.window.view.document import UNITS, Document
+from bandrig.window.view.document import Document
 from bandrig.window.view.materials import MaterialModels
 from bandrig.window.view.work import CLASS_COLOURS, Mask
 
@@ -94,7 +95,8 @@ class Sources:
         if kind == BAND:
             return list(cube.names), (len(cube.names) // 2,)
         if kind == FALSE_COLOUR:
-            rising = np.argsort(self.document.band_axis()[0]).tolist()
+            rising = spectral_bands(cube)
+            rising.sort(key=lambda band: 0 if cube.wavelength_nm is None else cube.wavelength_nm[band])
             return list(cube.names), (rising[-1], rising[len(rising) // 2], rising[0])
         if kind in (SCORE, SCORE_COMPOSITE):
             return [f"T{number}" for number in numbers], (0,) if kind == SCORE else (0, min(1, last), min(2, last))
@@ -142,7 +144,7 @@ def render(
         return _flags(cube, limits)
     if kind == BAND:
         planes = [cube.data[index] for index in chosen]
-        return _stretched(planes, UNITS[cube.quantity], names, limits, "grey")
+        return _stretched(planes, sources.document.unit_of(chosen), names, limits, "grey")
     if kind in (SCORE, SCORE_COMPOSITE) and model is not None:
         planes = list(model.score_layer(cube, [index + 1 for index in chosen]).compute())
         if kind == SCORE and not limits:
