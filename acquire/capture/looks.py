@@ -1,7 +1,8 @@
 """Quick pictures of the object, by which a capture finds its way. They are never stored."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +12,11 @@ from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.metering import meter
 from bandrig.acquire.store.reference_store import ReferenceStore
 from bandrig.analysis.flags import Flag
-from bandrig.analysis.frames.correction import to_reflectance
+from bandrig.analysis.frames.correction import to_reflectance, with_reference_flags
 from bandrig.analysis.relief.autofocus import Look
 from bandrig.analysis.relief.depth import GLINT
 from bandrig.analysis.series.layers import Layers
+from bandrig.drivers.interfaces import Frame
 
 DIMMED = 1 / 3
 """One frame at this share of the exposure shows what is sharp, for a fiftieth of the light of a band's 16 frames."""
@@ -27,8 +29,11 @@ class Looker:
         self._engine, self._recipe = engine, recipe.only(recipe.bands[0])
         self._references = references.images(recipe.bands[0]) if references else None
 
-    def at(self, axes: Mapping[str, float], share: float = DIMMED) -> Layers:
-        """One frame with the drives at these positions, and this share of the band's exposure."""
+    def at(self, axes: Mapping[str, float], share: float = DIMMED) -> Callable[[], Layers]:
+        """Take one frame with the drives at these positions, and this share of the band's exposure.
+
+        Returns what corrects it, so that the devices need not wait for that.
+        """
         engine, recipe = self._engine, self._recipe.moved(axes)
         if recipe.exposure_ms is None:
             self._recipe = replace(self._recipe, exposure_ms=meter(engine, recipe.shot("object", "focusing")))
@@ -37,21 +42,23 @@ class Looker:
         with engine.streaming(shot) as frames:
             (frame,) = frames
         state = engine.camera_state()
-        counts = frame.astype(np.float32)
-        flags = (counts >= state.full_scale) * np.uint8(Flag.CLIPPED)
+        gain = full_ms / state.exposure_ms if full_ms and state.exposure_ms else 1.0
+        return partial(self._corrected, frame, state.full_scale, gain)
+
+    def _corrected(self, frame: Frame, full_scale: int, gain: float) -> Layers:
+        counts, flags = frame.astype(np.float32), (frame >= full_scale).view(np.uint8) * np.uint8(Flag.CLIPPED)
         if self._references is None:
             return Layers(counts, None, flags)
         dark, white, of_references = self._references
-        flags = np.where(of_references == Flag.MENDED.value, of_references, flags | of_references)
-        gain = full_ms / state.exposure_ms if full_ms and state.exposure_ms else 1.0
+        flags = with_reference_flags(flags, of_references)
         return Layers(to_reflectance(counts, dark, white, flags, factor=gain)[0], None, flags)
 
     def focusing(self, stage: Mapping[str, float]) -> Look:
         """For the searches of the focus, at one place of the stage."""
 
-        def look(focus_um: float) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-            values, _, flags = self.at({**stage, "focus": focus_um})
+        def with_glints(corrected: Callable[[], Layers]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+            values, _, flags = corrected()
             assert flags is not None
             return values, flags & GLINT.value > 0
 
-        return look
+        return lambda focus_um: partial(with_glints, self.at({**stage, "focus": focus_um}))

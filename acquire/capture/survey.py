@@ -202,7 +202,7 @@ class _Surveyor:
     def _measured_slide(self, stage: dict[str, float], relief: Relief, limits: Pair) -> Pair | None:
         """From two pictures that are equally far out of focus, on either side of it."""
         low, high = np.clip(relief.best + relief.width * np.array([-1, 1]), *limits)
-        pair = [self._looker.at({**stage, "focus": float(each)}, 1.0) for each in (low, high)]
+        pair = [self._looker.at({**stage, "focus": float(each)}, 1.0)() for each in (low, high)]
         shape = pair[0].values.shape
         side, near = CELL_PX * patch_cells(shape), np.abs(relief.position - relief.best) < relief.width / 2
         found = measure_slide(
@@ -230,7 +230,7 @@ class _Surveyor:
                 for each, room in zip(way, travel_um, strict=True)
             )
             stage = measure_stage(
-                lambda at: self._looker.at({"x": at[0], "y": at[1], **focus}), (x, y), travel_um, stated_um
+                lambda at: self._looker.at({"x": at[0], "y": at[1], **focus})(), (x, y), travel_um, stated_um
             )
             if stage is not None:
                 break

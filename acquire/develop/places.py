@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.parts import Parts, Place
-from bandrig.analysis.relief.autofocus import walk
+from bandrig.analysis.relief.autofocus import Seen, walk
 
 
 def planes_of(file: CaptureFile, parts: Parts, tile: int) -> Iterator[float]:
@@ -20,9 +19,10 @@ def planes_of(file: CaptureFile, parts: Parts, tile: int) -> Iterator[float]:
         return
     band, seen = len(file.bands) // 2, list[float]()
 
-    def look(position_um: float) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    def look(position_um: float) -> Seen:
         average = parts.raw(band, Place(tile, seen.index(position_um)), variance=False).average
-        return average.mean, np.zeros(average.mean.shape, bool) if average.clipped is None else average.clipped > 0
+        clipped = np.zeros(average.mean.shape, bool) if average.clipped is None else average.clipped > 0
+        return lambda: (average.mean, clipped)
 
     low_um, high_um = coverage.walk_limits_um
     for position_um in walk(look, coverage.walk_step_um, (low_um - start_um, high_um - start_um)):

@@ -44,6 +44,13 @@ def reference_flags(dark: Image, white: Image, full_scale: float, white_clipped:
     return flags
 
 
+def with_reference_flags(flags: Flags, of_references: Flags) -> Flags:
+    """Add the references' flags to a shot's own. A hot pixel is mended, so whether it clipped does not matter."""
+    flags *= of_references != Flag.MENDED.value
+    flags |= of_references
+    return flags
+
+
 def to_reflectance(
     counts: Image,
     dark: Image,

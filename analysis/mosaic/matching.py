@@ -171,7 +171,7 @@ def _vertex(around: NDArray[np.float64], samples: float) -> tuple[NDArray[np.flo
 def thumbnail(layers: Layers) -> tuple[Picture, int]:
     """A small `texture` of a whole tile, and how many pixels make a side of one of its own."""
     side = -(-max(layers.values.shape) // THUMBNAIL_PX)
-    unfit = pooled(unfit_pixels(layers).astype(np.float32), side) > 0.25
+    unfit = pooled(unfit_pixels(layers), side) > 0.25
     small = pooled(np.nan_to_num(np.asarray(layers.values, np.float32)), side)
     return texture(small, unfit, max(SHADING_PX // side, 7) | 1), side
 

@@ -24,9 +24,12 @@ from bandrig.analysis.relief.detail import (
     weighted_quantile,
 )
 from bandrig.analysis.series.filters import box_max, box_mean
+from bandrig.analysis.series.threads import in_threads
 
-Look = Callable[[float], tuple[NDArray[Any], NDArray[np.bool_]]]
-"""Takes a picture at a position, and gives it with its glints."""
+Seen = Callable[[], tuple[NDArray[Any], NDArray[np.bool_]]]
+"""Gives a picture with its glints. It is called on another thread, while the next picture is taken."""
+Look = Callable[[float], Seen]
+"""Takes a picture at a position."""
 
 STEP_WIDTHS = 0.45
 """Planes this far apart, in widths of the peak, leave at most about a third of a pixel of blur."""
@@ -85,17 +88,8 @@ class FocusSweep:
     def visit(self, positions: Iterable[float]) -> bool:
         """Look at those that are new, from the lowest up. Returns whether any was."""
         new = sorted(set(map(float, positions)) - set(self._fine))
-        for position in new:
-            image, glints = self._look(position)
-            side = patch_cells(image.shape)
-            self._fine[position] = fine = pooled(detail(image), side)
-            # What is far out of focus still shows in a picture of a quarter the size.
-            small = pooled(np.asarray(image, np.float32), CELL_PX)
-            coarse = detail(small) if min(cells_of(small.shape)) > 2 else np.zeros((1, 1), np.float32)
-            at = [(np.arange(ours) * theirs // ours) for ours, theirs in zip(fine.shape, coarse.shape, strict=True)]
-            smooth = box_mean(coarse, side // CELL_PX + 2 | 1)
-            self._coarse[position] = np.maximum(smooth, 0)[np.ix_(*at)]
-            self._glints = self._glints | (pooled(marked_cells(glints).astype(np.float32), side) > 0)
+        for position, (fine, coarse, glints) in zip(new, in_threads(_patches, map(self._look, new)), strict=True):
+            self._fine[position], self._coarse[position], self._glints = fine, coarse, self._glints | glints
         return bool(new)
 
     def peaks(self, coarse: bool = False) -> tuple[Peaks, NDArray[np.bool_]]:
@@ -128,6 +122,19 @@ class FocusSweep:
         weight = np.where(inside, np.log(peaks.contrast + 1), 1e-3 * shown).astype(np.float32)
         width = weighted_quantile(peaks.width[inside], weight[inside], 0.35)
         return Relief(peaks.position.clip(low, high), weight, width)
+
+
+def _patches(seen: Seen) -> tuple[Map, Map, NDArray[np.bool_]]:
+    """The fine detail of a picture's patches, their coarse detail, and which of them glint."""
+    image, glints = seen()
+    side = patch_cells(image.shape)
+    fine = pooled(detail(image), side)
+    # What is far out of focus still shows in a picture of a quarter the size.
+    small = pooled(image, CELL_PX)
+    coarse = detail(small) if min(cells_of(small.shape)) > 2 else np.zeros((1, 1), np.float32)
+    at = [(np.arange(ours) * theirs // ours) for ours, theirs in zip(fine.shape, coarse.shape, strict=True)]
+    smooth = box_mean(coarse, side // CELL_PX + 2 | 1)
+    return fine, np.maximum(smooth, 0)[np.ix_(*at)], pooled(marked_cells(glints), side) > 0
 
 
 def survey(

@@ -124,7 +124,7 @@ class StackDetail:
         """The depth map, in the geometry that `slide` brings each plane to. The positions must rise."""
         planes = range(len(positions))
         glints = self._glint_cells(slide)
-        clear = pooled(glints.astype(np.float32), self._patch_cells) == 0
+        clear = pooled(glints, self._patch_cells) == 0
         by_band = [find_peaks((self._patches[each, band] for each in planes), positions) for band in range(self._bands)]
         offsets = focus_offsets(by_band, positions, clear)
         # The bands are summed where most of them are sharp, so that the fewest run out of planes.
@@ -244,7 +244,7 @@ def filled(values: Map, known: NDArray[np.bool_]) -> Map:
     """The known values, with a smooth sheet stretched between them. Some must be known."""
     if known.all():
         return values
-    share = pooled(known.astype(np.float32), 2)
+    share = pooled(known, 2)
     coarse = pooled(np.where(known, values, np.float32(0)), 2)
     coarse /= np.maximum(share, 1e-6)
     sheet = np.where(known, values, enlarged(filled(coarse, share > 0), 2, values.shape))

@@ -13,7 +13,7 @@ Map = NDArray[np.float32]
 
 CELL_PX = 4
 LEAST_SIDE_PX = 16
-_STRIP_PIXELS = 1 << 18
+_STRIP_PIXELS = 1 << 17
 _STEEP = 3.5
 _FLOOR_SHARE = 0.25
 """This share of the mean level is added before the logarithm, so that noise in the shadows does not pass for detail."""
@@ -84,21 +84,22 @@ def _halved(lines: Map) -> Map:
 def marked_cells(marked: NDArray[np.bool_], least: int = 1) -> NDArray[np.bool_]:
     """The cells that hold at least so many marked pixels."""
     shape = cells_of(marked.shape)
-    rows, columns = np.nonzero(marked)
+    rows, columns = np.divmod(np.flatnonzero(marked), marked.shape[1])
     return (
         np.bincount(rows // CELL_PX * shape[1] + columns // CELL_PX, minlength=shape[0] * shape[1]).reshape(shape)
         >= least
     )
 
 
-def pooled(cells: Map, side: int) -> Map:
+def pooled(cells: NDArray[Any], side: int) -> Map:
     """The means of squares of `side` cells. Those at the far edges may be smaller."""
-    for axis in (0, 1):
-        starts = np.arange(0, cells.shape[axis], side)
-        counts = np.diff(starts, append=cells.shape[axis]).astype(np.float32)
-        cells = np.add.reduceat(cells, starts, axis)
-        cells /= np.expand_dims(counts, 1 - axis)
-    return cells
+    starts = [np.arange(0, size, side) for size in cells.shape]
+    tall = cells[::side].astype(np.float32)
+    for row in range(1, side):
+        rows = cells[row::side]
+        tall[: len(rows)] += rows
+    down, across = (np.diff(each, append=size).astype(np.float32) for each, size in zip(starts, cells.shape, strict=True))
+    return np.asarray(np.add.reduceat(tall, starts[1], 1) / np.outer(down, across))
 
 
 @dataclass(frozen=True, eq=False)

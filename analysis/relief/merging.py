@@ -15,7 +15,9 @@ from bandrig.analysis.series.layers import Layers
 FADE_STEPS = 0.2
 """Planes that are far apart are mixed only within this share of a step, which hides the seam."""
 FINE_STEP_WIDTHS = 0.7
-_BLOCKS_AT_ONCE = 128
+_PARTS = 64
+"""A pixel's place between two planes is rounded to so many parts, so that its weights can be looked up."""
+_BLOCKS_AT_ONCE = 64
 """So many stay in the processor's cache."""
 
 
@@ -35,23 +37,21 @@ def merge_planes(
         slide: Where each plane lies against the result.
     """
     wanted = depth.position + np.float32(depth.offsets[band])
-    place = np.interp(wanted, positions, np.arange(len(positions))).astype(np.float32)
-    nearest, weights = _weights(to_blocks(enlarged(place, CELL_PX, shape)), positions, depth.width)
-    lowest = (nearest - (weights[0] != 0)).min(axis=(2, 3))
-    highest = (nearest + (weights[2] != 0)).max(axis=(2, 3))
-    total, marks, variance = np.zeros(nearest.shape, np.float32), np.zeros(nearest.shape, np.uint8), None
+    place = np.interp(wanted, positions, np.arange(len(positions)) * _PARTS + 0.5).astype(np.float32)
+    parts, weights = to_blocks(enlarged(place, CELL_PX, shape).astype(np.uint16)), _weights(positions, depth.width)
+    lowest, highest = parts.min(axis=(2, 3)), parts.max(axis=(2, 3))
+    total, marks, variance = np.zeros(parts.shape, np.float32), np.zeros(parts.shape, np.uint8), None
     for plane, alignment in enumerate(slide):
-        rows, columns = np.nonzero((lowest <= plane) & (plane <= highest))
+        own = weights(plane)
+        first, *_, last = np.flatnonzero(own)
+        rows, columns = np.nonzero((lowest <= last) & (first <= highest))
         if not rows.size:
             continue
         grid = BlockGrid(shape, alignment)
         strip = read(plane, needed := grid.source_rows(rows))
         for start in range(0, len(rows), _BLOCKS_AT_ONCE):
             at = rows[start : start + _BLOCKS_AT_ONCE], columns[start : start + _BLOCKS_AT_ONCE]
-            part, near = grid.blocks(strip, needed.start, *at), nearest[at]
-            weight = weights[1][at] * (near == plane)
-            weight += weights[0][at] * (near == plane + 1)
-            weight += weights[2][at] * (near == plane - 1)
+            part, weight = grid.blocks(strip, needed.start, *at), own.take(parts[at], mode="clip")
             total[at] += _weighted(part.values, weight)
             if part.noise is not None:
                 variance = np.zeros_like(total) if variance is None else variance
@@ -64,25 +64,21 @@ def merge_planes(
     return Layers(from_blocks(total, shape), None if variance is None else np.sqrt(from_blocks(variance, shape)), flags)
 
 
-def _weights(place: Map, positions: NDArray[np.float64], width: float) -> tuple[NDArray[np.int16], list[Map]]:
-    """Each pixel's nearest plane, and its weights for the one before that, that one, and the one after.
+def _weights(positions: NDArray[np.float64], width: float) -> Callable[[int], Map]:
+    """Gives a plane's weight at each place, in `_PARTS` of a step from the first plane.
 
     Near its focus a picture changes with the square of the defocus. So the parabola through three planes gives what a
     plane at the very height would have shown. Where they are too far apart for that, the nearest is the sharpest.
     """
-    steps = np.diff(positions)
+    steps, place = np.diff(positions), np.arange((len(positions) - 1) * _PARTS + 1) / _PARTS
     fine = np.r_[False, (steps[1:] < FINE_STEP_WIDTHS * width) & np.isclose(steps[1:], steps[:-1], rtol=0.1), False]
-    whole = np.rint(place)
-    nearest, past = whole.astype(np.int16), np.subtract(place, whole, out=whole)
-    half = past * np.float32(0.5)
-    before, after = half * (past - 1), half * (past + 1)
-    if not fine[nearest.min() : nearest.max() + 1].all():
-        coarse = np.nonzero(~fine[nearest].all(axis=(2, 3)))
-        kept, fading = fine[nearest[coarse]], past[coarse] / np.float32(FADE_STEPS)
-        start = np.float32(0.5 / FADE_STEPS - 0.5)
-        before[coarse] = np.where(kept, before[coarse], np.maximum(-fading - start, 0))
-        after[coarse] = np.where(kept, after[coarse], np.maximum(fading - start, 0))
-    return nearest, [before, 1 - before - after, after]
+    nearest = np.rint(place).astype(np.intp)
+    before, after = (
+        np.where(fine[nearest], past * (past + 1) / 2, np.maximum((past - 0.5) / FADE_STEPS + 0.5, 0))
+        for past in (nearest - place, place - nearest)
+    )
+    around = np.array([before, 1 - before - after, after], np.float32)
+    return lambda plane: (around * (nearest + np.arange(-1, 2)[:, None] == plane)).sum(axis=0)
 
 
 def _weighted(values: Map, weight: Map) -> Map:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from bandrig.analysis.mosaic.matching import match
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.registration import Alignment, Measurement, measure_alignment
 from bandrig.analysis.relief.depth import GLINT, StackDetail
+from bandrig.analysis.relief.detail import pooled
 from bandrig.analysis.series.layers import Layers
 from bandrig.analysis.series.threads import in_threads
 
@@ -85,10 +85,10 @@ def measure_slide(plane: Layers, following: Layers, sharp: NDArray[np.bool_]) ->
     Glints slide at a rate of their own, so they are left out.
     """
     side = max(max(sharp.shape) // MEASURED_SIDE_PX, 1)
-    first, second = (_binned(each.values, side) for each in (plane, following))
-    flags = [_binned(each.flags & GLINT.value, side) == 0 for each in (plane, following) if each.flags is not None]
+    first, second = (pooled(each.values, side) for each in (plane, following))
+    flags = [pooled(each.flags & GLINT.value, side) == 0 for each in (plane, following) if each.flags is not None]
     valid = np.logical_and.reduce(flags) if flags else np.ones(first.shape, bool)
-    found = measure_alignment(first, second, valid & sharp[::side, ::side][: len(first), : first.shape[1]])
+    found = measure_alignment(first, second, valid & sharp[::side, ::side])
     if not (found and found.uncertainty_px < LOOSE_PX):
         found = measure_alignment(first, second, valid)
         found = found and replace(found, uncertainty_px=max(found.uncertainty_px, LOOSE_PX))
@@ -96,12 +96,6 @@ def measure_slide(plane: Layers, following: Layers, sharp: NDArray[np.bool_]) ->
         return None
     down, across = found.alignment.shift_px
     return Measurement(Alignment((side * down, side * across), found.alignment.scale), side * found.uncertainty_px)
-
-
-def _binned(image: NDArray[Any], side: int) -> NDArray[np.float32]:
-    rows, columns = (size - size % side for size in image.shape)
-    tall = image[:rows].reshape(-1, side, image.shape[1]).sum(axis=1, dtype=np.float32)
-    return np.asarray(sum(tall[:, start:columns:side] for start in range(side)))
 
 
 def _chained(

@@ -17,7 +17,8 @@ class Microscope:
         assert LIMITS[0] <= position <= LIMITS[1]
         self.looks.append(position)
         image = defocused(self.scene, self.px_per_um * (position - self.height_um))
-        return image + np.random.default_rng(len(self.looks)).normal(0, 0.006, SHAPE), np.zeros(SHAPE, bool)
+        image += np.random.default_rng(len(self.looks)).normal(0, 0.006, SHAPE)
+        return lambda: (image, np.zeros(SHAPE, bool))
 
 
 @pytest.mark.parametrize(("height_um", "px_per_um"), [(0, 0.02), (35, 0.3), (-400, 0.03), (700, 0.01), (3, 0.004)])
