@@ -5,7 +5,7 @@ import numpy as np
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.pretreatment import UNTREATED, Pretreatment
-from bandrig.analysis.multivariate.tiles import one_blas_thread
+from bandrig.analysis.series.threads import one_blas_thread
 
 _SAMPLE_VALUES = 4_000_000
 _STRAY = 5.0

@@ -17,7 +17,7 @@ from bandrig.analysis.multivariate.projection import evaluate
 from bandrig.analysis.multivariate.recipe import PixelClass, Recipe
 from bandrig.analysis.multivariate.selection import PixelCounts
 from bandrig.analysis.multivariate.stored import StoredModel
-from bandrig.analysis.multivariate.tiles import one_blas_thread
+from bandrig.analysis.series.threads import one_blas_thread
 
 MAX_AUTOMATIC = 10
 MAX_ASKED = 40

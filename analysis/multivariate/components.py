@@ -23,8 +23,8 @@ from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, PixelCo
 from bandrig.analysis.multivariate.start import start_model
 from bandrig.analysis.multivariate.stored import StoredModel
 from bandrig.analysis.multivariate.tables import Table
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.series.threads import one_blas_thread
 
 log = logging.getLogger(__name__)
 

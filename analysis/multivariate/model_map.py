@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike, NDArray
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.multivariate.components import with_fixed_signs
 from bandrig.analysis.multivariate.moments import Floats
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.multivariate.validation import (
     TOLERANCE,
     Family,
@@ -22,6 +21,7 @@ from bandrig.analysis.multivariate.validation import (
     residual_products,
     squared_errors,
 )
+from bandrig.analysis.series.threads import one_blas_thread
 
 UNDERFIT, GOOD, OVERFIT = -1, 0, 1
 

@@ -12,7 +12,7 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.multivariate.components import Pca, fit_pca
 from bandrig.analysis.multivariate.moments import Floats
 from bandrig.analysis.multivariate.stored import StoredModel
-from bandrig.analysis.multivariate.tiles import one_blas_thread
+from bandrig.analysis.series.threads import one_blas_thread
 
 MAX_EXHAUSTIVE = 200_000
 MAX_SIZE = 30

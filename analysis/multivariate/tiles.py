@@ -1,14 +1,12 @@
 """Work on a cube tile by tile, on a few threads and in bounded memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.series.threads import in_threads
+from bandrig.analysis.series.threads import in_threads, one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,20 +33,6 @@ def run_buffer(rows: int, pixels: int) -> NDArray[np.float64]:
     flat = np.ones(rows * stride + _LINE_VALUES)
     start = -(flat.ctypes.data // flat.itemsize) % _LINE_VALUES
     return flat[start : start + rows * stride].reshape(rows, stride)[:, :pixels]
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS's own threads gain little on our thin or small matrices, and on a busy machine they wait for each other."""
-    with _blas().limit(limits=1, user_api="blas"):
-        yield
 
 
 def in_order(work: Callable[[Item], Result], items: Iterable[Item], values: int) -> Iterator[Result]:

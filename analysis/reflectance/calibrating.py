@@ -12,7 +12,6 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.cubes import CubeLike
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.multivariate.selection import Bands
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.band_fit import LEAST_PATCHES_FOR_CURVES
 from bandrig.analysis.reflectance.calibration import Calibration
@@ -32,6 +31,7 @@ from bandrig.analysis.reflectance.scene import Obliquity
 from bandrig.analysis.reflectance.uncertainty import Landmarks
 from bandrig.analysis.reflectance.validation import ChartValidation, Errors
 from bandrig.analysis.reflectance.verification import Verification, verify_on_chart
+from bandrig.analysis.series.threads import one_blas_thread
 from bandrig.analysis.signature import Signature
 from bandrig.analysis.spectral.optics import Optics
 from bandrig.analysis.spectral.spectra import Spectra

@@ -18,13 +18,13 @@ from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.formats.native import create_hdf5, write_description
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.png import image_png
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.reflectance.calibration import Calibration, load_calibration
 from bandrig.analysis.reflectance.denoising import USUAL_FACTOR, shown_noise
 from bandrig.analysis.reflectance.scene import sampled_rows
 from bandrig.analysis.reflectance.strips import Strip, Stripper, Tally
+from bandrig.analysis.series.threads import one_blas_thread
 from bandrig.analysis.spectral.colorimetry import delta_e00, lab_of, spans_visible
 
 log = logging.getLogger(__name__)

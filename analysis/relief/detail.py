@@ -98,7 +98,9 @@ def pooled(cells: NDArray[Any], side: int) -> Map:
     for row in range(1, side):
         rows = cells[row::side]
         tall[: len(rows)] += rows
-    down, across = (np.diff(each, append=size).astype(np.float32) for each, size in zip(starts, cells.shape, strict=True))
+    down, across = (
+        np.diff(each, append=size).astype(np.float32) for each, size in zip(starts, cells.shape, strict=True)
+    )
     return np.asarray(np.add.reduceat(tall, starts[1], 1) / np.outer(down, across))
 
 

@@ -4,13 +4,29 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 MOST_THREADS = 4
 """Each holds a few pictures, and memory is the limit beyond this."""
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads gain little on our thin or small matrices, and on a busy machine they wait for each other."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 def in_threads(work: Callable[[Job], Done], jobs: Iterable[Job]) -> Iterator[Done]:

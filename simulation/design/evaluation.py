@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.estimators import Estimator, EstimatorName, names_for, pseudo_inverse
@@ -35,6 +34,7 @@ from bandrig.analysis.reflectance.readings import BandModel, BandNoise, Samples,
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import Errors, noisy_trials
 from bandrig.analysis.reflectance.validation import verify as errors_on
+from bandrig.analysis.series.threads import one_blas_thread
 from bandrig.analysis.spectral.optics import Optics
 from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.design.patch_curve import PAPER_COUNTS, RANDOM_DRAWS, chooser, distinct

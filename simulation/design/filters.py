@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError, suggest
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.departures import Drift
 from bandrig.analysis.reflectance.library import Sets, output_grid, pool, read_sets, subsampled
 from bandrig.analysis.reflectance.readings import leak_shares, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import LEAST_SAMPLES, twin_groups
+from bandrig.analysis.series.threads import one_blas_thread
 from bandrig.analysis.spectral.optics import Optics
 from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.design.catalogue import IDEAL_PARTS, Catalogue, Part, bandpasses, measured

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.departures import STEADY
 from bandrig.analysis.reflectance.library import Sets, output_grid, pool
 from bandrig.analysis.reflectance.readings import BandNoise, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot
+from bandrig.analysis.series.threads import one_blas_thread
 from bandrig.analysis.spectral.colorimetry import spans_visible
 from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.design.objectives import SquaredError

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.series.threads import one_blas_thread
 from bandrig.simulation.design.objectives import SquaredError
 from bandrig.simulation.design.separation import Separation
 from bandrig.simulation.design.triples import Triples

@@ -13,13 +13,13 @@ from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike, check_output, new_file
 from bandrig.analysis.formats.spectra_files import save_spectra
 from bandrig.analysis.formats.tables import write_table
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.reflectance.layouts import LAYOUT_SUFFIX, Layout, in_reading_order, write_layout
 from bandrig.analysis.reflectance.library import Sets, common_grid, output_grid, overlap, pool, sample_of
 from bandrig.analysis.reflectance.readings import Samples, simulate, warn_of_leaks
 from bandrig.analysis.reflectance.rig_model import RigModel
 from bandrig.analysis.reflectance.validation import twin_groups
+from bandrig.analysis.series.threads import one_blas_thread
 from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.simulation.chart import default_grid
 from bandrig.simulation.design.clusters import Clustering, Linkage, cophenetic_coefficients

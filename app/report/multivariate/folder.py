@@ -17,9 +17,9 @@ from bandrig.analysis.formats.output import PathLike, new_folder, refuse_replaci
 from bandrig.analysis.formats.tables import write_table
 from bandrig.analysis.multivariate.lineage import past_of
 from bandrig.analysis.multivariate.tables import Table, Tabled
-from bandrig.analysis.multivariate.tiles import one_blas_thread
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.series.threads import one_blas_thread
 from bandrig.analysis.wording import cube_size
 from bandrig.report.page import Page
 from bandrig.report.pictures import PREVIEW_PX, Palette, image_png, write_png
