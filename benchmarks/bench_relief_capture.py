@@ -1,7 +1,7 @@
 """A stack and a mosaic on a real-time simulated rig, against the time that their exposures and moves take.
 
-The simulator needs longer to draw a 2048² frame than to expose it, and a real camera costs the computer one copy. So the
-pictures and their noise are worked out beforehand. All that the capture does with them is timed, from the call to the
+The simulator needs longer to draw a 2048² frame than to expose it, and a real camera costs the computer one copy. So
+the pictures and their noise are made beforehand. All that the capture does with them is timed, from the call to the
 closed file. The operator takes no time, so none of the work can hide behind the change to the white.
 """
 

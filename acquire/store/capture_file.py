@@ -102,7 +102,7 @@ def _lay_out(path: Path, description: Cube, session: Session, rig_text: str, ref
         raw = file.create_group("raw")
         frames, coverage = (shape[0], *session.conditions.size_px), session.coverage
         # Filling a mosaic would take as long as writing it.
-        allocate(file, "cube", shape, np.float32, None if session.composed else np.nan)
+        allocate(file, "cube", shape, np.float32, None if session.asked.stack or session.asked.area_mm else np.nan)
         if session.composed and session.asked.stack:
             allocate(file, "height_um", shape[1:], np.float32)
         allocate(file, "flags", shape, np.uint8)

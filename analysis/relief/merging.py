@@ -15,8 +15,8 @@ from bandrig.analysis.series.layers import Layers
 FADE_STEPS = 0.2
 """Planes that are far apart are mixed only within this share of a step, which hides the seam."""
 FINE_STEP_WIDTHS = 0.7
-_PARTS = 64
-"""A pixel's place between two planes is rounded to so many parts, so that its weights can be looked up."""
+_MOST_PARTS = 1024
+"""A pixel's place is rounded to a part of a step, so that its weights can be looked up."""
 _BLOCKS_AT_ONCE = 64
 """So many stay in the processor's cache."""
 
@@ -37,8 +37,10 @@ def merge_planes(
         slide: Where each plane lies against the result.
     """
     wanted = depth.position + np.float32(depth.offsets[band])
-    place = np.interp(wanted, positions, np.arange(len(positions)) * _PARTS + 0.5).astype(np.float32)
-    parts, weights = to_blocks(enlarged(place, CELL_PX, shape).astype(np.uint16)), _weights(positions, depth.width)
+    per_step = min(_MOST_PARTS, 0xFFFF // len(positions))
+    place = np.interp(wanted, positions, np.arange(len(positions)) * per_step + 0.5).astype(np.float32)
+    parts = to_blocks(enlarged(place, CELL_PX, shape).astype(np.uint16))
+    weights = _weights(positions, per_step, depth.width)
     lowest, highest = parts.min(axis=(2, 3)), parts.max(axis=(2, 3))
     total, marks, variance = np.zeros(parts.shape, np.float32), np.zeros(parts.shape, np.uint8), None
     for plane, alignment in enumerate(slide):
@@ -64,13 +66,13 @@ def merge_planes(
     return Layers(from_blocks(total, shape), None if variance is None else np.sqrt(from_blocks(variance, shape)), flags)
 
 
-def _weights(positions: NDArray[np.float64], width: float) -> Callable[[int], Map]:
-    """Gives a plane's weight at each place, in `_PARTS` of a step from the first plane.
+def _weights(positions: NDArray[np.float64], per_step: int, width: float) -> Callable[[int], Map]:
+    """Gives a plane's weight at each place, of which there are so many `per_step`.
 
     Near its focus a picture changes with the square of the defocus. So the parabola through three planes gives what a
     plane at the very height would have shown. Where they are too far apart for that, the nearest is the sharpest.
     """
-    steps, place = np.diff(positions), np.arange((len(positions) - 1) * _PARTS + 1) / _PARTS
+    steps, place = np.diff(positions), np.arange((len(positions) - 1) * per_step + 1) / per_step
     fine = np.r_[False, (steps[1:] < FINE_STEP_WIDTHS * width) & np.isclose(steps[1:], steps[:-1], rtol=0.1), False]
     nearest = np.rint(place).astype(np.intp)
     before, after = (
