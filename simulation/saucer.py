@@ -28,11 +28,11 @@ class Saucer(Painted):
     mirrored: NDArray[np.float32]
     height_um: NDArray[np.float32] = field(kw_only=True)
 
-    def spread(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
-        return _blurred(super().spread(values) * self.speckle, SOFTNESS_PX)
+    def spread(self, values: NDArray[np.float32], lamp: float = 0.0) -> NDArray[np.float32]:
+        return _blurred(super().spread(values) * self.speckle + np.float32(lamp) * self.mirrored, SOFTNESS_PX)
 
     def weighted(self, weights: NDArray[np.float64]) -> NDArray[np.float32]:
-        return super().weighted(weights) + np.float32(weights.sum()) * self.mirrored
+        return self.spread((self.materials.values @ weights).astype(np.float32), weights.sum())
 
 
 def saucer(pixel_size_um: float, seed: int = 0) -> Saucer:
@@ -45,7 +45,7 @@ def saucer(pixel_size_um: float, seed: int = 0) -> Saucer:
     height_um = DEPTH_UM * wall**2 * (3 - 2 * wall) + 120 * np.exp(-np.square(radius / 0.12))
     speckle = _blurred(np.random.default_rng([seed, 5]).standard_normal((side, side), np.float32), 1.0)
     spots = (np.exp(-((right - x) ** 2 + (down - y) ** 2) / (2 * width**2)) for x, y, width in GLINTS)
-    mirrored = _blurred(np.asarray(GLINT_REFLECTANCE * sum(spots)), SOFTNESS_PX)
+    mirrored = np.asarray(GLINT_REFLECTANCE * sum(spots))
     return Saucer(paint.materials, paint.cover, 1 + np.float32(0.06) * speckle, mirrored, height_um=height_um)
 
 
