@@ -1,10 +1,10 @@
 """What a saved model or calibration remembers of its cube, so that it is never applied to another kind."""
 
-from dataclasses import replace
-from typing import Any, Self
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from bandrig.analysis.cube import Cube, Quantity
 from bandrig.analysis.errors import InputError
@@ -13,10 +13,12 @@ WAVELENGTH_TOLERANCE_NM = 1.0
 EXPOSURE_TOLERANCE = 0.002
 
 
-class Signature(BaseModel):
+@dataclass(frozen=True, kw_only=True)
+class Signature:
     """The bands and quantity of a cube and, for counts, its exposures and gain."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # For the YAML files that hold one. It is no pydantic model itself, as that import would slow every analysis.
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
 
     names: tuple[str, ...]
     wavelength_nm: tuple[float, ...] | None = None
@@ -39,14 +41,25 @@ class Signature(BaseModel):
             fwhm_nm=None if cube.fwhm_nm is None else tuple(cube.fwhm_nm.tolist()),
             quantity=cube.quantity,
             exposure_ms=tuple(cube.exposure_ms.tolist()) if counts and cube.exposure_ms is not None else None,
-            gain_db=cube.gain_db if counts else None,
+            gain_db=float(cube.gain_db) if counts and cube.gain_db is not None else None,
             kinds=kinds if len(cube.plain_bands) < len(kinds) else None,
         )
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """The signature whose `to_dict` was stored as JSON."""
+        stored: dict[str, Any] = dict(json.loads(text))
+        return cls(**stored | {key: tuple(value) for key, value in stored.items() if isinstance(value, list)})
+
+    def to_dict(self) -> dict[str, Any]:
+        """What is known, as JSON and YAML can hold it."""
+        known = {key: value for key, value in vars(self).items() if value is not None}
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in known.items()}
 
     def describing(self, cube: Cube) -> Cube:
         """A cube that says nothing of itself, with this description."""
         words = [kind.split() for kind in self.kinds or ()]
-        fields: dict[str, Any] = self.model_dump() | {"kinds": tuple(each[-1] for each in words)}
+        fields: dict[str, Any] = asdict(self) | {"kinds": tuple(each[-1] for each in words)}
         fields |= {mark: tuple(mark in each for each in words) for mark in ("raking", "polarised")}
         return replace(cube, **fields)
 

@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bandrig.acquire.develop.checks.grading import findings
-from bandrig.acquire.develop.composer import Composer, developer_for
-from bandrig.acquire.develop.developer import Developer
-from bandrig.acquire.develop.past import provenance_of
 from bandrig.acquire.engine.shots import Event, Listener
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import BandResult, Session
@@ -17,6 +15,9 @@ from bandrig.analysis.cube import Cube, Verdict
 from bandrig.analysis.formats.native import read_native
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.provenance import worst
+
+if TYPE_CHECKING:
+    from bandrig.acquire.develop.developer import Developer
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +70,13 @@ class Judged(Event):
 
 
 def finished(
-    file: CaptureFile, listener: Listener, developer: Developer | None = None, step: str = "acquire"
+    file: CaptureFile, listener: Listener, developer: "Developer | None" = None, step: str = "acquire"
 ) -> CaptureResult:
     """Judge a file that has all its shots, and call it complete. It is developed unless `developer` has."""
+    # Imported here, since reading a finished capture needs none of the checks.
+    from bandrig.acquire.develop.composer import Composer, developer_for
+    from bandrig.acquire.develop.past import provenance_of
+
     if developer is None or developer.outdated:
         developer = developer_for(file)
         for band, name in enumerate(file.cube.names):

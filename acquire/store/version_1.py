@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import h5py
-import yaml
 
 from bandrig.acquire.store.layout import read_text
 from bandrig.acquire.store.records import LoggedShot, Session, Take
@@ -13,6 +12,8 @@ from bandrig.acquire.store.records import LoggedShot, Session, Take
 
 def session_of(file: h5py.File) -> Session:
     """The session, with the rules for references that only the rig file's text held."""
+    import yaml
+
     rules = (yaml.safe_load(read_text(file["rig"], ())) or {}).get("references") or {}
     kept = {key: rules[key] for key in ("max_age_h", "max_temperature_change_c") if rules.get(key)}
     return Session.model_validate(json.loads(file["session"][()]) | kept)

@@ -1,18 +1,23 @@
 """What a cube holds, and whether it is still as it was captured."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import h5py
 
-from bandrig.acquire.capture.references import ReferenceResult, read_references
-from bandrig.acquire.capture.result import CaptureResult, result_of
-from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.native import open_any_hdf5
 from bandrig.analysis.multivariate.univariate import BandStatistics, band_statistics
 from bandrig.analysis.progress import Progress, silent
+
+# The capture core takes longer to import than another program's cube takes to describe.
+if TYPE_CHECKING:
+    from bandrig.acquire.capture.references import ReferenceResult
+    from bandrig.acquire.capture.result import CaptureResult
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,9 @@ def cube_info(cube: Cube, *, verify: bool = False, progress: Progress = silent) 
         raise InputError(f"{cube.source} has no checksums: only a file from `bandrig acquire` has them.")
     if not captured:
         return CubeInfo(cube, band_statistics(cube, progress=progress))
+    from bandrig.acquire.capture.result import result_of
+    from bandrig.acquire.store.capture_file import CaptureFile
+
     with CaptureFile(Path(cube.source)) as file:
         missing = tuple(name for index, name in enumerate(cube.names) if file.take(index) is None)
         damaged = []
@@ -53,6 +61,8 @@ def cube_info(cube: Cube, *, verify: bool = False, progress: Progress = silent) 
 
 def references_in(path: Path) -> ReferenceResult | None:
     """The references that a file holds, or None if it is no file of references."""
+    from bandrig.acquire.capture.references import read_references
+
     if not (path.is_file() and h5py.is_hdf5(path)):
         return None
     with open_any_hdf5(path) as file:

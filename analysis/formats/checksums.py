@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import h5py
@@ -167,13 +168,17 @@ class Seal:
         """The checksums of a dataset's rows."""
         dtype, shape, first = self.datasets[path]
         rows = [] if "O" in dtype else shape[:-1]
-        return np.asarray(self.file[f"{GROUP}/rows"][first : first + int(np.prod(rows))]).reshape(rows)
+        return self._rows[first : first + math.prod(rows)].reshape(rows)
+
+    @cached_property
+    def _rows(self) -> Sums:
+        return np.asarray(self.file[f"{GROUP}/rows"][()])
 
     def description_damage(self) -> Iterator[DamagedFile]:
         """An error for each attribute, list, or type or shape of an image that has changed."""
         images = set(self.images)
         for path, sums in self.attributes.items():
-            found = self.file[path].attrs if path in self.file else {}
+            found = getattr(self.file.get(path), "attrs", {})
             for key, expected in sums.items():
                 if key not in found or _crc(found[key]) != expected:
                     yield damage(self.file, f"the attribute {key}" + f" of {path}" * (path != "/"))

@@ -7,17 +7,10 @@ from typing import Any, Literal, Self
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.formats.cubes import open_cube, output_format, refuse_replacing_cubes, save_cube, stored_format
+from bandrig.analysis.formats.curves.scale import SamplesIn, Unit
 from bandrig.analysis.formats.envi_header import read_header
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.reading import refuse_unused, refusing_damage
-from bandrig.analysis.formats.spectra_files import (
-    SPECTRA_OUTPUTS,
-    SPECTRA_SUFFIXES,
-    SamplesIn,
-    Unit,
-    read_spectra,
-    save_spectra,
-)
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.provenance import Provenance, Verdict
 from bandrig.analysis.wording import cube_size
@@ -86,6 +79,8 @@ def convert(
         f"{path} is no cube file of ours.", salvage=None if stored_format(path) == "HDF5" else salvage or None
     )
     if not _holds_a_cube(path, Path(output)):
+        from bandrig.analysis.formats.spectra_files import read_spectra, save_spectra
+
         refuse_replacing(Path(output), [source, str(source).rpartition("#")[0]])
         nm = reading.pop("wavelength_nm", None)
         spectra = read_spectra(source, unit=unit, samples_in=samples_in, sheet=sheet, wavelength_nm=nm)
@@ -117,9 +112,11 @@ def convert(
 
 def _holds_a_cube(path: Path, output: Path) -> bool:
     kind = stored_format(path) if path.exists() else None
-    if kind is None and path.is_file() and output.suffix.lower() not in SPECTRA_OUTPUTS:
-        # A cube is wanted, so a file that is not one is best explained by `open_cube`.
-        return path.suffix.lower() not in SPECTRA_SUFFIXES
+    if kind is None and path.is_file():
+        from bandrig.analysis.formats.spectra_files import SPECTRA_OUTPUTS, SPECTRA_SUFFIXES
+
+        # Where a cube is wanted, a file that is not one is best explained by `open_cube`.
+        return output.suffix.lower() not in SPECTRA_OUTPUTS and path.suffix.lower() not in SPECTRA_SUFFIXES
     if kind != "ENVI":
         return kind is not None
     with refusing_damage(path, "an ENVI file"):

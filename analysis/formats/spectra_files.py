@@ -16,8 +16,8 @@ from bandrig.analysis.formats.curves.headings import is_plain_name
 from bandrig.analysis.formats.curves.jcamp import read_jcamp
 from bandrig.analysis.formats.curves.library import read_library
 from bandrig.analysis.formats.curves.listing import Listing
-from bandrig.analysis.formats.curves.scale import HIGHEST_FRACTION, Unit
-from bandrig.analysis.formats.curves.table import AS_FRACTIONS, NoSpectra, SamplesIn, listing_in
+from bandrig.analysis.formats.curves.scale import HIGHEST_FRACTION, SamplesIn, Unit
+from bandrig.analysis.formats.curves.table import AS_FRACTIONS, NoSpectra, listing_in
 from bandrig.analysis.formats.envi_header import is_envi
 from bandrig.analysis.formats.output import PathLike, new_file
 from bandrig.analysis.formats.reading import read_text, refuse_unused, refusing_damage

@@ -61,7 +61,7 @@ class StoredModel(Tabled):
     def stored_input(self) -> dict[str, Any]:
         """These four as the plain data that `StoredBands` reads."""
         return {
-            "signature": self.signature.model_dump(mode="json", exclude_none=True),
+            "signature": self.signature.to_dict(),
             "bands": [index + 1 for index in self.bands],
             "pretreatment": [step.model_dump(mode="json", exclude_none=True) for step in self.pretreatment.steps],
             "provenance": self.provenance.to_dict(),

@@ -1,6 +1,6 @@
 """Reflectance spectra and colour from a cube of bands, after Mohammadi, Nezamabadi, Berns and Taplin."""
 
-from bandrig.analysis.reflectance.calibration import Calibration, Estimate, load_calibration
-from bandrig.analysis.reflectance.reconstruction import Reconstruction, reconstruct
+from lazy_loader import attach_stub
 
-__all__ = ["Calibration", "Estimate", "Reconstruction", "load_calibration", "reconstruct"]
+# The names in `__init__.pyi` load on first use, so that a command imports only what it needs.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

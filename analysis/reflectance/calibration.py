@@ -1,6 +1,7 @@
 """A saved step from a rig's bands to reflectance spectra."""
 
 import dataclasses
+import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -285,10 +286,12 @@ def _write(group: h5py.Group, part: Any) -> None:
         first = next(iter(value), None) if isinstance(value, tuple) else value
         if isinstance(first, np.ndarray):
             group[name] = value
+        elif isinstance(value, Signature):
+            group.attrs[name] = json.dumps(value.to_dict())
         elif dataclasses.is_dataclass(first):
             _write(group.create_group(name), value)
         elif first is not None:
-            group.attrs[name] = value.model_dump_json() if isinstance(value, Signature) else value
+            group.attrs[name] = value
 
 
 def _read(group: h5py.Group, row: Any = ()) -> dict[str, Any]:
@@ -308,9 +311,7 @@ def load_calibration(path: PathLike) -> Calibration:
     with open_hdf5(Path(path), "calibration", FORMAT_VERSION) as file:
         try:
             fields = {key: value for key, value in _read(file).items() if key not in ("format_version", "kind")}
-            fields.update(
-                signature=Signature.model_validate_json(fields["signature"]), provenance=read_provenance(file)
-            )
+            fields.update(signature=Signature.from_json(fields["signature"]), provenance=read_provenance(file))
             calibration = Calibration(landmarks=fields.pop("landmarks", None), **fields)
             # Arrays that do not fit one another fail here, and not in the middle of a cube.
             calibration.apply(np.ones(len(calibration.signature.names)))

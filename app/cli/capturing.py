@@ -1,20 +1,24 @@
 """What the commands that capture or judge a cube share."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from bandrig.acquire.capture.references import ReferenceResult
-from bandrig.acquire.capture.result import CaptureResult
 from bandrig.acquire.develop.checks.grading import findings, unchecked_names
-from bandrig.acquire.engine.shots import Listener
-from bandrig.acquire.store.records import Check
 from bandrig.analysis.provenance import worst
 from bandrig.cli.common import BAD_CAPTURE, progress_bar, show, text_table
 from bandrig.report.beside import drop_report_beside, report_beside
+
+if TYPE_CHECKING:
+    from bandrig.acquire.capture.references import ReferenceResult
+    from bandrig.acquire.capture.result import CaptureResult
+    from bandrig.acquire.engine.shots import Listener
+    from bandrig.acquire.store.records import Check
 
 NoReport = Annotated[bool, Parameter(name="--no-report", help="Do not write the HTML report beside the cube.")]
 SetupName = Annotated[str | None, Parameter(help="The one of the rig file's `setups` that the zoom stands at.")]

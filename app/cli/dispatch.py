@@ -1,6 +1,8 @@
 """Parse a command's arguments, run it, and turn what it raises into one message and an exit status."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -26,7 +28,7 @@ _FAILED_WRITES: dict[int | None, str] = {
 }
 
 
-def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
+def dispatch(name: str, arguments: list[str], names: list[str], own_process: bool) -> int:
     """Run the command `name`, which returns None or its exit status."""
     for stream in (sys.stdout, sys.stderr):
         # Redirected output may be in a code page that lacks µ, and a file's name may be in none.
@@ -42,6 +44,8 @@ def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
             )
             app.command(import_module(f"bandrig.cli.{name}").command, name=name)
             command, bound, _ = app.parse_args([name, *arguments], exit_on_error=False, print_error=False)
+            if own_process:
+                _resume_collecting(rarely=name not in _WITH_DEVICES)
             return int(command(*bound.args, **bound.kwargs) or 0)
     except CycloptsError as error:
         return _report(f"{_in_words(error)} See `bandrig {name} --help`.", error, BAD_INPUT)
@@ -61,6 +65,15 @@ def dispatch(name: str, arguments: list[str], names: list[str]) -> int:
         return _report(NO_MEMORY, error, FAILED)
     except (KeyboardInterrupt, Cancelled) as error:
         return _report(str(error) or "Interrupted.", error, INTERRUPTED)
+
+
+def _resume_collecting(rarely: bool) -> None:
+    """Collect garbage from here on, but never search the libraries for it. Devices must be released in good time."""
+    gc.freeze()
+    gc.enable()
+    if rarely:
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -17,7 +17,6 @@ from bandrig.analysis.multivariate.univariate import band_statistics
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.signature import Signature
 from bandrig.analysis.wording import cube_size
-from bandrig.cli.capturing import capture_data, show_references, verdict_lines
 from bandrig.cli.common import FAILED, Force, Json, progress_bar, show, text_table
 from bandrig.cli.inputs import AS_STORED, CubeOptions
 
@@ -73,10 +72,11 @@ def command(
         if info.capture is None:
             raise InputError(f"{cube} is no complete capture, so it has no report. `bandrig pca` describes any cube.")
         write_capture_report(cube, report)
-    data: dict[str, Any] = capture_data(info.capture) if info.capture else {}
+    data, verdict = _judgement(info)
     data |= {key: getattr(info.cube, key) for key in _FIELDS.split()}
     data |= {key: getattr(info.statistics, key) for key in _STATISTICS}
-    show(as_json, data | {"missing": info.missing, "damaged": info.damaged}, "\n".join(_lines(info)))
+    lines = [*_lines(info), *verdict, *_verification(info.damaged)]
+    show(as_json, data | {"missing": info.missing, "damaged": info.damaged}, "\n".join(lines))
     return FAILED if info.damaged else 0
 
 
@@ -89,6 +89,8 @@ def _show_other(path: Path, kind: str, damaged: tuple[str, ...] | None, verify: 
         raise InputError(f"{path} has no checksums: it is from before such files had them. Leave out --verify.")
     with refusing_damage(path, f"a {kind} file"):
         if references := references_in(path):
+            from bandrig.cli.capturing import show_references
+
             taken = datetime.fromtimestamp(references.record.time_s)
             setup = references.record.conditions.setup or "unnamed"
             line = f"References taken {taken:%Y-%m-%d %H:%M}, with the set-up {setup}."
@@ -129,6 +131,14 @@ def _lines(info: CubeInfo) -> list[str]:
     if cube.status != "complete":
         missing = f"Not yet taken: {', '.join(info.missing)}. " if info.missing else ""
         lines.append(f"{missing}Finish it with `bandrig acquire --resume`.")
-    past = cube.provenance
-    judged = Provenance(verdict=past.verdict, findings=past.findings, unchecked=past.unchecked)
-    return lines + (verdict_lines(info.capture) if info.capture else judged.lines()) + _verification(info.damaged)
+    return lines
+
+
+def _judgement(info: CubeInfo) -> tuple[dict[str, Any], list[str]]:
+    """A capture's own data for --json, and any cube's verdict in words."""
+    if info.capture is None:
+        past = info.cube.provenance
+        return {}, Provenance(verdict=past.verdict, findings=past.findings, unchecked=past.unchecked).lines()
+    from bandrig.cli.capturing import capture_data, verdict_lines
+
+    return capture_data(info.capture), verdict_lines(info.capture)

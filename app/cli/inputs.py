@@ -9,9 +9,9 @@ from cyclopts import Parameter
 from bandrig.analysis.cube import Cube, Quantity
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import open_cube
+from bandrig.analysis.formats.curves.scale import SamplesIn, Unit
 from bandrig.analysis.formats.images.choice import BandAxis
 from bandrig.analysis.formats.reading import where_they_apply
-from bandrig.analysis.formats.spectra_files import SamplesIn, Unit, read_spectra
 from bandrig.analysis.spectral.spectra import Spectra
 
 
@@ -78,7 +78,7 @@ class SpectraOptions:
 
     def read(self, source: str | Path) -> Spectra:
         """Read a file, `file#name` or a built-in set with these options."""
-        return read_spectra(source, **self.keywords())
+        return _read_spectra(source, **self.keywords())
 
     def among(self, *sources: str | Path | None) -> "SpectraOptions":
         """These options for a command that reads all of `sources`. Each need apply to only one of them."""
@@ -90,7 +90,7 @@ class _Shared(SpectraOptions):
     sources: tuple[str | Path, ...]
 
     def read(self, source: str | Path) -> Spectra:
-        spectra, unused = where_they_apply(read_spectra, source, self.keywords())
+        spectra, unused = where_they_apply(_read_spectra, source, self.keywords())
         for key, error in unused.items():
             if not any(self._applies(key, other) for other in self.sources if other != source):
                 raise error
@@ -98,10 +98,17 @@ class _Shared(SpectraOptions):
 
     def _applies(self, key: str, source: str | Path) -> bool:
         try:
-            return key not in where_they_apply(read_spectra, source, self.keywords())[1]
+            return key not in where_they_apply(_read_spectra, source, self.keywords())[1]
         except InputError:
             # A file that cannot be read is refused in its turn. Other words, such as `none`, name no file.
             return Path(str(source).partition("#")[0]).is_file()
+
+
+def _read_spectra(source: str | Path, **options: Any) -> Spectra:
+    """Imported only here, since most commands read none."""
+    from bandrig.analysis.formats.spectra_files import read_spectra
+
+    return read_spectra(source, **options)
 
 
 AS_STORED = CubeOptions()

@@ -1,7 +1,7 @@
 """The `bandrig` command. It imports only the command that was asked for, so that help is instant."""
 
-import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 
@@ -52,12 +52,6 @@ def _help() -> str:
     return "\n".join([*lines, "", "`bandrig COMMAND --help` shows a command's options."])
 
 
-def _collect_rarely() -> None:
-    """Searching freshly imported libraries for garbage, and again at exit, is a sixth of a small analysis's time."""
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
@@ -69,13 +63,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         print(version("bandrig"))
         return 0
-    # Only in a process of our own, and not where devices or a window must be released in good time.
-    if arguments is None and name in COMMANDS["Analyse"] and name != "view":
-        _collect_rarely()
+    if own_process := arguments is None:
+        # Searching freshly imported libraries for garbage and for plug-ins would be a fifth of a small command's time.
+        gc.disable()
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         from bandrig.cli.dispatch import dispatch
 
-        return dispatch(name, rest, [each for commands in COMMANDS.values() for each in commands])
+        return dispatch(name, rest, [each for commands in COMMANDS.values() for each in commands], own_process)
     except KeyboardInterrupt:
         # While the libraries load, or while `dispatch` reports an earlier one.
         print("bandrig: Interrupted.", file=sys.stderr)

@@ -5,12 +5,11 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal
+from string import Template
+from typing import Literal
 
-from jinja2 import Environment
 from markupsafe import Markup, escape
 
 from bandrig.analysis.cube import Cube
@@ -22,6 +21,8 @@ from bandrig.report.scale_bar import scale_bar
 Level = Literal["note", "pass", "warn", "fail"]
 
 _PNG_WIDTH = slice(16, 20)
+_FIGURE = Markup('<figure style="width: {}px"><img alt="{}" src="{}">\n{}<figcaption>{}</figcaption></figure>\n')
+_BAR = Markup('<div class="scale"><span style="width: {}%"></span>{}</div>')
 
 
 @dataclass
@@ -31,19 +32,19 @@ class Page:
     title: str
     subtitle: str = ""
     kind: str = "report"
-    blocks: list[tuple[str, Any]] = field(default_factory=list)
+    blocks: list[Markup] = field(default_factory=list)
 
     def heading(self, text: str) -> None:
         """Start a section."""
-        self.blocks.append(("heading", text))
+        self._add("<h2>{}</h2>", text)
 
     def text(self, text: str) -> None:
         """Add a paragraph."""
-        self.blocks.append(("text", text))
+        self._add("<p>{}</p>", _prose(text))
 
     def notice(self, text: str, level: Level = "note") -> None:
         """Add a paragraph that stands out."""
-        self.blocks.append(("notice", {"text": text, "level": level}))
+        self._add('<p class="notice {}">{}</p>', level, _prose(text))
 
     def provenance(self, cube: Cube) -> None:
         """Say what a reader of any result must know about its cube."""
@@ -66,7 +67,9 @@ class Page:
             (title, "number" if column < len(numeric) and numeric[column] else "")
             for column, title in enumerate(header)
         ]
-        self.blocks.append(("table", {"header": titles, "rows": cells}))
+        head = Markup("<thead>{}</thead>").format(_row("th", titles)) if titles else ""
+        body = Markup("\n").join(_row("td", row) for row in cells)
+        self._add('<div class="scroll"><table>{}\n{}</table></div>', head, body)
 
     def pictures(
         self, shown: Mapping[str, bytes | Plot | Drawing], width_px: int | None = None, field_um: float | None = None
@@ -75,23 +78,36 @@ class Page:
 
         `field_um` is the width of the object that each picture spans. With it they get a scale bar.
         """
-        row = []
+        # In a picture that is 100 pixels wide, a length in pixels is a percentage.
+        percent, length = scale_bar(30, field_um / 100) if field_um else (0, "")
+        bar, figures = _BAR.format(round(percent, 3), length) if length else "", []
         for caption, each in shown.items():
             each = each.drawing() if isinstance(each, Plot) else each
             if isinstance(each, Drawing):
                 kind, data, own_px = "svg+xml", each.svg().encode(), round(each.width_px)
             else:
                 kind, data, own_px = "png", each, int.from_bytes(each[_PNG_WIDTH])
-            row.append((caption, f"data:image/{kind};base64,{base64.b64encode(data).decode()}", width_px or own_px))
-        # In a picture that is 100 pixels wide, a length in pixels is a percentage.
-        self.blocks.append(("pictures", {"row": row, "bar": field_um and scale_bar(30, field_um / 100)}))
+            source = Markup(f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
+            figures.append(_FIGURE.format(width_px or own_px, caption, source, bar, _prose(caption)))
+        self._add('<div class="pictures">\n{}</div>', Markup().join(figures))
 
     def save(self, path: Path) -> None:
         """Write the page."""
-        environment = Environment(autoescape=True, trim_blocks=True)
-        environment.filters["prose"] = _prose
-        template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-        path.write_text(environment.from_string(template).render(page=self), encoding="utf-8", errors="replace")
+        frame = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+        subtitle = self.subtitle and Markup('<p class="subtitle">{}</p>').format(self.subtitle)
+        text = frame.substitute(
+            kind=escape(self.kind), title=escape(self.title), body="\n".join([subtitle, *self.blocks])
+        )
+        path.write_text(text, encoding="utf-8", errors="replace")
+
+    def _add(self, form: str, *values: object) -> None:
+        self.blocks.append(Markup(form).format(*values))
+
+
+def _row(tag: str, cells: Iterable[tuple[object, str]]) -> Markup:
+    return Markup(
+        "<tr>" + "".join(f'<{tag} class="{style}">{_prose(str(text))}</{tag}>' for text, style in cells) + "</tr>"
+    )
 
 
 def _prose(text: str) -> Markup:

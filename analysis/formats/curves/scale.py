@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 Unit = Literal["fraction", "percent", "density", "relative"]
 """How a file's values are meant. `relative` is for lamps and sensors, whose scale does not matter."""
+SamplesIn = Literal["rows", "columns"]
+"""How a table is laid out. With `Unit`, it is what a user may have to say of a file."""
 
 Label = Literal["percent", "radiometric", "density", "absorbance", "counts", "uncertainty", "index", "other"] | None
 """What a heading, or a format's custom, says of a curve. People mislabel, so an option overrules it."""

@@ -7,7 +7,6 @@ import logging
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +25,11 @@ from bandrig.analysis.formats.curves.headings import (
     labels_of,
 )
 from bandrig.analysis.formats.curves.listing import Listing
+from bandrig.analysis.formats.curves.scale import SamplesIn
 from bandrig.analysis.formats.tables import as_typed
 from bandrig.analysis.formats.wavelengths import in_nm, slip_in
 
 log = logging.getLogger(__name__)
-
-SamplesIn = Literal["rows", "columns"]
 
 AS_FRACTIONS = "(values as fractions)"
 """Added to the wavelength heading of a table of ours whose values or names could be taken for something else."""
