@@ -48,8 +48,10 @@ class Signature:
     @classmethod
     def from_json(cls, text: str) -> Self:
         """The signature whose `to_dict` was stored as JSON."""
-        stored: dict[str, Any] = dict(json.loads(text))
-        return cls(**stored | {key: tuple(value) for key, value in stored.items() if isinstance(value, list)})
+        stored: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in dict(json.loads(text)).items()
+        }
+        return cls(**stored)
 
     def to_dict(self) -> dict[str, Any]:
         """What is known, as JSON and YAML can hold it."""

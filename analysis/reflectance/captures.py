@@ -117,10 +117,8 @@ def _plain_part(cube: Cube, rig: RigModel | None) -> Cube:
         return replace(plain, optics=None) if cube.wavelength_nm is None else plain
     # An imported cube has its own quantity, and may know neither its bands' names nor their wavelengths.
     ours = rig.require_curves()
-    stated = ours.model_dump(include={"wavelength_nm", "fwhm_nm", "kinds"})
-    if len(ours.names) != len(cube.names):
-        stated["names"] = ours.names
-    Signature.of(cube).model_copy(update=stated).require_match(cube, "the rig")
+    stated = replace(Signature.of(cube), wavelength_nm=ours.wavelength_nm, fwhm_nm=ours.fwhm_nm, kinds=ours.kinds)
+    (stated if len(ours.names) == len(cube.names) else replace(stated, names=ours.names)).require_match(cube, "the rig")
     return replace(plain, optics=rig.optics)
 
 
