@@ -21,7 +21,8 @@ from bandrig.analysis.frames.averaging import Average
 from bandrig.analysis.frames.correction import Flags, Image, to_reflectance
 from bandrig.analysis.frames.sampling import sample, thumbnail
 from bandrig.analysis.quality.blur import BlurTracker
-from bandrig.analysis.quality.tile import TileMarks, WhitePair, marks_in_object
+from bandrig.analysis.quality.imprint import Imprint, imprint_of, marks_by_imprints
+from bandrig.analysis.quality.tile import WhitePair
 from bandrig.analysis.quality.veil import veil_counts
 from bandrig.analysis.registration import Alignment, Known, Placed, Placer, align_layers
 
@@ -36,6 +37,7 @@ class Developer:
         self._placer, self._known = Placer(), list[Known | None]()
         self._evidence: list[Evidence] = []
         self._readings: dict[int, LampReadings] = {}
+        self._imprints: list[Imprint | None] = []
         self._blurs = BlurTracker()
         # The tiles of a stack or a mosaic are corrected as they come, before there is a closing white.
         self._mends = not file.session.composed
@@ -52,7 +54,7 @@ class Developer:
         file, session = self._file, self._file.session
         settings = session.conditions.bands[band]
         reference, images, lamp, whole = None, None, LampLevel(), raw
-        mended, marks, exciting = False, TileMarks.none(), None
+        mended, imprint, exciting = False, None, None
         if file.references and (record := file.references.record):
             reference, images = record.bands[band], file.references.images(band)
             if settings.glow is None:
@@ -71,7 +73,7 @@ class Developer:
         if reference and images and settings.glow is None:
             of_noise = (reference.white_variance or 0) / reference.white_frames / max(reference.signal_counts, 1) ** 2
             sound = np.where(sample(flags) == 0, sample(values), np.nan)
-            marks = marks_in_object((sample(images[1]) - sample(images[0])) * (sample(images[2]) == 0), sound, of_noise)
+            imprint = imprint_of((sample(images[1]) - sample(images[0])) * (sample(images[2]) == 0), sound, of_noise)
         too_bright = np.count_nonzero(flags & (Flag.CLIPPED | Flag.GLARE).value) / flags.size
         self._known.append(known := known_place(file, band))
         if settings.twin is not None and settings.twin < band and is_correcting(file):
@@ -92,6 +94,7 @@ class Developer:
         sampled = sample(values) / unit
         unflagged = np.where(sample(flags) == 0, sampled, np.nan)
         spread = None if noise is None else sample(noise) / unit
+        self._imprints.append(imprint)
         self._evidence.append(
             Evidence(
                 raw.take,
@@ -104,7 +107,6 @@ class Developer:
                 placed,
                 figures,
                 blur=self._blurs.add(values, flags, UNFIT.value, noise, unit, resampled) if settings.plain else None,
-                in_object=marks,
                 mended=mended,
             )
         )
@@ -176,9 +178,10 @@ class Developer:
     def results(self) -> tuple[BandResult, ...]:
         """The verdict on each band. All must have been developed."""
         references = self._file.references.record if self._file.references else None
+        later = zip(self.lamps(), self._pairs_of_whites(), marks_by_imprints(self._imprints), strict=True)
         evidence = [
-            replace(each, lamp=lamp, whites=pair)
-            for each, lamp, pair in zip(self._evidence, self.lamps(), self._pairs_of_whites(), strict=True)
+            replace(each, lamp=lamp, whites=pair, in_object=marks)
+            for each, (lamp, pair, marks) in zip(self._evidence, later, strict=True)
         ]
         return judge(self._file.session, references, self._file.cube.optics, evidence)
 

@@ -172,7 +172,8 @@ class _Lamp:
             with self.engine.streaming(replace(shot, frames=frames, phase=shot.phase and "ripple")) as stream:
                 pictures = [sample(frame) for frame in stream]
             means.append(np.mean(pictures, axis=0))
-            peak = max(peak, *(float(np.percentile(each[:, ::4], 99)) for each in pictures))
+            pixels = np.array(pictures)[:, :, ::4].reshape(len(pictures), -1)
+            peak = max(peak, float(np.sort(pixels)[:, pixels.shape[1] * 99 // 100].max()))
         return np.array(means), peak
 
 

@@ -26,12 +26,15 @@ class Shake:
     """
 
     def __init__(self, first: Frame) -> None:
-        around = _neighbourhoods(first, 1)
-        self.contrast: NDArray[np.float32] = np.ptp([around, _neighbourhoods(first, 2)], axis=(0, 1, 2))
+        near, far = _neighbourhoods(first, 1), _neighbourhoods(first, 2)
+        highest = np.maximum(near.max(axis=(0, 1)), far.max(axis=(0, 1)))
+        lowest = np.minimum(near.min(axis=(0, 1)), far.min(axis=(0, 1)))
+        self.contrast: NDArray[np.float32] = (highest - lowest).astype(np.float32)
         # The middle one of three, since a hot pixel has slopes that do not move.
-        slopes = np.stack([_middle(around[2] - around[0]), _middle(around[:, 2] - around[:, 0])]).reshape(2, -1) / 2
+        steps = (near[2], near[0]), (near[:, 2], near[:, 0])
+        slopes = np.stack([_middle(*np.subtract(*each, dtype=np.float32)) for each in steps]).reshape(2, -1)
         self._at = np.argpartition(np.square(slopes).sum(axis=0), -min(STEEPEST, slopes.shape[1]))[-STEEPEST:]
-        self._first = around[1, 1].ravel()[self._at]
+        self._first = near[1, 1].ravel()[self._at].astype(np.float32)
         self._pixels = [
             np.arange(size)[part][at]
             for size, part, at in zip(
@@ -82,14 +85,14 @@ class Shake:
         )
 
 
-def _neighbourhoods(frame: Frame, reach: int) -> NDArray[np.float32]:
+def _neighbourhoods(frame: Frame, reach: int) -> Frame:
     """(3, 3, row, column), the pixels at this distance around those of the frame's sample."""
     down, across = (
         np.clip(np.arange(size)[at] + reach * np.arange(-1, 2)[:, None], 0, size - 1)
         for at, size in zip(sample_slices(frame.shape), frame.shape, strict=True)
     )
-    return np.array([[lines[:, each] for each in across] for lines in (frame[each] for each in down)], np.float32)
+    return np.array([[lines.take(each, axis=1) for each in across] for lines in (frame[each] for each in down)])
 
 
-def _middle(three: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.asarray(three.sum(axis=0) - three.max(axis=0) - three.min(axis=0))
+def _middle(one: NDArray[np.float32], two: NDArray[np.float32], three: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(np.maximum(np.minimum(one, two), np.minimum(np.maximum(one, two), three)))

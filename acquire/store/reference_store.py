@@ -24,6 +24,7 @@ class ReferenceStore:
 
     def __init__(self, group: h5py.Group) -> None:
         self._group = group
+        self._record: ReferenceSet | None = None
 
     @staticmethod
     def create(group: h5py.Group, conditions: Conditions) -> "ReferenceStore":
@@ -38,8 +39,10 @@ class ReferenceStore:
     @property
     def record(self) -> ReferenceSet | None:
         """What is known of the references, or None until they are whole."""
-        text = read_text(self._group["record"], ())
-        return ReferenceSet.model_validate_json(text) if text else None
+        # Every band asks, and the record grows with the bands.
+        if self._record is None and (text := read_text(self._group["record"], ())):
+            self._record = ReferenceSet.model_validate_json(text)
+        return self._record
 
     def finish(self, record: ReferenceSet) -> None:
         """Mark the references as whole."""
@@ -49,6 +52,7 @@ class ReferenceStore:
         self._group["checksum"][:] = checksums
         self._group.file.flush()
         write_text(self._group["record"], (), record.model_dump_json())
+        self._record = None
 
     def read(self, name: str, band: int) -> Image:
         """One band's `dark` or `white`."""

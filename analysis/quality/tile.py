@@ -1,11 +1,10 @@
 """What a white tile has put into the flat field: its smudges and grain, and the stripes of a pulsing lamp.
 
-Two witnesses tell them from the sensor's own pattern and from dust in the optics, which the flat field is right to
-hold. A second white has the tile's marks elsewhere. And the corrected object has them reversed.
+A second white tells them from the sensor's own pattern and from dust in the optics, which the flat field is right to
+hold: it has the tile's marks elsewhere.
 """
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,11 @@ from bandrig.analysis.quality.regions import Regions, by_region
 Image = NDArray[np.float32]
 Array = NDArray[np.float64]
 
-CELL, PARTS = 4, 3
+CELL = 4
 LEAST_SIDE = 32
 NEGLIGIBLE = 0.002
 SMUDGE, SMUDGE_SIGMAS = 0.015, 4.0
 WORTH_MENDING = 0.005
-DARKEST = 0.03
-"""The logarithm of a lower reflectance is mostly noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +67,7 @@ def compare_whites(first: Image, second: Image, noise_variance: float, positions
 
     `noise_variance` is that of their ratio.
     """
-    lit = _lit(first) & _lit(second)
+    lit = lit_part(first) & lit_part(second)
     if min(first.shape) < LEAST_SIDE or lit.mean() < 0.25:
         return WhitePair(TileMarks.none(), TileMarks.none())
     ratio = np.log(np.where(lit, second, 1) / np.where(lit, first, 1))
@@ -80,7 +77,7 @@ def compare_whites(first: Image, second: Image, noise_variance: float, positions
     stripes = _stripes(ratio)
     if stripes > NEGLIGIBLE / 2:
         ratio = (ratio - np.median(ratio, axis=1, keepdims=True)) * lit
-    smooth = _smooth(ratio, lit, 2)
+    smooth = smooth_shading(ratio, lit, 2)
     rest = cells((ratio - smooth) * lit, CELL)
     coarse, shading = rest.mean(axis=2), cells(smooth, CELL).mean(axis=2)
     limit = max(SMUDGE, SMUDGE_SIGMAS * 1.4826 * float(np.median(np.abs(coarse))))
@@ -90,59 +87,35 @@ def compare_whites(first: Image, second: Image, noise_variance: float, positions
     grain = max(both - 1.1 * noise_variance, 0) / (1 + positions)
     # Nothing says which of the two had the object's shading.
     of_shading = by_region(np.square(shading - shading.mean()) / 2)
-    marks = TileMarks(of_shading + by_region(np.square(np.expm1(coarse)) * in_first), by_region(np.full((1, 1), grain)))
-    if (marks.smudges - of_shading).max() + grain < WORTH_MENDING**2:
+    unmended = of_shading + by_region(_in_both(first, lit, coarse, limit))
+    marks = TileMarks(unmended + by_region(np.square(np.expm1(coarse)) * in_first), by_region(np.full((1, 1), grain)))
+    if (marks.smudges - unmended).max() + grain < WORTH_MENDING**2:
         return WhitePair(marks, marks, stripes)
     share = grain / both
     weights = np.where(clean, share, np.where(in_first & in_second, coarse > 0, in_first))
     left = grain * (1 - weights) ** 2 + (both - grain) * weights**2
-    return WhitePair(marks, TileMarks(of_shading, by_region(left)), stripes, weights)
+    return WhitePair(marks, TileMarks(unmended, by_region(left)), stripes, weights)
 
 
-def marks_in_object(white: Image, reflectance: Image, noise_variance: float) -> TileMarks:
-    """From samples of a white less its dark, and of the object that it corrected, with NaN at flagged pixels."""
-    lit = _lit(white)
-    if min(white.shape) < LEAST_SIDE or lit.mean() < 0.25:
-        return TileMarks.none()
-    level = np.log(np.where(lit, white, 1))
-    pattern = (level - _smooth(level, lit, 4)) * lit
-    if by_region(np.square(pattern)).max() - noise_variance < NEGLIGIBLE**2:
-        return TileMarks.none()
-    seen = np.log(np.where(lit & (reflectance > DARKEST), reflectance, np.nan))
-    parts, step = cells(pattern, CELL), max(pattern.size // 8192, 1)
-    coarse = parts.mean(axis=2)
-    grain = _share_reversed(pattern[::step], seen[::step]) * float(parts.var(axis=2, ddof=1).mean()) - noise_variance
-    blotches = np.square(np.expm1(-coarse)) - parts.var(axis=2, ddof=1).mean() / CELL**2
-    small = cells(seen, CELL).mean(axis=2)
-    # Part by part, since one blotch may be a smudge and another dust.
-    for part in product(
-        *([slice(size * at // PARTS, size * (at + 1) // PARTS) for at in range(PARTS)] for size in coarse.shape)
-    ):
-        blotches[part] *= _share_reversed(coarse[part], small[part], by_size=True)
-    smudges = np.maximum(by_region(blotches), 0)
-    return TileMarks(smudges, by_region(np.full((1, 1), max(grain, 0))))
+def _in_both(first: Image, lit: NDArray[np.bool_], ratio: Array, limit: float) -> Array:
+    """By cell, the square of what a smudge leaves where it was moved too little to clear its first place.
 
-
-def _share_reversed(pattern: NDArray[Any], seen: NDArray[Any], by_size: bool = False) -> float:
-    """How much of a pattern's variance shows reversed in a picture. It goes by steps along rows, as most are small.
-
-    If they count `by_size`, the rim of one blotch outweighs the noise around it.
+    That part is dark in both whites, as dust in the optics is. But it lies between the parts in which they differ.
     """
-    steps, seen_steps = np.diff(pattern), np.diff(seen)
-    known = np.isfinite(seen_steps)
-    if known.sum() < 16:
-        return 0.0
-    shares = np.linspace(0, 1, 21, dtype=np.float32)
-    left = seen_steps[known] + shares[:, None] * steps[known]
-    scale = max(float(np.median(np.abs(left[[0, -1]]), axis=1).min()), 1e-4)
-    # Cauchy's likelihood, since the object's own edges are outliers.
-    sizes = np.square(steps[known])
-    weights = np.minimum(sizes / (2 * sizes.mean() + 1e-12), 1) if by_size else np.ones_like(sizes)
-    unlikely = np.log(scale**2 + np.square(left)) @ weights
-    return float(shares[np.argmax(unlikely <= unlikely.min() + 3)])
+    if not ((ratio > limit).any() and (ratio < -limit).any()):
+        return np.zeros(ratio.shape)
+    from scipy.ndimage import binary_propagation
+
+    lighter = np.pad(np.kron(ratio * (ratio > limit), np.ones((CELL, CELL))), [(0, size % CELL) for size in lit.shape])
+    level = np.log(np.where(lit, first, 1)) + lighter
+    depth = cells((smooth_shading(level, lit, 4) - level) * lit, CELL).mean(axis=2)
+    smudge = np.percentile(np.abs(ratio[np.abs(ratio) > limit]), 90)
+    dark = depth > smudge / 3
+    joined = [binary_propagation(dark & _grown(side * ratio > smudge / 3), mask=dark) for side in (1, -1)]
+    return np.asarray(np.square(np.expm1(depth)) * (joined[0] & joined[1]))
 
 
-def _lit(white: Image) -> NDArray[np.bool_]:
+def lit_part(white: Image) -> NDArray[np.bool_]:
     """A round field stop leaves the corners black, which is no fault of the white."""
     return np.asarray(white > max(0.2 * float(np.percentile(white[::4, ::4], 90)), 1e-3))
 
@@ -156,7 +129,7 @@ def _stripes(ratio: NDArray[Any]) -> float:
     return float(np.sqrt(shared)) if shared > 0.6 * max(left.var(), right.var()) else 0.0
 
 
-def _smooth(image: NDArray[Any], lit: NDArray[np.bool_], degree: int) -> Image:
+def smooth_shading(image: NDArray[Any], lit: NDArray[np.bool_], degree: int) -> Image:
     """A polynomial through most of an image, which leaves its blotches out."""
     step = max(min(image.shape) // 24, 1)
     small, whole = cells(image, step).mean(axis=2), cells(lit.astype(np.float32), step).min(axis=2) > 0
