@@ -210,6 +210,7 @@ def on_simulator(plan, seed, rng, folder, setup):
         "radial_px": by_band(plan.cubic_px),
         "lit_from_deg": by_band(plan.lit_from_deg),
         "relief_px": size("relief, px"),
+        "lens_px": 0,
         "defocus_px": by_band(math.hypot(plan.lens_px + 0.2, each * (kind != "saucer")) for each in plan.defocus_px),
         "focus_offset_um": by_band(126 * each for each in heights_px),
         "shake_px": size("shake, px"),
@@ -230,6 +231,7 @@ def on_simulator(plan, seed, rng, folder, setup):
         flaws["wrong_slot"] = {"band": NAMES[2], "slot": int(rng.choice([1, 2, 6]))}
     bands = [
         {"name": name, "slot": slot, "centre_nm": int(name), "fwhm_nm": 10, "peak": peak}
+        | ({"channel": f"lamp {slot}"} if plan.lit_from_deg else {})
         for slot, (name, peak) in enumerate(zip(NAMES, (0.8, 0.45, 0.6), strict=True), 1)
     ]
     file = bandrig.load_rig(

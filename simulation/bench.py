@@ -14,7 +14,7 @@ from bandrig.drivers.clock import Clock, VirtualClock
 from bandrig.simulation.flaws import Flaws
 from bandrig.simulation.instrument import Emission, Instrument, LampKey
 from bandrig.simulation.materials import Material, Values, glow_rate, seen_as
-from bandrig.simulation.stage import Image, Stage, through_lens
+from bandrig.simulation.stage import Image, Stage, blurred, through_lens
 from bandrig.simulation.viewing import IN_FOCUS, Viewpoint, part_of
 
 HANDLING_S = 20.0
@@ -273,7 +273,7 @@ class Bench:
             passed, lamp = optics.filters[index] * optics.detection, instrument.spectrum(instrument.beams[index])
             per_glow = passed / (passed.sum() * np.ptp(optics.wavelength_nm[:2]) * GLOW_PER_NM)
             curves = shape * (look != "luminescence"), lamp / lamp.sum(), per_glow
-            planes.append(self._on_stage(stage, view, look, curves, Flaws()))
+            planes.append(blurred(self._on_stage(stage, view, look, curves, Flaws()), self.flaws.lens_blur_px))
         return np.stack(planes)
 
     def true_height_um(self, size_px: tuple[int, int] | None = None) -> NDArray[np.float32]:

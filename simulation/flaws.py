@@ -107,6 +107,7 @@ class Flaws(Strict):
     shift_px: dict[str, tuple[float, float]] = Field(default_factory=dict)
     scale: dict[str, Annotated[float, Field(gt=0.5, lt=2)]] = Field(default_factory=dict)
     radial_px: dict[str, float] = Field(default_factory=dict)
+    lens_px: NonNegativeFloat | None = None
     defocus_px: dict[str, NonNegativeFloat] = Field(default_factory=dict)
     focus_offset_um: dict[str, float] = Field(default_factory=dict)
     slide: tuple[float, float] = (0.0, 0.0)
@@ -126,6 +127,12 @@ class Flaws(Strict):
         """The flaws that `lamps` gives this channel or else its light, or else those of all lamps."""
         usual = LampFlaws.model_construct(warm_up=self.warm_up, warm_up_s=self.warm_up_s, drift=self.drift)
         return self.lamps.get(channel or light, self.lamps.get(light, usual))
+
+    @property
+    def lens_blur_px(self) -> float:
+        """The blur of a band in focus. Optics that displace bands are real ones, and no sharper than the pixels."""
+        displacing = self.shift_px or self.scale or self.radial_px or self.bump
+        return self.lens_px if self.lens_px is not None else 0.7 if displacing else 0.0
 
     @property
     def named_bands(self) -> set[str]:

@@ -1,5 +1,6 @@
 """What the simulated camera is pointed at: the object, the white tile or the registration target."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -118,10 +119,7 @@ def through_lens(image: Image, flaws: Flaws, band: str | None, bumped_px: tuple[
         image = np.maximum(displace(image, Alignment(shift_px, scale)), 0)
     if radial_px := flaws.radial_px.get(band or ""):
         image = _spread_by_cube(image, radial_px)
-    if sigma_px := flaws.defocus_px.get(band or ""):
-        from scipy.ndimage import gaussian_filter
-
-        image = gaussian_filter(image, sigma_px)
+    image = blurred(image, math.hypot(flaws.lens_blur_px, flaws.defocus_px.get(band or "", 0.0)))
     if flaws.vignetting:
         down, across = ((np.arange(size, dtype=np.float32) - (size - 1) / 2) ** 2 for size in image.shape)
         image = image * (1 - flaws.vignetting * (down[:, None] + across) / max(float(down[0] + across[0]), 1))
@@ -131,6 +129,15 @@ def through_lens(image: Image, flaws: Flaws, band: str | None, bumped_px: tuple[
         grain = np.random.default_rng([seed, 4]).standard_normal(image.shape, np.float32)
         image = image * np.maximum(1 + flaws.gain_pattern * grain, 0)
     return np.ascontiguousarray(image, np.float32)
+
+
+def blurred(image: Image, sigma_px: float) -> Image:
+    """By a Gaussian."""
+    if not sigma_px:
+        return image
+    from scipy.ndimage import gaussian_filter
+
+    return np.asarray(gaussian_filter(image, sigma_px))
 
 
 def _spread_by_cube(image: Image, corner_px: float) -> Image:

@@ -15,6 +15,7 @@ from bandrig.acquire.capture.destination import Destination
 from bandrig.acquire.capture.drive_notes import noting_drives
 from bandrig.acquire.capture.estimate import announce
 from bandrig.acquire.capture.extent import Area, Stack, extent_of, require_possible
+from bandrig.acquire.capture.last_look import take_last_look
 from bandrig.acquire.capture.recipes import band_recipes, object_recipes, require_budget, still_to_take
 from bandrig.acquire.capture.recording import recording
 from bandrig.acquire.capture.result import CaptureResult, finished, result_of
@@ -229,6 +230,8 @@ def _complete(sitting: Sitting, listener: Listener) -> CaptureResult:
         developer = take_bands(sitting, plan)
         if isinstance(developer, Composer):
             take_tiles(sitting, recipes, developer)
+        elif plan:
+            take_last_look(sitting, recipes[0], developer)
     finally:
         # The light of a band that was cut short counts too.
         with suppress(Exception):

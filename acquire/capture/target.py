@@ -16,9 +16,10 @@ from bandrig.acquire.store.kept import KeptBand, keep, kept_bands, path_of
 from bandrig.acquire.store.records import Conditions, LoggedShot
 from bandrig.analysis.frames.correction import Image, to_reflectance
 from bandrig.analysis.frames.sampling import contrast, sample
-from bandrig.analysis.registration import Known, Placed, Placer
+from bandrig.analysis.registration import Alignment, Known, Placed, Placer
 from bandrig.analysis.registration.known import updated
 from bandrig.analysis.registration.measure import LEAST_SIDE_PX
+from bandrig.analysis.registration.placing import GOOD_PX
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +103,9 @@ def take_missing_target(engine: Engine, file: CaptureFile, recipes: list[BandRec
 
 
 def _lacks_target(placed: Placed) -> bool:
-    return not placed.aligned and placed.residual_px == 0
+    # Optics that displace a band may also bend it where the scene is bare, so there a loose bound is not left at that.
+    loose = placed.alignment != Alignment() and placed.edge_uncertainty_px > GOOD_PX and not placed.expected
+    return (loose or not placed.aligned) and placed.residual_px == 0
 
 
 def kept_places(engine: Engine, now: Conditions) -> tuple[Known | None, ...]:

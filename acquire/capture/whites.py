@@ -1,5 +1,6 @@
 """Taking each band's white and dark."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 
@@ -26,6 +27,8 @@ from bandrig.analysis.frames.sampling import sample
 
 RAKING_HEADROOM = 2.0
 SURELY_LINEAR = 0.002
+STEADY_LEVEL, MOST_TIMES = 0.002, 4
+CLIPPED_SHARE, HEADROOM = 0.001, 0.05
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,9 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
     settlings: dict[tuple[str, str | None], Settling] = {}
     for recipe in _each_settled(engine, band_recipes(spec), settlings, ripples):
         with engine.holding(recipe.shot("white")):
-            recipe, left = _steadied(engine, _metered(engine, recipe), ripples)
-            recipes.append(recipe)
-            ripple_shares |= dict.fromkeys(recipe.bands, left)
-            white = engine.take(recipe.shot("white"))
+            recipe, left, white = _take_white(engine, recipe, ripples)
+        recipes.append(recipe)
+        ripple_shares |= dict.fromkeys(recipe.bands, left)
         _add_white(store, recipe, white, whites)
         del white
         if engine.lighting.automatic:
@@ -119,6 +121,25 @@ def _settle_lamps(
             if waited := wait_for_lamp(engine, ripples.steadied(replace(shot, exposure_ms=exposure_ms)).shot):
                 settlings[lamp] = Settling(**asdict(waited))
     return settlings
+
+
+def _take_white(engine: Engine, recipe: BandRecipe, ripples: Ripples) -> tuple[BandRecipe, dict[str, float], Taken]:
+    """As `_steadied`, with the white. It costs the object no light, so one that flickers or clips is taken anew."""
+    spec, metered = engine.file.spec, recipe.exposure_ms is None
+    recipe, left = _steadied(engine, _metered(engine, recipe), ripples)
+    white = engine.take(recipe.shot("white"))
+    if recipe.on_object:
+        return recipe, left, white
+    first, flicker = recipe, white.flicker_counts / max(float(sample(white.last_frame).mean()), 1)
+    if flicker > STEADY_LEVEL and not (spec.references.frames or spec.drift.white_patch or recipe.stagger_ms):
+        times = min(math.ceil((flicker / STEADY_LEVEL) ** 2), MOST_TIMES)
+        recipe = replace(recipe, frames=max(min(times * recipe.frames, spec.metering.max_frames), recipe.frames))
+    # Metering may have missed the crests of a flicker, and more frames will have higher ones.
+    crests = 4 * flicker * math.sqrt(first.frames)
+    if metered and recipe.exposure_ms and (crests > HEADROOM or white.average.clipped_share > CLIPPED_SHARE):
+        shorter_ms = engine.set_exposure(recipe.exposure_ms / (1 + min(max(crests, HEADROOM), 0.3)))
+        recipe, left = _steadied(engine, replace(recipe, exposure_ms=shorter_ms, stagger_ms=None), ripples)
+    return recipe, left, white if recipe == first else engine.take(recipe.shot("white"))
 
 
 def _metered(engine: Engine, recipe: BandRecipe) -> BandRecipe:

@@ -1,7 +1,14 @@
 """What a capture's file knows of where each band lies, before the object's own picture is asked."""
 
+import math
+
 from bandrig.acquire.store.capture_file import CaptureFile
+from bandrig.acquire.store.records import Take
 from bandrig.analysis.registration import Alignment, Known
+
+SWAY = 3.5
+"""Standard errors of a band's mean place. A table sways slowly, so its frames are not quite independent."""
+STILL_PX = 0.15
 
 
 def is_correcting(file: CaptureFile) -> bool:
@@ -23,6 +30,25 @@ def known_place(file: CaptureFile, band: int) -> Known | None:
         return None
     target = None if session.registration == "scene" else on_target(file, band)
     return target or (session.kept_places[band] if session.kept_places else None)
+
+
+def sway_px(*takes: Take | None) -> float:
+    """A bound on how far shake has left the mean places of these shots apart."""
+    return SWAY * math.hypot(*(take.shake_px / math.sqrt(take.frames) for take in takes if take))
+
+
+def has_other_lamp(file: CaptureFile, band: int) -> bool:
+    """Whether a band that is aligned, and that a target can show, has another light or channel than the first."""
+    first, own = (file.session.conditions.bands[index] for index in (0, band))
+    lamps_differ = (first.light, first.channel) != (own.light, own.channel)
+    return is_correcting(file) and lamps_differ and first.kind == own.kind == "reflectance"
+
+
+def stood_still(file: CaptureFile) -> bool:
+    """Whether a last look in the first band found the object where it had been."""
+    places = [shot.place for shot in file.shots.find("last look", 0).values()]
+    place = places[-1] if places else None
+    return place is not None and math.hypot(*place.alignment.shift_px) <= STILL_PX + place.uncertainty_px
 
 
 def slide_of(file: CaptureFile, band: int) -> Known | None:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from bandrig.acquire.develop.aligning import is_correcting, known_place, slide_of
+from bandrig.acquire.develop.aligning import has_other_lamp, is_correcting, known_place, slide_of, stood_still, sway_px
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.judging import judge
 from bandrig.acquire.develop.glow import GlowFigures, corrected_glow, needed_bands
@@ -38,6 +38,7 @@ class Developer:
         self._evidence: list[Evidence] = []
         self._readings: dict[int, LampReadings] = {}
         self._imprints: list[Imprint | None] = []
+        self._still = stood_still(file)
         self._blurs = BlurTracker()
         # The tiles of a stack or a mosaic are corrected as they come, before there is a closing white.
         self._mends = not file.session.composed
@@ -84,7 +85,9 @@ class Developer:
                 if math.isfinite(twin.edge_uncertainty_px)
                 else known
             )
-        placed = self._placer.place(file.cube.names[band], values, flags == 0, known, slide_of(file, band))
+        other_lamp = has_other_lamp(file, band) and (known is None or self._still)
+        slide, swayed_px = slide_of(file, band), sway_px(file.take(0), raw.take) if band else 0.0
+        placed = self._placer.place(file.cube.names[band], values, flags == 0, known, slide, swayed_px, other_lamp)
         if is_correcting(file):
             values, flags, noise = align_layers(values, flags, noise, placed.alignment)
         self._store(band, values, flags, noise)
@@ -164,7 +167,7 @@ class Developer:
     @property
     def outdated(self) -> bool:
         """Whether later shots call for another correction, and so for a new developer."""
-        if self._target_came_since:
+        if self._target_came_since or self._still != stood_still(self._file):
             return True
         return any(
             lamp.level != each.lamp.level or (pair is not None and pair.weights is not None and not each.mended)

@@ -23,6 +23,7 @@ CREDIBLE_IN_PATCH = 0.2
 NEGLIGIBLE = 0.001
 WANDER = 0.0005
 """A steady lamp changes by this much within seconds, so a smaller change is no trend."""
+UNSURE_RATE = 0.15
 OTHER_PICTURE = 0.05
 CLIPPED_SHARE = 0.01
 
@@ -37,6 +38,7 @@ class LampLevel:
         change: What that evidence shows, as a share: between the two whites, or else since the references.
         trend: With a white afterwards, the part of the level that comes from the lamp's still changing.
         refused: Whether a closing white was taken, but did not show the white.
+        unforeseen: Between two whites, the part of the change that the lamp's rate before them does not account for.
     """
 
     level: float = 1.0
@@ -44,6 +46,7 @@ class LampLevel:
     change: float = 0.0
     trend: float = 0.0
     refused: bool = False
+    unforeseen: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class _Reading:
     time_s: float
     level: float
     error: float = 0.0
+    share_per_s: float = 0.0
 
 
 class LampReadings:
@@ -73,7 +77,8 @@ class LampReadings:
         self._white = thumbnail(white) - self._dark
         self._object_dark = self._dark if raw.own_dark is None else thumbnail(raw.own_dark)
         self._object = thumbnail(raw.average.mean) - self._object_dark
-        self._first = _Reading(0 if own else None, reference.time_s, 1.0)
+        rate = reference.settling.share_per_min / 60 if reference.settling else 0.0
+        self._first = _Reading(0 if own else None, reference.time_s, 1.0, share_per_s=rate)
         self._closing: dict[int, _Reading | None] = {}
         self._store = store
         self.pair: WhitePair | None = None
@@ -160,7 +165,9 @@ def _level_at(take: Take, opening: _Reading, closing: list[_Reading]) -> LampLev
     first, last = after[0], after[-1]
     if opening.sitting == take.sitting:
         level = float(np.interp(take.time_s, [opening.time_s, max(first.time_s, take.time_s)], [1, first.level]))
-        return LampLevel(_rounded(level), "same sitting", first.level - 1)
+        change, foreseen = first.level - 1, opening.share_per_s * (first.time_s - opening.time_s)
+        unforeseen = min(abs(change), abs(change - foreseen) + UNSURE_RATE * abs(foreseen))
+        return LampLevel(_rounded(level), "same sitting", change, unforeseen=unforeseen)
     if abs(last.level - first.level) <= WANDER + 3 * math.hypot(first.error, last.error):
         return _afterwards(first.level, 0.0)
     trend = (last.level - first.level) * min(take.time_s - first.time_s, 0) / abs(last.time_s - first.time_s)

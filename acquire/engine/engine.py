@@ -31,7 +31,8 @@ PATIENCE_S = 10.0
 """How long a camera's call may take beyond the deadline that its driver sets itself."""
 
 _PLACE: dict[Shown, str] = {
-    "white": "Place the white tile so that it fills the field, at the height of the object's surface.",
+    "white": "Place the white tile so that it fills the field, at the height of the object's surface. "
+    "Turn it a little each time.",
     "object": "Place the object.",
     "target": "Place the registration target, in focus. `bandrig target` writes one to print. Without one, just go on.",
     "clear": "Clear the stage, so that the light from below fills the field.",

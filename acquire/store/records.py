@@ -235,12 +235,12 @@ class LoggedShot(Record):
     """A shot that serves a band beside its main one.
 
     Attributes:
-        role: A `closing white`, a `target`, or a `second look` at the object in a later sitting. Or another `plane`
-            of the object, a `bracket` of shorter exposure, or the object `unlit`.
+        role: A `closing white`, a `target`, or a `second look` at the object in a later sitting. Or a `last look`
+            at it in the first band, another `plane` of it, a `bracket` of shorter exposure, or the object `unlit`.
         band: The band's index.
         tile, plane: The indices of those three's place, in the session's coverage.
         level: The lamp's level, where a file of version 1 kept that in place of the picture.
-        place: Where a target puts the band, or how far a second look found the picture to have slid in all.
+        place: Where a target puts the band, or how far a look found the picture to have slid in all.
     """
 
     role: str

@@ -30,9 +30,13 @@ REACH = 0.09
 """Over this share of the frame, cells speak for each other."""
 UNKNOWN_PX4 = 0.25
 DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.7, 3.0, 3.0
-LEAST_PX2, LOCAL_PX2 = 0.05, 0.15
+LEAST_PX2, LOCAL_PX2 = 0.035, 0.15
 RESAMPLING_PX2 = 0.06
-"""Aligning a band may soften it this much, which no refocusing would mend."""
+"""Aligning a band may soften it this much where the lens is sharper than the pixels. No refocusing would mend that."""
+MIDDLE, FINE = slice(4, 8), slice(8, 12)
+SOFT_AND_SHARP = 0.12, 0.28
+"""The fine rings' power over the middle ones', behind a lens that blurs by 0.7 px and behind a perfect one."""
+ALIASED = 1.9
 UNLIKE_PX2 = 0.35
 """Times the share of their detail that two bands do not have in common, this may mislead all cells one way."""
 
@@ -65,6 +69,21 @@ class Blur:
     def error_of_shift(self, shift_px: float) -> Regions:
         """What it costs to lie so far out of place, in any direction."""
         return np.maximum(by_region((self.power @ _K2).reshape(self.grid)), 0) * shift_px**2 / 2
+
+    @property
+    def fineness(self) -> float:
+        """How slowly its detail falls off towards the finest that pixels can hold."""
+        return float(np.clip(self.power[:, FINE].sum() / max(self.power[:, MIDDLE].sum(), 1e-12), 0, 0.4))
+
+    def error_of_resampling(self, fractions_px: Array) -> Regions:
+        """What it has cost to move it by these (point, 2) parts of a pixel.
+
+        Detail that is finer than two pixels cannot be moved rightly. The amount is judged from how the detail that is
+        left falls off, by a factor that holds to within a third on drawn charts, paintings and writing.
+        """
+        between = float(np.mean(np.sin(np.pi * fractions_px) ** 2))
+        fine = np.maximum(by_region(self.power[:, FINE].sum(axis=1).reshape(self.grid)), 0)
+        return (ALIASED * self.fineness) ** 2 * between * fine
 
     def error(self, variance_px2: Array | float, sharp: "Blur") -> Regions:
         """What so much of its blur costs. Detail that it has lost altogether is taken to fall off as in `sharp`."""
@@ -120,7 +139,8 @@ class BlurTracker:
         else:
             self._groups += 1
         self._earlier = [*self._earlier[:1], *self._earlier[1:][-1:], band]
-        return replace(band.blur, doubt_px4=band.blur.doubt_px4 + resampled * RESAMPLING_PX2**2)
+        softened_px2 = resampled * RESAMPLING_PX2 * float(np.interp(band.blur.fineness, SOFT_AND_SHARP, (0, 1)))
+        return replace(band.blur, doubt_px4=band.blur.doubt_px4 + softened_px2**2)
 
 
 def excess_blurs(blurs: Sequence[Blur]) -> list[tuple[Array, Blur] | None]:

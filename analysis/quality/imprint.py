@@ -13,16 +13,27 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.frames.sampling import cells
 from bandrig.analysis.quality.regions import by_region
-from bandrig.analysis.quality.tile import CELL, LEAST_SIDE, NEGLIGIBLE, Array, Image, TileMarks, lit_part, smooth_shading
+from bandrig.analysis.quality.tile import (
+    CELL,
+    LEAST_SIDE,
+    NEGLIGIBLE,
+    Array,
+    Image,
+    TileMarks,
+    lit_part,
+    smooth_shading,
+)
 
 PARTS = 3
 """Each way. They are judged apart, since one blotch may be a smudge and another dust."""
-RIM = 6
+RIM = 3
 DARKEST = 0.03
 """The logarithm of a lower reflectance is mostly noise."""
 SHARES = np.linspace(0, 1, 21, dtype=np.float32)
 CLEARLY = 3.0
 """A share is ruled out if its logarithm of likelihood is this much below the best one's."""
+BLUNTED = 1.15
+"""Cells, and the smooth shading that follows a blotch a little, make it look this much fainter."""
 OTHER_PARTS = 10.0
 """A blotch may span several parts, so each of the others has a say of up to this much."""
 
@@ -66,16 +77,17 @@ def imprint_of(white: Image, reflectance: Image, noise_variance: float) -> Impri
         pixels = tuple(slice(max(CELL * each.start - RIM // 2, 0), CELL * each.stop + RIM // 2) for each in part)
         steps, seen_steps = _steps_over_rims(_box_mean(pattern[pixels])), _steps_over_rims(seen[pixels])
         steepest = np.argpartition(np.abs(steps), -(count := steps.size // 12))[-count:][:: count // 500 + 1]
-        # The few pairs that lie on one material tell the most, so the scale is well below the usual step.
-        blotches[index], unlikely[index] = by_region(inside), _unlikely(steps[steepest], seen_steps[steepest], 0.25)
-    return Imprint(max(grain, 0), blotches.clip(0), unlikely)
+        # The few pairs that lie on one material tell the most, so they set the scale.
+        blotches[index], unlikely[index] = by_region(inside), _unlikely(steps[steepest], seen_steps[steepest], 12)
+    return Imprint(max(grain, 0), BLUNTED**2 * blotches.clip(0), unlikely)
 
 
 def marks_by_imprints(imprints: Sequence[Imprint | None]) -> list[TileMarks]:
     """Each band's. The bands share one tile, so a band in which the object is plain there speaks for the others."""
     unlikely = sum((each.unlikely for each in imprints if each), np.zeros((PARTS**2, len(SHARES))))
     says = unlikely * np.minimum(OTHER_PARTS / unlikely.max(axis=1, keepdims=True).clip(1e-9), 1)
-    shares = [_least_share(each) for each in unlikely + says.sum(axis=0) - says]
+    # A blotch is a smudge or it is dust, so a share in between is mostly the object's own shading.
+    shares = np.interp([_least_share(each) for each in unlikely + says.sum(axis=0) - says], (0.15, 0.7), (0, 1))
     return [
         TileMarks(np.tensordot(shares, each.blotches, 1), by_region(np.full((1, 1), each.grain)))
         if each
@@ -96,16 +108,16 @@ def _steps_over_rims(image: Image) -> Image:
     return np.concatenate([(image[RIM:] - image[:-RIM]).ravel(), (image[:, RIM:] - image[:, :-RIM]).ravel()])
 
 
-def _unlikely(steps: NDArray[Any], seen_steps: NDArray[Any], narrowed: float = 1.0) -> Array:
+def _unlikely(steps: NDArray[Any], seen_steps: NDArray[Any], percentile: float = 50) -> Array:
     """For each share, how unlikely it is that a picture holds so much of a pattern, by their steps at the same places.
 
-    It is Cauchy's likelihood, since the object's own edges are outliers.
+    It is Cauchy's likelihood, since the object's own edges are outliers. Its scale is a `percentile` of the steps.
     """
     known = np.isfinite(seen_steps)
     if known.sum() < 16:
         return np.zeros(len(SHARES))
     left = seen_steps[known] + SHARES[:, None] * steps[known]
-    scale = max(narrowed * float(np.median(np.abs(left[[0, -1]]), axis=1).min()), 1e-4)
+    scale = max(float(np.percentile(np.abs(left[[0, -1]]), percentile, axis=1).min()), 1e-4)
     unlikely = np.log(scale**2 + np.square(left)).sum(axis=1, dtype=float)
     return np.asarray(unlikely - unlikely.min())
 

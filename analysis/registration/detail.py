@@ -32,6 +32,10 @@ class Detail:
         points = frame_points(shape)
         return cls(points, np.broadcast_to(np.eye(2), (len(points), 2, 2)))
 
+    def middle(self) -> "Detail":
+        """The same edges, all moved to their mean place."""
+        return Detail(self.points_px * 0 + self.points_px.sum(axis=0) / max(len(self.points_px), 1), self.across)
+
     def worst_px(self, alignment: Alignment) -> float:
         """The largest displacement across an edge."""
         moved = self.across @ alignment.displacement_px(self.points_px)[..., None]

@@ -21,8 +21,8 @@ from bandrig.analysis.registration.rivals import choose
 
 LEAST_SIDE_PX = 32
 GOAL_PX = 0.1
-LONG_TAILS = 0.5, 0.15
-"""A loose fit's errors have long tails, so its bounds grow by these shares: in the corners, and at the edges."""
+LONG_TAILS = 0.5, 0.3, 0.15
+"""A loose fit's errors have long tails, so its bounds grow by these shares: in the corners, at edges, and between."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Measurement:
         edge_uncertainty_px: The bound across the edges that the band shows, which is where an error does harm.
         shadow_px: How far shading from another side may have misled the measurement. It is 0 where none is evident.
         detail: Those edges.
+        shift_uncertainty_px: The bound amid them, where a wrong scale or rotation adds little.
     """
 
     alignment: Alignment
@@ -50,6 +51,7 @@ class Measurement:
     edge_uncertainty_px: float = math.inf
     shadow_px: float = 0.0
     detail: Detail | None = field(default=None, repr=False, compare=False)
+    shift_uncertainty_px: float = math.inf
 
     @property
     def precise(self) -> bool:
@@ -112,14 +114,15 @@ def measure_near(
         shadow = shadow_px(finest)
         residual = 0.0 if shadow else residual_px(finest)
         detail = detail or detail_of(band)
-        fitted_px = np.array([fit.bound_px(Detail.everywhere(shape), off_axis=True), fit.bound_px(detail)])
+        anywhere_px = fit.bound_px(Detail.everywhere(shape), off_axis=True)
+        fitted_px = np.array([anywhere_px, fit.bound_px(detail), fit.bound_px(detail.middle())])
         fitted_px += np.multiply(LONG_TAILS, np.maximum(fitted_px - GOAL_PX, 0))
-        bound_px, at_edges_px = map(float, fitted_px + residual + shadow)
+        bound_px, at_edges_px, amid_px = map(float, fitted_px + residual + shadow)
         blur = _blur(min(fits, key=lambda each: each.blur_uncertainty_px2))
     if not unique or fit.solution.unseen.size:
         bound_px = math.inf
     alignment = Alignment.of_terms(fit.values[:TERMS], half_diagonal_px(shape))
-    return Measurement(alignment, bound_px, residual, *blur, min(at_edges_px, bound_px), shadow, detail)
+    return Measurement(alignment, bound_px, residual, *blur, min(at_edges_px, bound_px), shadow, detail, amid_px)
 
 
 def _best(fits: list[Fit]) -> Fit:

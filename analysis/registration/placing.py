@@ -27,6 +27,8 @@ LIKELY = 0.5
 """A bound is about four times the usual error, so a displacement of this share of it is more likely real than not."""
 OWN_FRINGES_PX = 2.0
 """A photograph has the colour fringes of the lens that took it, which are part of it as an object."""
+SHADING_PX = 0.15, 2.0
+"""Under a lamp on another side, a shift between these sizes may be nothing but the shading of a soft relief."""
 STRUCTURED = 0.1
 UNRELATED = 0.3
 
@@ -71,7 +73,7 @@ class Placed:
         """Why it is not surely aligned, as a sentence about "the band"."""
         if self.shadowed and self.basis == "scene":
             return (
-                "The band is shaded from another side, which looks like a shift. It may lie up to "
+                "The band may be shaded from another side, which looks like a shift. It may lie up to "
                 f"{self.edge_uncertainty_px:.1f} px off."
             )
         if self.basis == "nothing":
@@ -120,6 +122,8 @@ class Placer:
         valid: NDArray[np.bool_] | None = None,
         known: Known | None = None,
         slide: Known | None = None,
+        sway_px: float = 0.0,
+        other_lamp: bool = False,
     ) -> Placed:
         """Place the next band. The arrays are kept, and must not be changed afterwards.
 
@@ -130,6 +134,8 @@ class Placer:
             known: Where its filter puts it against the first band, by a target or by earlier captures. The first
                 band has none.
             slide: How the whole picture had moved when this band was taken, if it was taken in another sitting.
+            sway_px: A bound on how far a shaking bench has left the mean of its frames from the first band's.
+            other_lamp: Whether it may be lit from another side than the first band, and no bump would explain a shift.
         """
         detail, shape = detail_of(image), image.shape
         if self._earlier and self._earlier[0].placed.basis == "reference" and self._began_blank:
@@ -141,10 +147,15 @@ class Placer:
             detail = Detail.everywhere(shape)
         if link:
             placed = _by_scene(_without_shadows(link[0], detail, shape), link[1], shape)
+            if other_lamp:
+                placed = _maybe_shaded(placed, prior, sway_px)
+            if placed.seen:
+                placed = replace(placed, seen=replace(placed.seen, uncertainty_px=placed.uncertainty_px + sway_px))
             if known and prior:
+                prior = _swayed(prior, sway_px, placed, link, detail)
                 placed = self._reconciled(placed, known, prior, detail, shape, steady=slide is None)
         elif prior:
-            placed = _by_known(Placed(Alignment(), "nothing"), prior)
+            placed = _by_known(Placed(Alignment(), "nothing"), _less_sure(prior, sway_px))
         else:
             placed = Placed(Alignment(), "reference", 0, 0) if first and not blank else Placed(Alignment(), "nothing")
         placed = replace(placed, expected=known is not None)
@@ -155,6 +166,7 @@ class Placer:
             placed = replace(placed, unrelated=all(_unrelated(image, each.image) for each in self._earlier))
         self._remember(_Earlier(name, image, valid, placed))
         own_px = link[0].edge_uncertainty_px if link and placed.basis == "scene" else 0.0
+        own_px *= not (other_lamp and placed.shadowed)
         return _simplest(replace(placed, seen=None) if slide else placed, own_px, detail, shape)
 
     def go_by(self, name: str, image: NDArray[Any], valid: NDArray[np.bool_] | None, placed: Placed) -> None:
@@ -237,6 +249,34 @@ def _without_shadows(found: Measurement, detail: Detail, shape: tuple[int, ...])
         return found
     bounds = found.uncertainty_px + found.alignment.worst_px(shape), found.edge_uncertainty_px + size_px
     return replace(found, alignment=Alignment(), uncertainty_px=bounds[0], edge_uncertainty_px=bounds[1])
+
+
+def _maybe_shaded(scene: Placed, prior: Known | None, sway_px: float) -> Placed:
+    """With room for shading that moves all edges alike. One picture cannot tell that from a shift."""
+    off_px = math.dist(scene.alignment.shift_px, prior.alignment.shift_px if prior else (0, 0))
+    least_px, most_px = SHADING_PX
+    if off_px < least_px + sway_px + (prior.uncertainty_px if prior else 0) or (prior and off_px > most_px):
+        return scene
+    bounds_px = [each + min(off_px, most_px) for each in (scene.uncertainty_px, scene.edge_uncertainty_px)]
+    return replace(scene, uncertainty_px=bounds_px[0], edge_uncertainty_px=bounds_px[1], shadowed=True, seen=None)
+
+
+def _less_sure(prior: Known, by_px: float) -> Known:
+    return replace(prior, doubt_px=math.hypot(prior.uncertainty_px + prior.doubt_px, by_px) - prior.uncertainty_px)
+
+
+def _swayed(prior: Known, sway_px: float, scene: Placed, link: tuple[Measurement, _Earlier], detail: Detail) -> Known:
+    """A filter's place, moved towards the scene's by as much as the bench's shake is the less sure of the two."""
+    doubt_px = math.hypot(link[0].shift_uncertainty_px, link[1].placed.edge_uncertainty_px)
+    if not sway_px or scene.shadowed or math.isinf(doubt_px):
+        return _less_sure(prior, sway_px)
+    amid_px = detail.middle().points_px[:1]
+    off_px = (scene.alignment.displacement_px(amid_px) - prior.alignment.displacement_px(amid_px))[0]
+    if np.hypot(*off_px) > sway_px + doubt_px + prior.uncertainty_px + prior.doubt_px:
+        return prior  # No shake explains that.
+    down, right = (off_px / (1 + (doubt_px / sway_px) ** 2)).tolist()
+    moved = replace(prior, alignment=prior.alignment.then(Alignment((down, right))))
+    return _less_sure(moved, sway_px * doubt_px / math.hypot(sway_px, doubt_px))
 
 
 def _by_scene(found: Measurement, earlier: _Earlier, shape: tuple[int, ...]) -> Placed:

@@ -63,9 +63,12 @@ def test_drift_between_two_whites_is_corrected_and_reported():
     assert rms(blind, truth) > 0.015 and check(blind, "red", "drift").result == "warn"
 
 
-def test_a_lamp_that_never_settles_is_named():
-    result, *_ = captured(small_rig({"warm_up": 0.2, "warm_up_s": 600}, references={"settle_limit_s": 20}))
-    assert check(result, "blue", "warm-up").result == "warn"
+def test_a_lamp_that_never_settles_is_followed_and_its_references_say_so(tmp_path):
+    rig = small_rig({"warm_up": 0.2, "warm_up_s": 600}, references={"settle_limit_s": 20})
+    result, truth, _ = captured(rig)
+    assert "still changed" in check(result, "blue", "warm-up").detail and result.verdict == "pass"
+    assert np.abs((result.cube.data - truth).mean(axis=(1, 2))).max() < 0.002
+    assert "WARN, warm-up" in bandrig.capture_references(rig, tmp_path / "references.h5").findings[0]
 
 
 def test_hot_pixels_are_mended_and_flagged(tmp_path):

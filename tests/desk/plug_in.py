@@ -98,6 +98,7 @@ def opened(desk, centres_nm=None, exposure_ms=None, **keys):
     centres_nm = centres_nm or [450 + 60 * band for band in range(desk.bands)]
     bands = [
         {"name": str(nm), "slot": slot, "centre_nm": nm, "fwhm_nm": 20, "exposure_ms": exposure_ms}
+        | ({"channel": f"lamp {slot}"} if desk.quirks.lit_from_deg else {})
         for slot, nm in enumerate(centres_nm, 1)
     ]
     with tempfile.TemporaryDirectory() as folder:

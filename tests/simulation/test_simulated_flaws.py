@@ -128,11 +128,18 @@ def test_glare_outshines_the_white_over_its_share_of_the_object_only():
     ],
 )
 def test_a_band_is_shifted_scaled_or_blurred_alone(spot, flaws, expected):
-    with lit_rig(flaws=flaws, **spot) as rig:
+    with lit_rig(flaws=flaws | {"lens_px": 0}, **spot) as rig:
         assert place_and_width(grab(rig)[0]) == pytest.approx(expected, abs=0.02)
         rig.wheel.move(2)
         assert place_and_width(grab(rig)[0]) == pytest.approx((22, 70, 4), abs=0.02)
         assert place_and_width(rig.truth()[0]) == pytest.approx((22, 70, 4), abs=0.02)
+
+
+def test_optics_that_displace_a_band_blur_all_of_them_and_the_truth(spot):
+    with lit_rig(flaws={"shift_px": {"blue": (0.5, 0)}}, **spot) as rig:
+        rig.wheel.move(2)
+        for picture in (grab(rig)[0], rig.truth()[1]):
+            assert place_and_width(picture) == pytest.approx((22, 70, np.hypot(4, 0.7)), abs=0.02)
 
 
 def test_a_bumped_object_stays_moved(spot):

@@ -12,8 +12,6 @@ from bandrig.analysis.quality.regions import by_region, severity
 
 USUAL_VEILING = 0.03
 HARMLESS_VEIL, HARMFUL_VEIL = 0.003, 0.01
-FOLLOWED_PER_MIN = 0.01
-"""A lamp that changes more slowly is left to the drift check, where that has whites on both sides or a patch."""
 WORTH_NAMING = 0.002
 UNEVEN_VEIL = 0.15
 """The share of a veil that is a halo around bright parts, and so is left by the correction."""
@@ -25,10 +23,8 @@ def on_this_object(check: Check, band: Evidence, references: ReferenceSet) -> Ch
         return _white(band)
     if check.name == "black level" and check.result != "warn":
         return _black_level(band) or check
-    settling = band.reference and band.reference.settling
-    if check.name == "warm-up" and settling and band.lamp.source in ("patch", "same sitting"):
-        slow = abs(settling.share_per_min) <= FOLLOWED_PER_MIN
-        return passed("warm-up", check.detail) if slow else check
+    if check.name == "warm-up" and check.result == "warn" and band.lamp.source in ("patch", "same sitting"):
+        return passed("warm-up", f"{check.detail} The drift check has followed it.")
     if check.name == "linearity" and references.nonlinearity:
         over_white, (bow, doubt) = np.clip(band.small, 0, 1), references.nonlinearity
         bow = math.hypot(bow, doubt)

@@ -7,7 +7,10 @@ import numpy as np
 
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import failed, passed, unchecked, warned
+from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.store.records import BandSettings, Check, Session
+from bandrig.analysis.quality.regions import severity
+from bandrig.analysis.registration.alignment import frame_points
 from bandrig.analysis.registration.placing import LIMIT_PX, Placed
 
 FAR_PX = 20.0
@@ -17,13 +20,14 @@ WEDGE_PX, WEDGE_SHARES = 45.0, (0.05, 0.25)
 INFRARED_NM, ALIKE_NM = 700.0, 120.0
 """Visible bands that are this close show the same picture. In the infrared, paint turns clear."""
 LEAST_JUDGED_PX = 64
+WORTH_NAMING = 0.003
 
 _STEADY = "If the object was moved, capture it again."
 _TARGET = "Print a target with `bandrig target`, and show it once with `setup.registration: target`."
 _BY = {"scene": "The band", "target": "By the target, the band", "kept": "By its filter's kept place, the band"}
 
 
-def alignment_check(index: int, bands: Sequence[Evidence], session: Session) -> Check:
+def alignment_check(index: int, bands: Sequence[Evidence], session: Session) -> Check | Loss:
     """What is left of a band's displacement."""
     placed, shape = bands[index].placed, session.conditions.size_px
     correcting, moved_px = bands[index].reference and session.registration != "none", placed.alignment.worst_px(shape)
@@ -49,7 +53,13 @@ def alignment_check(index: int, bands: Sequence[Evidence], session: Session) -> 
     detail = f"{_BY[placed.basis]} was moved by up to {moved_px:.2f} px, {_within(placed)}."
     if placed.departure_px > LIMIT_PX:
         detail += f" The object or the filter had moved by {placed.departure_px:.1f} px."
-    return passed("alignment", detail)
+    if (blur := bands[index].blur) is None:
+        return passed("alignment", detail)
+    squares = blur.error_of_resampling(placed.alignment.displacement_px(frame_points(shape)))
+    if severity(squares) < WORTH_NAMING:
+        return passed("alignment", detail)
+    detail += " The lens is sharper than the pixels, so that has softened the finest lines."
+    return Loss("alignment", squares, detail, "Close the iris a little, or zoom in.")
 
 
 def _within(placed: Placed) -> str:

@@ -30,8 +30,8 @@ def drift_check(band: Evidence, full_scale: int) -> Check | Loss:
         detail = f"The lamp changed by {lamp.change:+z.2%} between the whites before and after. {corrected}"
         if abs(lamp.change) > CREDIBLE_IN_PATCH:
             return failed("drift", detail, _WARM)
-        # Two whites do not say when the change came, so up to half of it may be left.
-        return Loss("drift", (lamp.change / 2) ** 2 * band.squares, detail, _WARM)
+        # Two whites do not say when a sudden change came, so up to half of it may be left.
+        return Loss("drift", (lamp.unforeseen / 2) ** 2 * band.squares, detail, _WARM)
     if abs(lamp.trend) > TREND_LIMIT:
         detail = f"The lamp was still changing: by some {-lamp.trend:+z.2%} from the object to the white. {corrected}"
         return graded("drift", abs(lamp.trend), (TREND_LIMIT, 0.1), detail, _WARM)

@@ -14,7 +14,7 @@ from bandrig.acquire.store.records import Check, Session
 from bandrig.analysis.quality.blur import Array, Blur, excess_blurs
 from bandrig.analysis.quality.regions import Regions, by_region
 
-MARGIN = 1.08
+MARGIN = 1.1
 PEAKS = 0.6
 """Cells blunt the peaks of a blur that changes over the field, by about this share."""
 UNEVEN = 3.0
@@ -61,7 +61,7 @@ def _stray_px(band: Evidence, session: Session) -> float:
     if placed.basis == "reference":
         return 0.0
     if placed.seen is None:
-        return likely_px
+        return min(likely_px, placed.edge_uncertainty_px) / 2
     return min(likely_px, placed.seen.alignment.then(placed.alignment.inverse()).worst_px(session.conditions.size_px))
 
 
