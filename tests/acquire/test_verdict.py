@@ -68,7 +68,8 @@ def test_a_lamp_that_never_settles_is_followed_and_its_references_say_so(tmp_pat
     result, truth, _ = captured(rig)
     assert "still changed" in check(result, "blue", "warm-up").detail and result.verdict == "pass"
     assert np.abs((result.cube.data - truth).mean(axis=(1, 2))).max() < 0.002
-    assert "WARN, warm-up" in bandrig.capture_references(rig, tmp_path / "references.h5").findings[0]
+    alone = bandrig.capture_references(rig, tmp_path / "references.h5").checks["blue"]
+    assert [each.name for each in alone if each.result == "warn"] == ["warm-up"]
 
 
 def test_hot_pixels_are_mended_and_flagged(tmp_path):
