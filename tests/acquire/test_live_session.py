@@ -356,6 +356,8 @@ def test_a_prompt_has_a_live_picture_whose_light_counts_and_never_is_the_ultravi
         state = until(session, lambda state: state.notice and state.lamp == "off")
         assert state.prompt and not state.live and "light.budget_s" in state.notice
         assert state.lit_by_light_s.keys() == {"light"} and state.lit_s >= 0.25
+        session.confirm(state.prompt)
+        until(session, lambda later: later.prompt is not state.prompt and not later.notice)
 
 
 def test_each_set_up_has_its_own_pixel_size_and_references(start):

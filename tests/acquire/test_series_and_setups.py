@@ -48,7 +48,9 @@ def test_a_fading_test_is_plotted_against_time_and_light(tmp_path, monkeypatch):
 
 def test_the_object_is_dark_between_captures_and_one_budget_holds_for_them_all(tmp_path):
     with bandrig.open_rig(write_rig(tmp_path, **FADING)) as rig:
-        results = bandrig.capture_series(rig, tmp_path / "a.h5", 2, 600)
+        tasks = []
+        results = bandrig.capture_series(rig, tmp_path / "a.h5", 2, 600, listener=lambda each: tasks.append(each.task))
+        assert "Object, band red, capture 2 of 2" in tasks
         assert results[1].lit_s == pytest.approx(2 * results[0].lit_s, rel=0.2) == rig.object_lit_s
         assert [step.action for step in rig.operator.steps] == ["white", "object"]
     tight = write_rig(tmp_path, **FADING, light_budget_s=1.5 * results[0].lit_s)

@@ -161,6 +161,17 @@ def test_classes_get_the_names_beside_their_labels(tmp_path, text):
     assert given_areas(Cube(np.ones((1, 4, 4))), tmp_path).names == ("dark red", "class 2")
 
 
+def test_a_folder_without_labels_names_the_commands_that_write_them(tmp_path):
+    with pytest.raises(bandrig.InputError, match="`match` without --spots"):
+        given_areas(Cube(np.ones((1, 4, 4))), tmp_path)
+
+
+def test_a_caption_gives_the_bands_and_the_unit_of_a_glow(tmp_path):
+    cube = Cube(np.full((3, 9, 9), 0.5), [450, 550, 620], quantity="reflectance", kinds=("luminescence",) * 3)
+    caption = bandrig.figure(cube, tmp_path / "glow.png", "luminescence", bare=True).caption
+    assert "450 nm to 620 nm" in caption and "1% of the exciting light" in caption
+
+
 def test_mean_spectra_leave_out_flagged_pixels_and_say_so(painted):
     data, flags = np.full((5, 4, 4), 0.5, np.float32), np.zeros((5, 4, 4), np.uint8)
     data[:, 0], flags[:, 0] = 90, bandrig.Flag.GLARE

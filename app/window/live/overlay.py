@@ -52,12 +52,15 @@ class OverlayBox(QWidget):
         if self._captured and not captured:
             # It has served, and would lie over the new cube.
             self._show(None)
+        placing = state.prompt.action == "object" if state.prompt else not state.job and state.viewing != "white"
+        for part in (self._picture.overlay, self.note):
+            part.setVisible(placing and self._earlier is not None)
         earlier, seen, size_um = self._earlier, state.picture, state.rig.spec.setup.pixel_size_um
         if (
             earlier
             and seen
             and state.live
-            and (state.prompt.action if state.prompt else state.viewing) == "object"
+            and placing
             and seen is not self._advised
             and not self.worker.busy
             and time.monotonic() > self._due_s
@@ -89,7 +92,8 @@ class OverlayBox(QWidget):
         self._earlier, self._advised, camera = earlier, None, self._session.state.camera
         self.worker.cancel("advice")
         self.button.setText("Remove the overlay" if earlier else "Overlay a cube…")
-        self.note.setVisible(earlier is not None)
+        for part in (self._picture.overlay, self.note):
+            part.setVisible(earlier is not None)
         if earlier is None:
             self._picture.overlay.clear()
             return

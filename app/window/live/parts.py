@@ -23,10 +23,10 @@ from bandrig.window.theme import new_action
 
 BUTTON_STYLE = f"""
 Button[leading="true"]:enabled {{
-    background: {ACCENT}; color: {BACKGROUND}; font-weight: bold; border: 0; border-radius: 3px; padding: 5px 10px;
+    background: {ACCENT}; color: {BACKGROUND}; font-weight: bold; border: 0; border-radius: 3px; padding: 3px 10px;
 }}
 Button:checked {{
-    background: {WARNING}; color: {BACKGROUND}; font-weight: bold; border: 0; border-radius: 3px; padding: 5px 10px;
+    background: {WARNING}; color: {BACKGROUND}; font-weight: bold; border: 0; border-radius: 3px; padding: 3px 10px;
 }}
 QProgressBar {{ border: 0; background: {RAISED}; }}
 QProgressBar::chunk {{ background: {ACCENT}; }}
