@@ -28,6 +28,7 @@ from bandrig.acquire.store.shot_log import ShotLog
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import DamagedFile, InputError
 from bandrig.analysis.formats.checksums import reserve_seal, row_checksums, seal
+from bandrig.analysis.formats.keepsakes import give_checksum
 from bandrig.analysis.formats.native import (
     create_hdf5,
     cube_in,
@@ -358,6 +359,7 @@ class CaptureFile:
             kept.update({name: raw[name][band] for name in ("mean", "variance", "clipped") if name in raw})
             kept.update({"take": take.model_dump_json()} | ({"dark": raw[f"dark/{band}"][()]} if take.own_dark else {}))
             kept.attrs["band"] = self.cube.names[band]
+            give_checksum(kept)
         for at, shot in enumerate(source.shots.records):
             self.shots.append(shot, **source.shots.pictures(at))
         self.lit_by_light_s = source.lit_by_light_s

@@ -8,6 +8,7 @@ import numpy as np
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import DamagedFile
 from bandrig.analysis.formats.checksums import Seal, band_damage
+from bandrig.analysis.formats.keepsakes import keepsake_damage
 from bandrig.analysis.formats.native import cube_in, open_any_hdf5, parsing, require_stored
 from bandrig.analysis.formats.reading import killable, refusing_damage
 from bandrig.analysis.progress import Progress, silent
@@ -21,6 +22,7 @@ def damaged_parts(path: Path, progress: Progress = silent) -> list[DamagedFile] 
                 found = list(sums.description_damage())
             parts = {each.part for each in found}
             found += sums.image_damage(progress) if parts.isdisjoint(sums.images) else []
+            found += keepsake_damage(file)
             return list({each.part: each for each in found}.values())
         if file.attrs.get("format_version") != 1 or "checksum" not in file:
             return None

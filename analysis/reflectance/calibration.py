@@ -18,6 +18,7 @@ from bandrig.analysis.formats.output import PathLike, new_file
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.provenance import Provenance
 from bandrig.analysis.reflectance.estimators import Estimator, Kernel
+from bandrig.analysis.reflectance.library import STEP_NM
 from bandrig.analysis.reflectance.lighting import ChartLighting
 from bandrig.analysis.reflectance.mixture import TILE_PIXELS as TILE_PIXELS
 from bandrig.analysis.reflectance.mixture import Doubt, Mixture
@@ -306,6 +307,21 @@ def _read(group: h5py.Group, row: Any = ()) -> dict[str, Any]:
     return attributes | {key: member(key, node) for key, node in group.items() if key != CHECKSUMS}
 
 
+def _require_sound(calibration: Calibration) -> None:
+    """A file of version 1 has no checksums. What damage can be seen fails here, and not in the middle of a cube."""
+    if not (np.diff(calibration.wavelength_nm) == STEP_NM).all():
+        raise ValueError("its wavelengths are uneven")
+    white, size = np.ones(len(calibration.signature.names)), calibration.wavelength_nm.size
+    with np.errstate(all="ignore"):
+        spectrum = calibration.apply(white, positions=np.zeros(2)).reflectance
+    shapes = (size,), (white[calibration.used].size, size), (6, size), (2,)
+    for array, shape in zip(
+        (spectrum, calibration.weights, calibration.under_d65, calibration.frame), shapes, strict=True
+    ):
+        if array is not None and not (array.shape == shape and np.isfinite(array).all()):
+            raise ValueError("its arrays do not fit one another")
+
+
 def load_calibration(path: PathLike) -> Calibration:
     """Read a calibration file."""
     with open_hdf5(Path(path), "calibration", FORMAT_VERSION) as file:
@@ -313,8 +329,7 @@ def load_calibration(path: PathLike) -> Calibration:
             fields = {key: value for key, value in _read(file).items() if key not in ("format_version", "kind")}
             fields.update(signature=Signature.from_json(fields["signature"]), provenance=read_provenance(file))
             calibration = Calibration(landmarks=fields.pop("landmarks", None), **fields)
-            # Arrays that do not fit one another fail here, and not in the middle of a cube.
-            calibration.apply(np.ones(len(calibration.signature.names)))
+            _require_sound(calibration)
         except (KeyError, IndexError, TypeError, ValueError, AssertionError, OSError) as error:
             raise InputError(f"{path} is a damaged calibration ({error}). Make it again.") from error
     return calibration

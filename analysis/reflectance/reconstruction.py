@@ -15,6 +15,7 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.checksums import Sums, row_checksums, seal
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
+from bandrig.analysis.formats.keepsakes import give_checksum
 from bandrig.analysis.formats.native import create_hdf5, write_description
 from bandrig.analysis.formats.output import PathLike, check_output, new_file, refuse_replacing
 from bandrig.analysis.formats.png import image_png
@@ -128,7 +129,7 @@ def reconstruct(
             file.attrs.update(illuminant=illuminant, estimator=adapted.estimator.name, denoised=int(bool(noise_scale)))
             described = Cube(file["cube"], strips.wavelength_nm, quantity="spectral_reflectance", provenance=provenance)
             write_description(file, replace(described, pixel_size_um=source.pixel_size_um, height_um=source.height_um))
-            # A checksum for each run along its last axis would be larger than the picture, which we never read.
+            # A checksum for each run along its last axis would be larger than the picture, so it has one in all.
             seal(file, sums, skip=["srgb"])
         if srgb is not None:
             _write_picture(staged.with_suffix(".png"), srgb)
@@ -243,7 +244,7 @@ def _write_layers(
             srgb[strip.rows] = strip.srgb
         progress("Reconstructing", strip.rows.stop, rows)
     if srgb is not None:
-        file["srgb"] = srgb
+        give_checksum(file.create_dataset("srgb", data=srgb))
     return Tally(*totals.tolist()), srgb
 
 

@@ -103,3 +103,13 @@ def test_a_calibration_gives_the_same_spectra(estimator):
     run("reconstruct", "cube.h5", "--calibration", f"calibration-{estimator}.h5", "-o", "spectra.h5")
     with bandrig.open_cube(f"spectra-{estimator}.h5") as before:
         np.testing.assert_allclose(stored("spectra.h5", "cube"), before.data[:], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("wavelength_nm", 1e-3), ("estimator/matrix", np.nan), ("weights", np.inf)]
+)
+def test_a_calibration_has_no_checksums_but_plain_damage_is_named(name, value):
+    with h5py.File("calibration-linear.h5", "r+") as file:
+        file[name][1] = value
+    said = run("reconstruct", "cube.h5", "--calibration", "calibration-linear.h5", "-o", "spectra.h5", status=2).err
+    assert "is a damaged calibration" in said

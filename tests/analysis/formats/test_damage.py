@@ -135,6 +135,15 @@ def test_all_of_a_captures_raw_data_is_checked(capture_file, name):
     assert "fails its checksum" in run("correct", "raw.h5", "-o", "again.h5", status=2).err
 
 
+def test_what_is_kept_but_never_read_is_verified_too(capture_file):
+    run("reconstruct", RELEASED / "cube.h5", "--calibration", RELEASED / "calibration-linear.h5", "-o", "spectra.h5")
+    bandrig.capture(small_rig(side_px=32, frames=3), shutil.copy(capture_file, "raw.h5"), retake="red")
+    for path, name, part in (("spectra.h5", "srgb", "/srgb"), ("raw.h5", "earlier/1/variance", "/earlier/1")):
+        assert run("info", path, "--verify", "--json").json["damaged"] == []
+        edit(name, (3, 2), 1, path)
+        assert run("info", path, "--verify", "--json", status=1).json["damaged"] == [part]
+
+
 def test_calibrations_and_models_are_checked_on_opening():
     with sealed_hdf5(Path("m.h5"), "calibration") as file:
         file["matrix"] = TRUTH[0]
