@@ -256,7 +256,8 @@ def on_simulator(plan, seed, rng, folder, setup):
                 apart_um = np.min([np.abs(bench.true_height_um() + 126 * each) for each in heights_px], axis=0)
                 sharp = [seen_from(Viewpoint(blur_px_per_um=1 / 126), each, apart_um, each.shape) for each in sharp]
             lit = [each * bench.stage.shading(bench.flaws, name) for each, name in zip(sharp, NAMES, strict=True)]
-            return gaussian_filter(np.array(lit), (0, least_px, least_px))
+            lit = np.array(lit) + (bench.stage.glare(bench.flaws.glare) if bench.flaws.glare else 0)
+            return gaussian_filter(lit, (0, least_px, least_px))
 
         def planted(band, points_px):
             return plan.planted(band, points_px) + np.array(bench.view.bumped_px)[:, None] * (band > 0)
@@ -314,12 +315,7 @@ def trial(bench, seed, folder, names=None, trap=True):
             true, error_px = where_it_swayed(result.cube, true)
         else:
             error_px = misplaced_px(result, true, planted)
-        # A highlight is no reflectance, so it counts as an error even where it is flagged.
-        error, local = (
-            errors(result.cube, np.minimum(true, 1), bandrig.Flag.EDGE)
-            if "highlights" in sizes
-            else errors(result.cube, true)
-        )
+        error, local = errors(result.cube, true)
     checks = [check for band in result.bands for check in band.checks]
     stated = {
         check.name: f"{check.error:.2%}"

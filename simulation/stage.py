@@ -80,7 +80,7 @@ class Stage:
             whole = self._weighted(tuple(weights)) if shown == "object" else scene.weighted(weights)
             image = seen_from(at, whole, scene.height_um, self.shape)
             if flaws.glare and shown == "object":
-                image += float(response.sum()) * self._glare(flaws.glare)
+                image += float(response.sum()) * self.glare(flaws.glare)
         if self.patch:
             image[self.patch] = white
         return image
@@ -96,7 +96,7 @@ class Stage:
     def _weights(self, grid_nm: NDArray[np.float64], response: NDArray[np.float64]) -> NDArray[np.float64]:
         return response @ interpolation_matrix(grid_nm, self.wavelength_nm)
 
-    def _glare(self, area_share: float) -> Image:
+    def glare(self, area_share: float) -> Image:
         """Round highlights that are brighter than a white over about this share of the field."""
         rows, columns = self.shape
         sigma_px = np.sqrt(area_share * rows * columns / (GLARE_SPOTS * 2 * np.pi * np.log(GLARE_REFLECTANCE)))

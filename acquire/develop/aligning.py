@@ -6,7 +6,7 @@ from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import Take
 from bandrig.analysis.registration import Alignment, Known
 
-SWAY = 3.5
+SWAY = 4.5
 """Standard errors of a band's mean place. A table sways slowly, so its frames are not quite independent."""
 STILL_PX = 0.15
 

@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 
 LATE_FRAMES = 5
 """Some sensors apply a new exposure this many frames late."""
+PULSING_SPREAD = 0.015
 GLANCE_FRAMES = 10_000
 GAIN_ERROR_DB = 0.1
 PATIENCE_S = 10.0
@@ -277,7 +278,11 @@ class Engine(Rig):
         upset = taken.upset
         del taken
         self._exposure_lags |= hurried and upset == "level"
-        return replace(self._attempt(shot, 0), first_upset=upset)
+        taken = self._attempt(shot, 0)
+        spread = taken.flicker_counts * math.sqrt(shot.frames) / max(float(sample(taken.last_frame).mean()), 1)
+        # Small jumps that come again are a pulsed lamp's, and are graded as flicker.
+        pulsing = taken.upset == upset == "level" and spread < PULSING_SPREAD
+        return replace(taken, upset=None) if pulsing else replace(taken, first_upset=upset)
 
     def _attempt(self, shot: Shot, trusted: int) -> Taken:
         with self.streaming_sites(shot, trusted) as frames:

@@ -1,5 +1,6 @@
 """Whether the frames of one average show the same thing."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -24,6 +25,18 @@ def _by_cell(sampled: NDArray[np.float32]) -> NDArray[np.float32]:
     """(cell, pixel)."""
     cut = cells(sampled, CELL)
     return np.ascontiguousarray(cut.reshape(-1, cut.shape[2]))
+
+
+def _gain_and_offset(earlier: NDArray[np.float32], means: NDArray[np.float32], dim: float) -> tuple[float, float]:
+    """From one frame's cell means to the next's: the lamp's change, and the black level's. Most cells decide."""
+    order = np.argsort(earlier)
+    dark, light = order[: max(order.size // 8, 1)], order[order.size // 2 :]
+    (low, low_rise), (high, high_rise) = (
+        [float(np.sort(each[part])[part.size // 2]) for each in (earlier, means - earlier)] for part in (dark, light)
+    )
+    # An even picture cannot tell the two apart, and the darker it is, the likelier is the black level.
+    more = (high_rise - low_rise) / (high - low) if high - low > 0.2 * high + dim else high_rise / (high + dim)
+    return 1 + more, high_rise - more * high
 
 
 class Steadiness:
@@ -61,11 +74,15 @@ class Steadiness:
         self._levels.append(float(now.mean(dtype=np.float64)))
         if self._previous is not None:
             ones = np.full(now.shape[1], 1 / now.shape[1], np.float32)
-            ratios = (now @ ones + 1) / (self._previous @ ones + 1)
+            means, earlier = now @ ones, self._previous @ ones
+            ratios = (means + 1) / (earlier + 1)
             low, ratio, high = np.sort(ratios)[[ratios.size // 4, ratios.size // 2, ratios.size * 3 // 4]]
-            self._steps.append(abs(float(np.log(ratio))))
-            self._step_error = float(high - low) / np.sqrt(ratios.size)
-            change = np.abs(now - ratio * self._previous)
+            # Near black, a few counts of a wandering black level are a large share, but no jump.
+            lit = self._levels[-2] / (self._levels[-2] + self._floor)
+            self._steps.append(abs(math.log1p(lit * (float(ratio) - 1))))
+            self._step_error = lit * float(high - low) / np.sqrt(ratios.size)
+            gain, offset = _gain_and_offset(earlier, means, self._floor)
+            change = np.abs(now - (gain * self._previous + offset))
             self._level_noise += float(np.vdot(change, change)) / (2 * change.size**2)
             self._keep(change, step_px)
             if len(self._steps) % (WINDOW // 2) == 0 and len(self._changes) == WINDOW:

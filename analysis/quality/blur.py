@@ -36,7 +36,7 @@ RESAMPLING_PX2 = 0.06
 MIDDLE, FINE = slice(4, 8), slice(8, 12)
 SOFT_AND_SHARP = 0.12, 0.28
 """The fine rings' power over the middle ones', behind a lens that blurs by 0.7 px and behind a perfect one."""
-ALIASED = 1.9
+ALIASED = 2.25
 UNLIKE_PX2 = 0.35
 """Times the share of their detail that two bands do not have in common, this may mislead all cells one way."""
 
@@ -79,7 +79,7 @@ class Blur:
         """What it has cost to move it by these (point, 2) parts of a pixel.
 
         Detail that is finer than two pixels cannot be moved rightly. The amount is judged from how the detail that is
-        left falls off, by a factor that holds to within a third on drawn charts, paintings and writing.
+        left falls off, by a factor that suits hard edges and overstates the error of fine writing.
         """
         between = float(np.mean(np.sin(np.pi * fractions_px) ** 2))
         fine = np.maximum(by_region(self.power[:, FINE].sum(axis=1).reshape(self.grid)), 0)

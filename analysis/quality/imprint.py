@@ -34,8 +34,8 @@ CLEARLY = 3.0
 """A share is ruled out if its logarithm of likelihood is this much below the best one's."""
 BLUNTED = 1.15
 """Cells, and the smooth shading that follows a blotch a little, make it look this much fainter."""
-OTHER_PARTS = 10.0
-"""A blotch may span several parts, so each of the others has a say of up to this much."""
+OTHER_PARTS = 150.0
+"""A blotch may span several parts, so a neighbour that holds as much of it has a say of up to this much."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +85,13 @@ def imprint_of(white: Image, reflectance: Image, noise_variance: float) -> Impri
 def marks_by_imprints(imprints: Sequence[Imprint | None]) -> list[TileMarks]:
     """Each band's. The bands share one tile, so a band in which the object is plain there speaks for the others."""
     unlikely = sum((each.unlikely for each in imprints if each), np.zeros((PARTS**2, len(SHARES))))
+    sizes = sum((each.blotches.sum(axis=(1, 2)) for each in imprints if each), np.full(PARTS**2, 1e-12))
+    places = np.indices((PARTS, PARTS)).reshape(2, -1).T
+    beside = np.abs(places[:, None] - places).max(axis=2) == 1
     says = unlikely * np.minimum(OTHER_PARTS / unlikely.max(axis=1, keepdims=True).clip(1e-9), 1)
+    together = unlikely + (beside * np.minimum(sizes / sizes[:, None], 1)) @ says
     # A blotch is a smudge or it is dust, so a share in between is mostly the object's own shading.
-    shares = np.interp([_least_share(each) for each in unlikely + says.sum(axis=0) - says], (0.15, 0.7), (0, 1))
+    shares = np.interp([_least_share(each) for each in together], (0.35, 0.65), (0, 1))
     return [
         TileMarks(np.tensordot(shares, each.blotches, 1), by_region(np.full((1, 1), each.grain)))
         if each

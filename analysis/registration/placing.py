@@ -208,6 +208,9 @@ class Placer:
             departure, scene = rigid, replace(scene, alignment=rigid.then(prior.alignment))
         off_px, doubt_px = detail.worst_px(departure), scene.edge_uncertainty_px
         if off_px > doubt_px + known.uncertainty_px:
+            if known.fresh and math.hypot(*scene.alignment.shift_px) < min(doubt_px, off_px / 4):
+                # No bump just undoes a wedge. What lies still is a pattern of the sensor or of the white.
+                return _by_known(replace(scene, seen=None), prior)
             if steady:
                 self._drift = self._drift.then(rigid)
                 # Unless a target has just been seen, it may as well be the filter that has moved.

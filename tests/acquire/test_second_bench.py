@@ -154,3 +154,64 @@ def test_flaws_that_are_each_harmless_add_up():
 def test_a_wandering_black_level_does_not_hide_a_bent_response():
     result, error, _ = capture_on(bands=1, black_jitter_counts=26, bow=0.08)
     assert error > ERROR and "linearity" in named(result)
+
+
+def test_a_black_level_that_wanders_far_fails_neither_the_references_nor_the_object():
+    result, error, _ = capture_on(black_jitter_counts=45, bands=3)
+    assert named(result) == {"black level"} and error < 2 * ERROR
+
+
+def test_a_smudge_that_is_moved_too_little_to_clear_its_place_is_named():
+    desk = Desk("manuscript", 3, 96, 1, smudge=0.3, smudge_area=0.06)
+    lay, corners = desk.lay, iter([(48, 42), (48, 48), (48, 56)])
+    desk.lay = lambda what: (lay(what), setattr(desk, "tile_corner", next(corners)))
+    with opened(desk) as rig:
+        result = bandrig.capture(rig)
+    assert errors(result.cube, desk.truth())[0] > ERROR and "mended" in check(result, "white").detail
+    assert named(result) == {"white"}
+
+
+SOFT_RELIEF = {"thing": "manuscript", "side_px": 96, "lit_from_deg": (0, 120), "relief_px": 0.35}
+
+
+def test_shading_that_looks_just_like_a_shift_does_not_move_a_band():
+    result, error, _ = capture_on(shifts_px=((0, 0), (2, 1)), **SOFT_RELIEF)
+    assert result.verdict == "pass" and error < 0.005
+    assert result.bands[1].alignment.shift_px == pytest.approx((2, 1), abs=0.1)
+
+
+def test_an_object_that_is_bumped_between_two_lamps_is_followed():
+    desk = Desk("manuscript", 3, 96, 2, lit_from_deg=(0, 0), relief_px=0)
+
+    def listener(event):
+        if event.phase == "object" and event.band == "510":
+            desk.bumped_px = np.array([0.0, 0.8])
+
+    with opened(desk, setup={"registration": "target"}) as rig:
+        result = bandrig.capture(rig, listener=listener)
+    assert result.bands[1].alignment.shift_px == pytest.approx((0, 0.8), abs=0.15)
+
+
+def test_shake_that_leaves_a_band_off_its_filters_place_is_taken_out():
+    desk = Desk("painting", 5, 96, 3, shake_px=0.4)
+    with opened(desk, setup={"registration": "target"}) as rig:
+        result = bandrig.capture(rig)
+    assert max(np.hypot(*band.alignment.shift_px) for band in result.bands) > 0.2
+    assert where_it_swayed(result.cube, desk.truth())[1] < 0.1
+
+
+def test_aligning_behind_a_lens_that_is_sharper_than_the_pixels_is_graded():
+    result, error, _ = capture_on(lens_px=0.05, shifts_px=((0, 0), (0.5, 0.5)), side_px=96)
+    assert error > ERROR and named(result) == {"alignment"}
+    assert check(result, "alignment", 1).error == pytest.approx(error, rel=0.35)
+
+
+def test_a_lamp_that_drifts_steadily_is_followed():
+    result, error, _ = capture_on("card", {"references": {"settle_limit_s": 10}}, bands=1, drift_per_min=0.1)
+    assert "+" in check(result, "drift").detail and result.verdict == "pass" and error < 0.003
+
+
+def test_a_flickering_white_gets_more_frames_and_room_for_its_crests(tmp_path):
+    with opened(Desk("card", 3, 32, 1, flicker=0.03), references={"settle_limit_s": 0}) as rig:
+        (white,) = bandrig.capture_references(rig, tmp_path / "references.h5").record.bands
+    assert white.white_frames == 32 and white.clipped_share == 0

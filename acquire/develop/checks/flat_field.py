@@ -23,7 +23,7 @@ def on_this_object(check: Check, band: Evidence, references: ReferenceSet) -> Ch
         return _white(band)
     if check.name == "black level" and check.result != "warn":
         return _black_level(band) or check
-    if check.name == "warm-up" and check.result == "warn" and band.lamp.source in ("patch", "same sitting"):
+    if check.name == "warm-up" and check.result == "warn" and band.lamp.source != "none":
         return passed("warm-up", f"{check.detail} The drift check has followed it.")
     if check.name == "linearity" and references.nonlinearity:
         over_white, (bow, doubt) = np.clip(band.small, 0, 1), references.nonlinearity
