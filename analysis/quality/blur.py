@@ -36,7 +36,7 @@ RESAMPLING_PX2 = 0.06
 MIDDLE, FINE = slice(4, 8), slice(8, 12)
 SOFT_AND_SHARP = 0.12, 0.28
 """The fine rings' power over the middle ones', behind a lens that blurs by 0.7 px and behind a perfect one."""
-ALIASED = 2.25
+ALIASED = 4.6
 UNLIKE_PX2 = 0.35
 """Times the share of their detail that two bands do not have in common, this may mislead all cells one way."""
 
@@ -83,7 +83,7 @@ class Blur:
         """
         between = float(np.mean(np.sin(np.pi * fractions_px) ** 2))
         fine = np.maximum(by_region(self.power[:, FINE].sum(axis=1).reshape(self.grid)), 0)
-        return (ALIASED * self.fineness) ** 2 * between * fine
+        return ALIASED**2 * self.fineness**3 * between * fine
 
     def error(self, variance_px2: Array | float, sharp: "Blur") -> Regions:
         """What so much of its blur costs. Detail that it has lost altogether is taken to fall off as in `sharp`."""

@@ -34,7 +34,7 @@ def progress_listener() -> Iterator[Listener]:
 def unchecked_line(checks: Mapping[str, Sequence[Check]]) -> list[str]:
     """The line that names what was not checked, if anything."""
     names = unchecked_names(checks)
-    return [f"Not checked: {', '.join(names)}."] if names else []
+    return [f"Not checked: {', '.join(names)}. That is no warning."] if names else []
 
 
 def capture_data(result: CaptureResult) -> dict[str, Any]:

@@ -201,7 +201,7 @@ def test_shake_that_leaves_a_band_off_its_filters_place_is_taken_out():
 
 
 def test_aligning_behind_a_lens_that_is_sharper_than_the_pixels_is_graded():
-    result, error, _ = capture_on(lens_px=0.05, shifts_px=((0, 0), (0.5, 0.5)), side_px=96)
+    result, error, _ = capture_on(lens_px=0.05, shifts_px=((0, 0), (0.5, 0.5)), side_px=128)
     assert error > ERROR and named(result) == {"alignment"}
     assert check(result, "alignment", 1).error == pytest.approx(error, rel=0.35)
 

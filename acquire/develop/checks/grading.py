@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from bandrig.acquire.store.records import Check
+from bandrig.analysis.wording import listed
 
 
 def unchecked(name: str, needs: str) -> Check:
@@ -54,4 +55,4 @@ def findings(checks: Mapping[str, Iterable[Check]], *results: str) -> list[str]:
 def unchecked_names(checks: Mapping[str, Iterable[Check]]) -> list[str]:
     """The checks that lacked their evidence, each with its bands unless that is all of them."""
     found = grouped(checks, "not checked")
-    return [check.name + f" ({', '.join(bands)})" * (len(bands) < len(checks)) for bands, check in found]
+    return [check.name + f" ({listed(bands, 4)})" * (len(bands) < len(checks)) for bands, check in found]
