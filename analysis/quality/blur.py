@@ -33,10 +33,10 @@ DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.7, 3.0, 3.0
 LEAST_PX2, LOCAL_PX2 = 0.035, 0.15
 RESAMPLING_PX2 = 0.06
 """Aligning a band may soften it this much where the lens is sharper than the pixels. No refocusing would mend that."""
-MIDDLE, FINE = slice(4, 8), slice(8, 12)
+MIDDLE, FINE, FINEST = slice(4, 8), slice(8, 12), slice(11, 16)
 SOFT_AND_SHARP = 0.12, 0.28
 """The fine rings' power over the middle ones', behind a lens that blurs by 0.7 px and behind a perfect one."""
-ALIASED = 4.6
+ALIASED = 5.2
 UNLIKE_PX2 = 0.35
 """Times the share of their detail that two bands do not have in common, this may mislead all cells one way."""
 
@@ -79,11 +79,11 @@ class Blur:
         """What it has cost to move it by these (point, 2) parts of a pixel.
 
         Detail that is finer than two pixels cannot be moved rightly. The amount is judged from how the detail that is
-        left falls off, by a factor that suits hard edges and overstates the error of fine writing.
+        left falls off, by a factor that holds to within a third on drawn charts, sherds and paintings.
         """
         between = float(np.mean(np.sin(np.pi * fractions_px) ** 2))
-        fine = np.maximum(by_region(self.power[:, FINE].sum(axis=1).reshape(self.grid)), 0)
-        return ALIASED**2 * self.fineness**3 * between * fine
+        finest = np.maximum(by_region(self.power[:, FINEST].sum(axis=1).reshape(self.grid)), 0)
+        return (ALIASED * self.fineness) ** 2 * between * finest
 
     def error(self, variance_px2: Array | float, sharp: "Blur") -> Regions:
         """What so much of its blur costs. Detail that it has lost altogether is taken to fall off as in `sharp`."""
