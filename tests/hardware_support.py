@@ -1,6 +1,7 @@
 """Real drivers on stand-ins for their hardware: emulators, a software GenTL producer, Micro-Manager's demo devices."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from bandrig.drivers.errors import Cancelled
 from bandrig.drivers.interfaces import Context
 from bandrig.drivers.operator import Operator
 from bandrig.drivers.registry import load_driver
+from bandrig.drivers.serial import link
 from bandrig.simulation import emulators
 from bandrig.simulation.emulators import serve
 
@@ -66,9 +68,35 @@ class Person(Operator):
         self.told.append(step)
 
 
+class FreshLink(link.Link):
+    """A new emulator's line holds nothing stale, so there is no need to wait for it to fall quiet."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._in_step = True
+
+
+@contextmanager
 def quick_sockets():
     """pyserial sleeps 0.3 s after closing a socket, which is most of a test's time."""
-    return mock.patch.object(protocol_socket, "time", SimpleNamespace(sleep=lambda seconds: None, time=time.time))
+    sleepless = SimpleNamespace(sleep=lambda seconds: None, time=time.time)
+    with mock.patch.object(protocol_socket, "time", sleepless), mock.patch.object(link, "Link", FreshLink):
+        yield
+
+
+def side_by_side(check, cases):
+    """Call `check` with each case's arguments, several at a time, since most of each is waiting out a deadline."""
+
+    def named(case):
+        try:
+            check(*case)
+        except BaseException as error:
+            error.add_note(f"The case was {case}.")
+            raise
+
+    # Each case patches and restores the same names. Held here too, they end as they were, whichever case is last.
+    with quick_sockets(), ThreadPoolExecutor(6) as pool:
+        list(pool.map(named, cases))
 
 
 @contextmanager

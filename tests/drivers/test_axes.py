@@ -4,9 +4,10 @@ import _thread
 import sys
 import threading
 from contextlib import closing, contextmanager
+from itertools import product
 
 import pytest
-from hardware_support import DEMO, Person, opened, quick_sockets
+from hardware_support import DEMO, Person, opened, quick_sockets, side_by_side
 
 from bandrig.drivers.clock import VirtualClock
 from bandrig.drivers.errors import Cancelled, DeviceError, SettingError
@@ -82,8 +83,12 @@ def test_an_axis_is_at_rest_where_it_says(driver, switches, keys, sign):
 
 
 @pytest.mark.parametrize("driver", USUAL)
-@pytest.mark.parametrize("kind", ["junk", "split", "mute", "silence", "error", "jam", "stuck", "unplug"])
-def test_a_faulty_move_arrives_or_is_an_error_and_leaves_nothing_moving(driver, kind):
+def test_a_faulty_move_arrives_or_is_an_error_and_leaves_nothing_moving(driver):
+    kinds = ["junk", "split", "mute", "silence", "error", "jam", "stuck", "unplug"]
+    side_by_side(check_faulty_move, product([driver], kinds))
+
+
+def check_faulty_move(driver, kind):
     with focus(driver, move_timeout_s=0.15, timeout_s=0.15) as (axis, emulator, drive):
         start, really = axis.position(), drive.position_um
         emulator.faults.append(fault := Fault(kind, times=None if kind in ("error", "stuck") else 1))

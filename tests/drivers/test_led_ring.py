@@ -1,10 +1,11 @@
 """The home-made LED ring, in the dialects that such programs speak."""
 
 import os
+from itertools import product
 
 import numpy as np
 import pytest
-from hardware_support import RING, opened, over, rehearsing, small_rig
+from hardware_support import RING, opened, over, rehearsing, side_by_side, small_rig
 
 from bandrig import capture
 from bandrig.acquire.engine.opening import open_rig
@@ -41,9 +42,11 @@ def test_one_channel_is_lit_alone_in_any_dialect(keys, wire):
         assert wait_until(lambda: not optics.levels, 2)
 
 
-@pytest.mark.parametrize("kind", FAULT_KINDS)
-@pytest.mark.parametrize("lit", [True, False])
-def test_it_switches_or_says_why_not(kind, lit):
+def test_it_switches_or_says_why_not():
+    side_by_side(check_switching, product(FAULT_KINDS, [True, False]))
+
+
+def check_switching(kind, lit):
     emulator, fault = LEDRingEmulator(**RING), Fault(kind, times=None, delay_s=0.12)
     timeout_s = 1 if kind in ("junk", "split") else 0.1
     with over(emulator, "light", "led-ring", **RING, timeout_s=timeout_s) as (ring, optics):

@@ -52,7 +52,7 @@ def test_a_camera_that_stops_sending_meets_its_deadline():
 def test_frames_do_not_open_the_shutter_and_channels_follow_their_group():
     with (
         closing(Context(Person())) as context,
-        opened("light", "micromanager", context, **DEMO, channel_group="Channel") as light,
+        opened("light", "micromanager", context, **DEMO, channel_group="Channel", move_ms=0) as light,
         opened("camera", "micromanager", context, **DEMO_CAMERA) as camera,
     ):
         assert [light.is_on() for _ in camera.frames(3)] == [False] * 3

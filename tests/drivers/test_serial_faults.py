@@ -1,9 +1,10 @@
 """Every injected fault ends in the right state, or in a message with the device, the command and a remedy."""
 
 import re
+from functools import partial
 
 import pytest
-from hardware_support import SERIAL_LIGHTS, SERIAL_WHEELS, over
+from hardware_support import SERIAL_LIGHTS, SERIAL_WHEELS, over, side_by_side
 
 from bandrig.drivers.errors import DeviceError
 from bandrig.simulation.emulators import FAULT_KINDS, CoolLEDEmulator, Fault, SC10Emulator, VariSpecEmulator
@@ -23,15 +24,18 @@ def check_message(error, name):
 def faults():
     """Each kind on the command that acts, once and for good, and once on the command that reads back."""
     for kind in FAULT_KINDS:
-        yield pytest.param(kind, {}, id=f"{kind}-once")
-        yield pytest.param(kind, {"times": None}, id=f"{kind}-always")
+        yield kind, {}
+        yield kind, {"times": None}
         if kind not in ("jam", "stuck"):
-            yield pytest.param(kind, {"on": rb".*\?|\xcc"}, id=f"{kind}-query")
+            yield kind, {"on": rb".*\?|\xcc"}
 
 
-@pytest.mark.parametrize(("kind", "keys"), list(faults()))
 @pytest.mark.parametrize("name", SERIAL_WHEELS)
-def test_a_wheel_arrives_or_says_why_not(name, kind, keys):
+def test_a_wheel_arrives_or_says_why_not(name):
+    side_by_side(partial(check_wheel, name), faults())
+
+
+def check_wheel(name, kind, keys):
     emulator, fault = SERIAL_WHEELS[name](), Fault(kind, delay_s=0.18, **keys)
     with over(emulator, "wheel", name, timeout_s=hasty(kind), move_timeout_s=hasty(kind)) as (wheel, optics):
         emulator.faults.append(fault)
@@ -49,10 +53,13 @@ def test_a_wheel_arrives_or_says_why_not(name, kind, keys):
             assert wheel.position() == optics.position == first + 3
 
 
-@pytest.mark.parametrize(("kind", "keys"), list(faults()))
 @pytest.mark.parametrize("lit", [True, False], ids=["on", "off"])
 @pytest.mark.parametrize("name", SERIAL_LIGHTS)
-def test_a_light_switches_or_says_why_not(name, lit, kind, keys):
+def test_a_light_switches_or_says_why_not(name, lit):
+    side_by_side(partial(check_light, name, lit), faults())
+
+
+def check_light(name, lit, kind, keys):
     emulator, fault = SERIAL_LIGHTS[name](), Fault(kind, delay_s=0.18, **keys)
     channel = {"channel": "B"} if name == "coolled-pe" else {}
     with over(emulator, "light", name, timeout_s=hasty(kind), **channel) as (light, optics):
