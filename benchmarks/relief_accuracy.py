@@ -61,6 +61,16 @@ def beside_enfuse(folder):
         print(f"enfuse on those planes: {error(np.array(fused), truth):.2%}")
 
 
+def other_saucers():
+    """Other paintings at other zooms, with all the shipped rig's flaws."""
+    for seed, pixel_um in ((11, 35), (12, 50), (13, 62), (14, 75), (15, 44)):
+        with bandrig.open_rig(
+            bandrig.load_rig("saucer", setup={"pixel_size_um": pixel_um}, simulation={"seed": seed})
+        ) as rig:
+            result = bandrig.capture(rig, stack="auto")
+            print(f"Seed {seed}: {result.verdict}, {error(result.cube.data, rig.truth()):.2%}, {heights(result, rig)}")
+
+
 def mosaic():
     with bandrig.open_rig("saucer") as rig:
         result = bandrig.capture(rig, stack="auto", area_mm=(20, 15))
@@ -68,6 +78,7 @@ def mosaic():
         print(
             f"{len(result.session.coverage.tiles)} tiles of stacks: {error(found, truth):.2%}, {heights(result, rig)}"
         )
+        print(f"Its verdict is {result.verdict}.", *result.findings)
     ninths = [np.s_[0, row : row + 178, column : column + 238] for row in (0, 178, 356) for column in (0, 238, 476)]
     shifts_px = [np.hypot(*measure_alignment(truth[part], found[part]).alignment.shift_px) for part in ninths]
     shares = found[truth > 2.5] / truth[truth > 2.5] - 1
@@ -78,4 +89,5 @@ def mosaic():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         beside_enfuse(Path(name))
+    other_saucers()
     mosaic()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander2d
 from numpy.typing import NDArray
 
 from bandrig.analysis.flags import Flag
@@ -38,7 +39,7 @@ LEAST_PATCH_CONTRAST = 2.0
 """The same for a patch of cells, in which noise is smaller."""
 NEAR_FOCUS_SHARE = 0.15
 HALO_SHARE = 0.05
-HALO_CELLS = 6
+HALO_CELLS, RIM_CELLS = 6, 3
 BEYOND_WIDTHS = 0.45
 """A surface this far from the nearest plane, in widths of its peak, has lost nearly a third of its detail."""
 
@@ -209,6 +210,9 @@ def in_halo(most: Map, reach_cells: int) -> NDArray[np.bool_]:
 def _surface(peaks: Peaks, glints: NDArray[np.bool_], positions: NDArray[np.float64]) -> tuple[Map, NDArray[np.bool_]]:
     """The cells' positions without stray ones, filled in where they show nothing; and which were measured."""
     contrast, fit = peaks.contrast, ~in_halo(peaks.most, HALO_CELLS)
+    # An edge just outside the picture casts its halo into it too.
+    rim = min(RIM_CELLS, min(fit.shape) // 16)
+    fit &= np.pad(np.ones(np.subtract(fit.shape, 2 * rim), bool), rim)
     # Detail far above the noise needs less of a peak, which is all that a short stack gives.
     strong = peaks.least > STRONG_DETAIL * np.quantile(peaks.least, 0.05)
     clear = contrast > np.where(strong, LEAST_STRONG_CONTRAST, LEAST_CONTRAST)
@@ -224,16 +228,29 @@ def _surface(peaks: Peaks, glints: NDArray[np.bool_], positions: NDArray[np.floa
     surface, step = _median(filled(peaks.position, known)), np.median(np.diff(positions))
     for _ in range(2):
         # A stray cell goes. One beside a strong edge is let in if it agrees with the surface, as no halo's peak does.
-        steady = (known | (clear & ~glints)) & (np.abs(peaks.position - surface) <= step)
+        apart = np.abs(peaks.position - surface)
+        steady = (known & (apart <= step)) | (clear & ~glints & (apart <= step / 3))
         known = steady if steady.any() else known
-        surface = _median(filled(peaks.position, known))
+        surface = _sheet(peaks.position, known, float(step))
     return surface, known & clear
+
+
+def _sheet(values: Map, known: NDArray[np.bool_], step: float) -> Map:
+    """Filled and filtered. Towards the rim it goes on with the slope and the curve of the whole, by at most a step."""
+    down, across = (np.linspace(-1, 1, size, dtype=np.float32) for size in values.shape)
+    rows, columns = np.divmod(np.flatnonzero(known)[:: known.size // 4096 + 1], len(across))
+    terms = polyvander2d(down[rows], across[columns], [2, 2]) * (np.add.outer(*[np.arange(3)] * 2) <= 2).ravel()
+    fit = np.linalg.lstsq(terms, values[rows, columns], rcond=0.05)[0].reshape(3, 3)
+    trend = (np.vander(down, 3, True) @ fit @ np.vander(across, 3, True).T).astype(np.float32)
+    sheet = _median(filled(values - trend, known)) + trend
+    return np.asarray(sheet.clip(values[known].min() - step, values[known].max() + step))
 
 
 def _median(cells: Map) -> Map:
     """The median of five along each axis in turn. It keeps steps, at a twentieth of the cost of a square's."""
     for _ in range(2):
-        padded = np.pad(cells, ((2, 2), (0, 0)), mode="edge")
+        # Mirrored, since a repeated rim would outvote its neighbours.
+        padded = np.pad(cells, ((2, 2), (0, 0)), mode="reflect")
         a, b, c, d, e = (padded[start : start + len(cells)] for start in range(5))
         low, high = np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
         cells = np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), e)).T

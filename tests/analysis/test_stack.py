@@ -88,16 +88,17 @@ def test_values_stay_linear_with_their_noise_and_their_past(relief, tmp_path):
         assert (cube.provenance.object_id, cube.verdict, list(cube.wavelength_nm)) == ("A1", "fail", [500, 600])
 
 
-def test_memory_does_not_grow_with_the_planes(tmp_path):
+def test_memory_does_not_grow_with_the_planes(tmp_path, monkeypatch):
+    # With several threads, a peak depends on what they happen to hold at once.
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
     picture = np.random.default_rng(0).integers(0, 4000, (1, 256, 256)).astype(np.uint16)
     peaks = []
-    for count in (4, 4, 24, 24):
+    for count in (4, 4, 20):
         tracemalloc.start()
         bandrig.stack([picture] * count, tmp_path / "a.h5", force=True)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    # A peak depends on what the threads happen to hold at once.
-    assert min(peaks[2:]) < peaks[1] + 8 * picture.size * 4
+    assert peaks[2] < peaks[1] + picture.size * 4
 
 
 def test_files_a_folder_and_a_hyperstack_give_one_result(tmp_path):
@@ -147,6 +148,13 @@ def test_blank_and_missing_pixels_give_a_result_that_says_so(tmp_path):
     assert np.isnan(values).sum() == 1 and done.measured_share == 0
     with bandrig.open_cube(done.path) as cube:
         assert "heights are guesses" in cube.provenance.findings[0]
+
+
+def test_heights_hold_to_the_very_rim(tmp_path):
+    scene = painted((80, 96), 1, grain=0.01)
+    scene[:, 44:], scene[:, 67:] = 0.8 + 0.05 * painted((36, 96), 1, seed=1), 0.02
+    _, _, height, *_ = stacked(focus_stack(scene, 2.0, 9)[..., :64, :80], tmp_path)
+    assert np.abs(height - 2).max() < 0.07
 
 
 def test_a_window_is_a_part_of_the_whole_aligned_picture():
