@@ -10,6 +10,7 @@ from importlib.metadata import version
 from bandrig.acquire.capture.recipes import band_recipes
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.metering import meter, probe
+from bandrig.acquire.engine.motion import NUDGE_UM
 from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.engine.shots import Subject
 from bandrig.acquire.rig.file import RigFile, RigLike, load_rig
@@ -24,6 +25,7 @@ from bandrig.drivers.operator import Operator
 LONGEST_EXPOSURE_MS = 1000.0
 """Metering stops here, or a dead lamp would take minutes to find."""
 
+TRIAL_UM = 100.0
 LEAST_SIGNAL = 0.01
 MOST_DARK = 0.1
 CLIPPED = 0.99
@@ -41,7 +43,8 @@ def doctor(
 ) -> Diagnosis:
     """Connect and exercise a rig's devices. Their failures are not raised, but gathered in the result.
 
-    Each band is lit briefly. Where someone is there to ask, the white tile is asked for first.
+    Each motor goes a little way and back, and each band is lit briefly.
+    Where someone is there to ask, the white tile is asked for first.
 
     Args:
         rehearse: Talk to emulators and a simulated camera, whatever devices the file names.
@@ -60,6 +63,7 @@ def doctor(
         ) as opened:
             if not diagnosis.errors:
                 with opened.running():
+                    _check_drives(diagnosis, opened, progress)
                     _check_bands(diagnosis, opened, progress)
     except DeviceError as error:
         # The failure to open the rig only repeats those of its devices.
@@ -118,6 +122,27 @@ def _turn(wheel: FilterWheel, name: str, file: RigFile, progress: Callable[[int,
         wheel.move(position)
         progress(done, len(positions))
     return f"it reached {len(positions)} wavelengths" if wheel.tunable else f"it reached all {len(positions)} slots"
+
+
+def _check_drives(diagnosis: Diagnosis, rig: Engine, progress: Progress) -> None:
+    """Send each motor a short way within its travel, and back."""
+    for name in (name for name, drive in rig.drives.items() if not drive.manual):
+        progress(f"The {name} drive", 0, 1)
+        try:
+            start_um, (low_um, high_um) = rig.drives[name].position(), rig.motion.travel_um(name, from_one_side=True)
+            step_um = min(high_um, TRIAL_UM) if high_um >= min(-low_um, TRIAL_UM) else max(low_um, -TRIAL_UM)
+            rig.motion.move({name: step_um})
+            there_um = rig.drives[name].position()
+            rig.motion.hand_back()
+            if start_um is None or there_um is None or abs(there_um - start_um - step_um) > NUDGE_UM:
+                raise DeviceError(f"The {name} drive was sent {step_um:+g} µm, but does not say that it went there.")
+            diagnosis.note(name, "pass", f"it went {step_um:+g} µm and back, and may go {low_um:+g} to {high_um:+g}")
+        except DeviceError as error:
+            diagnosis.failed(name, error)
+            rig.motion.stop()
+            rig.motion.count_from({})
+        finally:
+            progress(f"The {name} drive", 1, 1)
 
 
 def _check_bands(diagnosis: Diagnosis, rig: Engine, progress: Progress) -> None:
