@@ -60,9 +60,8 @@ def kill_many(runs, seed=0):
             assert child.exitcode in (0, -9)
             states.update(["away" if any(places) else "at their start"] if child.exitcode else [])
             result = capture(rig, path, places, resume=True, **KINDS[kind])
-            doubts = [line for line in result.findings if ", glare," not in line]
             error = np.sqrt(np.nanmean((result.cube.data - whole[kind]) ** 2))
-            assert not doubts and error < 0.008 and not any(places), (doubts, error, list(places))
+            assert not result.findings and error < 0.008 and not any(places), (result.findings, error, list(places))
             assert [each.name for each in Path(name).iterdir() if each.name[0] != "."] == ["cube.h5"]
             print(f"{states.total()} of {runs}", file=sys.stderr)
     return states

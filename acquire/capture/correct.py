@@ -20,8 +20,10 @@ from bandrig.analysis.formats.claims import claimed
 from bandrig.analysis.formats.images.suffixes import HDF5_SUFFIXES
 from bandrig.analysis.formats.output import PathLike, check_output, refuse_replacing
 from bandrig.analysis.imported.tile import band_reflectances
+from bandrig.analysis.series.threads import one_blas_thread
 
 
+@one_blas_thread()
 def correct(
     cube: PathLike,
     output: PathLike,

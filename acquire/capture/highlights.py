@@ -36,16 +36,10 @@ def take_brackets(
 ) -> Extras:
     """Shorten the exposure until nothing clips, as far as the camera and the light that is not kept allow.
 
-    Counts get none, since they are to be what the camera sent. Nor does a band whose white is itself clipped,
-    or one that was metered on the object.
+    A band whose white is itself clipped gets none. Those of a cube of counts wait in its file for `correct`.
     """
     whites = [references.bands[index] for index in recipe.bands] if references else []
-    if (
-        not whites
-        or recipe.on_object
-        or taken.state.exposure_range_ms is None
-        or any(w.clipped_share > CLIPPED_WHITE_SHARE for w in whites)
-    ):
+    if taken.state.exposure_range_ms is None or any(white.clipped_share > CLIPPED_WHITE_SHARE for white in whites):
         return []
     extras: Extras = []
     for _ in range(engine.file.spec.metering.brackets):
@@ -69,10 +63,11 @@ def _clips(frame: Frame, full_scale: int, whites: Sequence[BandReference]) -> bo
     """Whether more is clipped than the camera's own pixels explain. Hot ones come alone, and a highlight's do not."""
     if frame.max() < full_scale:
         return False
-    clipped, usual = frame >= full_scale, STRAY_PIXELS + frame.size * max(white.clipped_share for white in whites)
+    clipped = frame >= full_scale
+    usual = STRAY_PIXELS + frame.size * max((white.clipped_share for white in whites), default=0)
     if np.count_nonzero(clipped[:, 1:] & clipped[:, :-1]) > usual:
         return True
-    return bool(np.count_nonzero(clipped) > usual + max(white.hot_pixels for white in whites))
+    return bool(whites and np.count_nonzero(clipped) > usual + max(white.hot_pixels for white in whites))
 
 
 def log_extras(file: CaptureFile, recipe: BandRecipe, place: Place, extras: Extras) -> None:

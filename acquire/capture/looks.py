@@ -29,7 +29,7 @@ class Looker:
         self._engine, self._recipe = engine, recipe.only(recipe.bands[0])
         self._references = references.images(recipe.bands[0]) if references else None
 
-    def at(self, axes: Mapping[str, float], share: float = DIMMED) -> Callable[[], Layers]:
+    def at(self, axes: Mapping[str, float], share: float = DIMMED, where: str = "") -> Callable[[], Layers]:
         """Take one frame with the drives at these positions, and this share of the band's exposure.
 
         Returns what corrects it, so that the devices need not wait for that.
@@ -38,7 +38,9 @@ class Looker:
         if recipe.exposure_ms is None:
             self._recipe = replace(self._recipe, exposure_ms=meter(engine, recipe.shot("object", "focusing")))
         full_ms = self._recipe.exposure_ms
-        shot = replace(recipe.shot("object", "surveying", 1), exposure_ms=full_ms and full_ms * share)
+        shot = replace(
+            recipe.shot("object", "surveying", 1), exposure_ms=full_ms and full_ms * share, band=recipe.name + where
+        )
         with engine.streaming(shot) as frames:
             (frame,) = frames
         state = engine.camera_state()
@@ -53,12 +55,12 @@ class Looker:
         flags = with_reference_flags(flags, of_references)
         return Layers(to_reflectance(counts, dark, white, flags, factor=gain)[0], None, flags)
 
-    def focusing(self, stage: Mapping[str, float]) -> Look:
-        """For the searches of the focus, at one place of the stage."""
+    def focusing(self, stage: Mapping[str, float], where: str = "") -> Look:
+        """For the searches of the focus, at one place of the stage. `where` follows the band's name in the progress."""
 
         def with_glints(corrected: Callable[[], Layers]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
             values, _, flags = corrected()
             assert flags is not None
             return values, flags & GLINT.value > 0
 
-        return lambda focus_um: partial(with_glints, self.at({**stage, "focus": focus_um}))
+        return lambda focus_um: partial(with_glints, self.at({**stage, "focus": focus_um}, where=where))

@@ -24,7 +24,7 @@ from bandrig.acquire.capture.saver import Saver
 from bandrig.acquire.capture.session import Details, describe, new_session, with_details
 from bandrig.acquire.capture.survey import lay_out_anew, needs_survey, surveyed
 from bandrig.acquire.capture.target import keep_places, shown_by, take_missing_target
-from bandrig.acquire.capture.tiles import at_main, take_tiles
+from bandrig.acquire.capture.tiles import at_main, composing_meanwhile, take_tiles
 from bandrig.acquire.capture.whites import take_references
 from bandrig.acquire.develop.checks.grading import findings
 from bandrig.acquire.develop.checks.whites import checks_by_band
@@ -41,10 +41,12 @@ from bandrig.acquire.store.records import Session
 from bandrig.acquire.store.reference_store import stored_references
 from bandrig.analysis.errors import InputError, suggest
 from bandrig.analysis.formats.output import PathLike, refuse_replacing
+from bandrig.analysis.series.threads import one_blas_thread
 
 log = logging.getLogger(__name__)
 
 
+@one_blas_thread()
 def capture(
     rig: RigLike | Engine,
     output: PathLike | None = None,
@@ -142,9 +144,7 @@ def _begin(
         with engine.running(listener, had_s) as so_far:
             if file.references is None:
                 _meter_on_white(engine, file)
-            elif stored:
-                saver.submit(partial(file.references.copy_from, stored))
-            else:
+            elif stored is None:
                 record = take_references(engine, file.references, object_follows=True)
         if record and (failures := findings(checks_by_band(record), "fail")):
             raise InputError("\n".join(["The references have failed, so the object is not lit.", *failures]))
@@ -152,11 +152,12 @@ def _begin(
         engine.shown_unsure |= engine.attended and not placed
         with engine.running(listener, so_far.by_light_s) as dose:
             if needs_survey(engine, session.asked):
-                saver.wait()
-                session, pixel_size_um = surveyed(engine, file, record)
+                session, pixel_size_um = surveyed(engine, file, record, stored or file.references)
                 writing.close()
-                lay_out_anew(path, session, pixel_size_um, dose)
+                lay_out_anew(path, session, pixel_size_um, dose, record)
                 file = writing.enter_context(_writing(path))
+            if stored and file.references:
+                saver.submit(partial(file.references.copy_from, stored))
             return _complete(Sitting(0, engine, dose, file, record, saver), listener)
 
 
@@ -237,8 +238,9 @@ def _complete(sitting: Sitting, listener: Listener) -> CaptureResult:
         with suppress(Exception):
             sitting.saver.wait()
         file.lit_by_light_s = sitting.dose.by_light_s
-    take_closing_whites(sitting, recipes, developer, listener)
-    take_missing_target(engine, file, recipes, developer)
+    with composing_meanwhile(developer):
+        take_closing_whites(sitting, recipes, developer, listener)
+        take_missing_target(engine, file, recipes, developer)
     file.lit_by_light_s = sitting.dose.by_light_s
     result = finished(file, listener, developer)
     if result.verdict != "fail":

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.store.coverage import Pair, StagePlace
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.mosaic.matching import match
+from bandrig.analysis.flags import Flag
+from bandrig.analysis.mosaic.matching import match, unfit_pixels
+from bandrig.analysis.relief.detail import pooled
 from bandrig.analysis.series.layers import Layers
 from bandrig.drivers.errors import DeviceError
 
@@ -19,20 +21,25 @@ OVERLAP, LEAST_OVERLAP_PX = 0.15, 40
 OVERLAP_BY_HAND = 0.35
 MOST_TILES = 2500
 _CLEAR_PX = 4.0
+_MATCHED_PX = 512
+"""A larger picture is binned. That still gives the stage's scale to a part in a thousand."""
 
 
 def measure_stage(
     look: Callable[[Pair], Layers], start_um: Pair, travel_um: tuple[Pair, Pair], pixel_size_um: float | None
 ) -> Matrix | None:
     """Move each axis a little, and then by a third of the field. None where the picture at `start_um` is too bare."""
-    first, columns = look(start_um), []
+    whole, columns = look(start_um), []
+    side = -(-min(whole.values.shape) // _MATCHED_PX)
+    first, pixel_size_um = _binned(whole, side), pixel_size_um and pixel_size_um * side
     side_px = min(first.values.shape)
     for axis, (low, high) in enumerate(travel_um):
         room_um = max(high - start_um[axis], low - start_um[axis], key=abs)
 
         def shift_px(step_um: float, expected_px: NDArray[np.float64], axis: int = axis) -> NDArray[np.float64] | None:
             x, y = np.add(start_um, step_um * np.eye(2)[axis])
-            found = match(first, look((x, y)), expected_px, round(side_px * (0.08 if expected_px.any() else 0.3)))
+            reach = round(side_px * (0.08 if expected_px.any() else 0.3))
+            found = match(first, _binned(look((x, y)), side), expected_px, reach)
             return None if found is None else found.offset_px
 
         # With no idea of the scale, the step grows until it shows.
@@ -51,12 +58,18 @@ def measure_stage(
         far_um = math.copysign(min(abs(step_um) * side_px / 3 / float(np.linalg.norm(seen_px)), abs(room_um)), room_um)
         far_px = shift_px(far_um, seen_px * far_um / step_um)
         columns.append(seen_px / step_um if far_px is None else far_px / far_um)
-    matrix = np.column_stack(columns)
+    matrix: Matrix = side * np.column_stack(columns)
     if abs(np.linalg.det(matrix)) < 0.5 * np.linalg.norm(matrix, axis=0).prod():
         raise DeviceError(
             "The x and y drives move the picture along one line. Check each one's `axis` in the rig file."
         )
     return matrix
+
+
+def _binned(picture: Layers, side: int) -> Layers:
+    """A bin is left out if a quarter of it is unfit."""
+    unfit = pooled(unfit_pixels(picture), side) > 0.25
+    return Layers(pooled(picture.values, side), None, unfit * np.uint8(Flag.CLIPPED))
 
 
 def size_of(area_mm: Pair, pixel_size_um: float) -> tuple[int, int]:

@@ -1,8 +1,10 @@
 """The survey: a few quick looks at the object, which settle the focus offsets, the tiles and the planes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.lighting import Dose
 from bandrig.acquire.store.capture_file import CaptureFile, laid_out
 from bandrig.acquire.store.coverage import Coverage, Extent, Pair, StagePlace
+from bandrig.acquire.store.kept import KeptBand, keep, kept_bands
 from bandrig.acquire.store.layout import require_space
 from bandrig.acquire.store.records import ReferenceSet, Session
 from bandrig.acquire.store.reference_store import ReferenceStore
@@ -25,6 +28,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.relief.autofocus import Relief, band_offset, survey
 from bandrig.analysis.relief.detail import CELL_PX, patch_cells
 from bandrig.analysis.relief.slide import measure_slide
+from bandrig.analysis.series.layers import Layers
 from bandrig.drivers.errors import SettingError
 
 log = logging.getLogger(__name__)
@@ -47,10 +51,12 @@ def _has_motor(engine: Engine) -> bool:
     return "focus" in engine.drives and not engine.drives["focus"].manual
 
 
-def surveyed(engine: Engine, file: CaptureFile, references: ReferenceSet | None) -> tuple[Session, float | None]:
+def surveyed(
+    engine: Engine, file: CaptureFile, record: ReferenceSet | None, store: ReferenceStore | None
+) -> tuple[Session, float | None]:
     """The session with its coverage, and the pixel size. What the drives or the disk have no room for is refused."""
-    recipes = object_recipes(engine.file.spec, file, references)
-    coverage, pixel_size_um = _Surveyor(engine, recipes, file.references, file.session).coverage()
+    recipes = object_recipes(engine.file.spec, file, record)
+    coverage, pixel_size_um = _Surveyor(engine, recipes, store, file.session).coverage()
     session = file.session.model_copy(update={"coverage": coverage})
     planes_um = [plane_um for tile in coverage.tiles for plane_um in tile.planes_um]
     try:
@@ -62,19 +68,32 @@ def surveyed(engine: Engine, file: CaptureFile, references: ReferenceSet | None)
     return session, pixel_size_um
 
 
-def lay_out_anew(path: Path, session: Session, pixel_size_um: float | None, dose: Dose) -> None:
-    """Replace a file that holds only references by one with room for what the survey settled."""
+def lay_out_anew(
+    path: Path, session: Session, pixel_size_um: float | None, dose: Dose, record: ReferenceSet | None
+) -> None:
+    """Replace a file that holds at most references by one with room for what the survey settled."""
     assert session.coverage
     with CaptureFile(path) as old:
         blank = np.broadcast_to(np.float32(np.nan), (len(old.bands), *session.coverage.size_px))
         description = replace(old.cube, data=blank, flags=None, noise=None, pixel_size_um=pixel_size_um)
-        record = old.references.record if old.references else None
         with laid_out(path, description, session, old.rig_text, record) as new:
             new.inherit(old)
-            if new.references and old.references:
+            if new.references and old.references and old.references.record:
                 new.references.copy_from(old.references)
             new.lit_by_light_s = dose.by_light_s
             old.close()
+
+
+def _slide(looks: Sequence[Callable[[], Layers]], apart_um: float, relief: Relief) -> Pair | None:
+    """How far the picture moves down and right as the focus rises by a micrometre."""
+    lower, upper = (corrected() for corrected in looks)
+    (rows, columns), near = lower.values.shape, np.abs(relief.position - relief.best) < relief.width / 2
+    side = CELL_PX * patch_cells((rows, columns))
+    found = measure_slide(lower, upper, (near | (relief.weight == 0)).repeat(side, 0).repeat(side, 1)[:rows, :columns])
+    if found is None or found.uncertainty_px > 0.5:
+        return None
+    down, right = (each * (abs(each) > found.uncertainty_px / 2) / apart_um for each in found.alignment.shift_px)
+    return down, right
 
 
 class _Surveyor:
@@ -90,7 +109,13 @@ class _Surveyor:
         self._mild = [each for each in recipes if each.lamp not in exciting] or recipes[:1]
         self._guide = self._mild[0]
         self._looker = Looker(engine, self._guide, references)
-        self._offsets_um = np.array([band.focus_offset_um or 0.0 for band in engine.file.spec.bands])
+        self._conditions, stated_um = session.conditions, [band.focus_offset_um for band in engine.file.spec.bands]
+        kept_um = np.array(
+            [each.focus_offset_um for each in kept_bands(engine.file.kept_path, self._conditions)], float
+        )
+        self._kept_um = kept_um - kept_um[0] + (stated_um[0] or 0.0)
+        self._offsets_um = np.where([each is None for each in stated_um], self._kept_um, np.array(stated_um, float))
+        self._offsets_um = np.nan_to_num(self._offsets_um)
         self._slide: Pair | None = None
         self._width_um = DEPTH_PX * self._pixel_um if self._pixel_um else UNKNOWN_DEPTH_UM
         self._offsets_measured = False
@@ -141,7 +166,7 @@ class _Surveyor:
         low, high = self._engine.motion.travel_um("focus", from_one_side=True)
         return float(low - offsets_um.min()), float(high - offsets_um.max())
 
-    def _relief(self, stage_um: Pair | None, start_um: float) -> Relief | None:
+    def _relief(self, stage_um: Pair | None, start_um: float, where: str = "") -> Relief | None:
         """In the first band's terms."""
         stage = dict(zip("xy", stage_um, strict=True)) if stage_um else {}
         limits, own_um = self._engine.motion.travel_um("focus", from_one_side=True), self._own_um
@@ -152,12 +177,15 @@ class _Surveyor:
                 min(limits[1], own_um + NEAR_WIDTHS * self._width_um),
             )
         whole = self._extent.stack == "auto"
-        found = survey(self._looker.focusing(stage), start_um + own_um, self._width_um, limits, whole)
+        found = survey(self._looker.focusing(stage, where), start_um + own_um, self._width_um, limits, whole)
         if found is None:
             return None
         self._width_um = found.width
         if not self._offsets_measured:
-            self._measure_offsets(stage, found)
+            with ThreadPoolExecutor(1) as beside:
+                slide = beside.submit(self._look_at_slide(stage, found))
+                self._measure_offsets(stage, found)
+                self._slide = slide.result()
         return replace(found, position=found.position - np.float32(self._own_um))
 
     @property
@@ -176,15 +204,18 @@ class _Surveyor:
     def _measure_offsets(self, stage: dict[str, float], relief: Relief) -> None:
         engine, bands = self._engine, self._engine.file.spec.bands
         limits, last_um = engine.motion.travel_um("focus", from_one_side=True), 0.0
-        self._offsets_measured, self._slide = True, self._measured_slide(stage, relief, limits)
-        from_guide_um = self._offsets_um - self._own_um
+        self._offsets_measured = True
+        from_guide_um, found_um = self._offsets_um - self._own_um, dict.fromkeys(self._guide.bands, 0.0)
         for recipe in self._mild:
             if recipe is not self._guide and bands[recipe.bands[0]].focus_offset_um is None:
-                found = band_offset(Looker(engine, recipe, self._references).focusing(stage), relief, last_um, limits)
-                # A band that shows nothing is likeliest to focus as its neighbour does.
-                last_um = last_um if found is None else found
+                # A band that shows nothing is likeliest to focus as it did before, or else as its neighbour does.
+                last_um = last_um if np.isnan(self._kept_um[recipe.bands[0]]) else from_guide_um[recipe.bands[0]]
+                look = Looker(engine, recipe, self._references).focusing(stage)
+                if (found := band_offset(look, relief, last_um, limits)) is not None:
+                    found_um |= dict.fromkeys(recipe.bands, last_um := found)
                 # Less than this is within the search's own error, and blurs by a tenth of a pixel.
                 from_guide_um[list(recipe.bands)] = last_um if abs(last_um) > relief.width / 16 else 0.0
+        self._keep(found_um)
         seen = [index for recipe in self._mild for index in recipe.bands]
         if (nm := engine.file.wavelength_nm) is not None:
             # The others focus as those of their wavelength do.
@@ -192,28 +223,30 @@ class _Surveyor:
             unseen = np.delete(np.arange(len(bands)), seen)
             from_guide_um[unseen] = np.interp(nm[unseen], nm[seen], from_guide_um[seen])
         stated = [index for index, band in enumerate(bands) if band.focus_offset_um is not None and index]
-        kept_um = self._offsets_um[stated]
+        stated_um = self._offsets_um[stated]
         self._offsets_um = from_guide_um - from_guide_um[0] + self._offsets_um[0]
-        self._offsets_um[stated] = kept_um
+        self._offsets_um[stated] = stated_um
         if len(bands) > 1:
             named = ", ".join(f"{band.name}: {um:+.0f}" for band, um in zip(bands, self._offsets_um, strict=True))
             log.info("Focus offsets in µm: %s.", named)
 
-    def _measured_slide(self, stage: dict[str, float], relief: Relief, limits: Pair) -> Pair | None:
-        """From two pictures that are equally far out of focus, on either side of it."""
-        low, high = np.clip(relief.best + relief.width * np.array([-1, 1]), *limits)
-        pair = [self._looker.at({**stage, "focus": float(each)}, 1.0)() for each in (low, high)]
-        shape = pair[0].values.shape
-        side, near = CELL_PX * patch_cells(shape), np.abs(relief.position - relief.best) < relief.width / 2
-        found = measure_slide(
-            pair[0], pair[1], (near | (relief.weight == 0)).repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]
+    def _keep(self, found_um: Mapping[int, float]) -> None:
+        """Have the rig remember these bands' offsets, for an object that does not show them."""
+
+        def changed(index: int, kept: KeptBand) -> KeptBand:
+            now_um = found_um[index] - found_um[0] if index in found_um else self._kept_um[index] - self._kept_um[0]
+            return kept.model_copy(update={"focus_offset_um": None if np.isnan(now_um) else round(float(now_um), 1)})
+
+        if 0 in found_um and len(found_um) > 1:
+            keep(self._engine.file.kept_path, self._conditions, changed)
+
+    def _look_at_slide(self, stage: dict[str, float], relief: Relief) -> Callable[[], Pair | None]:
+        """Take two pictures that are equally far out of focus, on either side of it. Returns what compares them."""
+        limits = self._engine.motion.travel_um("focus", from_one_side=True)
+        low, high = np.clip(relief.best + relief.width * np.array([-1, 1]), *limits).tolist()
+        return partial(
+            _slide, [self._looker.at({**stage, "focus": each}, 1.0) for each in (low, high)], high - low, relief
         )
-        if found is None or found.uncertainty_px > 0.5:
-            return None
-        down, right = (
-            each * (abs(each) > found.uncertainty_px / 2) / (high - low) for each in found.alignment.shift_px
-        )
-        return down, right
 
     def _stage(self, by_hand: bool, middle: Relief | None) -> Matrix:
         engine, stated_um = self._engine, self._pixel_um
@@ -259,10 +292,9 @@ class _Surveyor:
         def nearest(tile: StagePlace) -> Relief | None:
             return known[min(known, key=lambda at: np.hypot(*np.subtract(at, tile.stage_um)))] if known else None
 
-        for tile in tiles:
-            if tile.stage_um not in known and (
-                found := self._relief(tile.stage_um, near.best if (near := nearest(tile)) else 0.0)
-            ):
+        for number, tile in enumerate(tiles, 1):
+            start_um, where = near.best if (near := nearest(tile)) else 0.0, f", tile {number} of {len(tiles)}"
+            if tile.stage_um not in known and (found := self._relief(tile.stage_um, start_um, where)):
                 known[tile.stage_um] = found
         return [nearest(tile) for tile in tiles]
 

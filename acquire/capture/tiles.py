@@ -1,5 +1,6 @@
 """Taking the planes and the tiles that follow the main shots, while those before them are developed."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,7 @@ from bandrig.acquire.capture.bands import Sitting
 from bandrig.acquire.capture.highlights import log_extras, take_brackets
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
 from bandrig.acquire.develop.composer import Composer
+from bandrig.acquire.develop.developer import Developer
 from bandrig.acquire.develop.places import lacks, planes_of
 from bandrig.acquire.store.coverage import Coverage
 from bandrig.acquire.store.parts import Parts, Place, log_part
@@ -58,10 +60,24 @@ def take_tiles(sitting: Sitting, recipes: Sequence[BandRecipe], composer: Compos
                 for recipe in sorted(order, key=lambda each: each.kind == "luminescence") if places else ():
                     for place, plane_um in places.items() if lacks(parts, recipe.bands, list(places)) else ():
                         take(recipe, place, plane_um)
-                    for band in recipe.bands:
-                        develop(saver.after(partial(composer.study, tile, band)))
-            develop(saver.after(partial(composer.develop_tiles, tile)))
+                        for band in recipe.bands:
+                            develop(saver.after(partial(composer.study, tile, band, range(place.plane + 1))))
+            develop(saver.after(partial(composer.take_in, tile)))
+        # The drives go back while the last tile is developed.
+        sitting.engine.motion.hand_back()
         saver.wait()
+
+
+@contextmanager
+def composing_meanwhile(developer: Developer) -> Iterator[None]:
+    """Write the cube of a stack or a mosaic during the block, in the hope that the whites find the lamp unchanged."""
+    steps, ended = developer.work() if isinstance(developer, Composer) else iter(()), threading.Event()
+    with _darkroom() as develop:
+        develop(lambda: any(ended.is_set() for _ in steps))
+        try:
+            yield
+        finally:
+            ended.set()
 
 
 def _whereabouts(coverage: Coverage, place: Place) -> Iterator[str]:

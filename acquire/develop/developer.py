@@ -18,7 +18,7 @@ from bandrig.acquire.store.parts import Parts, Place
 from bandrig.acquire.store.records import BandReference, BandResult
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.frames.averaging import Average
-from bandrig.analysis.frames.correction import Flags, Image, to_reflectance
+from bandrig.analysis.frames.correction import Flags, Image, bright_shares, to_reflectance, with_reference_flags
 from bandrig.analysis.frames.sampling import sample, thumbnail
 from bandrig.analysis.quality.blur import BlurTracker
 from bandrig.analysis.quality.imprint import Imprint, imprint_of, marks_by_imprints
@@ -40,8 +40,6 @@ class Developer:
         self._imprints: list[Imprint | None] = []
         self._still = stood_still(file)
         self._blurs = BlurTracker()
-        # The tiles of a stack or a mosaic are corrected as they come, before there is a closing white.
-        self._mends = not file.session.composed
 
     def develop_through(self, last: int, at_hand: Mapping[int, RawBand] | None = None) -> None:
         """Correct, align and store the bands up to this one. Those that are not `at_hand` are read from the file."""
@@ -60,13 +58,13 @@ class Developer:
             reference, images = record.bands[band], file.references.images(band)
             if settings.glow is None:
                 lamp = self._lamp(band, band, raw, *images[:2])
-                readings = self._readings.get(band) if self._mends else None
+                readings = self._readings.get(band)
                 if readings and (better := readings.mended_white(file.shots, *images[:2])) is not None:
                     images, mended = (images[0], better, images[2]), True
             elif (source := settings.glow.excitation) is not None:
                 its_dark, its_white, _ = file.references.images(source)
                 lamp = self._lamp(band, source, file.raw(source), its_dark, its_white)
-                readings = self._readings.get(band) if self._mends else None
+                readings = self._readings.get(band)
                 exciting = readings.mended_white(file.shots, its_dark, its_white) if readings else None
                 mended = exciting is not None
             whole = with_highlights(self._parts, band, Place(), raw, images[0], session.conditions.full_scale)
@@ -75,7 +73,7 @@ class Developer:
             of_noise = (reference.white_variance or 0) / reference.white_frames / max(reference.signal_counts, 1) ** 2
             sound = np.where(sample(flags) == 0, sample(values), np.nan)
             imprint = imprint_of((sample(images[1]) - sample(images[0])) * (sample(images[2]) == 0), sound, of_noise)
-        too_bright = np.count_nonzero(flags & (Flag.CLIPPED | Flag.GLARE).value) / flags.size
+        clipped, too_bright = bright_shares(flags)
         self._known.append(known := known_place(file, band))
         if settings.twin is not None and settings.twin < band and is_correcting(file):
             # A displacement belongs to the filter, and shadows or a glow are poor witnesses of it.
@@ -111,6 +109,7 @@ class Developer:
                 figures,
                 blur=self._blurs.add(values, flags, UNFIT.value, noise, unit, resampled) if settings.plain else None,
                 mended=mended,
+                clipped_share=clipped,
             )
         )
 
@@ -169,10 +168,13 @@ class Developer:
         """Whether later shots call for another correction, and so for a new developer."""
         if self._target_came_since or self._still != stood_still(self._file):
             return True
-        return any(
-            lamp.level != each.lamp.level or (pair is not None and pair.weights is not None and not each.mended)
-            for lamp, pair, each in zip(self.lamps(), self._pairs_of_whites(), self._evidence, strict=True)
+        return self._lamp_has_changed() or any(
+            pair is not None and pair.weights is not None and not each.mended
+            for pair, each in zip(self._pairs_of_whites(), self._evidence, strict=True)
         )
+
+    def _lamp_has_changed(self) -> bool:
+        return any(lamp.level != each.lamp.level for lamp, each in zip(self.lamps(), self._evidence, strict=True))
 
     def _pairs_of_whites(self) -> list[WhitePair | None]:
         """As of the last call of `lamps`."""
@@ -198,12 +200,7 @@ def _noise_of_mean(average: Average) -> Image | None:
 
 def _flags(average: Average, of_references: Flags | None) -> Flags:
     flags = (np.zeros(average.mean.shape, bool) if average.clipped is None else average.clipped > 0).view(np.uint8)
-    # A hot pixel is mended, so whether it clipped does not matter.
-    return (
-        flags
-        if of_references is None
-        else np.where(of_references == Flag.MENDED.value, of_references, flags | of_references)
-    )
+    return flags if of_references is None else with_reference_flags(flags, of_references)
 
 
 def corrected(

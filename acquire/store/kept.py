@@ -32,11 +32,13 @@ class KeptBand(_Kept):
     Attributes:
         path: Its light and filters, in words. A band that has others now starts afresh.
         place: Where its filter puts it against the band whose path is `against`.
+        focus_offset_um: Where it was last sharp. Only the differences between bands count.
     """
 
     path: str
     against: str | None = None
     place: Known | None = None
+    focus_offset_um: float | None = None
     white: UsualWhite | None = None
     veiling_glare: float | None = None
 

@@ -99,6 +99,12 @@ def to_reflectance(
     return values, noise
 
 
+def bright_shares(flags: Flags) -> tuple[float, float]:
+    """The shares of the pixels that are clipped, and that are either clipped or glare."""
+    clipped, either = (np.count_nonzero(flags & each.value) for each in (Flag.CLIPPED, Flag.CLIPPED | Flag.GLARE))
+    return int(clipped) / flags.size, int(either) / flags.size
+
+
 def _mend(image: Image, flags: Flags) -> None:
     rows, columns = np.nonzero(flags & Flag.MENDED.value)
     image[rows, columns] = np.nan

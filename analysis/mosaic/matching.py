@@ -7,7 +7,8 @@ its width is unknown, so every shift is scored on just the pixels that overlap a
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,8 @@ LEAST_LEAD = 3.0
 """In standard deviations of a chance match."""
 WORST_ERROR_PX = 0.5
 THUMBNAIL_PX = 160
+MOST_PIECES, LEAST_PIECE_PX, PIECE_REACH_PX = 7, 40, 24
+SURE_PX = 0.15
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,14 @@ class Overlap:
     offset_px: NDArray[np.float64]
     error_px: float
     support: float
+
+
+class Piece(NamedTuple):
+    """A part of an overlap: where it is in the first picture, and how far its own offset is from the whole's."""
+
+    at_px: NDArray[np.float64]
+    apart_px: NDArray[np.float64]
+    error_px: float
 
 
 def unfit_pixels(layers: Layers) -> NDArray[np.bool_]:
@@ -98,21 +109,52 @@ def _samples(first: tuple[int, ...], second: tuple[int, ...], shifts: Sequence[N
 
 def match(first: Layers, second: Layers, expected_px: NDArray[Any], reach_px: int) -> Overlap | None:
     """The overlap of two pictures within `reach_px` of the expected one, or None where no one shift stands out."""
-    unfit = unfit_pixels(first), unfit_pixels(second)
-    at = _best_shift(texture(first.values, unfit[0]), texture(second.values, unfit[1]), expected_px, reach_px)
-    if at is None:
+    one, other = (texture(each.values, unfit_pixels(each)) for each in (first, second))
+    if (at := _best_shift(one, other, expected_px, reach_px)) is None:
         return None
-    # Filtering only what both show gives both the same rim, which would otherwise pull the peak aside.
+    one, other = _shared_textures(first, second, at)
+    if (peak := _peak(one, other)) is None:
+        return None
+    return Overlap(at + peak[0], peak[1], float(np.sign(one * other).mean()) * math.sqrt(one.size / PIXELS_PER_SAMPLE))
+
+
+def match_pieces(first: Layers, second: Layers, offset_px: NDArray[np.float64]) -> tuple[Piece, ...]:
+    """The same for each of a few pieces along an overlap, where they show it. Through a flawless lens all agree."""
+    at = np.round(offset_px).astype(np.intp)
+    textures = _shared_textures(first, second, at)
+    along = int(np.argmax(shape := textures[0].shape))
+    count, pieces = min(shape[along] // LEAST_PIECE_PX, MOST_PIECES), []
+    for start, stop in pairwise(np.linspace(0, shape[along], count + 1).astype(int)):
+        one, other = (each[:, start:stop] if along else each[start:stop] for each in textures)
+        corner, shift = np.maximum(at, 0) + start * (np.arange(2) == along), np.zeros(2, np.intp)
+        peak = _peak(one, other)
+        if not (peak and peak[1] < SURE_PX and np.abs(peak[0]).max() < 0.75):
+            if (found := _best_shift(one, other, shift, min(PIECE_REACH_PX, min(one.shape) // 4))) is None:
+                continue
+            ours, theirs = shared_parts(one.shape, other.shape, shift := found)
+            peak = _peak(one := one[ours], other[theirs])
+        if peak:
+            energy = np.square(one)
+            centre = [np.average(np.arange(len(sums)), weights=sums) for sums in (energy.sum(1), energy.sum(0))]
+            pieces.append(Piece(corner + np.maximum(shift, 0) + centre, at + shift + peak[0] - offset_px, peak[1]))
+    return tuple(pieces)
+
+
+def _shared_textures(first: Layers, second: Layers, at: NDArray[np.intp]) -> tuple[Picture, Picture]:
+    """Filtering only what both show gives both the same rim, which would otherwise pull the peak aside."""
     ours, theirs = shared_parts(first.values.shape, second.values.shape, at)
-    either = unfit[0][ours] | unfit[1][theirs]
-    one, other = texture(first.values[ours], either), texture(second.values[theirs], either)
+    one, other = first.part(*ours), second.part(*theirs)
+    either = unfit_pixels(one) | unfit_pixels(other)
+    return texture(one.values, either), texture(other.values, either)
+
+
+def _peak(one: Picture, other: Picture) -> tuple[NDArray[np.float64], float] | None:
+    """Where the second lies in the first and the standard error of that, if it is within about a pixel."""
     around = (_correlations(one, other) + _correlations(other, one)[::-1, ::-1]) / 2
     if not around.min() > 0:
         return None
-    step, error_px = _vertex(around, samples := one.size / PIXELS_PER_SAMPLE)
-    if not (error_px < WORST_ERROR_PX and np.abs(step).max() <= 1.5):
-        return None
-    return Overlap(at + step, error_px, float(np.sign(one * other).mean()) * math.sqrt(samples))
+    step, error_px = _vertex(around, one.size / PIXELS_PER_SAMPLE)
+    return (step, error_px) if error_px < WORST_ERROR_PX and np.abs(step).max() <= 1.5 else None
 
 
 def _correlations(first: Picture, second: Picture) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Where every tile lies: one solution from all overlaps, which all bands share."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,16 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.frames.focus import sharpness
-from bandrig.analysis.mosaic.matching import Overlap, likely_overlaps, match, shared_parts, thumbnail, unfit_pixels
+from bandrig.analysis.mosaic.matching import (
+    Overlap,
+    Piece,
+    likely_overlaps,
+    match,
+    match_pieces,
+    shared_parts,
+    thumbnail,
+    unfit_pixels,
+)
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.series.layers import Layers
 from bandrig.analysis.series.threads import in_threads
@@ -42,6 +52,12 @@ class Seam:
     second: int
     overlap: Overlap | None
     levels: NDArray[np.float64]
+    pieces: tuple[Piece, ...] = ()
+
+    @property
+    def bend_px(self) -> float:
+        """How far two of its pieces surely lie from where the whole does. One alone may hold a speck that has moved."""
+        return sorted([0.0, 0.0, *(math.hypot(*each.apart_px) - 3 * each.error_px for each in self.pieces)])[-2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +86,20 @@ class Layout:
         """The most that an overlap disagrees with the others."""
         return float(np.fmax.reduce(self.misfit_px, initial=0.0))
 
-    def level_steps(self) -> NDArray[np.float64]:
-        """(seam, band): the difference in level across each seam, as a share of it, or of the band's mean if more."""
+    @property
+    def most_bent(self) -> Seam | None:
+        """The seam whose pieces agree least."""
+        return max(self.seams, key=lambda seam: seam.bend_px, default=None)
+
+    def level_steps(self, faintest: float = 0.0) -> NDArray[np.float64]:
+        """(seam, band): the difference in level across each seam, as a share of it.
+
+        A level below the band's mean, or below `faintest`, counts as that.
+        """
         if not self.seams:
             return np.zeros((0, 1))
         levels = np.array([seam.levels for seam in self.seams])
-        usual = np.ma.masked_invalid(np.abs(levels)).mean(axis=(0, 2)).filled(np.nan)
+        usual = np.ma.masked_invalid(np.abs(levels)).mean(axis=(0, 2)).filled(np.nan).clip(faintest)
         with np.errstate(all="ignore"):
             steps = np.abs(np.diff(levels)[..., 0]) / np.maximum(np.abs(levels).mean(axis=2), usual)
         return np.asarray(np.nan_to_num(steps))
@@ -114,14 +138,17 @@ def measure_seam(
     """Compare the two tiles' `facing` parts, each widened by `reach`, in the band that shows most."""
     starts = [np.array([part.start for part in facing(sign * expected_px, shape, reach)]) for sign in (1, -1)]
     local_px = expected_px - starts[0] + starts[1]
-    overlap = None
+    overlap, pieces = None, tuple[Piece, ...]()
     # Where the clearest band fails, the next may show something else.
     for band in np.argsort([-_clarity(layers) for layers in parts[0]])[:2]:
         if overlap := match(parts[0][band], parts[1][band], local_px, reach):
             local_px = overlap.offset_px
             overlap = replace(overlap, offset_px=local_px + starts[0] - starts[1])
+            pieces = match_pieces(parts[0][band], parts[1][band], local_px)
+            pieces = tuple(each._replace(at_px=each.at_px + starts[0]) for each in pieces)
             break
-    return Seam(*pair, overlap, np.array([_levels(one, other, local_px) for one, other in zip(*parts, strict=True)]))
+    levels = np.array([_levels(one, other, local_px) for one, other in zip(*parts, strict=True)])
+    return Seam(*pair, overlap, levels, pieces)
 
 
 def _clarity(layers: Layers) -> float:

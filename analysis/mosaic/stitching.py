@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,12 +18,15 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.cubes import CubeLike, usable_cube
 from bandrig.analysis.formats.output import PathLike
 from bandrig.analysis.mosaic.blending import blend
+from bandrig.analysis.mosaic.lens import MOST_ROUNDS, distortion
 from bandrig.analysis.mosaic.placing import MOST_UNPLACED_TILES, Layout, Points, ReadTile, discover, place
 from bandrig.analysis.mosaic.positions import read_positions
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.registration import Alignment
 from bandrig.analysis.series.layers import Layers, read_layers
 from bandrig.analysis.series.opening import Member, members, require_alike, require_several
-from bandrig.analysis.series.threads import in_threads
+from bandrig.analysis.series.shelf import HEIGHT, Shelf
+from bandrig.analysis.series.threads import in_threads, one_blas_thread
 from bandrig.analysis.series.writing import STRIP_ROWS, JoinedFile, Packed, check_destination, joined_file
 from bandrig.analysis.wording import by, cube_size
 
@@ -50,6 +53,7 @@ class Stitched:
         by_stage: The tiles that were placed by the given positions alone.
         misfit_px: The most that an overlap disagrees with the others about a place.
         level_step: The largest difference in level across an overlap, as a share.
+        distortion_px: How far the lens had moved a tile's worst corner. That was taken out.
     """
 
     path: Path
@@ -61,14 +65,17 @@ class Stitched:
     by_stage: tuple[str, ...]
     misfit_px: float
     level_step: float
+    distortion_px: float
 
 
+@one_blas_thread()
 def stitch(
     tiles: Iterable[CubeLike] | PathLike,
     output: PathLike,
     *,
     positions: PathLike | ArrayLike | None = None,
     flat: CubeLike | None = None,
+    dark: CubeLike | None = None,
     force: bool = False,
     progress: Progress = silent,
     **reading: Any,
@@ -81,6 +88,7 @@ def stitch(
         positions: Roughly where the tiles lie: Fiji's TileConfiguration.txt, a table of x and y, or each tile's (x, y).
             Without them the layout is found from the pictures.
         flat: A picture of an even white. Each tile is divided by it, scaled to a mean of 1.
+        dark: A picture with the lens capped. It is subtracted from each tile and from the flat.
         reading: `open_cube`'s options, for each tile.
     """
     series = members(tiles, "position", reading)
@@ -91,8 +99,15 @@ def stitch(
         bands, shape = first.shape[0], (first.shape[1], first.shape[2])
         if min(shape) < LEAST_SIDE_PX:
             raise InputError(f"{first.source} is {by(shape)} pixels, too small to match with its neighbours.")
-        source.gain = None if flat is None else _gain(flat, first)
+        source.dark = None if dark is None else _like_tile(dark, "dark", first)
+        source.gain = None if flat is None else _gain(_like_tile(flat, "flat", first), source.dark)
         layout = _layout(source.whole, names, shape, _given_px(positions, names, first), progress)
+        lens = Alignment()
+        for _ in range(MOST_ROUNDS):
+            if (more := distortion(layout.seams, shape, NOTABLE_MISFIT_PX / 2)) is None:
+                break
+            source.straighten(lens := more.then(lens), path.parent, progress)
+            layout = place(source.whole, shape, layout.corners_px, progress)
         # One tile keeps its own pixels, and the others are resampled to them.
         corners = layout.corners_px - layout.corners_px[0]
         corners -= np.ceil(corners.min(axis=0) - 0.5)
@@ -104,8 +119,9 @@ def stitch(
     by_stage, step = tuple(names[tile] for tile in layout.by_stage), float(layout.level_steps().max(initial=0))
     matched = int(np.isfinite(layout.misfit_px).sum())
     return Stitched(
-        path, (bands, rows, columns), names, corners, len(layout.seams), matched, by_stage, layout.worst_misfit_px, step
-    )
+        path, (bands, rows, columns), names, corners, len(layout.seams), matched, by_stage, layout.worst_misfit_px,
+        step, lens.worst_px(shape),
+    )  # fmt: skip
 
 
 class _Tiles:
@@ -113,7 +129,9 @@ class _Tiles:
 
     def __init__(self, series: Sequence[Member]) -> None:
         self._series, self._open = series, dict[int, Cube]()
+        self.dark: NDArray[np.float32] | None = None
         self.gain: NDArray[np.float32] | None = None
+        self._straight: Shelf | None = None
         self.described: list[Cube] = []
         with ExitStack() as failing:
             failing.callback(self.close)
@@ -123,6 +141,7 @@ class _Tiles:
                 self.described.append(self._open[tile])
             failing.pop_all()
         self._noisy = all(cube.noise is not None for cube in self.described)
+        self.have_heights = all(cube.height_um is not None for cube in self.described)
 
     def hold(self, tiles: Iterable[int]) -> None:
         """Have these open for `rows`."""
@@ -132,34 +151,59 @@ class _Tiles:
         for tile in wanted - set(self._open):
             self._open[tile] = self._series[tile].open()
 
-    def rows(self, band: int, tile: int, rows: slice) -> Layers:
-        return self._flattened(read_layers(self._open[tile], band, rows, self._noisy), band, rows)
-
-    def heights(self, tile: int, rows: slice) -> Layers:
-        return Layers(np.asarray(self._open[tile].height_um[rows]))  # type: ignore[index]
+    def rows(self, band: int | str, tile: int, rows: slice) -> Layers:
+        """Of a band, or of the HEIGHT."""
+        return self._straight.get((tile, band), rows) if self._straight else self._read(self._open[tile], band, rows)
 
     def whole(self, tile: int) -> list[Layers]:
-        with ExitStack() as opened:
-            cube = self._open.get(tile) or opened.enter_context(self._series[tile].open())
-            bands = range(cube.shape[0])
-            return [self._flattened(read_layers(cube, band, noise=False), band, slice(None)) for band in bands]
+        bands = range(self.described[0].shape[0])
+        if self._straight:
+            return [self._straight.get((tile, band), noise=False) for band in bands]
+        with self._opened(tile) as cube:
+            return [self._read(cube, band, noise=False) for band in bands]
 
-    def _flattened(self, layers: Layers, band: int, rows: slice) -> Layers:
+    def straighten(self, lens: Alignment, folder: Path, progress: Progress) -> None:
+        """Take a distortion out of all tiles, which from then on wait in this folder."""
+        bands, rows, columns = self.described[0].shape
+        self._straight = shelf = self._straight or Shelf(folder, (rows, columns))
+
+        def straightened(tile: int) -> None:
+            with self._opened(tile) as cube:
+                for band in (*range(bands), *[HEIGHT] * self.have_heights):
+                    shelf.put((tile, band), self._read(cube, band).aligned(lens))
+
+        for done, _ in enumerate(in_threads(straightened, range(len(self._series))), 1):
+            progress("Taking out the lens's distortion", done, len(self._series))
+
+    def _opened(self, tile: int) -> AbstractContextManager[Cube]:
+        return nullcontext(self._open[tile]) if tile in self._open else self._series[tile].open()
+
+    def _read(self, cube: Cube, band: int | str, rows: slice = slice(None), noise: bool = True) -> Layers:
+        if isinstance(band, str):
+            assert cube.height_um is not None
+            return Layers(np.asarray(cube.height_um[rows]))
+        values, spread, flags = read_layers(cube, band, rows, noise and self._noisy)
+        if self.dark is not None:
+            values = values - self.dark[band % len(self.dark), rows]
         if self.gain is None:
-            return layers
+            return Layers(values, spread, flags)
         gain = self.gain[band % len(self.gain), rows]
-        return Layers(layers.values * gain, None if layers.noise is None else layers.noise * gain, layers.flags)
+        return Layers(values * gain, None if spread is None else spread * gain, flags)
 
     def close(self) -> None:
         while self._open:
             self._open.popitem()[1].close()
 
 
-def _gain(flat: CubeLike, tile: Cube) -> NDArray[np.float32]:
-    with usable_cube(flat) as white:
-        if white.shape[1:] != tile.shape[1:] or white.shape[0] not in (1, tile.shape[0]):
-            raise InputError(f"The flat has {cube_size(white.shape)}, but a tile has {cube_size(tile.shape)}.")
-        values = np.asarray(white.data[:], np.float32)
+def _like_tile(given: CubeLike, name: str, tile: Cube) -> NDArray[np.float32]:
+    with usable_cube(given) as cube:
+        if cube.shape[1:] != tile.shape[1:] or cube.shape[0] not in (1, tile.shape[0]):
+            raise InputError(f"The {name} has {cube_size(cube.shape)}, but a tile has {cube_size(tile.shape)}.")
+        return np.asarray(cube.data[:], np.float32)
+
+
+def _gain(flat: NDArray[np.float32], dark: NDArray[np.float32] | None) -> NDArray[np.float32]:
+    values = flat if dark is None else flat - dark
     lit = np.where(values > 0, values, np.float32(np.nan))
     if np.isnan(lit).mean(axis=(1, 2)).max() > 0.5:
         raise InputError("The flat is mostly black. Give a picture of an even white.")
@@ -243,9 +287,9 @@ def _blend_all(source: _Tiles, corners: Points, joined: JoinedFile, progress: Pr
         jobs = [(band, strip) for band in range(bands) for strip in some]
         for (band, strip), layers in zip(jobs, in_threads(blended, jobs), strict=True):
             joined.write(band, strip.start, layers)
-        for strip in some if all(cube.height_um is not None for cube in source.described) else ():
+        for strip in some if source.have_heights else ():
             heights = joined.file.require_dataset("height_um", (rows, columns), np.float32)
-            heights[strip] = blend(source.heights, corners, shape, strip, columns).values
+            heights[strip] = blend(partial(source.rows, HEIGHT), corners, shape, strip, columns).values
         progress("Blending", some[-1].stop, rows)
 
 
@@ -261,8 +305,13 @@ def _findings(layout: Layout, names: Sequence[str], flattened: bool) -> list[str
             f"The overlap of {between(np.nanargmax(layout.misfit_px))} is {layout.worst_misfit_px:.1f} px from where "
             "the others put it. Did the object move?"
         )
+    if (bent := layout.most_bent) and bent.bend_px > NOTABLE_MISFIT_PX:
+        findings.append(
+            f"Parts of the overlap of {between(layout.seams.index(bent))} lie {bent.bend_px:.1f} px apart, which no "
+            "distortion of the lens explains. Has a tile turned, or is the object not flat?"
+        )
     if (steps := layout.level_steps()).max(initial=0) > NOTABLE_LEVEL_STEP:
-        remedy = "Did the light change?" if flattened else "If the light is uneven, give a white as --flat."
+        remedy = "Did the light change?" if flattened else "If the light is uneven, give --flat and --dark."
         findings.append(
             f"{between(steps.max(axis=1).argmax())} differ by {steps.max():.0%} in level where they overlap. {remedy}"
         )

@@ -35,6 +35,7 @@ STEP_WIDTHS = 0.45
 """Planes this far apart, in widths of the peak, leave at most about a third of a pixel of blur."""
 MARGIN_WIDTHS = 3.0
 MOST_LOOKS = 48
+BEYOND_WEIGHT = np.float32(1e-3)
 NOTABLE_SHARE = 0.01
 """Fewer patches than this share of those that show something may be noise, or slide into view."""
 
@@ -55,8 +56,9 @@ class Relief:
 
     @property
     def best(self) -> float:
-        """The one focus that suits the picture best."""
-        return weighted_quantile(self.position.ravel(), self.weight.ravel())
+        """The one focus that suits the picture best. Patches that peak beyond the looks have their vote too."""
+        inside = self.position[self.weight > BEYOND_WEIGHT]
+        return float(np.median(self.position[self.weight > 0]).clip(inside.min(), inside.max()))
 
     @property
     def step(self) -> float:
@@ -119,7 +121,7 @@ class FocusSweep:
         inside = shown & (low <= peaks.position) & (peaks.position <= high) & np.isfinite(peaks.width)
         if not inside.any():
             return None
-        weight = np.where(inside, np.log(peaks.contrast + 1), 1e-3 * shown).astype(np.float32)
+        weight = np.where(inside, np.log(peaks.contrast + 1), BEYOND_WEIGHT * shown).astype(np.float32)
         width = weighted_quantile(peaks.width[inside], weight[inside], 0.35)
         return Relief(peaks.position.clip(low, high), weight, width)
 

@@ -23,7 +23,7 @@ from bandrig.analysis.relief.merging import merge_planes, unsharp_cells
 from bandrig.analysis.relief.slide import stack_slide
 from bandrig.analysis.series.layers import Layers, read_layers
 from bandrig.analysis.series.opening import Member, members, require_alike, require_several
-from bandrig.analysis.series.threads import in_threads
+from bandrig.analysis.series.threads import in_threads, one_blas_thread
 from bandrig.analysis.series.writing import Packed, check_destination, joined_file
 from bandrig.analysis.wording import by
 
@@ -54,6 +54,7 @@ class Stacked:
     unsharp_share: float
 
 
+@one_blas_thread()
 def stack(
     planes: Iterable[CubeLike] | PathLike,
     output: PathLike,

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.flags import Flag
+from bandrig.analysis.registration import Alignment, align_layers
 
 
 class Layers(NamedTuple):
@@ -19,6 +20,12 @@ class Layers(NamedTuple):
     def part(self, rows: slice, columns: slice = slice(None)) -> "Layers":
         """A view of a rectangle."""
         return Layers(*(None if layer is None else layer[rows, columns] for layer in self))  # type: ignore[arg-type]
+
+    def aligned(self, alignment: Alignment) -> "Layers":
+        """As `align_layers` gives them."""
+        flags = np.zeros(self.values.shape, np.uint8) if self.flags is None else self.flags
+        values, flags, noise = align_layers(np.asarray(self.values, np.float32), flags, self.noise, alignment)
+        return Layers(values, noise, flags)
 
 
 def read_layers(cube: Cube, band: int, rows: slice = slice(None), noise: bool = True) -> Layers:

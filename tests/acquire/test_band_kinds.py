@@ -83,7 +83,7 @@ def test_the_operator_is_asked_for_each_change_and_its_undoing_once(whole_set):
 
 
 def test_crossed_polarisers_take_the_glare_away():
-    result, _, _ = captured(small("550", "crossed", flaws={"glare": 0.01}))
+    result, _, _ = captured(small("550", "crossed", flaws={"glare": 0.02}))
     assert [check(result, name, "glare").result for name in ("550", "crossed")] == ["warn", "pass"]
 
 
@@ -111,6 +111,13 @@ def test_a_stated_slight_leak_passes():
         small(flaws={"lamps": {"uv": {"leak": 0.002}}, "black_wander_counts": 0.5}, glow={"leak": "lamp"})
     )
     assert result.verdict == "pass" and float(check(result, "glow 550", "leak").detail.split("%")[0].split()[-1]) > 10
+
+
+def test_a_glow_that_clips_gets_its_value_from_brackets():
+    result, truth, _ = captured(small())
+    rig = small(glow={"exposure_ms": 3 * result.bands[-1].exposure_ms})
+    lost, kept = (captured(each)[0] for each in (rig.changed(metering={"brackets": 0}), rig))
+    assert error(kept, truth, "glow 550") < 0.012 < 0.1 < error(lost, truth, "glow 550") and kept.verdict == "pass"
 
 
 def test_a_smudged_white_is_mended_for_the_glow_too_or_else_named():

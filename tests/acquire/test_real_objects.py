@@ -21,6 +21,8 @@ BANDS = [
     {"name": "680", "slot": 2, "centre_nm": 680, "fwhm_nm": 10},
 ]
 FLAWS = {"focus_offset_um": {"680": 170}, "slide": [0, 0.3], "stage_angle_deg": 1.5, "backlash_um": 30}
+DEEP = {"depth_of_field_um": 500}
+"""So that a few planes do."""
 BY_HAND = {"driver": "manual"}
 
 
@@ -39,7 +41,7 @@ def saucer(flaws=None, drives=None, **changes):
             "axes": {"focus": {"driver": "simulated", "travel_um": [-900, 1500]}, **stage, **(drives or {})},
             "frames": 8,
             "bands": BANDS,
-            "setup": {"pixel_size_um": 80},
+            "setup": {"pixel_size_um": 80, "registration": "target"},
             "simulation": {"scene": "saucer", "depth_of_field_um": 200, "flaws": FLAWS | (flaws or {})},
         }
     ).changed(**changes)
@@ -57,9 +59,7 @@ def checks(result, band=-1):
 
 
 def doubts(result):
-    return {check.name for band in result.bands for check in band.checks if check.result in ("warn", "fail")} - {
-        "glare"
-    }
+    return {check.name for band in result.bands for check in band.checks if check.result in ("warn", "fail")}
 
 
 def error(result, rig):
@@ -75,11 +75,11 @@ def stop_at(words):
 
 
 def test_a_stack_is_sharp_in_every_band_with_its_heights(tmp_path):
-    with bandrig.open_rig(saucer()) as rig:
+    with bandrig.open_rig(saucer(setup={"registration": "auto"})) as rig:
         flat, result = bandrig.capture(rig), bandrig.capture(rig, tmp_path / "a.h5", stack="auto")
         planes = np.sort(result.session.coverage.tiles[0].planes_um)
         assert error(result, rig) < 0.01 < 0.025 < error(flat, rig) and not doubts(result)
-        assert np.quantile(np.abs(result.cube.height_um - rig.bench.true_height_um()), 0.99) < np.diff(planes).min()
+        assert np.abs(result.cube.height_um - rig.bench.true_height_um()).max() < np.diff(planes).min()
         assert len(planes) <= 7 and rig.bench.positions["focus"] == 0
         normalised = ((result.cube.data - rig.bench.truth()) / result.cube.noise)[1]
     assert 0.9 < 1.48 * np.median(np.abs(normalised)) < 1.5
@@ -93,13 +93,15 @@ def test_a_stack_is_sharp_in_every_band_with_its_heights(tmp_path):
     assert run("info", tmp_path / "a.h5", "--verify").status == 0
 
 
-def test_offsets_are_measured_by_default_unless_the_rig_file_states_them():
-    flat = {"scene": "chinaware"}
-    with bandrig.open_rig(saucer(simulation=flat)) as rig:
-        result = bandrig.capture(rig)
+def test_offsets_are_measured_by_default_unless_the_rig_file_states_them(tmp_path):
+    flat, setup = {"scene": "chinaware", "flaws": {"slide": [0, 0]}}, {"kept": str(tmp_path / "kept.yaml")}
+    result = bandrig.capture(saucer(simulation=flat, setup=setup))
     assert result.session.coverage.focus_offsets_um == pytest.approx([0, 170], abs=20) and not doubts(result)
     stated = bandrig.capture(saucer(simulation=flat, bands=[band | {"focus_offset_um": 0} for band in BANDS]))
     assert stated.session.coverage is None and "focus" in doubts(stated) and stated.lit_s < result.lit_s
+    # Where nothing shows its focus, the rig remembers.
+    bare = bandrig.capture(saucer(simulation=flat | {"depth_of_field_um": 1e6}, setup=setup)).session.coverage
+    assert bare.width_um is None and bare.focus_offsets_um == pytest.approx([0, 170], abs=20)
 
 
 def test_autofocus_finds_an_object_that_was_left_out_of_focus():
@@ -113,7 +115,7 @@ def test_autofocus_finds_an_object_that_was_left_out_of_focus():
 
 
 def test_the_verdict_names_what_no_plane_had_sharp():
-    result = bandrig.capture(saucer(), stack=(-300, 0, 100))
+    result = bandrig.capture(saucer({"focus_offset_um": None}, bands=BANDS[:1]), stack=(-200, 0, 100))
     assert checks(result)["focus"].result != "pass" and "above the highest" in checks(result)["focus"].detail
     assert result.cube.flags[0, 2, 2] & Flag.UNSHARP and not result.cube.flags[0, 48, 40]
 
@@ -133,7 +135,7 @@ def test_highlights_of_three_whites_get_their_value_and_stay_flagged(flaws):
 
 
 def test_an_object_that_is_bumped_between_two_planes_fails():
-    with bandrig.open_rig(saucer()) as rig:
+    with bandrig.open_rig(saucer({"focus_offset_um": None}, bands=BANDS[:1])) as rig:
 
         def bump(event):
             if (event.band, event.done) == ("540, plane 3 of 4", 8):
@@ -143,40 +145,62 @@ def test_an_object_that_is_bumped_between_two_planes_fails():
     assert result.verdict == "fail" and "jumped by 2.0 px" in checks(result)["movement"].detail
 
 
-def test_without_brackets_highlights_clip():
-    cube = bandrig.capture(saucer(metering={"brackets": 0})).cube
-    assert cube.data.max() < 1.3 and (cube.flags & Flag.CLIPPED).any()
+def test_highlights_clip_without_brackets_and_in_counts_until_those_are_corrected(tmp_path):
+    rig = saucer({"focus_offset_um": None}, bands=BANDS[:1], axes=None, simulation=DEEP)
+    stored = bandrig.capture_references(rig, tmp_path / "white.h5")
+    rig = rig.changed(bands=[BANDS[0] | {"exposure_ms": stored.record.bands[0].exposure_ms}])
+    result = bandrig.capture(rig.changed(metering={"brackets": 0}), references=stored.path)
+    assert result.cube.data.max() < 1.3 and (result.cube.flags & Flag.CLIPPED).any() and "glare" in doubts(result)
+    assert bandrig.capture(rig, tmp_path / "a.h5", references="none").cube.data.max() == 4095
+    result = bandrig.correct(tmp_path / "a.h5", tmp_path / "b.h5", references=stored.path)
+    assert result.cube.data.max() > 2 and not (result.cube.flags & Flag.CLIPPED).any() and "glare" not in doubts(result)
 
 
 def test_a_mosaic_of_stacks():
-    """The stage is mirrored and turned, and the lamp falls while it is taken."""
-    with bandrig.open_rig(saucer({"stage_scale": [-1.03, 0.98], "drift": -0.01})) as rig:
+    """The stage is mirrored and turned."""
+    with bandrig.open_rig(saucer({"stage_scale": [-1.03, 0.98]}, simulation={"depth_of_field_um": 350})) as rig:
         result = bandrig.capture(rig, stack="auto", area_mm=(14, 10))
         assert result.cube.shape == (2, 125, 175) and len(result.session.coverage.tiles) == 4
-        assert not doubts(result) - {"drift"}, result.findings
+        assert not doubts(result), result.findings
         assert [drive.position() for drive in rig.drives.values()] == [0, 0, 0]
         assert worst_rms(result.cube.data, rig.bench.truth((125, 175))) < 0.01
-        assert np.quantile(np.abs(result.cube.height_um - rig.bench.true_height_um((125, 175))), 0.99) < 100
+        step_um = np.diff(np.sort(result.session.coverage.tiles[0].planes_um)).min()
+        apart_um = np.abs(result.cube.height_um - rig.bench.true_height_um((125, 175)))
+        assert np.quantile(apart_um, 0.99) < 100 and apart_um.max() < step_um
+
+
+def test_tiles_lose_the_lenss_distortion_the_lamps_drift_and_the_whites_smudge():
+    flaws = {"focus_offset_um": None, "radial_px": {"540": -2.5}, "drift": -0.01, "smudge": {}, "slide": [0, 0]}
+    rig = saucer(flaws, bands=BANDS[:1], camera={"width": 96, "height": 160}, simulation={"depth_of_field_um": 900})
+    with bandrig.open_rig(rig) as opened:
+        result = bandrig.capture(opened, area_mm=(15, 10))
+        assert error(result, opened) < 0.012 and not doubts(result)
+    assert result.cube.height_um is None and "distortion of 2." in checks(result)["distortion"].detail
 
 
 def test_tiles_without_a_stack_keep_their_focus():
-    result = bandrig.capture(saucer(), area_mm=(20, 5))
+    with bandrig.open_rig(saucer({"focus_offset_um": None}, bands=BANDS[:1])) as rig:
+        result, heights_um = bandrig.capture(rig, area_mm=(20, 5)), rig.bench.true_height_um((262, 450))
     tiles = result.session.coverage.tiles
-    assert result.cube.height_um is None
-    assert len(tiles) == 3 and np.ptp([tile.planes_um for tile in tiles]) > 60 and not doubts(result)
+    corners = [np.round(tile.corner_px).astype(int) + 100 for tile in tiles]
+    middling_um = [np.median(heights_um[top : top + 96, left : left + 128]) for top, left in corners]
+    # That blurs by half a pixel. Bare glaze has no vote.
+    assert [tile.planes_um[0] for tile in tiles] == pytest.approx(middling_um, abs=100)
+    assert np.ptp([tile.planes_um for tile in tiles]) > 100 and not doubts(result)
 
 
 @pytest.mark.parametrize("forgets", [False, True])
 def test_a_new_process_resumes_from_where_the_drives_began(forgets, tmp_path, monkeypatch):
-    path, options = tmp_path / "a.h5", {"stack": (0, 600, 200), "area_mm": (20, 5)}
-    with bandrig.open_rig(saucer({"backlash_um": 0})) as rig:
+    path, options = tmp_path / "a.h5", {"stack": (0, 600, 300), "area_mm": (14, 5)}
+    sharp = saucer({"backlash_um": 0}, simulation=DEEP)
+    with bandrig.open_rig(sharp) as rig:
         with pytest.raises(Cancelled):
-            bandrig.capture(rig, path, **options, listener=stop_at("tile 2 of 3, plane 3"))
+            bandrig.capture(rig, path, **options, listener=stop_at("680, tile 2 of 2, plane 3"))
         left = {name: drive.position() for name, drive in rig.drives.items()}
     with pytest.raises(InputError, match="incomplete"):
         bandrig.correct(path, tmp_path / "b.h5")
     monkeypatch.setattr(SimulatedAxis, "forgets", forgets)
-    with bandrig.open_rig(saucer({"backlash_um": 0})) as rig:
+    with bandrig.open_rig(sharp) as rig:
         for name, drive in rig.drives.items():
             drive.move(left[name])
             if forgets:
@@ -184,23 +208,23 @@ def test_a_new_process_resumes_from_where_the_drives_began(forgets, tmp_path, mo
                 drive.position = lambda position=drive.position, by=left[name]: position() - by
         shots = set()
         result = bandrig.capture(rig, path, resume=True, listener=lambda e: e.phase == "object" and shots.add(e.band))
-        assert abs(left["x"]) > 4000 and rig.bench.positions["x"] == pytest.approx(0, abs=1e-6)
+        assert abs(left["x"]) > 2000 and rig.bench.positions["x"] == pytest.approx(0, abs=1e-6)
         assert error(result, rig) < 0.012 and not doubts(result)
-    assert len(shots) == 16 and list(tmp_path.iterdir()) == [path]
+    assert len(shots) == 3 and list(tmp_path.iterdir()) == [path]
 
 
 def test_a_lamp_that_fails_in_a_later_tile_fails_the_band_and_a_retake_mends_it(tmp_path):
     path = tmp_path / "a.h5"
-    with bandrig.open_rig(saucer()) as rig:
+    with bandrig.open_rig(saucer(simulation=DEEP)) as rig:
         sound = rig.bench.flaws
         dim = saucer({"lamps": {"light": {"level": 0.9}}}).spec.simulation.flaws
 
         move = rig.motion.move
         rig.motion.move = lambda axes: (
             move(axes),
-            setattr(rig.bench, "flaws", dim if axes.get("x", 0) > 3000 and axes["wheel"] == 2 else sound),
+            setattr(rig.bench, "flaws", dim if axes.get("x", 0) > 1000 and axes["wheel"] == 2 else sound),
         )
-        result = bandrig.capture(rig, path, area_mm=(20, 5))
+        result = bandrig.capture(rig, path, area_mm=(14, 5))
         assert [checks(result, band)["overlap levels"].result for band in (0, 1)] == ["pass", "fail"]
         rig.motion.move = move
         assert checks(bandrig.capture(rig, path, retake="680"))["overlap levels"].result == "pass"
@@ -246,13 +270,14 @@ def test_what_cannot_be_done_is_refused_before_any_light(options, changes, words
 
 def test_the_cost_is_stated_and_what_will_not_fit_is_refused(tmp_path, caplog, monkeypatch):
     caplog.set_level("INFO", "bandrig")
+    plain = saucer(metering={"brackets": 0}, simulation=DEEP)
     with pytest.raises(InputError, match="light_budget_s"):
-        bandrig.capture(saucer(light_budget_s=1), stack=(0, 900, 10))
-    with bandrig.open_rig(saucer(metering={"brackets": 0})) as rig:
+        bandrig.capture(plain.changed(light_budget_s=1), stack=(0, 900, 10))
+    with bandrig.open_rig(plain) as rig:
         times = []
         listener = lambda event: event.phase == "object" and times.append((rig.now_s(), rig.object_lit_s))  # noqa: E731
-        bandrig.capture(rig, tmp_path / "a.h5", stack=(0, 600, 50), listener=listener)
-    stated = next(line for line in caplog.messages if line.startswith("13 planes of 2 bands"))
+        bandrig.capture(rig, tmp_path / "a.h5", stack=(0, 400, 50), listener=listener)
+    stated = next(line for line in caplog.messages if line.startswith("9 planes of 2 bands"))
     time_s, light_s, size_mb = (float(word) for word in stated.split(":")[1].split() if word[0].isdigit())
     assert [time_s, light_s] == pytest.approx(np.ptp(times, axis=0), rel=0.5)
     assert 0.4 < (tmp_path / "a.h5").stat().st_size / 1e6 / size_mb < 1.2
@@ -270,15 +295,25 @@ def test_drives_arrive_from_below_within_their_travel_and_a_nudge_is_noticed():
             bandrig.capture(rig, listener=lambda event: event.phase == "object" and move(drive.position() + 9))
 
 
+def test_doctor_sends_each_motor_a_short_way_within_its_travel_and_back(monkeypatch):
+    rig = saucer(
+        drives={"x": {"driver": "simulated", "travel_um": [-500, 0]}, "y": BY_HAND}, simulation={"scene": "chinaware"}
+    )
+    said = {each.subject: each.text for each in bandrig.doctor(rig).findings}
+    assert "went +100 µm and back" in said["focus"] and "went -100 µm" in said["x"] and "y" not in said
+    monkeypatch.setattr(SimulatedAxis, "move", lambda *_: None)
+    assert {each.subject for each in bandrig.doctor(rig).findings if each.verdict == "fail"} == {"focus", "x"}
+
+
 def test_the_command_rehearses_a_stack_over_an_area_through_real_drivers(tmp_path):
     drivers = {"focus": {"driver": "grbl"}, "x": {"driver": "prior"}, "y": {"driver": "zaber", "um_per_unit": 0.1}}
     drives = {name: keys | {"port": name, "travel_um": [-9000, 9000]} for name, keys in drivers.items()}
-    rig = saucer(drives=drives, bands=BANDS[:1], frames=4, simulation={"flaws": {"focus_offset_um": None}})
+    rig = saucer(drives=drives, bands=BANDS[:1], frames=4, simulation=DEEP | {"flaws": {"focus_offset_um": None}})
     save_rig(rig.settings, tmp_path / "rig.yaml")
     with quick_sockets():
-        options = "--rehearse", "--stack", "-150:450:150", "--area-mm", "12x5", "--json"
+        options = "--rehearse", "--stack", "0:400:200", "--area-mm", "12x5", "--json"
         ran = run("acquire", tmp_path / "rig.yaml", "-o", tmp_path / "a.h5", *options)
-    assert "2 tiles of 5 planes of 1 band" in ran.err and ran.json["coverage"]["size_px"] == [62, 150]
+    assert "2 tiles of 3 planes of 1 band" in ran.err and ran.json["coverage"]["size_px"] == [62, 150]
     assert "Heights" in (tmp_path / "a.html").read_text(encoding="utf-8")
     with bandrig.open_cube(tmp_path / "a.h5") as cube, bandrig.open_rig(saucer()) as simulated:
         assert worst_rms(cube.data[:], simulated.bench.truth((62, 150))[:1]) < 0.015

@@ -37,7 +37,7 @@ def test_a_flaw_that_can_be_corrected_passes(flaws, changes):
         ({"flicker": 0.03}, "flicker", NAMES, "warn"),
         ({"nonlinearity": 0.09}, "linearity", NAMES, "warn"),
         ({"offset_pattern_counts": 150}, "black level", NAMES, "warn"),
-        ({"glare": 0.002}, "glare", NAMES, "warn"),
+        ({"glare": 0.02}, "glare", NAMES, "warn"),
         ({"room_light": 0.5}, "room light", ["blue"], "warn"),
         ({"defocus_px": {"green": 1}}, "focus", ["green"], "warn"),
         ({"defocus_px": {"blue": 1}}, "focus", ["blue"], "warn"),

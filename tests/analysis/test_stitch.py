@@ -83,8 +83,33 @@ def test_a_step_in_level_is_named_and_a_flat_takes_out_uneven_light(mosaic, tmp_
     _, cube = stitched([tile * (0.9 if index == 4 else 1) for index, tile in enumerate(tiles)], tmp_path)
     assert cube.verdict == "warn" and "tile 5" in cube.provenance.findings[0]
     flat = np.linspace(0.7, 1.3, TILE[1]) * np.ones(TILE)
-    done, cube = stitched([tile * flat for tile in tiles], tmp_path, flat=1000 * flat)
+    done, cube = stitched([tile * flat + 0.2 for tile in tiles], tmp_path, flat=2 * flat + 0.2, dark=0 * flat + 0.2)
     assert not cube.provenance.findings and worst_rms(cube.data, under(scene, done), rim=12) < 0.01
+
+
+def seen_through(scene, corner, corner_px=0.0, turn=0.0, shape=(160, 200)):
+    """A tile through a lens that moves its corners outwards by about so much, turned by so many radians."""
+    centre = (np.array(shape)[:, None, None] - 1) / 2
+    at = np.indices(shape) - centre
+    at = at * (1 - corner_px * np.square(at).sum(axis=0) / np.linalg.norm(centre) ** 3) + turn * np.array(
+        [-at[1], at[0]]
+    )
+    return ndimage.map_coordinates(scene[0], at + centre + corner[:, None, None], order=3)[None]
+
+
+@pytest.mark.parametrize("corner_px", [-5, 3])
+def test_a_lenss_distortion_is_found_from_the_overlaps_and_taken_out(corner_px, tmp_path):
+    scene, given = painted((340, 400), 1, seed=2), grid(2, 2, (120, 155))
+    done, cube = stitched([seen_through(scene, at + 20, corner_px) for at in given], tmp_path, positions=given[:, ::-1])
+    assert done.distortion_px == pytest.approx(abs(corner_px), rel=0.15) and not cube.provenance.findings
+    assert place_error_px(done, given) < 0.2 and worst_rms(cube.data, under(scene, done), rim=12) < 0.015
+
+
+def test_a_tile_that_has_turned_is_named_and_not_taken_for_a_lens(tmp_path):
+    scene, given = painted((340, 560), 1, seed=2), grid(2, 3, (120, 155))
+    tiles = [seen_through(scene, at + 20, turn=0.035 * (index == 5)) for index, at in enumerate(given)]
+    done, cube = stitched(tiles, tmp_path, positions=given[:, ::-1])
+    assert done.distortion_px == 0 and any("tile 6 lie" in line for line in cube.provenance.findings)
 
 
 def test_a_flagged_value_gives_way_and_noise_and_heights_are_carried(mosaic, tmp_path):
@@ -138,7 +163,10 @@ def test_real_tiles_lie_where_fiji_registered_them(placed, tmp_path):
     folder = shared("tiles/brain")
     options = ["--positions", folder / "TileConfiguration.txt"] if placed else []
     done = run("stitch", folder, *options, "-o", tmp_path / "brain.h5", "--json").json
-    apart = done["corners_px"] - read_positions(folder / "TileConfiguration.registered.txt", done["tiles"], None)
+    fijis = read_positions(folder / "TileConfiguration.registered.txt", done["tiles"], None)
+    # Fiji leaves the lens's pincushion in, which makes each of its steps of 461 px longer by one.
+    assert 1.2 < done["distortion_px"] < 2 and done["misfit_px"] < 0.15
+    apart = done["corners_px"] - fijis * 460 / 461
     assert np.linalg.norm(apart - apart.mean(axis=0), axis=1).max() < 0.4
 
 

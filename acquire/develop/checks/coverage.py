@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from bandrig.acquire.develop.checks.grading import failed, graded, passed, unchecked, warned
+from bandrig.acquire.develop.glow import FAINT
 from bandrig.acquire.develop.tiles import TileFacts
 from bandrig.acquire.store.parts import Place
 from bandrig.acquire.store.records import Check, Session, Take
 from bandrig.analysis.mosaic.blending import covered
-from bandrig.analysis.mosaic.placing import Layout
+from bandrig.analysis.mosaic.placing import Layout, Seam
 from bandrig.analysis.provenance import worst
+from bandrig.analysis.registration import Alignment
 
 LIMIT_PX = 0.3
 JOLTS_PX = (0.6, 1.5)
@@ -27,18 +29,20 @@ def coverage_checks(
     band: int,
     session: Session,
     tiles: Sequence[TileFacts],
+    moved_px: Sequence[float],
     layout: Layout,
+    lens: Alignment,
     takes: Mapping[Place, Take],
 ) -> tuple[Check, ...]:
     """The checks of the main shot, with those that the other shots know better, and those of their own."""
     checks = {check.name: check for check in of_main}
-    for check in _flaws(band, session, tiles, takes):
+    for check in (*_flaws(band, session, tiles, takes), *_moves(session, moved_px, takes)):
         if worst([check.result, checks[check.name].result]) != worst([checks[check.name].result]):
             checks[check.name] = check
     if session.asked.stack:
         checks["focus"] = _sharpness(band, session, tiles)
     if session.asked.area_mm:
-        checks |= {check.name: check for check in (_levels(band, session, layout), *_places(session, layout))}
+        checks |= {check.name: check for check in (_levels(band, session, layout), *_places(session, layout, lens))}
     return tuple(checks.values())
 
 
@@ -52,6 +56,13 @@ def _where(session: Session, *tiles: int) -> str:
     return f" near row {row:,.0f}, column {column:,.0f}"
 
 
+def _faintest(band: int, session: Session) -> float:
+    """Steps in level are judged against at least this, or a picture that is all but black would have large ones."""
+    if session.references == "none":
+        return DARKEST_LEVEL * session.conditions.full_scale
+    return FAINT if session.conditions.bands[band].glow else DARKEST_LEVEL
+
+
 def _flaws(band: int, session: Session, tiles: Sequence[TileFacts], takes: Mapping[Place, Take]) -> Iterator[Check]:
     """Under the names of the main shot's checks."""
     for place, take in takes.items():
@@ -61,15 +72,7 @@ def _flaws(band: int, session: Session, tiles: Sequence[TileFacts], takes: Mappi
             yield (warned if session.references == "none" else failed)(
                 name, detail, "Steady the bench and the lamp, and retake the band."
             )
-    unit = session.conditions.full_scale if session.references == "none" else 1.0
     for tile, facts in enumerate(tiles):
-        moved_px = float(facts.moved_px[band])
-        detail = f"The band lay {moved_px:.1f} px from its place{_where(session, tile)}, and was aligned there."
-        # Bands of two sittings are expected to differ by what the stage's return does.
-        if takes[Place(tile)].sitting == takes[Place()].sitting == 0:
-            yield graded(
-                "alignment", moved_px, (2 * LIMIT_PX, math.inf), detail, "If the object was moved, retake the band."
-            )
         detail = f"The picture jumped by {facts.jolt_px[band]:.1f} px between two planes{_where(session, tile)}."
         remedy = "Steady the object, and the focus drive's carriage, and capture it again."
         yield graded("movement", float(facts.jolt_px[band]), JOLTS_PX, detail, remedy)
@@ -78,10 +81,19 @@ def _flaws(band: int, session: Session, tiles: Sequence[TileFacts], takes: Mappi
         )
         # Focus changes the level smoothly if at all, and a lamp that fails does not.
         levels = facts.plane_levels[band, order]
-        step = float(np.abs(np.diff(levels)).max(initial=0) / max(float(np.median(levels)), DARKEST_LEVEL * unit))
+        step = float(np.abs(np.diff(levels)).max(initial=0) / max(float(np.median(levels)), _faintest(band, session)))
         detail = f"The level changes by {step:.1%} from one plane to the next{_where(session, tile)}."
-        limits = PLANE_STEPS if unit == 1 else (2 * PLANE_STEPS[1], math.inf)
+        limits = (2 * PLANE_STEPS[1], math.inf) if session.references == "none" else PLANE_STEPS
         yield graded("frames", step, limits, detail, "Check the lamp, and retake the band.")
+
+
+def _moves(session: Session, moved_px: Sequence[float], takes: Mapping[Place, Take]) -> Iterator[Check]:
+    for tile, by_px in enumerate(moved_px):
+        detail = f"The band lay {by_px:.1f} px from its place{_where(session, tile)}, and was aligned there."
+        # Bands of two sittings are expected to differ by what the stage's return does.
+        if takes[Place(tile)].sitting == takes[Place()].sitting == 0:
+            remedy = "If the object was moved, retake the band."
+            yield graded("alignment", by_px, (2 * LIMIT_PX, math.inf), detail, remedy)
 
 
 def _sharpness(band: int, session: Session, tiles: Sequence[TileFacts]) -> Check:
@@ -109,7 +121,7 @@ def _sharpness(band: int, session: Session, tiles: Sequence[TileFacts]) -> Check
 def _levels(band: int, session: Session, layout: Layout) -> Check:
     if not layout.seams:
         return passed("overlap levels", "One tile covers the area.")
-    steps = layout.level_steps()[:, band]
+    steps = layout.level_steps(_faintest(band, session))[:, band]
     seam = layout.seams[int(steps.argmax())]
     detail = f"Tiles differ by up to {steps.max():.1%} where they overlap{_where(session, seam.first, seam.second)}."
     if session.references == "none":
@@ -120,7 +132,7 @@ def _levels(band: int, session: Session, layout: Layout) -> Check:
     return graded("overlap levels", steps.max(), LEVEL_STEPS, detail, remedy)
 
 
-def _places(session: Session, layout: Layout) -> Iterator[Check]:
+def _places(session: Session, layout: Layout, lens: Alignment) -> Iterator[Check]:
     assert session.coverage
     misfit_px, name = layout.worst_misfit_px, "overlap places"
     given_px = np.array([tile.corner_px for tile in session.coverage.tiles])
@@ -144,11 +156,21 @@ def _places(session: Session, layout: Layout) -> Iterator[Check]:
         else:
             detail = f"{which}. It put the others within {stage_px:.2f} px."
             yield graded(name, stage_px, (LIMIT_PX, math.inf), detail, remedy)
+    if bent := layout.most_bent:
+        yield _distortion(session, bent, lens)
     share = _gap_share(session.coverage.size_px, session.conditions.size_px, layout)
     detail = f"{share:.2%} of the area is in no tile, and is flagged." if share else "The tiles cover the area."
     yield graded(
         "coverage", share, (0.001, 0.05), detail, "Check that the stage goes where it is sent, and capture it again."
     )
+
+
+def _distortion(session: Session, bent: Seam, lens: Alignment) -> Check:
+    lens_px = lens.worst_px(session.conditions.size_px)
+    detail = f"The lens's distortion of {lens_px:.1f} px was taken out. " * (lens_px > 0)
+    detail += f"Parts of an overlap lie up to {bent.bend_px:.1f} px apart{_where(session, bent.first, bent.second)}."
+    remedy = "See that the object cannot turn, and that the stage lies square to the view. Or crop the camera's frame."
+    return graded("distortion", bent.bend_px, (LIMIT_PX, 3.0), detail, remedy)
 
 
 def _gap_share(size_px: tuple[int, int], frame_px: tuple[int, int], layout: Layout) -> float:

@@ -25,6 +25,7 @@ class Evidence:
         unflagged: The same, but NaN wherever a pixel is flagged.
         noise: The thumbnail of its pixels' noise.
         too_bright_share: The share of its pixels that are clipped or glare.
+        clipped_share: Of those that are clipped in their shortest exposure too.
         in_object: The white tile's marks that its own picture shows.
         mended: Whether the closing white was used to mend the references'.
     """
@@ -42,6 +43,7 @@ class Evidence:
     in_object: TileMarks = field(default_factory=TileMarks.none)
     whites: WhitePair | None = None
     mended: bool = False
+    clipped_share: float = 0.0
 
     @cached_property
     def squares(self) -> Regions:

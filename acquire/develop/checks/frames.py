@@ -74,13 +74,13 @@ def _too_bright(band: Evidence) -> Check:
         return graded("overexposure", share, (0.001, 0.05), detail, "Shorten the exposure, or dim the light.")
     if band.reference.clipped_share > 0.001:
         return unchecked("glare", "a white that is not clipped")
-    return graded(
-        "glare",
-        share - band.reference.clipped_share,
-        (0.0001, 0.05),
-        f"{share:.2%} of the pixels are clipped or far brighter than the white, and flagged.",
-        "Tilt the object or the light, or cross two polarisers. If highlights still clip, raise `metering.brackets`.",
-    )
+    remedy = "Tilt the object or the light, or cross two polarisers."
+    if (lost := band.clipped_share - band.reference.clipped_share) > 0.0001 and share <= 0.05:
+        detail = f"{band.clipped_share:.2%} of the pixels are clipped, and flagged."
+        return warned("glare", detail, f"{remedy} Or raise `metering.brackets`.")
+    # A glaze must mirror the lamp somewhere, and a few highlights that have their values are no flaw.
+    detail = f"{share:.2%} of the pixels are {'clipped or ' * (lost > 0)}far brighter than the white, and flagged."
+    return graded("glare", share - band.reference.clipped_share, (0.01, 0.05), detail, remedy)
 
 
 def steadiness_check(band: Evidence, name: str, upsets: tuple[Upset, ...], steady: str) -> Check:

@@ -1,4 +1,4 @@
-"""Developed tiles, which wait on disk until all are placed."""
+"""Tiles that wait on disk until all are placed."""
 
 import tempfile
 import threading
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from bandrig.analysis.series.layers import Layers
 
+HEIGHT = "height"
+"""Stands for a band's number in the key of a tile's heights."""
+
 
 class Shelf:
     """Pictures of one size by a key. Threads may share it, and it leaves no file behind."""
@@ -21,12 +24,14 @@ class Shelf:
         weakref.finalize(self, self._file.close)
 
     def put(self, key: object, layers: Layers) -> None:
-        """Store a picture. Flags that are all clear take no room."""
+        """Store a picture, in the room of any that had its key. Flags that are all clear take none."""
         values, noise, flags = layers
         with self._lock:
+            before = self._starts.get(key, [None] * 3)
             self._starts[key] = starts = list[int | None]()
-            for layer in (values, noise, flags if flags is not None and flags.any() else None):
-                starts.append(None if layer is None else self._file.seek(0, 2))
+            for layer, start in zip((values, noise, flags if np.any(flags) else None), before, strict=True):
+                at = self._file.seek(0, 2) if start is None else self._file.seek(start)
+                starts.append(None if layer is None else at)
                 if layer is not None:
                     self._file.write(np.ascontiguousarray(layer).data)
 
