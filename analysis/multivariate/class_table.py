@@ -1,12 +1,12 @@
 """The classes of one image, however they were found: their pixels, areas, mean spectra and objects."""
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from imagecodecs import zstd_decode, zstd_encode
 from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Cube
@@ -19,7 +19,7 @@ from bandrig.analysis.multivariate.univariate import BandStatistics, describe_ti
 
 Mask = NDArray[np.bool_]
 
-_STRIP_PIXELS = 1 << 20
+_STRIP_PIXELS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +32,7 @@ class PackedMask:
     @property
     def bits(self) -> NDArray[np.uint8]:
         """Its rows, with eight pixels in a byte."""
-        return np.frombuffer(b"".join(map(zlib.decompress, self.strips)), np.uint8).reshape(self.shape[0], -1)
+        return np.frombuffer(b"".join(map(zstd_decode, self.strips)), np.uint8).reshape(self.shape[0], -1)
 
     def __getitem__(self, rows: slice) -> Mask:
         return np.unpackbits(self.bits[rows], axis=1, count=self.shape[1]).view(bool)
@@ -153,6 +153,10 @@ class TileTally:
     counts: NDArray[np.int64]
 
 
+def _packed(rows: Mask) -> bytes:
+    return bytes(zstd_encode(np.packbits(rows, axis=1).tobytes(), level=1))
+
+
 def tally_tile(tile: Tile, masks: Sequence[Mask], bands: Sequence[int], width: int) -> TileTally:
     """Count flat masks over a tile that holds every band of the cube. `bands` are the model's."""
     rows, columns = tile.box
@@ -163,7 +167,7 @@ def tally_tile(tile: Tile, masks: Sequence[Mask], bands: Sequence[int], width: i
 
     def packed(mask: Mask) -> bytes:
         line[:, columns] = mask.reshape(len(line), -1)
-        return zlib.compress(np.packbits(line, axis=1).data, 1)
+        return _packed(line)
 
     later, several, described, strips, counts = np.zeros_like(wanted), np.zeros_like(wanted), [], [packed(flagged)], []
     for mask in masks[::-1]:
@@ -185,7 +189,7 @@ def class_map(cube: Cube, box: Box, names: Mapping[int, str], tallies: Sequence[
     *by_class, (wanted, classified, overlapping) = np.sum([each.counts for each in tallies], axis=0).tolist()
     if not wanted:
         raise InputError(f"The mask is empty: it keeps no pixel of {cube.source}. Use one that is above 0 somewhere.")
-    above, below = (zlib.compress(bytes(n * -(-width // 8)), 1) for n in (box[0].start, height - box[0].stop))
+    above, below = (_packed(np.zeros((n, width), bool)) for n in (box[0].start, height - box[0].stop))
 
     def packed(index: int) -> PackedMask:
         return PackedMask((above, *(each.strips[index] for each in tallies), below), (height, width))

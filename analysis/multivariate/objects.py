@@ -1,17 +1,20 @@
 """The connected objects of each class, found strip by strip from runs of pixels, so that memory stays small."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.multivariate.tables import Table, Tabled
+from bandrig.analysis.series.threads import in_threads
 
 MAX_LISTED = 1000
 """Of each class, this many of the largest objects are listed. All are counted."""
 
+Figures = NDArray[np.int64]
+"""(figure, object), in the following order."""
 _LABEL, _PIXELS, _FLAGGED, _SUM_X, _SUM_Y, _LEFT, _TOP, _RIGHT, _BOTTOM = range(9)
 _JOINED = (np.maximum, np.add, np.add, np.add, np.add, np.minimum, np.minimum, np.maximum, np.maximum)
 
@@ -56,26 +59,17 @@ def find_objects(
 ) -> dict[str, Objects]:
     """The objects of each named label, from (labels, flagged) strips of whole rows, top down. 0 is no class."""
     counts, listed, unfinished = np.zeros(256, np.int64), np.empty((9, 0), np.int64), np.empty((9, 0), np.int64)
-    top, last_row, owners = 0, None, np.empty(0, np.intp)
-    for labels, flagged in strips:
-        # The row above leads the strip again. It adds no pixels, but brings the objects that are still growing.
-        rows = np.vstack([np.zeros_like(labels[:1]) if last_row is None else last_row, labels])
-        runs, upper, lower = _runs(rows, flagged, top - 1)
-        runs[:, : len(owners)] = unfinished[:, owners]
-        first = np.unique(owners, return_index=True)[1]
-        again = np.ones(len(owners), bool)
-        again[first] = False
-        runs[_PIXELS : _SUM_Y + 1, np.flatnonzero(again)] = 0
-        roots = _roots(runs.shape[1], np.r_[upper, first[owners]], np.r_[lower, np.arange(len(owners))])
-        leads = roots == np.arange(len(roots))
-        member, found, others = (np.cumsum(leads) - 1)[roots], runs[:, leads], np.flatnonzero(~leads)
-        for join, total, part in zip(_JOINED, found, runs, strict=True):
-            join.at(total, member[others], part[others])
-        top, last_row = top + len(labels), labels[-1:]
-        growing, owners = np.unique(member[len(member) - _run_count(last_row[0]) :], return_inverse=True)
+    owners, to_beat = np.empty(0, np.intp), np.zeros(256, np.int64)
+    for pieces in in_threads(lambda strip: _pieces(*strip, to_beat), _overlapping(strips)):
+        before, figures = unfinished.shape[1], np.hstack([unfinished, pieces.figures])
+        found, member = _joined(figures, _roots(figures.shape[1], owners, before + pieces.first_row))
+        growing, owners = np.unique(member[before + pieces.last_row], return_inverse=True)
         unfinished, finished = found[:, growing], np.delete(found, growing, axis=1)
-        counts += np.bincount(finished[_LABEL], minlength=256)
+        counts += pieces.small + np.bincount(finished[_LABEL], minlength=256)
         listed = _largest(np.hstack([listed, finished]))
+        sizes = np.bincount(listed[_LABEL], minlength=256)
+        # A thread may still see the earlier bar, which only keeps more than it need.
+        to_beat[sizes == MAX_LISTED] = listed[_PIXELS, sizes.cumsum()[sizes == MAX_LISTED] - 1]
     counts += np.bincount(unfinished[_LABEL], minlength=256)
     listed, objects = _largest(np.hstack([listed, unfinished])), {}
     for label, name in names.items():
@@ -86,33 +80,71 @@ def find_objects(
     return objects
 
 
-def _run_count(row: NDArray[np.uint8]) -> int:
-    return int(np.count_nonzero((row > 0) & (row != np.r_[0, row[:-1]])))
+def _overlapping(strips: Iterable[tuple[NDArray[np.uint8], NDArray[np.bool_]]]) -> Iterator[tuple[Any, Any, int]]:
+    """Each strip's labels after the row above them, its flags, and the number of that row."""
+    top, above = -1, None
+    for labels, flagged in strips:
+        yield np.vstack([np.zeros_like(labels[:1]) if above is None else above, labels]), flagged, top
+        top, above = top + len(labels), labels[-1:]
 
 
-def _runs(rows: NDArray[np.uint8], flagged: NDArray[np.bool_], top: int) -> tuple[NDArray[np.int64], Any, Any]:
-    """The (figure, run) figures of each run of one label along a row, and the pairs of runs that touch."""
+class _Pieces(NamedTuple):
+    """The objects of one strip.
+
+    Attributes:
+        figures: Of those that may go on in another strip, or may be listed.
+        first_row, last_row: Which of those each labelled pixel of that row belongs to.
+        small: By label, the number of the others. A noisy image has millions.
+    """
+
+    figures: Figures
+    first_row: NDArray[np.intp]
+    last_row: NDArray[np.intp]
+    small: NDArray[np.intp]
+
+
+def _pieces(rows: NDArray[np.uint8], flagged: NDArray[np.bool_], top: int, to_beat: NDArray[np.int64]) -> _Pieces:
+    """From the runs of one label along a row. The first row adds no pixels: it only ties the strip to the last."""
     width = rows.shape[1] + 1
     flat = np.pad(rows, ((0, 0), (0, 1))).reshape(-1)
-    changes = flat != np.r_[np.uint8(0), flat[:-1]]
-    edges = np.flatnonzero(changes)
-    filled = np.flatnonzero(flat[edges])
-    starts, lengths = edges[filled], edges[filled + 1] - edges[filled]
-    run_at = np.cumsum(changes & (flat > 0), dtype=np.int32) - 1
-    y, x = np.divmod(starts, width)
-    y += top
-    spoilt = np.flatnonzero(np.pad(flagged & (rows[1:] > 0), ((1, 0), (0, 1))))
-    figures = [flat[starts], lengths, np.bincount(run_at[spoilt], minlength=len(starts))]
-    figures += [lengths * (2 * x + lengths - 1) // 2, lengths * y, x, y, x + lengths, y + 1]
-    upper, lower = [], []
-    # Where two runs touch, the one that starts later has its first pixel over, under or aslant of the other.
-    for step in (width, width + 1, -width, -width + 1):
-        there = starts - step
-        own = np.flatnonzero((there >= 0) & (there < len(flat)))
-        own = own[flat[there[own]] == flat[starts[own]]]
-        upper.append(own)
-        lower.append(run_at[there[own]])
-    return np.array(figures, np.int64), np.concatenate(upper), np.concatenate(lower)
+    begins = np.r_[True, flat[1:] != flat[:-1]]
+    starts, run_at = np.flatnonzero(begins), np.cumsum(begins, dtype=np.int32) - np.int32(1)
+    labels, lengths = flat[starts], np.diff(starts, append=len(flat))
+    roots = _roots(len(starts), *(run_at[pixels].astype(np.intp) for pixels in _touching(flat, begins, width)))
+    first_row, last_row = (run_at[row][flat[row] > 0] for row in (slice(width), slice(-width, None)))
+    wanted = np.bincount(roots, lengths, len(roots)) > to_beat.take(labels)
+    wanted[roots[first_row]] = wanted[roots[last_row]] = True
+    wanted &= labels > 0
+    small = np.bincount(labels, (roots == np.arange(len(roots))) & ~wanted, 256).astype(np.intp)
+
+    runs = np.flatnonzero(wanted[roots])
+    y, x = np.divmod(starts[runs], width)
+    spoilt = run_at[np.flatnonzero(np.pad(flagged & (rows[1:] > 0), ((1, 0), (0, 1))))]
+    pixels, right, y = lengths[runs] * (y > 0), x + lengths[runs], y + top
+    sums = [pixels, np.bincount(spoilt, minlength=len(roots))[runs], pixels * (x + right - 1) // 2, pixels * y]
+    figures = np.array([labels[runs], *sums, x, y, right, y + 1], np.int64)
+    found, member = _joined(figures, np.searchsorted(runs, roots[runs]))
+    return _Pieces(found, member[np.searchsorted(runs, first_row)], member[np.searchsorted(runs, last_row)], small)
+
+
+def _touching(flat: NDArray[np.uint8], begins: NDArray[np.bool_], width: int) -> tuple[NDArray[np.intp], ...]:
+    """An upper and a lower pixel for every two runs of a label that touch, in rows that each end with a 0."""
+    upper, lower = flat[:-width], flat[width:]
+    straight = np.flatnonzero((begins[:-width] | begins[width:]) & (upper == lower) & (lower > 0))
+    # Runs that touch only at a corner meet where both rows change their label.
+    corner = (begins[:-width] & begins[width:])[1:]
+    falling = np.flatnonzero(corner & (upper[:-1] == lower[1:]) & (lower[1:] > 0))
+    rising = np.flatnonzero(corner & (upper[1:] == lower[:-1]) & (upper[1:] > 0))
+    return np.r_[straight, falling, rising + 1], np.r_[straight, falling + 1, rising] + width
+
+
+def _joined(figures: Figures, roots: NDArray[np.intp]) -> tuple[Figures, NDArray[np.intp]]:
+    """The figures of the objects that these parts make up, and the object of each part."""
+    leads = roots == np.arange(len(roots))
+    member, found, others = (np.cumsum(leads) - 1)[roots], figures.compress(leads, axis=1), np.flatnonzero(~leads)
+    for join, total, part in zip(_JOINED, found, figures, strict=True):
+        join.at(total, member[others], part[others])
+    return found, member
 
 
 def _roots(count: int, first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.intp]:
@@ -127,7 +159,7 @@ def _roots(count: int, first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.
     return roots
 
 
-def _largest(found: NDArray[np.int64]) -> NDArray[np.int64]:
+def _largest(found: Figures) -> Figures:
     """The `MAX_LISTED` largest of each label, in falling order."""
     order = np.argsort((found[_LABEL] << 48) - found[_PIXELS], kind="stable")
     labels = found[_LABEL, order]

@@ -114,6 +114,16 @@ def test_objects_are_scipys_whatever_the_strips(seed, strip, fill):
         assert (np.diff(found.pixels) <= 0).all()
 
 
+def test_objects_too_small_to_be_listed_are_counted_and_hide_no_larger_one(monkeypatch):
+    monkeypatch.setattr("bandrig.analysis.multivariate.objects.MAX_LISTED", 5)
+    labels = np.random.default_rng(0).integers(0, 6, (200, 40), np.uint8)
+    strips = ((labels[top : top + 10], np.zeros((10, 40), bool)) for top in range(0, 200, 10))
+    for label, found in enumerate(find_objects(strips, {1: "a", 2: "b"}, None).values(), 1):
+        numbered, count = ndimage.label(labels == label, np.ones((3, 3)))
+        assert found.count == count
+        assert found.pixels.tolist() == sorted(np.bincount(numbered.ravel())[1:], reverse=True)[:5]
+
+
 def test_results_are_short_in_a_notebook_and_names_stay_text():
     data, stripes, spectra = patch_cube()
     cube, names = replace(Cube(data), quantity="reflectance"), ["<b>", "b", "c", "d"]
