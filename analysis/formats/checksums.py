@@ -14,13 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.errors import DamagedFile
-from bandrig.analysis.formats.crc import WORTH_LOADING_BYTES, crc_of, crc_of_rows, joined
 from bandrig.analysis.formats.crc import Sums as Sums
+from bandrig.analysis.formats.crc import crc_of, crc_of_rows, joined
 from bandrig.analysis.progress import Progress, silent
 
 GROUP = "checksums"
 
 _READ_AT_ONCE_BYTES = 32 << 20
+_ROW_BY_ROW_BYTES = 4 << 20
+"""More than this is checked in one call, which leaves Python to the other threads meanwhile."""
 _REMEDY = "Use a backup. If there is none, or the change is yours, `bandrig convert --salvage` copies what it holds."
 
 
@@ -236,11 +238,9 @@ class CheckedDataset(h5py.Dataset):  # type: ignore[misc]
     def _verified(self, rows: tuple[Any, ...]) -> Any:
         expected, row_bytes = self._sums[rows], self.shape[-1] * self.dtype.itemsize
         try:
-            if expected.size * row_bytes <= WORTH_LOADING_BYTES:
+            if expected.size * row_bytes <= _ROW_BY_ROW_BYTES:
                 values, sound = super().__getitem__(rows), False
-            elif (
-                expected.ndim == 2 and isinstance(rows[0], slice) and expected[0].size * row_bytes > WORTH_LOADING_BYTES
-            ):
+            elif expected.ndim == 2 and isinstance(rows[0], slice) and expected[0].size * row_bytes > _ROW_BY_ROW_BYTES:
                 values, sound = self._plane_by_plane(rows, expected, row_bytes)
             else:
                 values = super().__getitem__(rows)
@@ -294,7 +294,7 @@ def band_damage(file: h5py.File, band: int) -> Iterator[DamagedFile]:
     """The error for a band that has changed, in a capture or in references of version 1."""
     crc = 0
     for name in ("cube", "flags") if "cube" in file else ("dark", "white", "flags"):
-        crc = zlib.crc32(file[name][band], crc)
+        crc = crc_of(file[name][band], crc)
     if crc != file["checksum"][band]:
         name = _band_name(file, band, len(file["checksum"]))
         yield damage(file, f"band {name}", name)

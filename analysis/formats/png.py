@@ -1,12 +1,12 @@
 """Writing PNG quickly."""
 
 import struct
-import zlib
 from collections.abc import Mapping
 
 import numpy as np
 from imagecodecs import deflate_encode
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 _LESS_ROW_ABOVE = 2
 
@@ -29,5 +29,5 @@ def image_png(image: NDArray[np.uint8], chunks: Mapping[bytes, bytes] | None = N
         b"IDAT": deflate_encode(filtered.reshape(-1).data, level=level),  # type: ignore[arg-type]
         b"IEND": b"",
     }.items():
-        parts += [len(data).to_bytes(4), name, bytes(data), zlib.crc32(data, zlib.crc32(name)).to_bytes(4)]
+        parts += [len(data).to_bytes(4), name, bytes(data), crc32(data, crc32(name)).to_bytes(4)]
     return b"".join(parts)

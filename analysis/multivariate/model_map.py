@@ -76,7 +76,8 @@ class ModelMap:
 
     def _weights(self, places: Floats) -> Floats:
         """(place, model): the nearest models by inverse distance, moved along the map's plane to the very place."""
-        squares = ((places[:, None] - self.points) ** 2).sum(axis=2) + np.finfo(float).tiny
+        across, up = (np.subtract.outer(places[:, axis], self.points[:, axis]) for axis in (0, 1))
+        squares = across**2 + up**2 + np.finfo(float).tiny
         near = (squares.min(axis=1, keepdims=True) / squares) ** 2
         near /= near.sum(axis=1, keepdims=True)
         return np.asarray(near + (places - near @ self.points) @ self._lift)

@@ -1,5 +1,6 @@
 """Mergeable second moments: the one statistic behind PCA, PCR, PLS, ridge and their cross-validation."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,6 +13,8 @@ from bandrig.analysis.multivariate.tiles import run_buffer, run_length
 Floats = NDArray[np.float64]
 
 _FEW_VARIABLES = 30
+_LEAST_UNLOCKED = 500
+"""NumPy lets other threads run only during a product with more results than this, so a run is taken in pieces."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +114,11 @@ def _blank(run: Floats, unwanted: NDArray[np.bool_]) -> int:
 
 def _products(run: Floats) -> Floats:
     # Unequal shapes reach the fast kernel for small matrices; equal ones reach the symmetric one, with half the work.
-    return run[:-1] @ run.T if len(run) <= _FEW_VARIABLES else (run @ run.T)[:-1]
+    if len(run) > _FEW_VARIABLES:
+        return (run @ run.T)[:-1]
+    pieces = math.gcd(run.shape[1], 1 << (_LEAST_UNLOCKED // (len(run) * (len(run) - 1))).bit_length())
+    stack = run.reshape(len(run), pieces, -1).swapaxes(0, 1)
+    return np.asarray((stack[:, :-1] @ stack.swapaxes(1, 2)).sum(axis=0))
 
 
 def _centred(total: Floats, count: int, origin: Floats, inexact: NDArray[np.bool_]) -> Moments:

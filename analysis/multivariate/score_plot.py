@@ -14,6 +14,7 @@ from bandrig.analysis.multivariate.polygons import EDGE, bin_table, contains
 from bandrig.analysis.multivariate.selection import Box, area, split_rows
 from bandrig.analysis.multivariate.tiles import in_order
 from bandrig.analysis.progress import Progress, silent
+from bandrig.analysis.rendering.scales import percentiles
 
 Limits = tuple[float, float]
 
@@ -29,10 +30,10 @@ def axis_limits(values: NDArray[Any]) -> Limits:
     """Limits that show rare classes too, but that a few wild pixels cannot stretch."""
     flat = values.reshape(-1)
     sample = flat[:: len(flat) // _SAMPLE | 1]
-    sample = sample[np.isfinite(sample)].astype(np.float64)
+    sample = sample[np.isfinite(sample)]
     if not sample.size:
         return 0.0, 1.0
-    least, low, high, most = np.percentile(sample, [0, 0.02, 99.98, 100]).tolist()
+    least, low, high, most = percentiles(sample, [0, 0.02, 99.98, 100])
     span = (high - low) or (most - least) or abs(low) or 1.0
     return max(least, low - span / 2) - span / 20, min(most, high + span / 2) + span / 20
 
@@ -144,4 +145,5 @@ def _position(values: NDArray[Any], limits: Limits) -> NDArray[np.float64]:
 def _bin(values: NDArray[Any], limits: Limits) -> NDArray[np.int32]:
     """NaN falls in bin 0, beyond the limits."""
     position = _position(values, limits)
-    return np.fmin(np.fmax(position, 0, out=position), _SIDE - 1, out=position).astype(np.int32)
+    position[np.isnan(position)] = 0
+    return position.clip(0, _SIDE - 1, out=position).astype(np.int32)

@@ -16,7 +16,7 @@ from bandrig.analysis.reflectance.calibration import Calibration
 from bandrig.analysis.reflectance.denoising import MARGIN_PX, denoised
 from bandrig.analysis.spectral.colorimetry import lab_of, srgb_of
 
-_STRIP_PIXELS, _STRIP_VALUES = 1 << 18, 12_000_000
+_STRIP_PIXELS, _STRIP_VALUES = 1 << 17, 12_000_000
 """Each strip costs some milliseconds besides its pixels. The values are about all that one holds at a time."""
 
 

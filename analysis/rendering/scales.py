@@ -79,8 +79,15 @@ def extremes(values: NDArray[Any]) -> tuple[float, float]:
     finite = values[np.isfinite(values)]
     # An odd step does not fall into line with the columns of a usual frame.
     finite = finite[:: finite.size // _ENOUGH_VALUES | 1]
-    low, high = np.percentile(finite.astype(np.float64), [0.5, 99.5]) if finite.size else (0.0, 1.0)
+    low, high = percentiles(finite, [0.5, 99.5]) if finite.size else (0.0, 1.0)
     return float(low), float(high if high > low else low + max(1, abs(low)))
+
+
+def percentiles(values: NDArray[Any], percents: Sequence[float]) -> list[float]:
+    """`np.percentile` of flat, finite values. NumPy sorts several times as quickly as it selects."""
+    places = np.array(percents) / 100 * (len(values) - 1)
+    below, above = np.sort(values)[np.array([np.floor(places), np.ceil(places)], np.intp)].astype(np.float64)
+    return list((below + (above - below) * (places % 1)).tolist())
 
 
 def _median(values: NDArray[Any]) -> float:

@@ -27,8 +27,11 @@ def stretch_limits(image: NDArray[Any]) -> tuple[float, float]:
 def to_bytes(image: NDArray[Any], limits: tuple[float, float] | None = None) -> NDArray[np.uint8]:
     """An image as 0-255 between `limits`, by default `stretch_limits`. NaN is black."""
     low, high = limits or stretch_limits(image)
-    scaled = (np.asarray(image, np.float32) - low) * (255 / (high - low)) + 0.5
-    return np.asarray(np.fmin(np.fmax(scaled, 0), 255), np.uint8)
+    scaled = np.asarray(image, np.float32) - low
+    scaled *= 255 / (high - low)
+    scaled += 0.5
+    scaled[np.isnan(scaled)] = 0
+    return np.asarray(scaled.clip(0, 255, out=scaled), np.uint8)
 
 
 def write_png(path: Path, image: NDArray[np.uint8], palette: Palette | None = None, level: int = 1) -> None:

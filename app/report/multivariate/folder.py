@@ -19,7 +19,7 @@ from bandrig.analysis.multivariate.lineage import past_of
 from bandrig.analysis.multivariate.tables import Table, Tabled
 from bandrig.analysis.progress import Progress
 from bandrig.analysis.provenance import Provenance
-from bandrig.analysis.series.threads import one_blas_thread
+from bandrig.analysis.series.threads import in_threads, one_blas_thread
 from bandrig.analysis.wording import cube_size
 from bandrig.report.page import Page
 from bandrig.report.pictures import PREVIEW_PX, Palette, image_png, write_png
@@ -117,7 +117,8 @@ class Results(Folder):
         rows, columns = self.preview.shape[1:]
         side_px = SHOWN_PX if len(images) > 2 else 540
         zoom = max(round(side_px / max(rows, columns)), 1)
-        pngs = {text: image_png(image.repeat(zoom, 0).repeat(zoom, 1)) for text, image in images.items()}
+        larger = (image if zoom == 1 else image.repeat(zoom, 0).repeat(zoom, 1) for image in images.values())
+        pngs = dict(zip(images, in_threads(image_png, larger), strict=True))
         width_px = round(side_px * min(max(columns / rows, 0.3), 1 if columns < 3 * rows else 3))
         self.page.pictures(pngs, width_px, self.cube.pixel_size_um and self.cube.pixel_size_um * self.step * columns)
 

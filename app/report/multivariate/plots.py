@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.multivariate import Density, PcaModel
-from bandrig.analysis.multivariate.score_plot import BINS
 from bandrig.analysis.signature import Signature
 from bandrig.report.drawing import FAINT
 from bandrig.report.pictures import colour_table
@@ -82,8 +82,8 @@ def density_plot(density: Density, x_label: str, y_label: str, grey: bool = Fals
     """Pixels a bin on a logarithmic scale, with empty bins white. In `grey` it is a ground for `add_located`."""
     plot, counts = Plot(x_label, y_label, (side_px, side_px - 20)), _joined(density, density)
     level = (255 * np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2))).astype(np.uint8)
-    colours = colour_table("grey")[215 - level // 2] if grey else colour_table("sequential")[level]
-    colours[counts == 0] = 255
+    table = colour_table("grey")[215 - np.arange(256) // 2] if grey else colour_table("sequential")
+    colours = np.vstack([table, np.full(3, 255, np.uint8)]).take(np.where(counts > 0, level, np.intp(256)), axis=0)
     plot.image(colours, density.x_limits, density.y_limits)
     return plot
 
@@ -102,5 +102,5 @@ def _joined(density: Density, whole: Density) -> NDArray[np.int64]:
     """The counts in wider bins. The fewer pixels the whole plot has, the wider they must be to show a density."""
     pixels = whole.counts.sum()
     side = 2 if pixels > 100_000 else 3 if pixels > 10_000 else 6
-    rows = density.counts.reshape(BINS // side, side, -1).sum(axis=1)
-    return np.asarray(np.add.reduce([rows[:, first::side] for first in range(side)]))
+    rows = reduce(np.add, (density.counts[first::side] for first in range(side)))
+    return reduce(np.add, (rows[:, first::side] for first in range(side)))

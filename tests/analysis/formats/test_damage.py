@@ -96,8 +96,7 @@ def test_a_large_file_is_verified_in_pieces(monkeypatch):
 def test_rows_that_are_checked_together_are_checked_exactly(monkeypatch, least):
     for rows in (1, 5, 40):
         assert crc.joined(crc.crc_of_rows(TRUTH[0, :rows]), 200) == zlib.crc32(TRUTH[0, :rows])
-    for module in (crc, checksums):
-        monkeypatch.setattr(module, "WORTH_LOADING_BYTES", least)
+    monkeypatch.setattr(checksums, "_ROW_BY_ROW_BYTES", least)
     np.testing.assert_array_equal(pixels("c.h5"), TRUTH)
     edit("cube", np.s_[1, 6:8], TRUTH[1, [7, 6]])
     with pytest.raises(InputError, match="row 6 of band 550 nm"):
