@@ -33,12 +33,12 @@ from .analysis.registration.printable import write_target as write_target
 from .analysis.relief.stacking import stack as stack
 from .analysis.spectral.optics import Optics as Optics
 from .analysis.spectral.spectra import Spectra as Spectra
+from .calibrating import calibrate as calibrate
+from .designing import design_filters as design_filters
+from .designing import design_light as design_light
+from .designing import design_target as design_target
+from .designing import evaluate_design as evaluate_design
 from .drivers.errors import Cancelled as Cancelled
 from .drivers.errors import DeviceError as DeviceError
 from .report.comparing import compare as compare
 from .report.figures.making import figure as figure
-from .with_rigs import calibrate as calibrate
-from .with_rigs import design_filters as design_filters
-from .with_rigs import design_light as design_light
-from .with_rigs import design_target as design_target
-from .with_rigs import evaluate_design as evaluate_design

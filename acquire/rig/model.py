@@ -10,10 +10,17 @@ from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.reflectance.rig_model import RigModel, least_of_shot
 from bandrig.analysis.signature import Signature
+from bandrig.analysis.spectral.optics import Optics
+
+ModelledRig = RigLike | Optics | RigModel
 
 
-def rig_model(rig: RigLike) -> RigModel:
+def rig_model(rig: ModelledRig) -> RigModel:
     """The curves, exposures and frames of this rig's captures."""
+    if isinstance(rig, RigModel):
+        return rig
+    if isinstance(rig, Optics):
+        return RigModel.metered(rig)
     if not isinstance(rig, RigFile | str | os.PathLike):
         raise InputError(f"{rig!r} is no rig. Give a rig file, a shipped rig's name or the result of bandrig.load_rig.")
     whole = load_rig(rig)

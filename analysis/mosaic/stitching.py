@@ -28,7 +28,7 @@ from bandrig.analysis.series.opening import Member, members, require_alike, requ
 from bandrig.analysis.series.shelf import HEIGHT, Shelf
 from bandrig.analysis.series.threads import in_threads, one_blas_thread
 from bandrig.analysis.series.writing import STRIP_ROWS, JoinedFile, Packed, check_destination, joined_file
-from bandrig.analysis.wording import by, cube_size
+from bandrig.analysis.wording import by, cube_size, listed
 
 log = logging.getLogger(__name__)
 
@@ -260,7 +260,7 @@ def _refuse_unplaced(names: Sequence[str], joined: NDArray[np.bool_]) -> None:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(Path(name).name for name in names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    return listed([Path(name).name for name in names], 4)
 
 
 def _require_room(shape: tuple[int, int, int], tiles: Sequence[Cube], path: Path) -> None:

@@ -15,10 +15,10 @@ from bandrig.analysis.reflectance.calibrating import Calibrated
 from bandrig.analysis.reflectance.diagnosis import Geometry
 from bandrig.analysis.reflectance.estimators import EstimatorName
 from bandrig.analysis.spectral.builtin import REFLECTANCE_SETS
+from bandrig.calibrating import calibrate
 from bandrig.cli.common import Force, Json, Output, progress_bar, show
 from bandrig.cli.inputs import AS_LISTED, AS_STORED, CubeOptions, SpectraOptions
 from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, numbers, sharing, wavelength_range
-from bandrig.with_rigs import calibrate
 
 
 def command(

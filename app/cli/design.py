@@ -25,6 +25,7 @@ from bandrig.cli.common import Force, Json, Output, RigName, progress_bar, show,
 from bandrig.cli.design_catalogue import AS_CATALOGUED, CatalogueOptions
 from bandrig.cli.inputs import AS_LISTED, SpectraOptions
 from bandrig.cli.spectral_options import Range, Several, checked_report, library_of, sharing, wavelength_range
+from bandrig.designing import design_filters, design_light, design_target, evaluate_design
 from bandrig.simulation.design.catalogue import IDEAL_PARTS
 from bandrig.simulation.design.clusters import Linkage
 from bandrig.simulation.design.evaluation import Row
@@ -32,7 +33,6 @@ from bandrig.simulation.design.objectives import Goal
 from bandrig.simulation.design.patch_curve import TargetMethod
 from bandrig.simulation.design.search import Search
 from bandrig.simulation.design.target import check_target_output
-from bandrig.with_rigs import design_filters, design_light, design_target, evaluate_design
 
 DEFAULT_RIG = "wideband"
 Seed = Annotated[int, Parameter(help="Of the noise and the random draws.", validator=validators.Number(gte=0))]

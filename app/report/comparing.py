@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor
+from PIL import Image
 
 from bandrig.analysis.comparison.changes import Overlay
 from bandrig.analysis.comparison.series import Comparison, compared, in_order_of_capture
@@ -25,6 +25,7 @@ from bandrig.analysis.rendering.areas import Spots, given_areas
 from bandrig.analysis.rendering.scales import CORRECTED
 from bandrig.report.figures.spectra import area_colours
 from bandrig.report.multivariate.folder import REPORT, Results, results
+from bandrig.report.multivariate.images import class_palette
 from bandrig.report.multivariate.images import overlay as over_grey
 from bandrig.report.multivariate.plots import KEYED_PX, spread
 from bandrig.report.plots import Plot
@@ -150,7 +151,7 @@ def _grey(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
 def _add_regions(folder: Results, result: Comparison) -> None:
     page, cube, colours = folder.page, result.difference, area_colours(result.areas)
     page.heading("Regions")
-    palette = np.array([ImageColor.getrgb(each) for each in ("black", *colours)], np.uint8)
+    palette = class_palette(colours)
     folder.picture("regions.png", result.areas.numbers, palette)
     numbers = result.areas.numbers[:: folder.step, :: folder.step]
     if "unmarked" in result.areas.names:

@@ -64,7 +64,7 @@ def test_a_rehearsal_reaches_no_hardware(tmp_path):
     ],
 )
 def test_real_camera_drivers_stream_and_then_capture(tmp_path, camera):
-    rig = write_rig(tmp_path, camera=camera, wheel={"driver": "manual"}, light=None)
+    rig = write_rig(tmp_path, camera=camera, wheel={"driver": "manual"}, light=None, metering={"max_exposure_ms": 10})
     with LiveSession(rig, tmp_path) as session:
         finish(session)
         session.set_exposure(5)

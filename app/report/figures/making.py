@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ImageColor
 
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
@@ -30,6 +29,7 @@ from bandrig.analysis.spectral.spectra import Spectra
 from bandrig.report.figures.files import bits_of, save_picture, save_plot
 from bandrig.report.figures.margin import ColourKey
 from bandrig.report.figures.spectra import area_colours, area_spectra, listed_spectra
+from bandrig.report.multivariate.images import class_palette
 
 log = logging.getLogger(__name__)
 
@@ -162,7 +162,7 @@ def _with_band(visible: Cube, apart: Cube, key: str, white: White) -> tuple[Cube
 
 def _class_map(areas: Areas, box: Box) -> tuple[NDArray[np.uint8], str, dict[str, str]]:
     colours = area_colours(areas)
-    table = np.array([ImageColor.getrgb(each) for each in ("black", *colours)], np.uint8)
+    table = class_palette(colours)
     key = dict(zip(areas.names, colours, strict=True)) | (
         {} if areas.numbers[box].all() else {NONE_OF_THESE: "#000000"}
     )

@@ -14,12 +14,13 @@ from bandrig.analysis.materials.areas import Area
 from bandrig.analysis.materials.classification import NONE_OF_THESE, classified
 from bandrig.analysis.materials.matching import MatchOptions, matched
 from bandrig.analysis.materials.measuring import measure
-from bandrig.analysis.materials.ranking import Matcher, listed
+from bandrig.analysis.materials.ranking import Matcher
 from bandrig.analysis.materials.unmixing import Amounts, Mixing, mixture_model
 from bandrig.analysis.multivariate.collection import cubes_of
 from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, Selection
 from bandrig.analysis.multivariate.tables import Table
 from bandrig.analysis.progress import Progress
+from bandrig.analysis.wording import listed
 from bandrig.window.view.document import ComponentOptions, Document
 from bandrig.window.view.findings import Findings
 

@@ -1,27 +1,18 @@
-"""The public functions of calibration and design. Their work lies below the rig file's reader, so rigs load here.
+"""The public functions of design. Their work lies in a layer that knows no rig files, so rigs are read here.
 
-Each imports its own work, so that a calibration does not wait for the design tools or for the simulator.
+Each imports its own work, so that none waits for the others' libraries.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from bandrig.acquire.rig.model import ModelledRig, rig_model
 from bandrig.analysis.progress import Progress, silent
 from bandrig.analysis.reflectance.departures import Drift
-from bandrig.analysis.reflectance.rig_model import RigModel
-from bandrig.analysis.spectral.optics import Optics
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from bandrig.acquire.rig.file import RigLike
-    from bandrig.analysis.formats.cubes import CubeLike
-    from bandrig.analysis.formats.output import PathLike
-    from bandrig.analysis.multivariate.selection import Bands
-    from bandrig.analysis.reflectance.calibrating import Calibrated
-    from bandrig.analysis.reflectance.diagnosis import Geometry
     from bandrig.analysis.reflectance.estimators import EstimatorName
     from bandrig.analysis.reflectance.library import Sets
     from bandrig.simulation.design import Catalogue, Evaluation, FilterDesign, LightDesign, TargetDesign
@@ -31,87 +22,10 @@ if TYPE_CHECKING:
     from bandrig.simulation.design.patch_curve import TargetMethod
     from bandrig.simulation.design.search import Search
 
-    Rig = RigLike | Optics | RigModel
-
-
-def _model(rig: Rig) -> RigModel:
-    from bandrig.acquire.rig.model import rig_model
-
-    if isinstance(rig, RigModel):
-        return rig
-    return RigModel.metered(rig) if isinstance(rig, Optics) else rig_model(rig)
-
-
-def calibrate(
-    cubes: CubeLike | Sequence[CubeLike] | None,
-    reference: Sets,
-    *,
-    rig: Rig | None = None,
-    grid: tuple[int, int] | None = None,
-    corners: ArrayLike | None = None,
-    layout: PathLike | None = None,
-    bands: Bands = None,
-    geometry: Geometry = "auto",
-    trap: CubeLike | None = None,
-    field_angle_deg: float | None = None,
-    verify: CubeLike | None = None,
-    verify_reference: Sets = None,
-    verify_corners: ArrayLike | None = None,
-    library: Sets = None,
-    estimator: EstimatorName = "auto",
-    range_nm: tuple[float, float] | None = None,
-    reading: Mapping[str, Any] | None = None,
-    progress: Progress = silent,
-) -> Calibrated:
-    """Fit the step from bands to spectra, and judge it on patches that were left out.
-
-    Args:
-        cubes: One cube of a chart, a list with one for each patch, or None to use the rig's model alone.
-        reference: The spectra of the patches or, without cubes, of materials like the object's.
-        rig: A rig file, a shipped rig's name or a loaded rig. Its curves take the place of a cube's own.
-        grid: The chart's rows and columns. By default they are found.
-        corners: (4, 2), x and y of the corner patches' centres or outer corners. By default they fill the frame.
-        layout: A file that names the patch in each cell. By default that beside `reference`, if there is one.
-        bands: Those to use, by name, wavelength or number. By default the plain ones within the reference's range.
-        geometry: How the reference was measured: "45/0" without gloss, "sphere" with it. By default the chart tells.
-        trap: A cube with a black trap in it, to measure flare. By default the chart's dark patches show it.
-        field_angle_deg: The angle at which light from the frame's corners meets interference filters in front of the
-            camera. By default the chart shows it, if it reaches far enough from the middle.
-        verify: The cube of a second chart, to judge the calibration on.
-        verify_reference: Its spectra.
-        verify_corners: Its corners, as for the first.
-        library: More spectra, used where they help. By default the built-in `general`; "none" for none.
-        estimator: One estimator, or "auto" for the mixture unless another does far better.
-        range_nm: What to estimate. By default 380-750 nm, as far as `reference` covers it.
-        reading: Keywords for `open_cube`, for cubes that are given as paths.
-    """
-    from bandrig.analysis.reflectance.calibrating import fit_calibration
-
-    return fit_calibration(
-        cubes,
-        reference,
-        rig=None if rig is None else _model(rig),
-        grid=grid,
-        corners=corners,
-        layout=layout,
-        bands=bands,
-        geometry=geometry,
-        trap=trap,
-        field_angle_deg=field_angle_deg,
-        verify=verify,
-        verify_reference=verify_reference,
-        verify_corners=verify_corners,
-        library=library,
-        estimator=estimator,
-        range_nm=range_nm,
-        reading=reading,
-        progress=progress,
-    )
-
 
 def design_filters(
     catalogue: Catalogue | Sets,
-    rig: Rig,
+    rig: ModelledRig,
     count: int = 6,
     *,
     library: Sets = None,
@@ -152,7 +66,7 @@ def design_filters(
 
     return choose_filters(
         catalogue,
-        _model(rig),
+        rig_model(rig),
         count,
         library=library,
         goal=goal,
@@ -174,7 +88,7 @@ def design_filters(
 
 def design_target(
     spectra: Sets,
-    rig: Rig,
+    rig: ModelledRig,
     patches: int = 24,
     *,
     method: TargetMethod = "optimal",
@@ -204,7 +118,7 @@ def design_target(
 
     return choose_target(
         spectra,
-        _model(rig),
+        rig_model(rig),
         patches,
         method=method,
         linkage=linkage,
@@ -218,7 +132,7 @@ def design_target(
 
 
 def evaluate_design(
-    rig: Rig,
+    rig: ModelledRig,
     calibration: Sets = None,
     verify: Sets = None,
     *,
@@ -248,7 +162,7 @@ def evaluate_design(
     from bandrig.simulation.design.evaluation import compare_calibrations
 
     return compare_calibrations(
-        _model(rig),
+        rig_model(rig),
         calibration,
         verify,
         estimator=estimator,
@@ -263,7 +177,7 @@ def evaluate_design(
 
 
 def design_light(
-    rig: Rig,
+    rig: ModelledRig,
     *,
     delta_e00: float | None = None,
     rms_percent: float | None = None,
@@ -285,7 +199,7 @@ def design_light(
     from bandrig.simulation.design.least_light import plan_least_light
 
     return plan_least_light(
-        _model(rig),
+        rig_model(rig),
         delta_e00=delta_e00,
         rms_percent=rms_percent,
         library=library,
