@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.store.coverage import Pair, StagePlace
 from bandrig.analysis.errors import InputError
-from bandrig.analysis.flags import Flag
-from bandrig.analysis.mosaic.matching import match, unfit_pixels
-from bandrig.analysis.relief.detail import pooled
+from bandrig.analysis.mosaic.matching import binned, match
 from bandrig.analysis.series.layers import Layers
 from bandrig.drivers.errors import DeviceError
 
@@ -31,7 +29,7 @@ def measure_stage(
     """Move each axis a little, and then by a third of the field. None where the picture at `start_um` is too bare."""
     whole, columns = look(start_um), []
     side = -(-min(whole.values.shape) // _MATCHED_PX)
-    first, pixel_size_um = _binned(whole, side), pixel_size_um and pixel_size_um * side
+    first, pixel_size_um = binned(whole, side), pixel_size_um and pixel_size_um * side
     side_px = min(first.values.shape)
     for axis, (low, high) in enumerate(travel_um):
         room_um = max(high - start_um[axis], low - start_um[axis], key=abs)
@@ -39,7 +37,7 @@ def measure_stage(
         def shift_px(step_um: float, expected_px: NDArray[np.float64], axis: int = axis) -> NDArray[np.float64] | None:
             x, y = np.add(start_um, step_um * np.eye(2)[axis])
             reach = round(side_px * (0.08 if expected_px.any() else 0.3))
-            found = match(first, _binned(look((x, y)), side), expected_px, reach)
+            found = match(first, binned(look((x, y)), side), expected_px, reach)
             return None if found is None else found.offset_px
 
         # With no idea of the scale, the step grows until it shows.
@@ -64,12 +62,6 @@ def measure_stage(
             "The x and y drives move the picture along one line. Check each one's `axis` in the rig file."
         )
     return matrix
-
-
-def _binned(picture: Layers, side: int) -> Layers:
-    """A bin is left out if a quarter of it is unfit."""
-    unfit = pooled(unfit_pixels(picture), side) > 0.25
-    return Layers(pooled(picture.values, side), None, unfit * np.uint8(Flag.CLIPPED))
 
 
 def size_of(area_mm: Pair, pixel_size_um: float) -> tuple[int, int]:

@@ -33,6 +33,8 @@ LEAST_LEAD = 3.0
 """In standard deviations of a chance match."""
 WORST_ERROR_PX = 0.5
 THUMBNAIL_PX = 160
+HALVED_PX = 170
+"""Wider pictures are first matched at half their size, which is four times as quick."""
 MOST_PIECES, LEAST_PIECE_PX, PIECE_REACH_PX = 7, 40, 24
 SURE_PX = 0.15
 
@@ -109,9 +111,23 @@ def _samples(first: tuple[int, ...], second: tuple[int, ...], shifts: Sequence[N
 
 def match(first: Layers, second: Layers, expected_px: NDArray[Any], reach_px: int) -> Overlap | None:
     """The overlap of two pictures within `reach_px` of the expected one, or None where no one shift stands out."""
+    if min(*first.values.shape, *second.values.shape) > HALVED_PX:
+        rough = match(binned(first, 2), binned(second, 2), expected_px / 2, -(-reach_px // 2))
+        if rough and (found := _refined(first, second, np.round(2 * rough.offset_px).astype(np.intp))):
+            return found
     one, other = (texture(each.values, unfit_pixels(each)) for each in (first, second))
-    if (at := _best_shift(one, other, expected_px, reach_px)) is None:
-        return None
+    at = _best_shift(one, other, expected_px, reach_px)
+    return None if at is None else _refined(first, second, at)
+
+
+def binned(picture: Layers, side: int) -> Layers:
+    """The means of squares. One is unfit if over a quarter of it is."""
+    unfit = unfit_pixels(picture)
+    flags = (pooled(unfit, side) > 0.25) * np.uint8(Flag.EDGE) if unfit.any() else None
+    return Layers(pooled(picture.values, side), None, flags)
+
+
+def _refined(first: Layers, second: Layers, at: NDArray[np.intp]) -> Overlap | None:
     one, other = _shared_textures(first, second, at)
     if (peak := _peak(one, other)) is None:
         return None
@@ -213,9 +229,8 @@ def _vertex(around: NDArray[np.float64], samples: float) -> tuple[NDArray[np.flo
 def thumbnail(layers: Layers) -> tuple[Picture, int]:
     """A small `texture` of a whole tile, and how many pixels make a side of one of its own."""
     side = -(-max(layers.values.shape) // THUMBNAIL_PX)
-    unfit = pooled(unfit_pixels(layers), side) > 0.25
-    small = pooled(np.nan_to_num(np.asarray(layers.values, np.float32)), side)
-    return texture(small, unfit, max(SHADING_PX // side, 7) | 1), side
+    small = binned(layers, side)
+    return texture(small.values, unfit_pixels(small), max(SHADING_PX // side, 7) | 1), side
 
 
 def likely_overlaps(thumbnails: Sequence[Picture]) -> Iterator[list[tuple[float, int, NDArray[np.intp]]]]:

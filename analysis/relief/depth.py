@@ -26,6 +26,7 @@ from bandrig.analysis.relief.detail import (
 )
 from bandrig.analysis.series.filters import box_max, box_mean, smoothed
 from bandrig.analysis.series.layers import Layers
+from bandrig.analysis.series.threads import in_threads
 
 GLINT = Flag.CLIPPED | Flag.GLARE
 """A glaze mirrors the lamp at another depth than its own, so these pixels say nothing about the surface."""
@@ -141,7 +142,7 @@ class StackDetail:
                     total += self._read(plane, band) * np.float32(weight * share)
             return total
 
-        maps = (smoothed(self._aligned(summed(positions[plane]), slide[plane])) for plane in planes)
+        maps = in_threads(lambda plane: smoothed(self._aligned(summed(positions[plane]), slide[plane])), planes)
         peaks = find_peaks(maps, positions)
         position, measured = _surface(peaks, glints, positions)
         width = _width(peaks, measured, positions)
@@ -151,8 +152,9 @@ class StackDetail:
 
     def _read(self, plane: int, band: int) -> Map:
         cells = np.empty(self._cells, np.float32)
-        self._file.seek((plane * self._bands + band) * cells.nbytes)
-        self._file.readinto(cells.data)
+        with self._lock:
+            self._file.seek((plane * self._bands + band) * cells.nbytes)
+            self._file.readinto(cells.data)
         return cells
 
     def _aligned(self, cells: Map, alignment: Alignment) -> Map:

@@ -13,7 +13,7 @@ Map = NDArray[np.float32]
 
 CELL_PX = 4
 LEAST_SIDE_PX = 16
-_STRIP_PIXELS = 1 << 17
+_STRIP_PIXELS = 1 << 19
 _STEEP = 3.5
 _FLOOR_SHARE = 0.25
 """This share of the mean level is added before the logarithm, so that noise in the shadows does not pass for detail."""
@@ -93,15 +93,14 @@ def marked_cells(marked: NDArray[np.bool_], least: int = 1) -> NDArray[np.bool_]
 
 def pooled(cells: NDArray[Any], side: int) -> Map:
     """The means of squares of `side` cells. Those at the far edges may be smaller."""
-    starts = [np.arange(0, size, side) for size in cells.shape]
-    tall = cells[::side].astype(np.float32)
-    for row in range(1, side):
-        rows = cells[row::side]
-        tall[: len(rows)] += rows
-    down, across = (
-        np.diff(each, append=size).astype(np.float32) for each, size in zip(starts, cells.shape, strict=True)
-    )
-    return np.asarray(np.add.reduceat(tall, starts[1], 1) / np.outer(down, across))
+    for _ in range(2):
+        total = np.array(cells[::side], np.float32)
+        for start in range(1, side):
+            lines = cells[start::side]
+            total[: len(lines)] += lines
+        total /= np.minimum(len(cells) - side * np.arange(len(total), dtype=np.float32), side)[:, None]
+        cells = total.T
+    return np.ascontiguousarray(cells)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,8 +17,8 @@ FADE_STEPS = 0.2
 FINE_STEP_WIDTHS = 0.7
 _MOST_PARTS = 1024
 """A pixel's place is rounded to a part of a step, so that its weights can be looked up."""
-_BLOCKS_AT_ONCE = 64
-"""So many stay in the processor's cache."""
+_BLOCKS_AT_ONCE = 256
+"""So many stay in the processor's cache, and threads seldom wait for each other between them."""
 
 
 def merge_planes(

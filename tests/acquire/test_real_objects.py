@@ -231,10 +231,11 @@ def test_a_lamp_that_fails_in_a_later_tile_fails_the_band_and_a_retake_mends_it(
 
 
 def test_a_knob_is_guided_plane_by_plane_and_the_offsets_come_from_the_stack():
-    with bandrig.open_rig(saucer(drives={"focus": BY_HAND}), operator=Willing()) as rig:
+    """The lamp falls from plane to plane meanwhile."""
+    with bandrig.open_rig(saucer({"drift": -0.01}, drives={"focus": BY_HAND}), operator=Willing()) as rig:
         result = bandrig.capture(rig, stack="auto")
         moves = [step.position for step in rig.operator.steps if step.action == "move"]
-        assert error(result, rig) < 0.015 and not doubts(result)
+        assert error(result, rig) < 0.015 and not doubts(result) - {"drift"}
     assert len(set(moves)) == len(moves) < 14 and moves[-1] == 0
 
 

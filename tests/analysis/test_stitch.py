@@ -78,6 +78,11 @@ def test_a_false_overlap_is_left_out_and_keeps_its_misfit():
         assert pairs[layout.misfit_px.argmax()] == false
 
 
+def test_a_step_in_what_is_all_but_black_is_judged_against_the_faintest_level_that_matters():
+    layout = solve([Seam(0, 1, None, np.array([[0.002, 0.0022]]))], GIVEN[:2])
+    assert layout.level_steps().max() > 0.09 and layout.level_steps(0.05).max() == pytest.approx(0.004)
+
+
 def test_a_step_in_level_is_named_and_a_flat_takes_out_uneven_light(mosaic, tmp_path):
     scene, _, tiles = mosaic
     _, cube = stitched([tile * (0.9 if index == 4 else 1) for index, tile in enumerate(tiles)], tmp_path)
