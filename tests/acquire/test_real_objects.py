@@ -189,10 +189,10 @@ def test_tiles_without_a_stack_keep_their_focus():
     assert np.ptp([tile.planes_um for tile in tiles]) > 100 and not doubts(result)
 
 
-@pytest.mark.parametrize("forgets", [False, True])
-def test_a_new_process_resumes_from_where_the_drives_began(forgets, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("forgets", "bands"), [(False, BANDS), (True, BANDS[1:])])
+def test_a_new_process_resumes_from_where_the_drives_began(forgets, bands, tmp_path, monkeypatch):
     path, options = tmp_path / "a.h5", {"stack": (0, 600, 300), "area_mm": (14, 5)}
-    sharp = saucer({"backlash_um": 0}, simulation=DEEP)
+    sharp = saucer({"backlash_um": 0} | ({"focus_offset_um": None} if forgets else {}), bands=bands, simulation=DEEP)
     with bandrig.open_rig(sharp) as rig:
         with pytest.raises(Cancelled):
             bandrig.capture(rig, path, **options, listener=stop_at("680, tile 2 of 2, plane 3"))
@@ -215,7 +215,7 @@ def test_a_new_process_resumes_from_where_the_drives_began(forgets, tmp_path, mo
 
 def test_a_lamp_that_fails_in_a_later_tile_fails_the_band_and_a_retake_mends_it(tmp_path):
     path = tmp_path / "a.h5"
-    with bandrig.open_rig(saucer(simulation=DEEP)) as rig:
+    with bandrig.open_rig(saucer(simulation=DEEP, frames=4)) as rig:
         sound = rig.bench.flaws
         dim = saucer({"lamps": {"light": {"level": 0.9}}}).spec.simulation.flaws
 
