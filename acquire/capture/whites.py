@@ -27,7 +27,7 @@ from bandrig.analysis.frames.sampling import sample
 
 RAKING_HEADROOM = 2.0
 SURELY_LINEAR = 0.002
-STEADY_LEVEL, MOST_TIMES = 0.002, 4
+STEADY_LEVEL, MOST_TIMES = 0.0012, 4
 CLIPPED_SHARE, HEADROOM = 0.001, 0.05
 
 

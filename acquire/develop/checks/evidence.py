@@ -102,4 +102,10 @@ class Evidence:
         # The dark shows how much of the frames' scatter is the black level's. Two such estimates may differ twofold.
         black = 2 * reference.black_error_counts * math.sqrt(reference.dark_frames / take.frames) if reference else 0
         own = math.sqrt(max(take.flicker_counts**2 - black**2, 0)) / self.mean_counts(full_scale)
-        return math.hypot(own, self.reference.flicker_share if self.reference else 0)
+        if reference is None:
+            return own
+        # A few frames show their own scatter only roughly, and the white's frames had the same lamp.
+        usual = reference.flicker_share * math.sqrt(reference.white_frames / take.frames)
+        if usual / 2 < own < 2 * usual:
+            own = math.sqrt(np.average([own**2, usual**2], weights=[take.frames, reference.white_frames]))
+        return math.hypot(own, reference.flicker_share)

@@ -22,7 +22,7 @@ def on_this_object(check: Check, band: Evidence, references: ReferenceSet) -> Ch
     if check.name == "white" and (check.result == "pass" or (check.result == "warn" and band.mended)):
         return _white(band)
     if check.name == "black level" and check.result != "warn":
-        return _black_level(band) or check
+        return _black_level(band, references) or check
     if check.name == "warm-up" and check.result == "warn" and band.lamp.source != "none":
         return passed("warm-up", f"{check.detail} The drift check has followed it.")
     if check.name == "linearity" and references.nonlinearity:
@@ -51,11 +51,14 @@ def _white(band: Evidence) -> Loss:
     return Loss("white", (smudges + grain) * band.squares, detail + mended, remedy, can_fail=True)
 
 
-def _black_level(band: Evidence) -> Loss | None:
+def _black_level(band: Evidence, references: ReferenceSet) -> Loss | None:
     reference = band.reference
     assert reference
     per_count = band.glow.per_count if band.glow else reference.white_reflectance / max(reference.signal_counts, 1)
+    # All darks show the one camera, unless room light or a gain sets this band's apart.
     jitter_counts = reference.black_error_counts * math.sqrt(reference.dark_frames)
+    usual = math.sqrt(np.mean([each.black_error_counts**2 * each.dark_frames for each in references.bands]))
+    jitter_counts = usual if usual / 2.5 < jitter_counts < 2.5 * usual else jitter_counts
     # Of the dark's frames and the object's, at two standard errors.
     error = 2 * per_count * jitter_counts * math.sqrt(1 / reference.dark_frames + 1 / band.take.frames)
     # A glow below zero is the stray light's doing, and is named so.

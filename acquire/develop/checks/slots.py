@@ -16,7 +16,7 @@ MOST_BANDS, MOST_BANDS_IF_GREY = 64, 12
 """With more bands, some pair would match by chance, so only those taken in turn are compared."""
 COLOURFUL = 0.03
 CLOSE_NM = 15.0
-SAME_LEVEL = 3e-4
+SAME_LEVEL, MOST_SCATTER = 3e-4, 0.04
 EMPTY_SLOT_SHARE = 0.3
 SURE_SENSITIVITY = 0.25
 
@@ -96,4 +96,9 @@ def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool, by
     # not, or whites that are equal although the rig's curves say otherwise.
     finely = min(one.reference.signal_counts, other.reference.signal_counts) > 100
     same_white = finely and whites_apart < SAME_LEVEL and (by_curves or 0) > 10 * SAME_LEVEL
+    # Where the levels scatter, they cannot be as equal, and only whites that are far apart make that unlikely.
+    full_scale = session.conditions.full_scale
+    scatter = 3 * math.hypot(*(each.take.flicker_counts / each.mean_counts(full_scale) for each in (one, other)))
+    if objects_apart < min(max(scatter, flicker), MOST_SCATTER, whites_apart / 8):
+        return True
     return objects_apart < SAME_LEVEL and (whites_apart > 0.01 or same_white)
