@@ -11,7 +11,8 @@ from bandrig.analysis.frames.sampling import sample
 
 SETTLED_SHARE_PER_MIN = 0.002
 FIRST_WAIT_S, LONGEST_WAIT_S, TICK_S = 3.0, 24.0, 0.25
-LINEARITY_SHARES = (1 / 8, 9 / 16, 1.0)
+LINEARITY_SHARES = (1.0, 9 / 16, 1 / 8)
+"""The white's own exposure comes first, since the camera has it already."""
 LINEARITY_FRAMES, MOST_LINEARITY_FRAMES = 8, 128
 LINEARITY_ERROR = 0.0015
 
@@ -77,7 +78,7 @@ def _bow(engine: Engine, white: Shot, frames: int, ripple_share: float) -> tuple
     with engine.holding(look):
         wanted_ms = [white.exposure_ms * share for share in LINEARITY_SHARES]
         points = [(engine.set_exposure(each), *mean_level(engine, look)) for each in wanted_ms]
-    (short_ms, middle_ms, long_ms), (low, middle, high), errors = np.array(points, float).T
+    (short_ms, middle_ms, long_ms), (low, middle, high), errors = np.array(points[::-1], float).T
     if not short_ms < 0.5 * middle_ms < 0.4 * long_ms or high - low < 0.05 * state.full_scale:
         return None
     if white.stagger_ms:

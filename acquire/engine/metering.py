@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.engine import LATE_FRAMES, Engine
 from bandrig.acquire.engine.shots import Shot
 from bandrig.analysis.frames.correction import Image
 from bandrig.analysis.frames.noise import metering_level
@@ -33,11 +33,20 @@ class MeterReading:
     flat_top: int | None
 
 
-def probe(engine: Engine, shot: Shot) -> MeterReading:
+def probe(engine: Engine, shot: Shot, trusted: int = 0) -> MeterReading:
     """Look at a shot's subject in two frames. Of a colour camera's sites, the brightest counts."""
-    with engine.streaming_sites(replace(shot, frames=2)) as stream:
+    with engine.streaming_sites(replace(shot, frames=2), trusted) as stream:
         frames = [list(map(sample, sites)) for sites in stream]
     return max(map(_probed, zip(*frames, strict=True)), key=lambda seen: seen.brightest)
+
+
+def _probe_after(engine: Engine, shot: Shot, before: MeterReading | None, times: float) -> MeterReading:
+    """Probe at an exposure so many `times` the last. Frames that show as much more light are not waited beyond."""
+    if before and before.flat_top is None:
+        seen, expected = probe(engine, shot, trusted=LATE_FRAMES), before.brightest * times
+        if abs(seen.brightest - expected) < abs(before.brightest - expected) / 4:
+            return seen
+    return probe(engine, shot)
 
 
 def _probed(frames: tuple[Image, ...]) -> MeterReading:
@@ -68,12 +77,12 @@ def meter(engine: Engine, shot: Shot, reflectance: float = 1.0) -> float | None:
         return engine.set_exposure(shot.exposure_ms)
     shortest_ms, longest_ms = state.exposure_range_ms[0], min(state.exposure_range_ms[1], rules.max_exposure_ms)
     best: tuple[float, float] | None = None
-    doubted = False
+    doubted, seen, times = False, None, 1.0
     with engine.holding(shot):
         exposure_ms = engine.set_exposure(min(state.exposure_ms or 10.0, longest_ms))
         for _ in range(MAX_PROBES):
             assert exposure_ms is not None
-            seen = probe(engine, replace(shot, phase=shot.phase and "metering"))
+            seen = _probe_after(engine, replace(shot, phase=shot.phase and "metering"), seen, times)
             if seen.flat_top and not doubted and LEAST_TOP_SHARE < seen.flat_top / state.full_scale < 0.99:
                 doubted, longer = True, replace(shot, exposure_ms=1.1 * exposure_ms, phase="")
                 # More light changes nothing in a camera that tops out before its stated full scale.
@@ -90,8 +99,9 @@ def meter(engine: Engine, shot: Shot, reflectance: float = 1.0) -> float | None:
                 # The dark offset is not known yet. Leaving it out makes each step fall a little short, never overshoot.
                 wanted_ms = exposure_ms * min(target / max(seen.brightest, 1), 30)
             before_ms, exposure_ms = exposure_ms, engine.set_exposure(min(max(wanted_ms, shortest_ms), longest_ms))
-            if exposure_ms == before_ms:
+            if not exposure_ms or exposure_ms == before_ms:
                 break
+            times = exposure_ms / before_ms
     if best is None:
         raise DeviceError(
             f"Band {shot.band} saturates the camera even at {exposure_ms:g} ms. Dim the light or close the iris, and "
