@@ -8,6 +8,8 @@ from bandrig.analysis.formats.settings import Strict
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
+REAL_LENS_PX = 0.7
+
 
 class InBand(Strict):
     """A fault that strikes at one frame, counted from 1, of the object in one band."""
@@ -132,7 +134,7 @@ class Flaws(Strict):
     def lens_blur_px(self) -> float:
         """The blur of a band in focus. Optics that displace bands are real ones, and no sharper than the pixels."""
         displacing = self.shift_px or self.scale or self.radial_px or self.bump
-        return self.lens_px if self.lens_px is not None else 0.7 if displacing else 0.0
+        return self.lens_px if self.lens_px is not None else REAL_LENS_PX if displacing else 0.0
 
     @property
     def named_bands(self) -> set[str]:

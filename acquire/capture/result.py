@@ -69,19 +69,27 @@ class Judged(Event):
     bands: tuple[BandResult, ...] = ()
 
 
-def finished(
-    file: CaptureFile, listener: Listener, developer: "Developer | None" = None, step: str = "acquire"
-) -> CaptureResult:
-    """Judge a file that has all its shots, and call it complete. It is developed unless `developer` has."""
+def developed(file: CaptureFile, listener: Listener, developer: "Developer | None" = None) -> "Developer":
+    """A developer that has used all the file's shots: this one, unless later shots call for a new one."""
     # Imported here, since reading a finished capture needs none of the checks.
-    from bandrig.acquire.develop.composer import Composer, developer_for
-    from bandrig.acquire.develop.past import provenance_of
+    from bandrig.acquire.develop.composer import developer_for
 
     if developer is None or developer.outdated:
         developer = developer_for(file)
         for band, name in enumerate(file.cube.names):
             developer.develop_through(band)
             listener(Event("correcting", name, band + 1, len(file.bands)))
+    return developer
+
+
+def finished(
+    file: CaptureFile, listener: Listener, developer: "Developer | None" = None, step: str = "acquire"
+) -> CaptureResult:
+    """Judge a file that has all its shots, and call it complete. It is developed unless `developer` has."""
+    from bandrig.acquire.develop.composer import Composer
+    from bandrig.acquire.develop.past import provenance_of
+
+    developer = developed(file, listener, developer)
     if isinstance(developer, Composer):
         developer.compose(lambda task, done, total: listener(Event(task, "", done, total)))
     results = developer.results()

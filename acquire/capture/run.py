@@ -18,7 +18,7 @@ from bandrig.acquire.capture.extent import Area, Stack, extent_of, require_possi
 from bandrig.acquire.capture.last_look import take_last_look
 from bandrig.acquire.capture.recipes import band_recipes, object_recipes, require_budget, still_to_take
 from bandrig.acquire.capture.recording import recording
-from bandrig.acquire.capture.result import CaptureResult, finished, result_of
+from bandrig.acquire.capture.result import CaptureResult, developed, finished, result_of
 from bandrig.acquire.capture.resuming import find_earlier, look_again, require_same_settings
 from bandrig.acquire.capture.saver import Saver
 from bandrig.acquire.capture.session import Details, describe, new_session, with_details
@@ -240,7 +240,9 @@ def _complete(sitting: Sitting, listener: Listener) -> CaptureResult:
         file.lit_by_light_s = sitting.dose.by_light_s
     with composing_meanwhile(developer):
         take_closing_whites(sitting, recipes, developer, listener)
-        take_missing_target(engine, file, recipes, developer)
+    # A white that has been mended may change what the scene shows of a band's place.
+    developer = developed(file, listener, developer)
+    take_missing_target(engine, file, recipes, developer)
     file.lit_by_light_s = sitting.dose.by_light_s
     result = finished(file, listener, developer)
     if result.verdict != "fail":

@@ -215,3 +215,13 @@ def test_a_flickering_white_gets_more_frames_and_room_for_its_crests(tmp_path):
     with opened(Desk("card", 3, 32, 1, flicker=0.03), references={"settle_limit_s": 0}) as rig:
         (white,) = bandrig.capture_references(rig, tmp_path / "references.h5").record.bands
     assert white.white_frames == 32 and white.clipped_share == 0
+
+
+def test_the_need_for_a_target_is_judged_once_the_white_has_been_mended():
+    result, _, _ = capture_on(smudge=0.4, smudge_area=0.04, tile_play_px=30, shifts_px=((0, 0), (2, 1)), **SOFT_RELIEF)
+    assert "mended" in check(result, "white").detail and "By the target" in check(result, "alignment", 1).detail
+
+
+def test_a_wrong_slot_shows_on_a_plain_card_under_a_lamp_that_flickers():
+    result, error, desk = capture_on("card", flicker=0.01, stuck_in_band=1)
+    assert desk.fired["stuck"] and error > ERROR and "slot" in named(result)
