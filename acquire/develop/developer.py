@@ -127,8 +127,10 @@ class Developer:
         settings = self._file.session.conditions.bands[band]
         if settings.glow and images:
             flags = _flags(raw.average, images[2])
+            main = self._evidence[band].glow if band < len(self._evidence) else None
+            raw_of = partial(self._parts.raw, place=place)
             values, noise, figures = corrected_glow(
-                self._file, band, raw, flags, level, partial(self._parts.raw, place=place), exciting
+                self._file, band, raw, flags, level, raw_of, exciting, main.assumed if main else ""
             )
             return values, flags, noise, figures
         values, flags, noise = corrected(raw, reference, images, level)

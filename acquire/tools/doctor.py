@@ -173,12 +173,14 @@ def _check_bands(diagnosis: Diagnosis, rig: Engine, progress: Progress) -> None:
 def _judge(diagnosis: Diagnosis, rig: Engine) -> None:
     bands = diagnosis.bands
     unlit = [band.name for band in bands if band.lit - (band.dark or 0) < LEAST_SIGNAL]
-    if unlit:
-        seen = "is no brighter with the light on than off" if rig.lights else "is black"
-        remedy = "Check that the lamp is lit and aimed at the stage, the lens uncapped, and the right camera chosen."
-        diagnosis.note("light", "fail", f"The picture {seen} in: {', '.join(unlit)}. {remedy}")
-    elif rig.lights and bands:
-        diagnosis.note("light", "pass", "the picture is brighter with it on than off")
+    light_of = {recipe.name: recipe.lamp[0] for recipe in band_recipes(rig.file.spec)}
+    seen = "is no brighter with the light on than off" if rig.lights else "is black"
+    remedy = "Check that the lamp is lit and aimed at the stage, the lens uncapped, and the right camera chosen."
+    for light in dict.fromkeys(light_of[band.name] for band in bands):
+        if its := [name for name in unlit if light_of[name] == light]:
+            diagnosis.note(light, "fail", f"The picture {seen} in: {', '.join(its)}. {remedy}")
+        elif rig.lights:
+            diagnosis.note(light, "pass", "the picture is brighter with it on than off")
     if bright := [band.name for band in bands if (band.dark or 0) > MOST_DARK and band.name not in unlit]:
         text = f"With the light off, over {MOST_DARK:.0%} of full scale remains in: {', '.join(bright)}."
         diagnosis.note("light", "warn", f"{text} Shut out the room's light, or lower the camera's black level.")

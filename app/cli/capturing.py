@@ -104,7 +104,11 @@ def show_references(result: ReferenceResult, last_line: str, as_json: bool) -> i
         }
         for (name, checks), band in zip(result.checks.items(), result.record.bands, strict=True)
     ]
-    table = text_table(("Band", "Exposure, ms", "Frames", "White over dark", "Verdict"), map(dict.values, bands))
+    rows = (
+        (band | {"signal_counts": round(each.signal_counts)}).values()
+        for band, each in zip(bands, result.record.bands, strict=True)
+    )
+    table = text_table(("Band", "Exposure, ms", "Frames", "White over dark", "Verdict"), rows)
     lines = [table, *findings(result.checks), *unchecked_line(result.checks), f"Verdict: {result.verdict}.", last_line]
     for band in bands:
         band["checks"] = [check.model_dump() for check in result.checks[band["name"]]]

@@ -1,7 +1,7 @@
 import pytest
 from hardware_support import VIKY, VIKY_CAMERA, Person, needs_viky, quick_sockets, rehearsing, saved, small_rig
 
-from bandrig.acquire.rig.file import shipped_rigs
+from bandrig.acquire.rig.file import load_rig, shipped_rigs
 from bandrig.acquire.tools.doctor import doctor
 from bandrig.drivers.errors import Cancelled
 from bandrig.drivers.genicam.producers import PATH_VARIABLE
@@ -100,3 +100,11 @@ def test_without_a_rig_it_lists_producers_and_cameras(monkeypatch, tmp_path):
     (tmp_path / "junk.cti").write_text("junk")
     assert "junk.cti cannot be loaded" in run("doctor").out
     assert "need a rig" in run("doctor", "--rehearse", status=2).err
+
+
+def test_a_dead_light_is_named_and_the_others_pass():
+    flaws = {"lamps": {"side": {"level": 1e-9}}}
+    rig = load_rig("conservation", camera={"width": 32, "height": 32}, simulation={"flaws": flaws})
+    found = doctor(rig)
+    assert [problem.partition(":")[0] for problem in found.problems] == ["FAILED, side"]
+    assert str(found).count("brighter with it on than off") == 3

@@ -39,7 +39,7 @@ def checks_of_kind(band: BandSettings, evidence: Evidence) -> Iterator[Check]:
     """Those of a band that was metered on the object."""
     if band.kind == "reflectance" or evidence.reference is None:
         return
-    glow, clipped_share, noise = evidence.glow, evidence.too_bright_share, evidence.typical_noise
+    glow, clipped_share, noise = evidence.glow, evidence.clipped_share, evidence.typical_noise
     brightest_snr = None if noise is None else evidence.level(100) / noise if noise else math.inf
     detail = f"{clipped_share:.2%} of the pixels are clipped, and flagged."
     yield graded(
