@@ -267,12 +267,21 @@ def _write_layer(file: h5py.File, name: str, layer: Sliceable, cube: Cube, progr
     dataset = file.create_dataset(name, cube.shape, dtype)
     sums = np.empty(cube.shape[:2], np.uint32)
     with ThreadPoolExecutor(1) as pool:
-        for rows in [slice(0, cube.shape[1])] if type(layer) is np.ndarray else cube.row_tiles():
-            summing = pool.submit(row_checksums, tile := np.asarray(layer[:, rows], dtype))
+        for rows, values in _strips(layer, cube):
+            summing = pool.submit(row_checksums, tile := np.asarray(values, dtype))
             dataset[:, rows] = tile
             sums[:, rows] = summing.result()
             progress(f"Writing {name}", rows.stop, cube.shape[1])
     return sums
+
+
+def _strips(layer: Sliceable, cube: Cube) -> Iterable[tuple[slice, Any]]:
+    """Runs of rows with their values. A layer that is computed gives its own, and so can work ahead."""
+    if type(layer) is np.ndarray:
+        return [(slice(0, cube.shape[1]), layer)]
+    if hasattr(layer, "computed_strips"):
+        return iter(layer.computed_strips())
+    return ((rows, layer[:, rows]) for rows in cube.row_tiles())
 
 
 def _write_flags(file: h5py.File, flags: Sliceable, cube: Cube, progress: Progress) -> Sums:

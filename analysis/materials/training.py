@@ -16,6 +16,7 @@ from bandrig.analysis.materials.discriminants import Indices, Trial, fit_discrim
 from bandrig.analysis.multivariate.collection import Cubes, Many, Source, cubes_of
 from bandrig.analysis.multivariate.gathering import PixelSample, sample_of
 from bandrig.analysis.multivariate.moments import Floats
+from bandrig.analysis.multivariate.objects import object_numbers
 from bandrig.analysis.multivariate.planes import ImageLike
 from bandrig.analysis.multivariate.pretreatment import Pretreatment, StepName, Treatment, Treatments
 from bandrig.analysis.multivariate.selection import Bands, ChosenPixels, Region
@@ -109,8 +110,6 @@ def train_classifier(
 def _examples(
     start: StoredModel, part: ChosenPixels, labels: Areas, names: Sequence[str], cube: Cube, progress: Progress
 ) -> tuple[list[_Examples], PixelSample]:
-    from scipy import ndimage
-
     selection, found = part.of(cube, start.bands), list[_Examples]()
     for area in areas_of(labels, cube, names):
         if len(found) == MAX_TRAINED:
@@ -118,8 +117,8 @@ def _examples(
                 f"There are more than the {MAX_TRAINED} classes that a classifier takes. Save labels without smoothing."
             )
         read = read_area(selection, area, CLASS_PIXELS)
-        regions = ndimage.label(area.mask, np.ones((3, 3)))[0].ravel()[read.places]
-        found.append(_Examples(area.label, area.name, read.values, regions.astype(np.intp)))
+        regions = object_numbers(area.mask).ravel()[read.places]
+        found.append(_Examples(area.label, area.name, read.values, regions))
     return found, sample_of(selection, _SURVEYED, progress)
 
 

@@ -106,11 +106,8 @@ class _Pieces(NamedTuple):
 def _pieces(rows: NDArray[np.uint8], flagged: NDArray[np.bool_], top: int, to_beat: NDArray[np.int64]) -> _Pieces:
     """From the runs of one label along a row. The first row adds no pixels: it only ties the strip to the last."""
     width = rows.shape[1] + 1
-    flat = np.pad(rows, ((0, 0), (0, 1))).reshape(-1)
-    begins = np.r_[True, flat[1:] != flat[:-1]]
-    starts, run_at = np.flatnonzero(begins), np.cumsum(begins, dtype=np.int32) - np.int32(1)
+    flat, starts, run_at, roots = _runs(rows)
     labels, lengths = flat[starts], np.diff(starts, append=len(flat))
-    roots = _roots(len(starts), *(run_at[pixels].astype(np.intp) for pixels in _touching(flat, begins, width)))
     first_row, last_row = (run_at[row][flat[row] > 0] for row in (slice(width), slice(-width, None)))
     wanted = np.bincount(roots, lengths, len(roots)) > to_beat.take(labels)
     wanted[roots[first_row]] = wanted[roots[last_row]] = True
@@ -125,6 +122,22 @@ def _pieces(rows: NDArray[np.uint8], flagged: NDArray[np.bool_], top: int, to_be
     figures = np.array([labels[runs], *sums, x, y, right, y + 1], np.int64)
     found, member = _joined(figures, np.searchsorted(runs, roots[runs]))
     return _Pieces(found, member[np.searchsorted(runs, first_row)], member[np.searchsorted(runs, last_row)], small)
+
+
+def object_numbers(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """(row, column): each pixel's object, from 1 in reading order, or 0. SciPy's `label`, without its slow import."""
+    flat, starts, run_at, roots = _runs(mask.astype(np.uint8))
+    numbers = np.cumsum((roots == np.arange(len(roots))) & (flat[starts] > 0))[roots] * flat[starts]
+    return np.asarray(numbers[run_at].reshape(len(mask), -1)[:, :-1])
+
+
+def _runs(rows: NDArray[np.uint8]) -> tuple[NDArray[Any], ...]:
+    """The rows end to end with a 0 after each; each run's start; each pixel's run; and each run's `_roots`."""
+    flat = np.pad(rows, ((0, 0), (0, 1))).reshape(-1)
+    begins = np.r_[True, flat[1:] != flat[:-1]]
+    starts, run_at = np.flatnonzero(begins), np.cumsum(begins, dtype=np.int32) - np.int32(1)
+    pairs = (run_at[pixels].astype(np.intp) for pixels in _touching(flat, begins, rows.shape[1] + 1))
+    return flat, starts, run_at, _roots(len(starts), *pairs)
 
 
 def _touching(flat: NDArray[np.uint8], begins: NDArray[np.bool_], width: int) -> tuple[NDArray[np.intp], ...]:

@@ -1,6 +1,6 @@
 """Images that are computed from a cube only where they are sliced, so that they may be of any size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,17 +88,27 @@ class Derived:
         self._fill(out, region_box(self.cube, None), progress, task)
         return out
 
+    def computed_strips(self) -> Iterator[tuple[slice, NDArray[Any]]]:
+        """Runs of rows and their values, from the top. The next ones are computed while the caller stores these."""
+        return self._computed(
+            region_box(self.cube, None),
+            lambda rows: np.empty((self.shape[0], rows.stop - rows.start, self.shape[2]), self.dtype),
+        )
+
     def _fill(self, out: NDArray[Any], box: Box, progress: Progress, task: str) -> None:
-        top, bands = box[0].start, self.cube.shape[0]
+        top = box[0].start
+        for rows, _ in self._computed(box, lambda rows: out[:, rows.start - top : rows.stop - top]):
+            progress(task, rows.stop - top, out.shape[1])
 
-        def work(item: tuple[slice, NDArray[Any]]) -> int:
-            rows, values = item
-            evaluate(self.formula, values, out[:, rows.start - top : rows.stop - top].reshape(len(out), -1))
-            return int(rows.stop - top)
+    def _computed(self, box: Box, place: Callable[[slice], NDArray[Any]]) -> Iterator[tuple[slice, NDArray[Any]]]:
+        def work(item: tuple[slice, NDArray[Any]]) -> tuple[slice, NDArray[Any]]:
+            out = place(item[0])
+            evaluate(self.formula, item[1], out.reshape(len(out), -1))
+            return item[0], out
 
+        bands = max(self.cube.shape[0], self.shape[0])
         tiles = ((part[0], read_tile(self.cube.data, self.bands, part)) for part in split_rows(box, bands))
-        for done in in_order(work, tiles, area(box) * bands):
-            progress(task, done, out.shape[1])
+        return in_order(work, tiles, area(box) * bands)
 
     def as_cube(self, step: str, model: Provenance | None = None) -> Cube:
         """A cube of these images, to be saved. It has its source's flags and past, and the model's past."""

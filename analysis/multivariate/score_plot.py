@@ -115,10 +115,11 @@ def densities(
         return values if mask is None else values[:, (np.asarray(mask[part]) > 0).ravel()]
 
     def work(values: NDArray[Any]) -> list[Density]:
-        bins = np.empty((len(plots), values.shape[1]), np.int32)
+        bins = np.empty((len(plots), values.shape[1]), np.intp)
         for start in range(0, values.shape[1], _RUN):
             along = {number: _bin(values[number - 1, start : start + _RUN], limits[number]) for number in numbers}
-            bins[:, start : start + _RUN] = [along[y] * _SIDE + along[x] for x, y in plots]
+            for each, (x, y) in zip(bins, plots, strict=True):
+                each[start : start + _RUN] = along[y] * _SIDE + along[x]
         return [_density(each, limits[x], limits[y]) for each, (x, y) in zip(bins, plots, strict=True)]
 
     totals: list[Density] = []
@@ -129,7 +130,7 @@ def densities(
     return totals
 
 
-def _density(bins: NDArray[np.int32], x_limits: Limits, y_limits: Limits) -> Density:
+def _density(bins: NDArray[Any], x_limits: Limits, y_limits: Limits) -> Density:
     counts = np.bincount(bins, minlength=_SIDE**2).reshape(_SIDE, _SIDE)
     return Density(counts[1:-1, 1:-1], x_limits, y_limits)
 

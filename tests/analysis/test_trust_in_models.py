@@ -13,7 +13,7 @@ from sklearn.cross_decomposition import PLSRegression
 
 from bandrig import Cube, band_statistics, classify, match, pca, predict, regress, segment, unmix
 from bandrig.analysis.multivariate import PixelClass, Recipe, load_model
-from bandrig.analysis.multivariate.objects import find_objects
+from bandrig.analysis.multivariate.objects import find_objects, object_numbers
 from bandrig.analysis.provenance import Provenance
 from support import shared
 
@@ -104,6 +104,7 @@ def test_objects_are_scipys_whatever_the_strips(seed, strip, fill):
     strips = ((labels[top : top + strip], flagged[top : top + strip]) for top in range(0, 23, strip))
     for label, found in enumerate(find_objects(strips, {1: "a", 2: "b"}, None).values(), 1):
         numbered, count = ndimage.label(labels == label, np.ones((3, 3)))
+        assert np.array_equal(object_numbers(labels == label), numbered)
         expected = []
         for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), 1):
             y, x = np.nonzero(numbered == number)
