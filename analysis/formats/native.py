@@ -275,13 +275,14 @@ def _write_layer(file: h5py.File, name: str, layer: Sliceable, cube: Cube, progr
     return sums
 
 
-def _strips(layer: Sliceable, cube: Cube) -> Iterable[tuple[slice, Any]]:
+def _strips(layer: Sliceable, cube: Cube) -> Iterator[tuple[slice, Any]]:
     """Runs of rows with their values. A layer that is computed gives its own, and so can work ahead."""
     if type(layer) is np.ndarray:
-        return [(slice(0, cube.shape[1]), layer)]
-    if hasattr(layer, "computed_strips"):
-        return iter(layer.computed_strips())
-    return ((rows, layer[:, rows]) for rows in cube.row_tiles())
+        yield slice(0, cube.shape[1]), layer
+    elif hasattr(layer, "computed_strips"):
+        yield from layer.computed_strips()
+    else:
+        yield from ((rows, layer[:, rows]) for rows in cube.row_tiles())
 
 
 def _write_flags(file: h5py.File, flags: Sliceable, cube: Cube, progress: Progress) -> Sums:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from bandrig.analysis.rendering.scales import percentiles
 from bandrig.report.drawing import Stroke, Words
 from bandrig.report.page import Page
 from bandrig.report.pictures import image_png
@@ -55,12 +56,18 @@ def test_a_page_sets_commands_as_code_and_gives_pictures_a_true_scale_bar(tmp_pa
     assert 'style="width: 25.0%"></span>2 mm' in html
 
 
-def test_a_report_does_without_matplotlib(tmp_path):
+@pytest.mark.parametrize(("line", "slow"), [("pca a.npy -o p", "matplotlib scipy"), ("info a.npy", "pydantic yaml")])
+def test_a_command_does_without_slow_imports(tmp_path, line, slow):
     np.save(tmp_path / "a.npy", np.random.default_rng(0).random((4, 30, 30)))
-    code = (
-        "import sys, bandrig.cli.main as m; sys.exit(m.main('pca a.npy -o p'.split()) or 'matplotlib' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True).returncode == 0
+    code = f"import sys, bandrig.cli.main as m; sys.exit(m.main() or sys.modules.keys() & {slow.split()} or 0)"
+    done = subprocess.run([sys.executable, "-c", code, *line.split()], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr
+
+
+@given(st.lists(st.floats(-1e6, 1e6, width=32), min_size=1, max_size=30), st.floats(0, 100))
+def test_percentiles_are_numpys(values, percent):
+    expected = np.percentile(values, [0, percent, 100])
+    assert percentiles(np.array(values, np.float32), [0, percent, 100]) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 7), (5, 7, 3), (4, 3, 4)])
