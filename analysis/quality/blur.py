@@ -29,7 +29,7 @@ MOST_LOSS = 2.0
 REACH = 0.09
 """Over this share of the frame, cells speak for each other."""
 UNKNOWN_PX4 = 0.25
-DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.7, 3.0, 3.0
+DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.4, 3.0, 3.0
 LEAST_PX2, LOCAL_PX2 = 0.035, 0.15
 RESAMPLING_PX2 = 0.06
 """Aligning a band may soften it this much where the lens is sharper than the pixels. No refocusing would mend that."""
@@ -140,7 +140,10 @@ class BlurTracker:
             self._groups += 1
         self._earlier = [*self._earlier[:1], *self._earlier[1:][-1:], band]
         softened_px2 = resampled * RESAMPLING_PX2 * float(np.interp(band.blur.fineness, SOFT_AND_SHARP, (0, 1)))
-        return replace(band.blur, doubt_px4=band.blur.doubt_px4 + softened_px2**2)
+        # A cell that was left out, as for a glint, is taken to have the usual detail.
+        power, sound = band.blur.power, band.spectra.any(axis=1)[:, None]
+        power = np.where(sound, power, (power * sound).sum(axis=0) / max(sound.sum(), 1))
+        return replace(band.blur, power=power, doubt_px4=band.blur.doubt_px4 + softened_px2**2)
 
 
 def excess_blurs(blurs: Sequence[Blur]) -> list[tuple[Array, Blur] | None]:

@@ -54,7 +54,9 @@ class Evidence:
     def marks(self) -> TileMarks:
         """What the tile has left in the band, by the witness that shows more."""
         seen = TileMarks.none() if self.whites is None else self.whites.mended if self.mended else self.whites.marks
-        return TileMarks(np.maximum(seen.smudges, self.in_object.smudges), np.maximum(seen.grain, self.in_object.grain))
+        # Whites that differ enough to mend show that the tile was moved, so a blotch that they share is dust.
+        smudges = seen.smudges if self.mended else np.maximum(seen.smudges, self.in_object.smudges)
+        return TileMarks(smudges, np.maximum(seen.grain, self.in_object.grain))
 
     @property
     def in_patch(self) -> float | None:

@@ -75,7 +75,7 @@ def _too_bright(band: Evidence) -> Check:
     if band.reference.clipped_share > 0.001:
         return unchecked("glare", "a white that is not clipped")
     remedy = "Tilt the object or the light, or cross two polarisers."
-    if (lost := band.clipped_share - band.reference.clipped_share) > 0.0001 and share <= 0.05:
+    if (lost := band.clipped_share - band.reference.clipped_share) > 0.0002 and share <= 0.05:
         detail = f"{band.clipped_share:.2%} of the pixels are clipped, and flagged."
         return warned("glare", detail, f"{remedy} Or raise `metering.brackets`.")
     # A glaze must mirror the lamp somewhere, and a few highlights that have their values are no flaw.

@@ -34,6 +34,9 @@ def drift_check(band: Evidence, full_scale: int) -> Check | Loss:
         return Loss("drift", (lamp.unforeseen / 2) ** 2 * band.squares, detail, _WARM)
     if abs(lamp.trend) > TREND_LIMIT:
         detail = f"The lamp was still changing: by some {-lamp.trend:+z.2%} from the object to the white. {corrected}"
+        if abs(lamp.change) < CHANGE_LIMIT:
+            # It was followed back from a few seconds' watch, so much of it may be wrong.
+            return Loss("drift", (0.7 * lamp.trend) ** 2 * band.squares, detail, _WARM)
         return graded("drift", abs(lamp.trend), (TREND_LIMIT, 0.1), detail, _WARM)
     if abs(rise := band.take.trend_counts / band.mean_counts(full_scale)) > TREND_LIMIT:
         return warned("drift", f"The lamp changed by {rise:+z.2%} during the band's own frames. {corrected}", _WARM)
