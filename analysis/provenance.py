@@ -10,6 +10,8 @@ VERSION = "0.1.0"
 
 SETTING = "camera "
 """The start of the `fields` that hold what another program's file states of the camera, in a unit of its own."""
+VEIL_TAKEN_OUT = "veiling glare taken out"
+"""A field of the references' own provenance."""
 
 Verdict = Literal["pass", "warn", "fail"]
 
@@ -48,6 +50,11 @@ class Provenance:
     history: tuple[str, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict, hash=False)
     made_with: Mapping[str, "Provenance"] = field(default_factory=dict, hash=False)
+
+    @property
+    def unveiled(self) -> bool:
+        """Whether the capture has subtracted its lens's veiling glare."""
+        return "references" in self.made_with and VEIL_TAKEN_OUT in self.made_with["references"].fields
 
     def derive(self, step: str, /, **made_with: "Provenance | None") -> Self:
         """The provenance of what `step` makes of this, as in `derive("reconstruct", calibration=its_provenance)`.

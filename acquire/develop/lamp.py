@@ -23,6 +23,7 @@ CREDIBLE_IN_PATCH = 0.2
 NEGLIGIBLE = 0.001
 WANDER = 0.0005
 """A steady lamp changes by this much within seconds, so a smaller change is no trend."""
+LIKELY_TREND = 0.005
 UNSURE_RATE = 0.15
 OTHER_PICTURE = 0.05
 CLIPPED_SHARE = 0.01
@@ -170,7 +171,10 @@ def _level_at(take: Take, opening: _Reading, closing: list[_Reading]) -> LampLev
         return LampLevel(_rounded(level), "same sitting", change, unforeseen=unforeseen)
     if abs(last.level - first.level) <= WANDER + 3 * math.hypot(first.error, last.error):
         return _afterwards(first.level, 0.0)
-    trend = (last.level - first.level) * min(take.time_s - first.time_s, 0) / abs(last.time_s - first.time_s)
+    back = min(take.time_s - first.time_s, 0) / abs(last.time_s - first.time_s)
+    # Following the lamp back multiplies its flicker too, so a trend far beyond its whole change is believed little.
+    likely, doubt = abs(first.level - 1) + LIKELY_TREND, back * math.hypot(first.error, last.error)
+    trend = (last.level - first.level) * back / (1 + (doubt / likely) ** 2)
     return _afterwards(max(first.level + trend, first.level / 2), trend)
 
 

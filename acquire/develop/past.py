@@ -8,7 +8,7 @@ from bandrig.acquire.develop.checks.grading import findings, unchecked_names
 from bandrig.acquire.develop.checks.whites import checks_by_band
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import BandResult, Check, Conditions, ReferenceSet
-from bandrig.analysis.provenance import Provenance, worst
+from bandrig.analysis.provenance import VEIL_TAKEN_OUT, Provenance, worst
 
 
 def provenance_of(file: CaptureFile, results: Sequence[BandResult], step: str) -> Provenance:
@@ -27,7 +27,8 @@ def provenance_of(file: CaptureFile, results: Sequence[BandResult], step: str) -
 def references_provenance(record: ReferenceSet) -> Provenance:
     """When references were taken, and how they were judged."""
     date = datetime.fromtimestamp(record.time_s).astimezone().isoformat(timespec="seconds")
-    return replace(_judged(checks_by_band(record), record.conditions), date=date)
+    fields = {VEIL_TAKEN_OUT: "yes"} if any(band.veiling for band in record.bands) else {}
+    return replace(_judged(checks_by_band(record), record.conditions), date=date, fields=fields)
 
 
 def _judged(checks: Mapping[str, Sequence[Check]], conditions: Conditions) -> Provenance:

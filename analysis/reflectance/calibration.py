@@ -159,7 +159,10 @@ class Calibration:
             fits = self.obliquity.frame is None or np.array_equal(self.obliquity.frame, frame)
             adapted = replace(adapted, obliquity=replace(self.obliquity, frame=frame) if fits else None)
         rows = sampled_rows(cube.data)[self.used]
-        if self.flare is not None:
+        if cube.provenance.unveiled and not self.provenance.unveiled:
+            # The lens's veil was measured after the chart, and the capture has taken it out already.
+            adapted = replace(adapted, flare=None)
+        elif self.flare is not None:
             adapted = replace(adapted, flare=replace(self.flare, scene=finite_mean(rows)))
         if cube.noise is not None:
             variance, usual = np.square(sampled_rows(cube.noise)[self.used]), self.noise.variance(rows.T).T

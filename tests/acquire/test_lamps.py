@@ -7,6 +7,8 @@ from capture_support import NAMES, captured, check, plain_scene, raised, small_r
 
 import bandrig
 from bandrig import Cancelled, InputError
+from bandrig.acquire.develop.lamp import _level_at, _Reading
+from bandrig.acquire.store.records import Take
 from bandrig.drivers.operator import Operator
 from bandrig.simulation.devices import SimulatedLight, SimulatedWheel
 
@@ -183,3 +185,12 @@ def test_findings_are_told_before_the_white_is_asked_for(caplog):
         bandrig.capture(rig)
     assert "Before you move the object: WARN, flicker" in told["white"] and "drift," not in told["white"]
     assert "Before you" not in told["object"]
+
+
+def test_flicker_between_two_closing_whites_is_not_followed_back_as_a_trend():
+    take = Take.model_construct(sitting=0, time_s=0)
+    found = [
+        _level_at(take, _Reading(None, -900, 1), [_Reading(0, 27, 1.011, error), _Reading(0, 31.5, 0.992, error)])
+        for error in (0.004, 0)
+    ]
+    assert 0 < found[0].trend < 0.025 and found[1].trend == pytest.approx(0.114)

@@ -5,8 +5,10 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
+from capture_support import small_rig
 from reflectance_support import cube_through, few_folds  # noqa: F401
 
+import bandrig
 from bandrig import (
     Flag,
     InputError,
@@ -156,6 +158,13 @@ def test_flare_is_taken_out_in_proportion_to_each_scenes_own_light(usual, colour
     bright = flared(cube_through(RIG, PAINTS), 0.02, 1.0)
     as_on_the_chart = result.calibration.apply(bright.data[:, 4:32:8, 4::8]).reflectance.reshape(36, 24).T
     assert delta_e00(METER.lab(as_on_the_chart), METER.lab(PAINTS.values)).mean() > 1.3 * usual
+
+
+def test_flare_that_the_capture_has_taken_out_since_the_chart_is_not_taken_out_again(usual, colour_error):
+    calibration = calibrated(flared(cube_through(RIG, CHART), 0.03)).calibration
+    rig = small_rig({"veiling_glare": 0.03}, setup={"veiling_glare": 0.03})
+    unveiled = replace(cube_through(RIG, PAINTS), provenance=bandrig.capture(rig).cube.provenance)
+    assert colour_error(calibration, unveiled) < 1.15 * usual < colour_error(calibration, cube_through(RIG, PAINTS))
 
 
 def test_a_trap_tells_flare_from_gloss_and_serves_a_calibration_from_the_model(usual, colour_error):

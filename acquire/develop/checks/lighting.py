@@ -24,7 +24,7 @@ def drift_check(band: Evidence, full_scale: int) -> Check | Loss:
         return _in_patch(lamp.change, corrected)
     if lamp.source == "none":
         cause = "The closing white did not show the white" if lamp.refused else "The white was not shown again"
-        remedy = "Capture with the white shown after the object, or keep a piece in the frame as `drift.white_patch`."
+        remedy = "Keep some white in the frame as `drift.white_patch` or, outside a series, show the white again."
         return warned("drift", f"{cause}, so nothing shows that the lamp kept its level.", remedy)
     if lamp.source == "same sitting":
         detail = f"The lamp changed by {lamp.change:+z.2%} between the whites before and after. {corrected}"
