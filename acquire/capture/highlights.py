@@ -12,13 +12,13 @@ from bandrig.acquire.engine.lighting import Dose
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.parts import Place, Role, log_part
 from bandrig.acquire.store.records import BandReference, ReferenceSet, Take
-from bandrig.drivers.interfaces import Frame
 
 RATIO = 4.0
 """Each exposure is this much shorter than the last, which leaves the two a wide range of levels in common."""
 FRAMES = 4
 """A highlight is bright, so these give it less noise, for its level, than the rest of the picture has."""
 STRAY_PIXELS = 2
+EARLIEST_TOP = 0.8
 CLIPPED_WHITE_SHARE = 0.001
 
 Extras = list[tuple[Role, Take, Taken]]
@@ -44,7 +44,7 @@ def take_brackets(
     extras: Extras = []
     for _ in range(engine.file.spec.metering.brackets):
         # One frame tells, and the devices need not wait for the sums.
-        if not any(_clips(each.last_frame, taken.state.full_scale, whites) for each in taken.sites or (taken,)):
+        if not any(_clips(each, whites) for each in taken.sites or (taken,)):
             break
         longer_ms, shortest_ms = taken.state.exposure_ms or 0.0, (taken.state.exposure_range_ms or [0.0])[0]
         recipe = replace(recipe, exposure_ms=max(longer_ms / RATIO, shortest_ms), frames=min(recipe.frames, FRAMES))
@@ -59,11 +59,15 @@ def take_brackets(
     return extras
 
 
-def _clips(frame: Frame, full_scale: int, whites: Sequence[BandReference]) -> bool:
+def _clips(taken: Taken, whites: Sequence[BandReference]) -> bool:
     """Whether more is clipped than the camera's own pixels explain. Hot ones come alone, and a highlight's do not."""
-    if frame.max() < full_scale:
+    frame, full_scale = taken.last_frame, taken.state.full_scale
+    if (top := frame.max()) < EARLIEST_TOP * full_scale:
         return False
-    clipped = frame >= full_scale
+    clipped = frame >= min(top, full_scale)
+    # A camera may stop short of its stated full scale, and only the sums can tell that from a bright, even object.
+    if top < full_scale and (np.count_nonzero(clipped) <= STRAY_PIXELS or not taken.average.clipped_share):
+        return False
     usual = STRAY_PIXELS + frame.size * max((white.clipped_share for white in whites), default=0)
     if np.count_nonzero(clipped[:, 1:] & clipped[:, :-1]) > usual:
         return True

@@ -60,10 +60,14 @@ def test_stripes_that_begin_after_the_white_are_named_by_the_closing_white():
 
 
 @pytest.mark.parametrize("quirks", [{"top_counts": 4092, "step_counts": 4}, {"top_counts": 3500}])
-def test_a_converter_that_tops_out_early_is_metered_for_and_flags_highlights(quirks):
-    result, error, desk = capture_on(bands=1, highlights=1.5, **quirks)
+def test_a_converter_that_tops_out_early_is_metered_for_and_its_highlights_are_flagged_or_measured(quirks):
+    result, error, desk = capture_on(bands=1, keys={"metering": {"brackets": 0}}, highlights=1.5, **quirks)
+    bright = desk.truth() > 1.3
     assert desk.fired["clipped"] and named(result) == {"glare"} and error < 0.004
-    assert (result.cube.flags[desk.truth() > 1.3] & Flag.CLIPPED).all()
+    assert (result.cube.flags[bright] & Flag.CLIPPED).all()
+    cube = capture_on(bands=1, highlights=1.5, **quirks)[0].cube
+    assert cube.data[bright] == pytest.approx(desk.truth()[bright], rel=0.02)
+    assert (cube.flags[bright] == Flag.GLARE).all()
 
 
 def test_a_smudge_is_mended_from_the_closing_white():
