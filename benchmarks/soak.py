@@ -91,7 +91,7 @@ def main(runs):
     with tempfile.TemporaryDirectory() as folder:
         for run in range(runs):
             name = list(jobs)[run % len(jobs)]
-            right, verdict = jobs[name](70_000 + run, Path(folder))
+            right, verdict = jobs[name](90_000 + run, Path(folder))
             ends[name][verdict if right is None else f"{'right' if right else 'wrong'}, {verdict}"] += 1
             if (run + 1) % (5 * len(jobs)) == 0:
                 print(f"After {run + 1}: {usage()}", flush=True)

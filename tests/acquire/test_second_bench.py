@@ -9,6 +9,9 @@ from desk.scoring import ERROR, errors, where_it_swayed
 
 import bandrig
 from bandrig import Flag
+from bandrig.acquire.develop.checks.losses import Loss, settled
+from bandrig.acquire.develop.checks.sharpness import _allowing_for_doubt
+from bandrig.analysis.quality.blur import Blur
 
 PWM = {"ripple": 1, "duty": 0.4, "frame_rate_hz": 25, "white_ms": 3.4}
 
@@ -229,3 +232,11 @@ def test_the_need_for_a_target_is_judged_once_the_white_has_been_mended():
 def test_a_wrong_slot_shows_on_a_plain_card_under_a_lamp_that_flickers():
     result, error, desk = capture_on("card", flicker=0.01, stuck_in_band=1)
     assert desk.fired["stuck"] and error > ERROR and "slot" in named(result)
+
+
+def test_a_blur_that_unlike_bands_may_hide_counts_as_an_error():
+    cells = np.geomspace(1e-2, 1e-4, 16) * np.ones((16, 1))
+    sure, unsure = (Blur((4, 4), cells, 0, np.zeros(16), doubt_px2**2) for doubt_px2 in (0.05, 0.3))
+    sharp = Loss("focus", np.zeros((4, 4)), "It is as sharp as any band.", "")
+    assert _allowing_for_doubt(sharp, sure, sure) is sharp
+    assert settled([_allowing_for_doubt(sharp, unsure, sure)], np.zeros((4, 4)))[0].result == "warn"

@@ -12,13 +12,14 @@ from bandrig.acquire.develop.checks.grading import unchecked, warned
 from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.store.records import Check, Session
 from bandrig.analysis.quality.blur import Array, Blur, excess_blurs
-from bandrig.analysis.quality.regions import Regions, by_region
+from bandrig.analysis.quality.regions import Regions, by_region, severity
 
 MARGIN = 1.1
 PEAKS = 0.6
 """Cells blunt the peaks of a blur that changes over the field, by about this share."""
 UNEVEN = 3.0
 LEAST_BLUR_PX = 0.15
+USUAL_DOUBT_PX2 = 0.08
 
 _REFOCUS = "Refocus for this band, or give it a `focus_offset_um`, or close the iris."
 _STACK = "Lay the object flatter, close the iris, or capture a focus stack with `--stack auto`."
@@ -48,6 +49,7 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
                 )
             if excess:
                 focus = _focus(band.blur, excess[0], squares * (1 - of_shake), session.max_blur_px)
+                focus = _allowing_for_doubt(focus, band.blur, excess[1])
         if band.take.first_upset == "moved" and not band.take.upset and band.placed.basis in ("target", "kept"):
             detail = "The object moved during the band, whose picture does not show how far."
             movement = warned("movement", detail, "Steady the object, and capture it again.")
@@ -63,6 +65,17 @@ def _stray_px(band: Evidence, session: Session) -> float:
     if placed.seen is None:
         return min(likely_px, placed.edge_uncertainty_px) / 2
     return min(likely_px, placed.seen.alignment.then(placed.alignment.inverse()).worst_px(session.conditions.size_px))
+
+
+def _allowing_for_doubt(focus: Check | Loss, blur: Blur, sharp: Blur) -> Check | Loss:
+    """Bands that look very unlike, as under lamps on different sides, may hide a blur."""
+    hidden_px2 = 2 * (math.sqrt(blur.doubt_px4) - USUAL_DOUBT_PX2)
+    if hidden_px2 <= 0 or not isinstance(focus, Loss):
+        return focus
+    if severity(squares := blur.error(hidden_px2, sharp)) <= severity(focus.squares):
+        return focus
+    detail = f"The band looks so unlike the others that a blur of {math.sqrt(hidden_px2):.2f} px may be hidden."
+    return Loss("focus", squares, detail, "Check its focus in the live view, or close the iris.")
 
 
 def _focus(blur: Blur, excess_px2: Array, squares: Regions, most_px: float | None) -> Check | Loss:
