@@ -17,7 +17,7 @@ from bandrig.analysis.wording import cube_size
 
 log = logging.getLogger(__name__)
 
-Quantity = Literal["counts", "radiance", "reflectance", "spectral_reflectance", "unknown"]
+Quantity = Literal["counts", "radiance", "reflectance", "spectral_reflectance", "difference", "unknown"]
 Kind = Literal["reflectance", "luminescence", "transmittance"]
 
 TILE_VALUES = 1 << 22

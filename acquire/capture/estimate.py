@@ -61,7 +61,8 @@ def announce(engine: Engine, file: CaptureFile, recipes: Sequence[BandRecipe], d
         what.append(f"{min(planes)} to " * (min(planes) < max(planes)) + counted(max(planes), "plane"))
     what.append(counted(sum(len(each.bands) for each in whole), "band"))
     if all(each.exposure_ms for each in whole):
-        cost = f"about {_duration(time_s)}, {light_s:.3g} s of light and up to {disk_bytes(session) / 1e6:,.0f} MB"
+        light = f"at least {light_s:.3g} s of light"
+        cost = f"about {_duration(time_s)}, {light} and up to {disk_bytes(session) / 1e6:,.0f} MB"
         log.info(
             "%s%s: %s of disk.",
             " of ".join(what),

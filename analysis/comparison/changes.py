@@ -184,7 +184,7 @@ def changes_in(overlay: Overlay, least_percent: float = 1.0, progress: Progress 
         progress("Comparing", band + 1, count)
     past = before.provenance.derive("compare", **{"later cube": overlay.after.provenance})
     unset: dict[str, Any] = dict.fromkeys(("full_scale", "optics", "exposure_ms", "gain_db", "height_um"))
-    difference = replace(before, data=data, flags=flags, noise=noise, quantity="unknown", provenance=past, **unset)
+    difference = replace(before, data=data, flags=flags, noise=noise, quantity="difference", provenance=past, **unset)
     colour = None if xyz is None else _colour_differences(xyz)
     return Changes(difference, colour, marks.changed & overlay.reached, compared, tuple(figures))
 

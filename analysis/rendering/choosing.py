@@ -75,6 +75,8 @@ def look_of(
 
 def offered(cube: Cube) -> list[str]:
     """The keys of `SHOWS` that this cube has the bands for."""
+    if cube.quantity == "difference":
+        return []
     bands, centres_nm = _plain(cube)
     found = {key: all(_channel(centres_nm, name).any() for name in names) for key, names in _CHANNELS.items()}
     found |= {"colour": bool(bands) and spans_visible(centres_nm), "luminescence": "luminescence" in cube.kinds}
@@ -129,7 +131,7 @@ def band_look(
 def _unit(cube: Cube, band: int) -> str:
     if cube.quantity in ("reflectance", "spectral_reflectance"):
         return cube.kinds[band] + ", %" * (cube.kinds[band] == "luminescence")
-    return "" if cube.quantity == "unknown" else cube.quantity
+    return {"unknown": "", "difference": "after less before"}.get(cube.quantity, cube.quantity)
 
 
 def _round_up(value: float) -> float:

@@ -131,7 +131,13 @@ def _add_pictures(folder: Results, result: Comparison, overlay: Overlay) -> None
         "Changed: lighter in orange, darker in blue. Flat grey could not be compared": shown,
     }
     if result.delta_e00 is not None:
-        colour = replace(result.difference.take([0]), data=result.delta_e00[None], names=("CIEDE2000",), noise=None)
+        colour = replace(
+            result.difference.take([0]),
+            data=result.delta_e00[None],
+            names=("CIEDE2000",),
+            noise=None,
+            quantity="unknown",
+        )
         colour = replace(
             colour,
             wavelength_nm=None,

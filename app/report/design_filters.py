@@ -4,10 +4,13 @@ import numpy as np
 
 from bandrig.acquire.designed_rig import parts_list
 from bandrig.acquire.rig.file import RigFile
+from bandrig.analysis.spectral.spectra import Spectra
+from bandrig.analysis.wording import counted
 from bandrig.report.page import Page
 from bandrig.report.plots import Plot
 from bandrig.report.spectra_plots import drift_in_words, errors_in_words, responses_plot
 from bandrig.simulation.design import FilterDesign
+from bandrig.simulation.design.catalogue import Part
 
 _LABELS = {"spectral": "RMS, %", "colour": "CIEDE2000", "separation": "Separation, σ"}
 _NOISES = {
@@ -56,7 +59,22 @@ def filters_summary(result: FilterDesign) -> list[str]:
     else:
         more = f"If the rig drifts after its calibration, by {drift}: {errors_in_words(result.figures, 'drifted_')}"
         more += f", against {errors_in_words(result.present, 'drifted_')} at present." if result.present else "."
-    return [own, *present, more, f"{search}. {outcome}"]
+    return [*_to_buy(result), own, *present, more, f"{search}. {outcome}"]
+
+
+def _to_buy(result: FilterDesign) -> list[str]:
+    """A colour camera makes several bands of one part, and their centres and widths are not the part's."""
+    if len(result.optics.names) == len(result.parts):
+        return []
+    parts = "; ".join(map(_part_in_words, result.parts))
+    return [f"Buy {counted(len(result.parts), 'part')}: {parts}. The table lists the bands that they give."]
+
+
+def _part_in_words(part: Part) -> str:
+    first, *others = part.layers
+    if others or isinstance(first, Spectra):
+        return part.name
+    return f"{part.name} (centred at {first[0]:g} nm, {first[1]:g} nm wide)"
 
 
 def filters_page(result: FilterDesign, base: RigFile) -> Page:
@@ -70,7 +88,7 @@ def filters_page(result: FilterDesign, base: RigFile) -> Page:
         page.notice(sentence)
     for warning in result.warnings:
         page.notice(warning, "warn")
-    page.heading("Parts")
+    page.heading("Bands" if _to_buy(result) else "Parts")
     header = [
         "Channel" if result.leds else "Slot",
         "Part",

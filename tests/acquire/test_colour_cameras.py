@@ -12,6 +12,7 @@ import bandrig
 from bandrig import Cancelled, DeviceError, InputError
 from bandrig.acquire.designed_rig import save_designed_rig
 from bandrig.analysis.frames.bayer import has_chequer, site_of
+from bandrig.report.design_filters import filters_summary
 from bandrig.simulation.camera import SimulatedCamera
 from support import run, shared
 
@@ -135,6 +136,7 @@ def test_characterise_measures_each_site_and_its_twin_has_their_throughput(tmp_p
 def test_two_designed_filters_are_captured_as_six_bands(tmp_path):
     design = bandrig.design_filters(None, colour_rig(), 2)
     assert len(design.parts) == 2 and len(design.optics.names) == 6 and design.proven
+    assert filters_summary(design)[0].startswith(f"Buy 2 parts: {design.names[0]} (centred at")
     save_designed_rig(design, colour_rig(), tmp_path / "rig.yaml")
     designed = bandrig.load_rig(tmp_path / "rig.yaml")
     np.testing.assert_allclose(designed.optics.shape, design.optics.shape, atol=1e-6)

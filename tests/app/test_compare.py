@@ -12,6 +12,7 @@ from scipy import ndimage
 import bandrig
 from bandrig import Cube, Flag, InputError
 from bandrig.analysis.provenance import Provenance
+from bandrig.analysis.rendering.choosing import offered
 from bandrig.analysis.spectral.colorimetry import Colorimeter, delta_e00
 from bandrig.cli.main import main
 
@@ -72,6 +73,7 @@ def test_an_object_that_stayed_is_not_resampled_and_a_small_loss_is_outlined_exa
     after.data[:, 100:104, 50:57] += 0.2
     result = bandrig.compare(before, after)
     assert (result.difference.data == after.data - before.data).all()
+    assert offered(before) and not offered(result.difference)
     assert result.changed[100:104, 50:57].all() and result.changed[90:114, 40:67].sum() == 28
 
 
