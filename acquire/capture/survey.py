@@ -25,6 +25,8 @@ from bandrig.acquire.store.layout import require_space
 from bandrig.acquire.store.records import ReferenceSet, Session
 from bandrig.acquire.store.reference_store import ReferenceStore
 from bandrig.analysis.errors import InputError
+from bandrig.analysis.mosaic.matching import match
+from bandrig.analysis.mosaic.placing import reach_px
 from bandrig.analysis.relief.autofocus import Relief, band_offset, survey
 from bandrig.analysis.relief.detail import CELL_PX, patch_cells
 from bandrig.analysis.relief.slide import measure_slide
@@ -39,6 +41,7 @@ UNKNOWN_DEPTH_UM = 50.0
 NEAR_WIDTHS = 7.0
 NOTABLE_SHARE = 0.1
 SCALES_AGREE = 0.03
+SLIDES_AGREE_PX = 0.25
 
 
 def needs_survey(engine: Engine, extent: Extent) -> bool:
@@ -90,9 +93,15 @@ def _slide(looks: Sequence[Callable[[], Layers]], apart_um: float, relief: Relie
     (rows, columns), near = lower.values.shape, np.abs(relief.position - relief.best) < relief.width / 2
     side = CELL_PX * patch_cells((rows, columns))
     found = measure_slide(lower, upper, (near | (relief.weight == 0)).repeat(side, 0).repeat(side, 1)[:rows, :columns])
-    if found is None or found.uncertainty_px > 0.5:
+    if found is None:
         return None
-    down, right = (each * (abs(each) > found.uncertainty_px / 2) / apart_um for each in found.alignment.shift_px)
+    shift_px, doubt_px = np.array(found.alignment.shift_px), found.uncertainty_px
+    if doubt_px > 2 * SLIDES_AGREE_PX:
+        # That bound is for the worst corner, and a slope's unequal blur widens it. Another method must agree.
+        again, doubt_px = match(upper, lower, shift_px, reach_px(lower.values.shape)), SLIDES_AGREE_PX
+        if again is None or np.linalg.norm(again.offset_px - shift_px) > doubt_px:
+            return None
+    down, right = (shift_px * (np.abs(shift_px) > doubt_px / 2) / apart_um).tolist()
     return down, right
 
 

@@ -104,6 +104,15 @@ def test_offsets_are_measured_by_default_unless_the_rig_file_states_them(tmp_pat
     assert bare.width_um is None and bare.focus_offsets_um == pytest.approx([0, 170], abs=20)
 
 
+def test_the_slide_of_a_slanted_path_is_measured_on_a_steep_slope_too():
+    simulation = {"seed": 13, "flaws": {"focus_offset_um": dict.fromkeys(["500", "540", "580", "630", "680"])}}
+    rig = bandrig.load_rig("saucer")
+    rig = rig.changed(bands=rig.settings["bands"][:1], frames=1, setup={"pixel_size_um": 62}, simulation=simulation)
+    assert bandrig.capture(rig, autofocus=True).session.coverage.slide_px_per_um == pytest.approx(
+        (0, 0.1 / 62), rel=0.1
+    )
+
+
 def test_autofocus_finds_an_object_that_was_left_out_of_focus():
     with bandrig.open_rig(
         saucer({"focus_offset_um": {"540": 800, "680": 700}}, simulation={"scene": "chinaware"})
