@@ -1,5 +1,6 @@
 """One tile of a stack or a mosaic: its planes corrected and merged, and its bands brought onto the first."""
 
+import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from bandrig.analysis.frames.correction import bright_shares
 from bandrig.analysis.frames.sampling import sample
 from bandrig.analysis.registration import Alignment, measure_near
 from bandrig.analysis.relief.depth import BEYOND_WIDTHS, Depth, StackDetail
+from bandrig.analysis.relief.detail import CELL_PX
 from bandrig.analysis.relief.merging import merge_planes, unsharp_cells
 from bandrig.analysis.relief.slide import SPOT_PX, slid_in_spot, stack_slide
 from bandrig.analysis.series.layers import Layers
@@ -128,8 +130,11 @@ class TileDeveloper:
             if width_um := self._coverage.width_um or depth.width:
                 # Here planes that are too far apart count too, since more can still be taken.
                 depth = replace(depth, tolerance=BEYOND_WIDTHS * width_um)
+            # What a tile shows beyond the cube's edge does not count.
+            spans = zip(self._coverage.tiles[self._tile].corner_px, self._coverage.size_px, strict=True)
+            kept = tuple(slice(int(max(-at, 0) // CELL_PX), math.ceil((size - at) / CELL_PX)) for at, size in spans)
             for band in bands:
-                wanted = depth.position + depth.offsets[band]
+                wanted = depth.position[kept] + depth.offsets[band]
                 lost = unsharp_cells(wanted, positions, depth.tolerance)
                 unsharp[band] = np.bincount(np.searchsorted(positions[[0, -1]], wanted[lost]), minlength=3) / lost.size
             self._stack = planes_um, slide, depth
