@@ -141,7 +141,7 @@ class BlurTracker:
         self._earlier = [*self._earlier[:1], *self._earlier[1:][-1:], band]
         softened_px2 = resampled * RESAMPLING_PX2 * float(np.interp(band.blur.fineness, SOFT_AND_SHARP, (0, 1)))
         # A cell that was left out, as for a glint, is taken to have the usual detail.
-        power, sound = band.blur.power, band.spectra.any(axis=1)[:, None]
+        power, sound = band.blur.power, band.spectra.any(axis=1, keepdims=True)
         power = np.where(sound, power, (power * sound).sum(axis=0) / max(sound.sum(), 1))
         return replace(band.blur, power=power, doubt_px4=band.blur.doubt_px4 + softened_px2**2)
 
