@@ -229,8 +229,9 @@ def test_the_need_for_a_target_is_judged_once_the_white_has_been_mended():
     assert "mended" in check(result, "white").detail and "By the target" in check(result, "alignment", 1).detail
 
 
-def test_a_wrong_slot_shows_on_a_plain_card_under_a_lamp_that_flickers():
-    result, error, desk = capture_on("card", flicker=0.01, stuck_in_band=1)
+@pytest.mark.parametrize("quirks", [{"flicker": 0.01}, {"drift_per_min": 0.1}])
+def test_a_wrong_slot_shows_on_a_plain_card_under_an_unsteady_lamp(quirks):
+    result, error, desk = capture_on("card", keys={"references": {"settle_limit_s": 5}}, stuck_in_band=1, **quirks)
     assert desk.fired["stuck"] and error > ERROR and "slot" in named(result)
 
 

@@ -85,7 +85,7 @@ def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool, by
     whites_apart = abs(math.log(whites[1] / whites[0]))
     # A thumbnail's cell averages 64 pixels. A single frame's noise is not known, so it is taken as high.
     noise = math.hypot(*(1 / (each.object_snr or 30) for each in (one, other))) / 8
-    if not left < 0.001 + 3 * noise:
+    if not left < (0.001 + 3 * noise if colourful else COLOURFUL):
         return False
     objects_apart = abs(math.log(gain * undone * whites[1] / whites[0]))
     flicker = 3 * math.hypot(*(each.flicker_share(session.conditions.full_scale) for each in (one, other)))
@@ -96,9 +96,9 @@ def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool, by
     # not, or whites that are equal although the rig's curves say otherwise.
     finely = min(one.reference.signal_counts, other.reference.signal_counts) > 100
     same_white = finely and whites_apart < SAME_LEVEL and (by_curves or 0) > 10 * SAME_LEVEL
-    # Where the levels scatter, they cannot be as equal, and only whites that are far apart make that unlikely.
+    # The further apart the whites are, the less likely is a near match by chance, so it may allow for some scatter.
     full_scale = session.conditions.full_scale
     scatter = 3 * math.hypot(*(each.take.flicker_counts / each.mean_counts(full_scale) for each in (one, other)))
-    if objects_apart < min(max(scatter, flicker), MOST_SCATTER, whites_apart / 8):
+    if objects_apart < min(max(scatter, flicker, whites_apart / 100), MOST_SCATTER, whites_apart / 8):
         return True
     return objects_apart < SAME_LEVEL and (whites_apart > 0.01 or same_white)
