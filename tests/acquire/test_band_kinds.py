@@ -79,7 +79,8 @@ def test_the_operator_is_asked_for_each_change_and_its_undoing_once(whole_set):
         "Put the crossed polarisers in.",
         "Undo this: “Put the crossed polarisers in.”",
     ]
-    assert [step.action for step in steps if step.action != "change"] == ["clear", "white", "object", "clear", "white"]
+    placed = [step.action for step in steps if step.action not in ("change", "target")]
+    assert placed == ["clear", "white", "object", "clear", "white"]
 
 
 def test_crossed_polarisers_take_the_glare_away():

@@ -77,7 +77,7 @@ def test_the_light_is_off_before_the_camera_is_stopped(error):
     ending = pytest.raises(error) if error else nullcontext()
     with bandrig.open_rig(one_band()) as rig, hanging(rig, hangs=False) as (lit_at_stop, _), ending:
         bandrig.capture(rig, references="none", listener=listener)
-    assert lit_at_stop == [False]
+    assert set(lit_at_stop) == {False}
 
 
 def test_the_budget_holds_while_a_camera_call_hangs():

@@ -8,6 +8,7 @@ import numpy as np
 
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.frames import steadiness_check
+from bandrig.acquire.develop.checks.geometry import INFRARED_NM
 from bandrig.acquire.develop.checks.grading import unchecked, warned
 from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.store.records import Check, Session
@@ -32,7 +33,7 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
     excesses = dict(zip(blurs, excess_blurs(blurs), strict=True))
     steadiest_px2 = min(band.take.shake_px for band in bands) ** 2
     checks: list[tuple[Check | Loss, Check | Loss]] = []
-    for band in bands:
+    for band, settings in zip(bands, session.conditions.bands, strict=True):
         movement: Check | Loss = steadiness_check(band, "movement", ("moved",), "The picture stood still.")
         focus: Check | Loss = unchecked("focus", "sharp detail that the bands share")
         if band.blur:
@@ -49,6 +50,8 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
                 )
             if excess:
                 focus = _focus(band.blur, excess[0], squares * (1 - of_shake), session.max_blur_px)
+            # In the infrared paint turns clear, so another picture there is no sign of anything.
+            if excess and (settings.wavelength_nm or 0) < INFRARED_NM:
                 focus = _allowing_for_doubt(focus, band.blur, excess[1])
         if band.take.first_upset == "moved" and not band.take.upset and band.placed.basis in ("target", "kept"):
             detail = "The object moved during the band, whose picture does not show how far."
