@@ -2,10 +2,10 @@
 
 from bandrig.acquire.capture.bands import Sitting
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
+from bandrig.acquire.capture.resuming import unshaded
 from bandrig.acquire.develop.aligning import has_other_lamp, sway_px
 from bandrig.acquire.develop.developer import Developer
 from bandrig.acquire.store.records import LoggedShot
-from bandrig.analysis.frames.correction import to_reflectance
 from bandrig.analysis.registration import Known
 from bandrig.analysis.registration.measure import measure_near
 
@@ -22,13 +22,10 @@ def take_last_look(sitting: Sitting, first: BandRecipe, developer: Developer) ->
     needed_s = {first.lamp[0]: 2 * shot.frames * (shot.exposure_ms or 0) / 1000}
     if not any(suspect) or sitting.dose.overrun(needed_s):
         return
-    assert file.references
-    taken, before = sitting.engine.take(shot), file.raw(0)
-    dark, white, flags = file.references.images(0)
-    means = before.average.mean, first.split(taken.average)[0].mean
-    then, now = (to_reflectance(mean, dark, white, flags.copy())[0] for mean in means)
+    taken = sitting.engine.take(shot)
+    then, now = unshaded(file, 0, first.split(taken.average)[0].mean)
     found = measure_near(then, now)
     take, place = take_record(shot, taken, sitting.number), None
     if found and found.shift_uncertainty_px < MOST_DOUBT_PX:
-        place = Known(found.alignment, found.shift_uncertainty_px + sway_px(before.take, take), "captures")
+        place = Known(found.alignment, found.shift_uncertainty_px + sway_px(file.take(0), take), "captures")
     file.shots.append(LoggedShot(role="last look", band=0, take=take, place=place))

@@ -103,7 +103,7 @@ def look_again(
     changes = []
     # The latest first, since a bump between earlier bands has been dealt with.
     for index in sorted(sound, key=lambda index: (index in retaken, -index))[:COMPARED_BANDS]:
-        before, now = _unshaded(file, index, look(index))
+        before, now = unshaded(file, index, look(index))
         found, name = measure_alignment(before, now), file.cube.names[index]
         moved = found if found and found.least_displacement_px(now.shape) > MOVED_PX else None
         slid = moved if moved and retaken and is_correcting(file) and _is_slide(moved, now.shape) else None
@@ -148,7 +148,7 @@ def _slid_back(picture: Image, slid: Measurement) -> Image:
     return np.where(outside, np.float32(np.nan), back)
 
 
-def _unshaded(file: CaptureFile, index: int, now: Image) -> tuple[Image, Image]:
+def unshaded(file: CaptureFile, index: int, now: Image) -> tuple[Image, Image]:
     """A band as it was and as it is, both without the shading that would stay put if the object moved."""
     raw = file.raw(index)
     before = raw.average.mean
