@@ -32,7 +32,7 @@ FORMAT_VERSION = 1
 class _Burst:
     """The frames of one call of the camera, and the state of the rig in which they were taken."""
 
-    frames: Any
+    group: Any
     subject: str
     axes: dict[str, float]
     beam: list[Any] | None
@@ -40,6 +40,11 @@ class _Burst:
     temperature_c: float | None
     times_s: list[float]
     played: bool = False
+
+    @property
+    def frames(self) -> Any:
+        """Opened for each use, since a dataset keeps a cache of the frames that were read for as long as it is open."""
+        return self.group["frames"]
 
 
 class Playback(Operator, VirtualClock):
@@ -56,7 +61,9 @@ class Playback(Operator, VirtualClock):
                 raise KeyError("it is another kind of file, or a newer bandrig's")
             self.rig = json.loads(self._file["rig"][()])
             stored = [self._file[f"bursts/{number + 1}"] for number in range(len(self._file["bursts"]))]
-            self.bursts = [_Burst(each["frames"], **json.loads(each["record"][()])) for each in stored]
+            self.bursts = [_Burst(each, **json.loads(each["record"][()])) for each in stored]
+            if any(burst.frames.ndim != 3 for burst in self.bursts):
+                raise ValueError("a burst holds no frames")
         except (OSError, KeyError, ValueError, TypeError) as error:
             raise SettingError(f"{path} cannot be replayed ({error}). Name a file from `acquire --record`.") from error
         self.shown, self.capped = self.rig["shown"], False
@@ -155,10 +162,11 @@ class ReplayCamera(_Replayed, Camera):
         clock.sleep(burst.times_s[0] - clock.now_s())
 
         def played() -> Generator[Frame, None, None]:
+            frames = burst.frames
             for number, time_s in enumerate(burst.times_s[1 : count + 1]):
                 clock.sleep(time_s - clock.now_s())
                 try:
-                    yield burst.frames[number]
+                    yield frames[number]
                 except OSError as error:
                     raise DeviceError(f"{clock.path} is damaged: a frame fails its checksum. Copy it again.") from error
 

@@ -99,3 +99,12 @@ def test_mistakes_and_damage_are_named():
         file.write(b"\xff\x0f")
     with pytest.raises(DeviceError, match="fails its checksum"):
         bandrig.capture("vase.replay.yaml")
+
+
+def test_a_replay_keeps_no_burst_open_once_it_is_played():
+    """Each open dataset holds on to some megabytes of its frames, and a recording may have thousands."""
+    bandrig.capture(RIGS["no light"], "cube.h5", record=True, references="none")
+    with bandrig.open_rig("cube.replay.yaml") as rig:
+        bandrig.capture(rig, references="none")
+        still_open = [h5py.h5i.get_name(each) for each in h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_DATASET)]
+    assert not [name for name in still_open if name.startswith(b"/bursts")]
