@@ -263,6 +263,7 @@ def regress(
     result = Regression(
         **start.input, known=known, constants=constants, validation=validation, failed=dict(cubes.failed)
     )
+    _tell_of_label_zero(result)
     for doubt in [*result.model().doubts, *_lost_classes(result)]:
         log.warning("%s", doubt)
     return result
@@ -302,6 +303,18 @@ def _require_y(validation: Validation, known: CalibrationSet) -> None:
         )
     if len(validation.blocks) < 2:
         raise InputError(f"The usable pixels all lie in one block ({pixels}). Choose a region that fits them closely.")
+
+
+def _tell_of_label_zero(result: Regression) -> None:
+    """To `classify`, and in the labels that it and `segment` write, 0 means no class."""
+    if result.y_kind == "classes" and 0 in result.levels:
+        share = result.validation.total.mean[len(result.bands) + result.levels.index(0)]
+        if share:
+            log.info(
+                "The label 0 is a class too, with %.0f%% of the pixels. If those are unlabelled, give y as the mask "
+                "as well.",
+                100 * share,
+            )
 
 
 def _lost_classes(result: Regression) -> list[str]:

@@ -81,6 +81,14 @@ def test_classes_agree_with_scikit_learn_and_are_found_outside_the_region():
     assert regress(data, labels, kind="continuous").pls.coefficients.shape == (6, 6)
 
 
+def test_a_label_of_0_is_announced_as_a_class_until_the_labels_are_the_mask_too(caplog):
+    data, labels, _ = patch_cube()
+    caplog.set_level("INFO", "bandrig")
+    assert regress(data, labels, mask=labels).model().skilled and "0 is a class" not in caplog.text
+    regress(data, labels)
+    assert f"0 is a class too, with {np.mean(labels == 0):.0%} of the pixels" in caplog.text
+
+
 def test_the_rest_of_the_image_is_a_test_set():
     data = mixed_cube()
     y = noisy_y(data)
