@@ -36,6 +36,7 @@ class Provenance:
         history: A line for each step that led here, with its time and version.
         fields: The lab's own, such as an accession number or rights.
         made_with: The provenance of the references, calibration or model that made it, by that role.
+        mosaic: Whether the picture was joined from tiles, and so is more than the camera saw at once.
     """
 
     object_id: str = ""
@@ -50,6 +51,7 @@ class Provenance:
     history: tuple[str, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict, hash=False)
     made_with: Mapping[str, "Provenance"] = field(default_factory=dict, hash=False)
+    mosaic: bool = False
 
     @property
     def unveiled(self) -> bool:
@@ -83,6 +85,10 @@ class Provenance:
             made_with={**self.made_with, **parts},
         )
 
+    def warned(self, finding: str) -> Self:
+        """With one more doubt."""
+        return replace(self, verdict=worst([self.verdict, "warn"]), findings=_once([*self.findings, finding]))
+
     def stamped(self, step: str) -> Self:
         """This record or, if no bandrig has made it yet, one that says which version took it in, and when."""
         return self if self.version else self.derive(step)
@@ -107,7 +113,7 @@ class Provenance:
 
     def to_dict(self) -> dict[str, Any]:
         """What is known, as JSON and YAML can hold it."""
-        values: dict[str, Any] = {key: getattr(self, key) for key in (*_TEXTS, "verdict")}
+        values: dict[str, Any] = {key: getattr(self, key) for key in (*_TEXTS, "verdict", "mosaic")}
         values |= {key: list(getattr(self, key)) for key in _LISTS} | {"fields": dict(self.fields)}
         values["made_with"] = {role: part.to_dict() for role, part in self.made_with.items()}
         return {key: value for key, value in values.items() if value}
@@ -125,7 +131,7 @@ class Provenance:
             known["made_with"] = {role: cls.from_dict(part) for role, part in values.get("made_with", {}).items()}
         except (AttributeError, TypeError) as error:
             raise ValueError(f"its provenance cannot be read: {error}") from error
-        return cls(verdict=values.get("verdict"), **known)
+        return cls(verdict=values.get("verdict"), mosaic=bool(values.get("mosaic")), **known)
 
     def to_json(self) -> str:
         """One line of ASCII."""

@@ -21,6 +21,7 @@ def provenance_of(file: CaptureFile, results: Sequence[BandResult], step: str) -
         date=session.started,
         history=file.cube.provenance.history,
         made_with={"references": references_provenance(record)} if record else {},
+        mosaic=bool(session.coverage and len(session.coverage.tiles) > 1),
     ).derive(step)
 
 

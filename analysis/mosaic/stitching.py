@@ -115,7 +115,7 @@ def stitch(
         _require_room((bands, rows, columns), source.described, path)
         with joined_file(output, (bands, rows, columns), force, progress) as joined:
             _blend_all(source, corners, joined, progress)
-            joined.describe(source.described, "stitch", _findings(layout, names, flat is not None))
+            joined.describe(source.described, "stitch", _findings(layout, names, flat is not None), mosaic=True)
     by_stage, step = tuple(names[tile] for tile in layout.by_stage), float(layout.level_steps().max(initial=0))
     matched = int(np.isfinite(layout.misfit_px).sum())
     return Stitched(

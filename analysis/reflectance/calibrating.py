@@ -162,6 +162,7 @@ def fit_calibration(
         provenance=given.provenance,
     )
     warnings += diagnosis.warnings() + _cautions(methods, validation, uneven_light, cube.names)
+    warnings += [doubt] if chart and flare and (doubt := flare.doubt(cube)) else []
     verification = None
     if verify is not None and second is not None:
         with opened(verify, reading) as other:

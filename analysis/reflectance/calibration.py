@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +29,8 @@ from bandrig.analysis.reflectance.space import Space
 from bandrig.analysis.reflectance.uncertainty import Landmarks
 from bandrig.analysis.signature import Signature
 from bandrig.analysis.spectral.colorimetry import Colorimeter, srgb_of
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 INTERVAL_SIGMAS = 1.96
@@ -144,6 +147,8 @@ class Calibration:
     def adapted_to(self, cube: Cube, same_light: bool | None = None) -> "Calibration":
         """This calibration for the flare, the light, the frame and the noise of one cube, which must match it.
 
+        If the cube is not one whole frame, the doubt about its flare is logged, and kept in the `provenance`.
+
         Args:
             same_light: Whether the chart's uneven light fell on this cube too. By default `shares_lighting`.
         """
@@ -164,6 +169,9 @@ class Calibration:
             adapted = replace(adapted, flare=None)
         elif self.flare is not None:
             adapted = replace(adapted, flare=replace(self.flare, scene=finite_mean(rows)))
+            if doubt := self.flare.doubt(cube):
+                log.warning("%s", doubt)
+                adapted = replace(adapted, provenance=self.provenance.warned(doubt))
         if cube.noise is not None:
             variance, usual = np.square(sampled_rows(cube.noise)[self.used]), self.noise.variance(rows.T).T
             ratios = finite_mean(variance + 0 * usual) / np.maximum(finite_mean(usual + 0 * variance), 1e-30)

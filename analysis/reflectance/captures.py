@@ -95,7 +95,9 @@ class ChartCaptures:
             # A rig's description is neither real nor simulated, so it goes with its trap.
             past = cube.provenance if chart else replace(cube.provenance, simulated=trapped.simulated)
             past = past.derive("calibrate", trap=trapped.provenance)
-            return cls(signature, used, cube, curves, chart, scenes, Flare.from_trap(trapped.take(used)), past)
+            flare = Flare.from_trap(trapped.take(used))
+        doubt = flare.doubt(cube) if chart else None
+        return cls(signature, used, cube, curves, chart, scenes, flare, past.warned(doubt) if doubt else past)
 
 
 @contextmanager

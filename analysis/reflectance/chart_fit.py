@@ -70,7 +70,9 @@ class ChartFit:
         gloss = gloss_in(reference.values, black_level(found.fit) if zeroed else None, geometry)
         if gloss:
             found = found._with(found.samples.readings, gloss)
-        if zeroed and not trap and samples.positions is not None and (flare := flare_on_chart(found.fit, scenes[0])):
+        # Only patches that the camera saw at once have the same flare.
+        one_field = samples.positions is not None and not cube.provenance.mosaic
+        if zeroed and one_field and not trap and (flare := flare_on_chart(found.fit, scenes[0], frame)):
             found = replace(found, flare=flare)._with(flare.removed(found.samples.readings))
         diagnosis = diagnose(found.fitter, found.fit, cube.names, cube.optics, zeroed)
         diagnosis = diagnosis.with_corrections(found.flare, trap is not None, found.obliquity)

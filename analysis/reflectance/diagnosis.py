@@ -192,11 +192,11 @@ def gloss_in(reference: NDArray[np.float64], black: float | None, geometry: Geom
     return -black if geometry == "auto" and black and NOTABLE_BLACK <= -black <= most else 0.0
 
 
-def flare_on_chart(fit: BandFit, scene: NDArray[np.float64]) -> Flare | None:
+def flare_on_chart(fit: BandFit, scene: NDArray[np.float64], frame: NDArray[np.int64]) -> Flare | None:
     """The flare that would make the chart's black, if a lens could make so much."""
     share = fit.model.black / np.maximum(scene, np.finfo(np.float32).tiny)
     plausible = black_level(fit) > 0 and _LEAST_FLARE <= np.median(share) <= MOST_FLARE
-    return Flare(share.clip(0, 2 * MOST_FLARE), scene) if plausible else None
+    return Flare(share.clip(0, 2 * MOST_FLARE), scene, frame) if plausible else None
 
 
 def oblique_share(fitter: BandFitter, terms: int, frame: NDArray[Any]) -> float:

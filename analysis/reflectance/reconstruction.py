@@ -117,7 +117,7 @@ def reconstruct(
     picture = check_output(path.with_suffix(".png"), force) if to_colour is not None else None
     with usable_cube(cube, len(stored.signature.names)) as source, new_file(path, force) as staged:
         adapted, noise_scale = _for_denoising(stored.adapted_to(source, same_light), source, denoise)
-        provenance = source.provenance.derive("reconstruct", calibration=stored.provenance)
+        provenance = source.provenance.derive("reconstruct", calibration=adapted.provenance)
         warnings = [line for line in provenance.findings if line not in source.provenance.findings]
         warnings += _of_corrections(stored, adapted, source, same_light)
         strips = Stripper(source, adapted, to_colour, noise_scale, intervals)
@@ -134,7 +134,8 @@ def reconstruct(
         if srgb is not None:
             _write_picture(staged.with_suffix(".png"), srgb)
     warnings += _of_pixels(tally, pixels)
-    for warning in warnings:
+    logged = adapted.provenance.findings[len(stored.provenance.findings) :]
+    for warning in (each for each in warnings if not each.endswith(logged)):
         log.warning("%s", warning)
     noise, estimation = 100 * np.array([tally.noise, tally.estimation]) / (tally.sound or np.nan)
     return Reconstruction(

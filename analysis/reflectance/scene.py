@@ -11,6 +11,7 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.reflectance.blends import Blends
 from bandrig.analysis.reflectance.readings import BandModel, solve_normal
 from bandrig.analysis.spectral.spectra import Spectra, interpolation_matrix
+from bandrig.analysis.wording import by
 
 MOST_FLARE = 0.08
 """A black that reads a larger share of its scene's mean is lit by something else than a lens's flare."""
@@ -45,16 +46,20 @@ class Flare:
     Attributes:
         share: (band,), of the light that the optics spread over the whole picture.
         scene: (band,), the mean of that picture.
+        frame: The rows and columns of the picture in which it was measured, which stand for the camera's field.
     """
 
     share: NDArray[np.float64]
     scene: NDArray[np.float64]
+    frame: NDArray[np.int64]
 
     @classmethod
     def from_trap(cls, cube: Cube) -> Self:
         """From the darkest spot of a picture that holds a black trap."""
         if cube.quantity == "counts":
             raise InputError(f"{cube.source} holds counts, whose dark level would pass for flare. Correct it first.")
+        if cube.provenance.mosaic:
+            raise InputError(f"{cube.source} is a mosaic, whose tiles differ in flare. Capture the trap in one frame.")
         rows, scene = sampled_rows(cube.data, _SAMPLED_COLUMNS), scene_light(cube)
         height, width = (max(1, side // _TRAP_CELLS) for side in rows.shape[1:])
         down, across = rows.shape[1] // height, rows.shape[2] // width
@@ -68,7 +73,21 @@ class Flare:
                 f"{cube.source} shows no black trap: nothing in it reads under {MOST_FLARE:.0%} of the picture's mean. "
                 "Capture a trap at least a tenth of the frame wide, with something bright around it."
             )
-        return cls(np.median(cells[:, darkest], axis=1).clip(0, 2 * MOST_FLARE), scene)
+        return cls(np.median(cells[:, darkest], axis=1).clip(0, 2 * MOST_FLARE), scene, np.array(cube.shape[1:]))
+
+    def doubt(self, cube: Cube) -> str | None:
+        """What the user must know if this cube's mean is not that of the camera's field, which is what flares."""
+        if cube.provenance.mosaic:
+            what = "is a mosaic"
+        elif cube.shape[1:] != (frame := tuple(self.frame.tolist())):
+            what = f"is {by(cube.shape[1:])} pixels, and not the {by(frame)} in which it was measured"
+        else:
+            return None
+        return (
+            f"Flare goes by all that the camera saw at once, but {cube.source} {what}. Its own mean stands in for "
+            f"that, which may leave up to {self.share.max():.1%} of a white. Use whole frames, and crop or stitch "
+            "afterwards. Or set `setup.veiling_glare: measure`, so that a capture takes the flare out of each frame."
+        )
 
     def removed(self, readings: NDArray[Any]) -> NDArray[Any]:
         """(..., band) readings without it."""

@@ -86,11 +86,12 @@ class JoinedFile:
         for name, sums in part.sums.items():
             self.sums[name][band, rows] = sums
 
-    def describe(self, parts: Sequence[Cube], step: str, findings: Sequence[str]) -> None:
+    def describe(self, parts: Sequence[Cube], step: str, findings: Sequence[str], mosaic: bool = False) -> None:
         """Describe the result as its parts are described. What `step` found is logged, and makes it warn."""
         for finding in findings:
             log.warning("%s", finding)
         past = _together([part.provenance for part in parts], [f"WARN, {step}: {each}" for each in findings])
+        past = replace(past, mosaic=mosaic or past.mosaic)
         layers: dict[str, Any] = {"data": self.file["cube"], "flags": None, "noise": None, "height_um": None}
         write_description(self.file, replace(parts[0], **layers, provenance=past.derive(f"{step} of {len(parts)}")))
 

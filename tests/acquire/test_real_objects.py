@@ -183,7 +183,7 @@ def test_tiles_lose_the_lenss_distortion_the_lamps_drift_and_the_whites_smudge()
     rig = saucer(flaws, bands=BANDS[:1], camera={"width": 96, "height": 160}, simulation={"depth_of_field_um": 900})
     with bandrig.open_rig(rig) as opened:
         result = bandrig.capture(opened, area_mm=(15, 10))
-        assert error(result, opened) < 0.012 and not doubts(result)
+        assert error(result, opened) < 0.012 and not doubts(result) and result.cube.provenance.mosaic
     assert result.cube.height_um is None and "distortion of 2." in checks(result)["distortion"].detail
 
 

@@ -160,6 +160,30 @@ def test_flare_is_taken_out_in_proportion_to_each_scenes_own_light(usual, colour
     assert delta_e00(METER.lab(as_on_the_chart), METER.lab(PAINTS.values)).mean() > 1.3 * usual
 
 
+def test_flare_is_in_doubt_wherever_a_cube_is_not_one_whole_frame(tmp_path, caplog):
+    def mosaic(cube):
+        return replace(cube, provenance=Provenance(mosaic=True))
+
+    def quickly(cube, **options):
+        return calibrated(cube, estimator="pinv", library="none", **options).calibration
+
+    chart, paints = flared(cube_through(RIG, CHART), 0.03), flared(cube_through(RIG, PAINTS), 0.03)
+    quickly(chart).save(tmp_path / "cal.h5")
+    save_cube(mosaic(paints), tmp_path / "mosaic.ome.tif")
+    cubes = {"": paints, "is 16 × 48": replace(paints, data=paints.data[:, :16]), "is a mosaic": "mosaic.ome.tif"}
+    for why, cube in cubes.items():
+        caplog.clear()
+        cube = tmp_path / cube if isinstance(cube, str) else cube
+        with open_cube(reconstruct(cube, tmp_path / "cal.h5", tmp_path / "out.h5", force=True).path) as spectra:
+            assert spectra.verdict == ("warn" if why else None) and why in "".join(spectra.provenance.findings)
+        assert caplog.text.count("Flare goes by") == bool(why)
+    trap = flared(cube_through(RIG, Spectra(CHART.wavelength_nm, np.outer(np.arange(24) != 8, np.ones(36)))), 0.03)
+    assert quickly(mosaic(chart)).flare is None
+    assert quickly(mosaic(chart), trap=trap).provenance.verdict == "warn"
+    with pytest.raises(InputError, match="trap in one frame"):
+        quickly(chart, trap=mosaic(trap))
+
+
 def test_flare_that_the_capture_has_taken_out_since_the_chart_is_not_taken_out_again(usual, colour_error):
     calibration = calibrated(flared(cube_through(RIG, CHART), 0.03)).calibration
     rig = small_rig({"veiling_glare": 0.03}, setup={"veiling_glare": 0.03})

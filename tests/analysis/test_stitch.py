@@ -45,7 +45,7 @@ def place_error_px(done, corners):
 def test_tiles_are_placed_and_blended_as_planted(mosaic, positions, tmp_path):
     scene, corners, tiles = mosaic
     done, cube = stitched(tiles, tmp_path, positions=positions)
-    assert place_error_px(done, corners) < 0.1 and not cube.provenance.findings
+    assert place_error_px(done, corners) < 0.1 and not cube.provenance.findings and cube.provenance.mosaic
     assert worst_rms(cube.data, under(scene, done), rim=12) < 0.01
     assert np.array_equal(np.isnan(cube.data), cube.flags == Flag.EDGE)
 
