@@ -9,5 +9,9 @@ class SettingError(DeviceError):
     """A working device cannot do what the rig file asks, such as slot 7 of a wheel with six."""
 
 
+class Unanswered(DeviceError):
+    """A driver's call was given up, and may be running still."""
+
+
 class Cancelled(Exception):
     """The operator stopped the run."""

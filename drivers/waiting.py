@@ -6,7 +6,7 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from bandrig.drivers.errors import Cancelled, DeviceError
+from bandrig.drivers.errors import Cancelled, Unanswered
 
 Result = TypeVar("Result")
 
@@ -22,6 +22,11 @@ def pause(duration_s: float) -> None:
         time.sleep(duration_s)
     elif abandoned.wait(duration_s):
         raise Cancelled
+
+
+def on_device_thread() -> bool:
+    """Whether this is a `DeviceThread`, whose caller keeps the deadline."""
+    return hasattr(_this_thread, "abandoned")
 
 
 def wait_until(done: Callable[[], object], timeout_s: float, interval_s: float = 0.002) -> bool:
@@ -44,7 +49,8 @@ class DeviceThread:
         self._calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._hung = False
         # A daemon, since a call that never returns must not keep the process from ending.
-        threading.Thread(target=self._serve, name=f"bandrig-{device}", daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, name=f"bandrig-{device}", daemon=True)
+        self._thread.start()
 
     def _serve(self) -> None:
         while call := self._calls.get():
@@ -78,11 +84,13 @@ class DeviceThread:
         finally:
             abandoned.set()
         self._hung = True
-        raise DeviceError(
+        raise Unanswered(
             f"The {self._device}'s driver did not answer within {timeout_s:.3g} s. "
             "Check its cable and power, switch it off and on, and open the rig again."
         )
 
-    def close(self) -> None:
-        """End the thread, once the calls that are waiting have been made."""
+    def close(self, wait: bool = False) -> None:
+        """End the thread, once the calls that are waiting have been made. To `wait` for that has no deadline."""
         self._calls.put(None)
+        if wait:
+            self._thread.join()

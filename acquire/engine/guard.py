@@ -120,8 +120,12 @@ def _guard() -> None:
     # A forked child of the rig's process keeps the pipe open, but does not stay our parent.
     while not died.wait(0.2) and os.getppid() == parent:
         pass
-    for order in brief["lights"]:
-        threading.Thread(target=_darken, args=(order, brief)).start()
+    darkening = [threading.Thread(target=_darken, args=(order, brief)) for order in brief["lights"]]
+    for thread in darkening:
+        thread.start()
+    # A driver may start threads, which some versions of Python refuse once the main one has ended.
+    for thread in darkening:
+        thread.join()
 
 
 if __name__ == "__main__":

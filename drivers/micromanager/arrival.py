@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from bandrig.drivers.clock import Clock
 from bandrig.drivers.micromanager.core import Handle
@@ -29,9 +30,9 @@ class Arrivals:
         blind_s = []
         for device, change in changes:
             before = device.core.getState(device.label) if device.is_a("State") else None
-            start_s = time.monotonic()
-            change()
-            if before is not None and self._is_blind(device, time.monotonic() - start_s):
+            # Timed on the device's own thread, or a busy computer would pass for an adapter that has waited.
+            call_s = device.in_time(command, partial(_timed, change))
+            if before is not None and self._is_blind(device, call_s):
                 blind_s.append(self._travel_s(device, before))
         for device, _ in changes:
             device.wait(command)
@@ -62,3 +63,9 @@ class Arrivals:
                 SLOT_S,
             )
         return float(SLOT_S * slots)
+
+
+def _timed(call: Callable[[], object]) -> float:
+    start_s = time.monotonic()
+    call()
+    return time.monotonic() - start_s

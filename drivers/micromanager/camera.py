@@ -11,8 +11,9 @@ from bandrig.drivers.bayer import pattern_in, require_whole_cells
 from bandrig.drivers.depth import find_depth
 from bandrig.drivers.errors import SettingError
 from bandrig.drivers.interfaces import Bayer, Camera, CameraState, Context, Frame
-from bandrig.drivers.micromanager.core import ERRORS, Handle, MicroManagerSettings, open_device, set_properties
+from bandrig.drivers.micromanager.core import Handle, MicroManagerSettings, open_device, set_properties
 from bandrig.drivers.micromanager.known_state import choose_raw_format, neutralise, require_linear
+from bandrig.drivers.micromanager.threads import ERRORS
 from bandrig.drivers.probing import PACE, followers
 from bandrig.drivers.waiting import wait_until
 

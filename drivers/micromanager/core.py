@@ -5,19 +5,17 @@ import logging
 import math
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from bandrig.drivers.errors import DeviceError, SettingError
+from bandrig.drivers.errors import DeviceError, SettingError, Unanswered
 from bandrig.drivers.interfaces import Context, DriverSettings
-from bandrig.drivers.waiting import wait_until
-
-ERRORS = (RuntimeError, OSError, ValueError, IndexError)
-"""What pymmcore turns the core's errors into."""
+from bandrig.drivers.micromanager.threads import ERRORS, ThreadedCore
+from bandrig.drivers.waiting import Result, wait_until
 
 LABELS = ("Name", "Description", "HubID", "Port")
 """Properties that say nothing of what a device does."""
@@ -30,7 +28,7 @@ class MicroManagerSettings(DriverSettings):
         adapters: Micro-Manager's folder. By default, the one that pymmcore-plus finds.
         device: Its label in the configuration.
         properties: Set in this order, and read back.
-        timeout_s: How long a move may take, or a frame beyond its exposure.
+        timeout_s: How long a call or a move may take, or a frame beyond its exposure.
     """
 
     config: Path
@@ -38,6 +36,11 @@ class MicroManagerSettings(DriverSettings):
     device: str | None = None
     properties: dict[str, str | bool] = Field(default_factory=dict)
     timeout_s: float = Field(default=10.0, gt=0, le=600)
+
+    @property
+    def call_timeout_s(self) -> float:
+        """How long one call of its adapter may take."""
+        return self.timeout_s
 
 
 def installed_adapters(given: Path | None = None) -> Path:
@@ -60,7 +63,7 @@ def installed_adapters(given: Path | None = None) -> Path:
 
 
 @contextlib.contextmanager
-def _core(config: Path, settings: MicroManagerSettings, folder: Path) -> Iterator[Any]:
+def _core(config: Path, settings: MicroManagerSettings, folder: Path) -> Iterator[ThreadedCore]:
     adapters = installed_adapters(settings.adapters and folder / settings.adapters.expanduser())
     import pymmcore
 
@@ -76,9 +79,10 @@ def _core(config: Path, settings: MicroManagerSettings, folder: Path) -> Iterato
     core = pymmcore.CMMCore()
     core.enableStderrLog(False)
     core.setDeviceAdapterSearchPaths([str(adapters)])
+    threaded = ThreadedCore(core)
     try:
         try:
-            core.loadSystemConfiguration(str(path))
+            threaded.load(str(path))
         except ERRORS as error:
             raise DeviceError(
                 f"micromanager: {path} cannot be loaded ({_reason(error)}). Close Micro-Manager, check that its "
@@ -87,10 +91,9 @@ def _core(config: Path, settings: MicroManagerSettings, folder: Path) -> Iterato
         # The core would otherwise open its shutter for every frame, darks included, and filter or mirror each frame.
         core.setAutoShutter(False)
         core.setImageProcessorDevice("")
-        yield core
+        yield threaded
     finally:
-        with contextlib.suppress(*ERRORS):
-            core.unloadAllDevices()
+        threaded.unload(settings.timeout_s)
 
 
 def _reason(error: BaseException) -> str:
@@ -101,7 +104,7 @@ def _reason(error: BaseException) -> str:
 class Handle:
     """One device of a core."""
 
-    core: Any = field(compare=False)
+    threaded: ThreadedCore = field(compare=False)
     label: str
     settings: MicroManagerSettings = field(compare=False)
 
@@ -109,6 +112,20 @@ class Handle:
     def name(self) -> str:
         """With which every message starts."""
         return f"micromanager device {self.label!r}"
+
+    @property
+    def core(self) -> Any:
+        """The core, each of whose methods is called `in_time`."""
+        return _CallsInTime(self)
+
+    def in_time(self, command: str, work: Callable[[], Result]) -> Result:
+        """The result of `work`, which is done on this device's thread and given up if it hangs."""
+        timeout_s = self.settings.call_timeout_s
+        try:
+            return self.threaded.call(self.label, work, timeout_s)
+        except Unanswered as error:
+            remedy = "Switch it off and on, and start again. If it is only slow, raise `timeout_s`."
+            raise self.error(command, f"got no answer within {timeout_s:g} s", remedy) from error
 
     @contextlib.contextmanager
     def calling(self, command: str) -> Iterator[Any]:
@@ -171,9 +188,13 @@ class Handle:
         names = []
         with self.calling("listing its properties") as core:
             for name in core.getDevicePropertyNames(self.label):
-                with contextlib.suppress(*ERRORS):
+                try:
                     core.getProperty(self.label, name)
                     names.append(name)
+                except DeviceError:
+                    raise
+                except ERRORS:
+                    continue
         return names
 
     def settable(self, but: Collection[str] = ()) -> list[str]:
@@ -197,6 +218,15 @@ class Handle:
             return {"identity": identity} | {name: core.getProperty(label, name) for name in found}
 
 
+@dataclass(frozen=True)
+class _CallsInTime:
+    _device: Handle
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._device.threaded.bare, name)
+        return lambda *arguments: self._device.in_time(name, lambda: method(*arguments))
+
+
 def same(found: str, wanted: str) -> bool:
     """Whether two values of a property agree. The core rounds numbers to four decimals."""
     try:
@@ -208,9 +238,10 @@ def same(found: str, wanted: str) -> bool:
 def open_device(settings: MicroManagerSettings, context: Context, kind: str) -> Handle:
     """The device of this kind, such as `Camera`, that the settings name, or the configuration's obvious one."""
     config = (context.folder / settings.config.expanduser()).resolve()
-    core = context.shared(("micromanager", config), lambda: _core(config, settings, context.folder))
+    threaded = context.shared(("micromanager", config), lambda: _core(config, settings, context.folder))
     import pymmcore
 
+    core = threaded.bare
     labels = core.getLoadedDevicesOfType(getattr(pymmcore, f"{kind}Device"))
     role = {"Stage": "Focus", "State": None}.get(kind, kind)
     default = role and getattr(core, f"get{role}Device")()
@@ -220,7 +251,7 @@ def open_device(settings: MicroManagerSettings, context: Context, kind: str) -> 
         problem = f"has no {what} {label!r}" if label else f"does not say which {what} to use"
         remedy = f"Set `device` to one of: {', '.join(labels)}." if labels else "Add one to it in Micro-Manager."
         raise SettingError(f"micromanager: {settings.config} {problem}. {remedy}")
-    return Handle(core, str(label), settings)
+    return Handle(threaded, str(label), settings)
 
 
 def set_properties(device: Handle) -> None:

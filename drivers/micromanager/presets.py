@@ -34,15 +34,15 @@ class Switch:
     def put(self, on: bool) -> None:
         """Switch it, and read that back."""
         device = self.device
-        if self.name:
-            device.set(self.name, self.on if on else self.off, "channel_group")
-            return
-        command = f"setShutterOpen({on})"
+        value = self.on if on else self.off
+        command = f"setting {self.name} to {value}" if self.name else f"setShutterOpen({on})"
         with device.calling(command) as core:
-            core.setShutterOpen(device.label, on)
+            # Nothing is read first, so that this waits in line even behind a call that hangs.
+            core.setProperty(device.label, self.name, value) if self.name else core.setShutterOpen(device.label, on)
             device.wait(command)
         if self.is_on() != on:
-            raise device.error(command, f"left the shutter {'closed' if on else 'open'}")
+            left = f"it {'off' if on else 'on'}" if self.name else f"the shutter {'closed' if on else 'open'}"
+            raise device.error(command, f"left {left}")
 
 
 @dataclass

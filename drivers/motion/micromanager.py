@@ -10,6 +10,11 @@ from bandrig.drivers.motion.motor import MotorAxis, MotorSettings, MotorStatus, 
 class MicroManagerAxisSettings(MicroManagerSettings, MotorSettings):
     axis: Literal["x", "y", "z", "X", "Y", "Z"] | None = None
 
+    @property
+    def call_timeout_s(self) -> float:
+        """Some adapters return only when the move has ended."""
+        return max(self.timeout_s, self.move_timeout_s)
+
 
 class MicroManagerAxis(MotorAxis):
     """The core knows no limits, so only the rig file's `travel_um` holds it."""

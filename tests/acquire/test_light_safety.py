@@ -1,5 +1,6 @@
 """The light goes off first, whatever happens to the camera or to the process."""
 
+import json
 import os
 import signal
 import subprocess
@@ -202,3 +203,31 @@ def test_a_rig_that_closes_properly_takes_its_guard_with_it(plug_in_light):
     assert not guard.is_running()
     with bandrig.open_rig(one_band()):
         assert set(psutil.Process().children()) <= before
+
+
+LATE_IMPORTER = """
+import pathlib, time
+
+class Light:
+    Settings = dict
+
+    @classmethod
+    def open(cls, settings, context):
+        time.sleep(0.05)
+        import concurrent.futures.thread  # Python refuses this once its main thread has ended
+        return cls()
+
+    def off(self):
+        pathlib.Path("darkened").touch()
+
+    def close(self):
+        pass
+"""
+
+
+def test_the_guard_darkens_a_light_whose_library_needs_threads_as_micro_managers_does(tmp_path):
+    (tmp_path / "late.py").write_text(LATE_IMPORTER)
+    order = {"name": "light", "driver": "late:Light", "settings": {}, "address": str(tmp_path)}
+    brief = json.dumps({"owner": "", "folder": ".", "lights": [order]})
+    subprocess.run([sys.executable, "-m", "bandrig.acquire.engine.guard"], input=brief.encode(), cwd=tmp_path)
+    assert (tmp_path / "darkened").exists()

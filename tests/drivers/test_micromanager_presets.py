@@ -1,5 +1,6 @@
 """Presets, shutters, wheels and cameras' processing, on Micro-Manager's demo devices."""
 
+import threading
 from contextlib import closing
 
 import numpy as np
@@ -8,11 +9,14 @@ import pytest
 from hardware_support import DEMO, DEMO_CAMERA, Person, opened
 
 from bandrig import capture
+from bandrig.acquire.engine.lighting import Lighting
 from bandrig.acquire.engine.opening import open_rig
 from bandrig.acquire.rig.file import load_rig
+from bandrig.acquire.rig.poses import Beam
 from bandrig.drivers.clock import VirtualClock
 from bandrig.drivers.errors import DeviceError, SettingError
 from bandrig.drivers.interfaces import Context
+from bandrig.drivers.lights import STILL_ON
 from bandrig.drivers.micromanager.core import installed_adapters
 
 DEVICES = {
@@ -138,6 +142,49 @@ def test_a_preset_that_does_not_hold_through_a_shot_is_an_error(bench, context):
         light.off()
         with pytest.raises(DeviceError, match="preset blue needs State at 2, but it is at 3"):
             light.describe()
+
+
+@pytest.mark.parametrize(
+    "hanging",
+    [
+        ("setState", "Wheel", 1),
+        ("setProperty", "Wheel", "State", "2"),
+        ("setProperty", "Z", "UseSequences", "Yes"),
+        ("setShutterOpen", "Lamp", True),
+    ],
+    ids=["wheel", "preset's wheel", "preset's switch", "shutter"],
+)
+def test_a_call_that_hangs_is_given_up_and_leaves_nothing_lit(bench, core_class, hanging):
+    method, label = hanging[:2]
+    real, freed, unloaded, left_on = getattr(core_class, method), threading.Event(), threading.Event(), []
+
+    def hang(core, *arguments):
+        if arguments == hanging[1:]:
+            freed.wait(5)
+        real(core, *arguments)
+
+    def unload(core):
+        left_on.extend([core.getShutterOpen("Lamp"), core.getProperty("Z", "UseSequences") == "Yes"])
+        unloaded.set()
+
+    setattr(core_class, method, hang)
+    core_class.unloadAllDevices = unload
+    config = bench("blue,Epi,State,1", "blue,Z,UseSequences,Yes", "blue,Wheel,State,2")
+    with closing(Context(Person(), VirtualClock())) as context:
+        keys = config | {"timeout_s": 0.1, "move_ms": 0}
+        with (
+            opened("light", "micromanager", context, **keys, channel_group="Channel") as light,
+            opened("wheel", "micromanager", context, **keys) as wheel,
+        ):
+            lighting = Lighting({"light": light}, context.clock)
+            with pytest.raises(DeviceError, match=f"'{label}'.* no answer") as caught, lighting.dark_afterwards():
+                wheel.move(2)
+                lighting.switch(Beam("light", "blue", None))
+            assert not light._device.threaded.bare.getShutterOpen("Epi")
+    assert (STILL_ON in "".join(getattr(caught.value, "__notes__", ()))) == (label != "Wheel")
+    assert not unloaded.is_set()
+    freed.set()
+    assert unloaded.wait(5) and left_on == [False, False]
 
 
 def test_a_presets_wheel_is_waited_for_in_the_dark(bench, context):
