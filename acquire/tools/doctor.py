@@ -36,6 +36,7 @@ def doctor(
     rig: RigLike,
     *,
     rehearse: bool = False,
+    white_placed: bool = False,
     transcript: PathLike | None = None,
     force: bool = False,
     operator: Operator | None = None,
@@ -43,11 +44,12 @@ def doctor(
 ) -> Diagnosis:
     """Connect and exercise a rig's devices. Their failures are not raised, but gathered in the result.
 
-    Each motor goes a little way and back, and each band is lit briefly.
-    Where someone is there to ask, the white tile is asked for first.
+    Each motor goes a little way and back. Then the white tile is asked for, and each band is lit briefly.
+    With nobody there to ask, nothing is lit, since an object may lie on the stage.
 
     Args:
         rehearse: Talk to emulators and a simulated camera, whatever devices the file names.
+        white_placed: The white tile is on the stage already, so it is lit without asking.
         transcript: A text file for the findings and every serial byte. It is written however the check ends.
     """
     given = load_rig(rig)
@@ -64,6 +66,8 @@ def doctor(
             if not diagnosis.errors:
                 with opened.running():
                     _check_drives(diagnosis, opened, progress)
+                    if white_placed:
+                        opened.shown = "white"
                     _check_bands(diagnosis, opened, progress)
     except DeviceError as error:
         # The failure to open the rig only repeats those of its devices.
@@ -146,7 +150,11 @@ def _check_drives(diagnosis: Diagnosis, rig: Engine, progress: Progress) -> None
 
 
 def _check_bands(diagnosis: Diagnosis, rig: Engine, progress: Progress) -> None:
-    subject: Subject = "white" if rig.attended else "object"
+    subject: Subject = "white" if rig.attended else rig.shown
+    if subject == "object" and rig.lights:
+        text = "Nothing was lit, and no band was checked, since nobody could be asked for the white tile."
+        diagnosis.note("light", "warn", f"{text} Run this in a terminal, or place the tile and give --white-placed.")
+        return
     recipes, full_scale = [], rig.camera_state().full_scale
     # A white shows nothing in a band of luminescence.
     for recipe in (each for each in band_recipes(rig.file.spec) if each.kind != "luminescence"):

@@ -12,6 +12,7 @@ def command(
     rig: str | None = None,
     *,
     rehearse: Rehearse = False,
+    white_placed: bool = False,
     transcript: Path | None = None,
     force: Force = False,
     as_json: Json = False,
@@ -20,11 +21,12 @@ def command(
 
     Args:
         rig: A rig file, or the name of a shipped rig.
+        white_placed: The white tile is on the stage already, so light it without asking, even with no terminal.
         transcript: Save the findings and every serial byte in this text file, for a bug report.
     """
     if rig is None:
-        if rehearse or transcript:
-            raise InputError("--rehearse and --transcript need a rig. Give one, as in `bandrig doctor rig.yaml`.")
+        if rehearse or white_placed or transcript:
+            raise InputError("--rehearse, --white-placed and --transcript need a rig, as in `bandrig doctor rig.yaml`.")
         from bandrig.drivers.survey import survey
 
         connected = survey()
@@ -34,7 +36,9 @@ def command(
     from bandrig.acquire.tools.doctor import doctor
 
     with progress_bar() as progress:
-        found = doctor(rig, rehearse=rehearse, transcript=transcript, force=force, progress=progress)
+        found = doctor(
+            rig, rehearse=rehearse, white_placed=white_placed, transcript=transcript, force=force, progress=progress
+        )
     data = {
         "rig": found.rig,
         "verdict": found.verdict,

@@ -1,11 +1,23 @@
 import pytest
-from hardware_support import VIKY, VIKY_CAMERA, Person, needs_viky, quick_sockets, rehearsing, saved, small_rig
+from hardware_support import (
+    DEMO,
+    DEMO_CAMERA,
+    VIKY,
+    VIKY_CAMERA,
+    Person,
+    needs_viky,
+    quick_sockets,
+    rehearsing,
+    saved,
+    small_rig,
+)
 
 from bandrig.acquire.rig.file import load_rig, shipped_rigs
 from bandrig.acquire.tools.doctor import doctor
 from bandrig.drivers.errors import Cancelled
 from bandrig.drivers.genicam.producers import PATH_VARIABLE
 from bandrig.drivers.lights import STILL_ON
+from bandrig.drivers.micromanager.devices import MicroManagerLight
 from bandrig.simulation.emulators import Fault, FW102CEmulator, serve
 from support import run
 
@@ -81,6 +93,19 @@ def test_a_camera_that_ignores_the_light_fails_and_a_manual_lamp_is_switched_twi
     assert "no brighter" in found.problems[0]
     assert found.devices["camera"]["exposure"] == "cannot be set"
     assert [step.action for step in person.asked if step.action != "wheel"] == ["white", "light_on", "light_off"]
+
+
+@pytest.mark.parametrize("placed", [[], ["--white-placed"]])
+def test_without_a_terminal_nothing_is_lit_unless_the_white_is_said_to_be_there(tmp_path, monkeypatch, placed):
+    lit = []
+    monkeypatch.setattr(MicroManagerLight, "_light", lambda light, *beam: lit.append(beam))
+    monkeypatch.setattr("sys.stdin", None)
+    bands = [{"name": "only", "exposure_ms": 1}]
+    light = DEMO | {"channel_group": None, "settle_ms": 0}
+    rig = load_rig("examples/micromanager-demo", camera=DEMO_CAMERA, wheel=None, light=light, bands=bands)
+    # The demo camera sees no light, so a check of its bands fails.
+    ran = run("doctor", saved(rig, tmp_path), *placed, status=len(placed))
+    assert bool(lit) == bool(placed) and ("Nothing was lit" in ran.err) == (not placed)
 
 
 def test_the_transcript_survives_a_cancelled_check(tmp_path):
