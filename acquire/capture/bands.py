@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from bandrig.acquire.capture.estimate import Reserve
 from bandrig.acquire.capture.highlights import Extras, log_extras, take_brackets
 from bandrig.acquire.capture.on_object import light_allowed_s, metered_on_object
-from bandrig.acquire.capture.recipes import BandRecipe, needed_s, take_record
+from bandrig.acquire.capture.recipes import BandRecipe, object_recipes, take_record
 from bandrig.acquire.capture.room_light import DarkWatch, Unlit
 from bandrig.acquire.capture.saver import Saver
 from bandrig.acquire.develop.composer import developer_for
@@ -38,6 +39,7 @@ class Sitting:
 def take_bands(sitting: Sitting, plan: list[BandRecipe]) -> Developer:
     """Take the planned bands, and develop them in order with those that the file has already."""
     file, saver, developer = sitting.file, sitting.saver, developer_for(sitting.file)
+    reserve = Reserve(file, object_recipes(sitting.engine.file.spec, file, sitting.references))
     watch = DarkWatch(
         sitting.engine,
         [each for each in plan if not each.on_object],
@@ -66,8 +68,8 @@ def take_bands(sitting: Sitting, plan: list[BandRecipe]) -> Developer:
             recipe = metered_on_object(sitting.engine, recipe, light_allowed_s(sitting.dose, plan[at:]))
         # Before the light, so that the frames which a new exposure spoils cost the object none.
         own_dark = sitting.engine.take(recipe.dark("object")).average if recipe.on_object else None
-        take, taken = _expose(sitting, recipe, needed_s(plan[at:]))
-        keep_s = needed_s(plan[at + 1 :])
+        take, taken = _expose(sitting, recipe, reserve.with_shots(plan[at:]))
+        keep_s = reserve.with_shots(plan[at + 1 :])
         extras = take_brackets(sitting.engine, recipe, taken, sitting.references, sitting.number, sitting.dose, keep_s)
         unlit: Unlit = {}
         if own_dark:

@@ -5,6 +5,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bandrig.acquire.capture.highlights import bracketing_s
+from bandrig.acquire.capture.on_object import OVERHEAD
 from bandrig.acquire.capture.recipes import BandRecipe, needed_s, require_budget
 from bandrig.acquire.develop.places import is_whole, lacks
 from bandrig.acquire.engine.engine import Engine
@@ -40,13 +42,42 @@ def disk_bytes(session: Session) -> int:
     return size
 
 
+def _places(session: Session) -> list[Place]:
+    """The main shots' comes first."""
+    return [Place(tile, plane) for tile, count in enumerate(_planes(session)) for plane in range(count)]
+
+
+class Reserve:
+    """The light that the other planes and tiles still need, which no bracket and no second attempt may use up."""
+
+    def __init__(self, file: CaptureFile, recipes: Sequence[BandRecipe]) -> None:
+        parts, places = Parts(file), _places(file.session)[1:]
+        self._shots = {each.bands: sum(lacks(parts, each.bands, [place]) for place in places) for each in recipes}
+        mains = [file.take(each.bands[0]) for each in recipes]
+        self._recipes = [
+            replace(each, exposure_ms=main.exposure_ms) if main else each
+            for each, main in zip(recipes, mains, strict=True)
+        ]
+
+    def count_off(self, recipe: BandRecipe) -> None:
+        """One of its shots has been taken."""
+        self._shots[recipe.bands] = max(self._shots[recipe.bands] - 1, 0)
+
+    def with_shots(self, recipes: Sequence[BandRecipe] = ()) -> dict[str, float]:
+        """Of each light, together with what one shot of each of these needs."""
+        later = [
+            replace(each, frames=math.ceil(OVERHEAD * each.frames * self._shots[each.bands])) for each in self._recipes
+        ]
+        return needed_s([*later, *recipes])
+
+
 def announce(engine: Engine, file: CaptureFile, recipes: Sequence[BandRecipe], dose: Dose) -> None:
     """State what the shots still to come will cost, and refuse them if the object may not have that much light.
 
-    Moves are reckoned to take as long as they have so far. Brackets and the operator's own time are left out.
+    Moves are reckoned to take as long as they have so far. Brackets' time and the operator's are left out.
     """
     session, parts, planes, move_s = file.session, Parts(file), _planes(file.session), engine.motion.usual_move_s
-    places = [Place(tile, plane) for tile, count in enumerate(planes) for plane in range(count)]
+    places = _places(session)
     shots = [sum(lacks(parts, recipe.bands, [place]) for place in places) for recipe in recipes]
     whole = [replace(each, frames=each.frames * count) for each, count in zip(recipes, shots, strict=True) if count]
     by_hand = bool(session.coverage and session.coverage.by_hand)
@@ -61,7 +92,11 @@ def announce(engine: Engine, file: CaptureFile, recipes: Sequence[BandRecipe], d
         what.append(f"{min(planes)} to " * (min(planes) < max(planes)) + counted(max(planes), "plane"))
     what.append(counted(sum(len(each.bands) for each in whole), "band"))
     if all(each.exposure_ms for each in whole):
-        light = f"at least {light_s:.3g} s of light"
+        # What the object has had, as in the survey, is part of the figure that the capture ends with.
+        least_s, brackets = sum(dose.by_light_s.values()) + light_s, engine.file.spec.metering.brackets
+        more_s = sum(count * bracketing_s(each, brackets) for each, count in zip(recipes, shots, strict=True))
+        light = f"at least {least_s:.3g} s of light in all"
+        light += f" ({least_s + more_s:.3g} s with highlights in every shot)" if more_s else ""
         cost = f"about {_duration(time_s)}, {light} and up to {disk_bytes(session) / 1e6:,.0f} MB"
         log.info(
             "%s%s: %s of disk.",

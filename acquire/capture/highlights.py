@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from bandrig.acquire.capture.on_object import OVERHEAD
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
 from bandrig.acquire.engine.averaged import Taken
-from bandrig.acquire.engine.engine import Engine
+from bandrig.acquire.engine.engine import LATE_FRAMES, Engine, trusted_frames
 from bandrig.acquire.engine.lighting import Dose
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.parts import Place, Role, log_part
@@ -47,16 +48,24 @@ def take_brackets(
         if not any(_clips(each, whites) for each in taken.sites or (taken,)):
             break
         longer_ms, shortest_ms = taken.state.exposure_ms or 0.0, (taken.state.exposure_range_ms or [0.0])[0]
-        recipe = replace(recipe, exposure_ms=max(longer_ms / RATIO, shortest_ms), frames=min(recipe.frames, FRAMES))
-        light, needed_s = recipe.lamp[0], 3 * recipe.frames * longer_ms / RATIO / 1000
+        light, needed_s = recipe.lamp[0], OVERHEAD * bracketing_s(replace(recipe, exposure_ms=longer_ms), 1)
         if shortest_ms > longer_ms / 1.5 or dose.overrun(keep_s | {light: keep_s.get(light, 0.0) + needed_s}):
             break
-        taken = engine.take(shot := recipe.shot("object", "highlights"), keep_s)
+        short = replace(recipe, exposure_ms=max(longer_ms / RATIO, shortest_ms), frames=min(recipe.frames, FRAMES))
+        taken = engine.take(shot := short.shot("object", "highlights"), keep_s)
         extras.append(("bracket", take_record(shot, taken, sitting), taken))
     if extras and with_dark and engine.lighting.automatic:
-        dark = engine.take(shot := recipe.dark("object"))
+        dark = engine.take(shot := short.dark("object"))
         extras.append(("unlit", take_record(shot, dark, sitting), dark))
     return extras
+
+
+def bracketing_s(recipe: BandRecipe, brackets: int) -> float:
+    """The light that so many brackets add to a shot, with the frames that each change of exposure spoils."""
+    shortened = sum(RATIO**-step for step in range(1, brackets + 1))
+    # The way back to the band's own exposure spoils some frames of the next shot, which hides those that it can.
+    spoilt = max(LATE_FRAMES - trusted_frames(recipe.shot("object")), 0) if brackets else 0
+    return ((LATE_FRAMES + min(recipe.frames, FRAMES)) * shortened + spoilt) * (recipe.exposure_ms or 0.0) / 1000
 
 
 def _clips(taken: Taken, whites: Sequence[BandReference]) -> bool:

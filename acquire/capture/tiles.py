@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from bandrig.acquire.capture.bands import Sitting
+from bandrig.acquire.capture.estimate import Reserve
 from bandrig.acquire.capture.highlights import log_extras, take_brackets
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
 from bandrig.acquire.develop.composer import Composer
@@ -30,12 +31,12 @@ def take_tiles(sitting: Sitting, recipes: Sequence[BandRecipe], composer: Compos
     """Take what a stack or a mosaic lacks. Shots that must lie on each other are taken together, or all again."""
     file, saver, parts, coverage = sitting.file, sitting.saver, Parts(sitting.file), sitting.file.session.coverage
     assert coverage
-    bracketed = set()
+    bracketed, reserve = set(), Reserve(file, recipes)
 
     def take(recipe: BandRecipe, place: Place, plane_um: float) -> None:
         name = ", ".join([recipe.name, *_whereabouts(coverage, place)])
         there = replace(recipe.moved(coverage.axes(place.tile, plane_um, recipe.bands[0])), name=name)
-        if _take(sitting, there, place, parts, with_dark=(place.tile, recipe.bands) not in bracketed):
+        if _take(sitting, there, place, parts, reserve, with_dark=(place.tile, recipe.bands) not in bracketed):
             bracketed.add((place.tile, recipe.bands))
 
     with _darkroom() as develop:
@@ -87,12 +88,14 @@ def _whereabouts(coverage: Coverage, place: Place) -> Iterator[str]:
         yield f"plane {place.plane + 1}" + f" of {count}" * (count > 1)
 
 
-def _take(sitting: Sitting, recipe: BandRecipe, place: Place, parts: Parts, with_dark: bool) -> bool:
+def _take(sitting: Sitting, recipe: BandRecipe, place: Place, parts: Parts, reserve: Reserve, with_dark: bool) -> bool:
     """Returns whether it needed brackets."""
     engine, file, main = sitting.engine, sitting.file, parts.take(recipe.bands[0], Place())
     assert main
-    recipe, keep_s = replace(recipe, exposure_ms=main.exposure_ms), {recipe.lamp[0]: 0.0}
-    taken = engine.take(shot := recipe.shot("object"), keep_s, hurried=True)
+    recipe = replace(recipe, exposure_ms=main.exposure_ms)
+    reserve.count_off(recipe)
+    taken = engine.take(shot := recipe.shot("object"), reserve.with_shots([recipe]), hurried=True)
+    keep_s = reserve.with_shots()
     extras = take_brackets(engine, recipe, taken, sitting.references, sitting.number, sitting.dose, keep_s, with_dark)
     bracketed = bool(extras)
     take = take_record(shot, taken, sitting.number).model_copy(update={"own_dark": main.own_dark})

@@ -272,7 +272,7 @@ class Engine(Rig):
             hurried: Do not wait for a late exposure to apply, but count on seeing the jump, until one has been seen.
         """
         hurried &= not shot.stagger_ms
-        taken = self._attempt(shot, max(shot.frames - 3, 0) if hurried and not self._exposure_lags else 0)
+        taken = self._attempt(shot, trusted_frames(shot) if hurried and not self._exposure_lags else 0)
         if taken.upset is None or (keep_s and self._dose and self._dose.overrun(keep_s)):
             return taken
         upset = taken.upset
@@ -358,6 +358,11 @@ class Engine(Rig):
             for key in before | now:
                 if before.get(key) != now.get(key):
                     raise _changed(f"{name}'s {key}", before.get(key), now.get(key))
+
+
+def trusted_frames(shot: Shot) -> int:
+    """How many of a hurried shot's first frames may have an old exposure, since the rest would show the jump."""
+    return 0 if shot.stagger_ms else max(shot.frames - 3, 0)
 
 
 def same_exposure(one_ms: float | None, other_ms: float | None) -> bool:

@@ -1,5 +1,6 @@
 """Captures of relief, highlights and large objects, against the simulator's truth."""
 
+import re
 from pathlib import Path
 
 import h5py
@@ -347,3 +348,13 @@ def test_micromanagers_demo_stages_focus_and_tile_on_its_beads():
     assert all(tile.planes_um[0] == pytest.approx(-12, abs=0.7) for tile in result.session.coverage.tiles)
     assert result.cube.pixel_size_um == pytest.approx(1, rel=0.01) and checks(result)["coverage"].result == "pass"
     assert "agree within 0.0" in checks(result)["overlap places"].detail
+
+
+def test_the_light_of_highlights_is_announced_and_never_taken_from_later_planes(caplog):
+    rig = saucer({"focus_offset_um": None}, bands=BANDS[:1], frames=4, setup={"registration": "none"})
+    caplog.set_level("INFO", "bandrig")
+    lit_s = bandrig.capture(rig, stack=(0, 600, 300)).lit_s
+    least_s, most_s = map(float, re.search(r"least (\S+) s of light in all \((\S+) s", caplog.text).groups())
+    assert 1.3 * least_s < lit_s <= 1.005 * most_s < 1.5 * lit_s
+    budget_s = (least_s + lit_s) / 2
+    assert least_s < bandrig.capture(rig.changed(light_budget_s=budget_s), stack=(0, 600, 300)).lit_s <= budget_s
