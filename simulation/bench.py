@@ -236,7 +236,7 @@ class Bench:
             image = image * np.linspace(1, 1 - uneven, image.shape[1], dtype=np.float32)
         if view.shown == "object" and flaws.lit_from_deg:
             image = image * self.stage.shading(flaws, band, at)
-        return through_lens(image, flaws, band, bumped_px, self.stage.seed)
+        return through_lens(image, flaws, band, bumped_px, self.stage.seed, bool(self.bayer))
 
     def _on_stage(
         self,
@@ -273,7 +273,9 @@ class Bench:
             passed, lamp = optics.filters[index] * optics.detection, instrument.spectrum(instrument.beams[index])
             per_glow = passed / (passed.sum() * np.ptp(optics.wavelength_nm[:2]) * GLOW_PER_NM)
             curves = shape * (look != "luminescence"), lamp / lamp.sum(), per_glow
-            planes.append(blurred(self._on_stage(stage, view, look, curves, Flaws()), self.flaws.lens_blur_px))
+            planes.append(
+                blurred(self._on_stage(stage, view, look, curves, Flaws()), self.flaws.lens_blur_px(bool(self.bayer)))
+            )
         return np.stack(planes)
 
     def true_height_um(self, size_px: tuple[int, int] | None = None) -> NDArray[np.float32]:

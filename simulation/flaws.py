@@ -130,10 +130,12 @@ class Flaws(Strict):
         usual = LampFlaws.model_construct(warm_up=self.warm_up, warm_up_s=self.warm_up_s, drift=self.drift)
         return self.lamps.get(channel or light, self.lamps.get(light, usual))
 
-    @property
-    def lens_blur_px(self) -> float:
-        """The blur of a band in focus. Optics that displace bands are real ones, and no sharper than the pixels."""
-        displacing = self.shift_px or self.scale or self.radial_px or self.bump
+    def lens_blur_px(self, colour: bool) -> float:
+        """The blur of a band in focus.
+
+        Optics that displace bands, as the sites of a `colour` camera do, are real ones and no sharper than the pixels.
+        """
+        displacing = colour or self.shift_px or self.scale or self.radial_px or self.bump
         return self.lens_px if self.lens_px is not None else REAL_LENS_PX if displacing else 0.0
 
     @property

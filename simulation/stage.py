@@ -108,7 +108,9 @@ class Stage:
         return np.asarray(GLARE_REFLECTANCE * down.T @ across, np.float32)
 
 
-def through_lens(image: Image, flaws: Flaws, band: str | None, bumped_px: tuple[float, float], seed: int) -> Image:
+def through_lens(
+    image: Image, flaws: Flaws, band: str | None, bumped_px: tuple[float, float], seed: int, colour: bool = False
+) -> Image:
     """The image as it reaches the pixels of this band: moved, scaled, blurred and shaded."""
     own_px = flaws.shift_px.get(band or "", (0.0, 0.0))
     shift_px = (own_px[0] + bumped_px[0], own_px[1] + bumped_px[1])
@@ -119,7 +121,7 @@ def through_lens(image: Image, flaws: Flaws, band: str | None, bumped_px: tuple[
         image = np.maximum(displace(image, Alignment(shift_px, scale)), 0)
     if radial_px := flaws.radial_px.get(band or ""):
         image = _spread_by_cube(image, radial_px)
-    image = blurred(image, math.hypot(flaws.lens_blur_px, flaws.defocus_px.get(band or "", 0.0)))
+    image = blurred(image, math.hypot(flaws.lens_blur_px(colour), flaws.defocus_px.get(band or "", 0.0)))
     if flaws.vignetting:
         down, across = ((np.arange(size, dtype=np.float32) - (size - 1) / 2) ** 2 for size in image.shape)
         image = image * (1 - flaws.vignetting * (down[:, None] + across) / max(float(down[0] + across[0]), 1))

@@ -13,7 +13,6 @@ from bandrig.simulation.camera import CameraSettings
 from bandrig.simulation.chart import chart
 from bandrig.simulation.chinaware import chinaware
 from bandrig.simulation.cube_scene import CubeScene
-from bandrig.simulation.flaws import REAL_LENS_PX
 from bandrig.simulation.materials import materials_of
 from bandrig.simulation.saucer import saucer
 from bandrig.simulation.scene import Painted, Scene
@@ -46,11 +45,7 @@ def build_bench(rig: RigFile) -> tuple[Bench, list[str]]:
     pixel_um = spec.setup.pixel_size_um or USUAL_PIXEL_UM
     depth_um = spec.simulation.depth_of_field_um or DEPTH_PX * pixel_um
     stage = Stage(scene, shape, rig.optics.wavelength_nm, rig.white, patch, spec.simulation.seed, pixel_um, depth_um)
-    flaws = spec.simulation.flaws
-    if bayer and flaws.lens_px is None:
-        # Its sites displace the bands too.
-        flaws = flaws.model_copy(update={"lens_px": REAL_LENS_PX})
-    bench = Bench(instrument, stage, flaws, spec.simulation.realtime, bayer)
+    bench = Bench(instrument, stage, spec.simulation.flaws, spec.simulation.realtime, bayer)
     with blamed(rig.source, "simulation.materials"):
         bench.materials = materials_of(scene, spec.simulation.materials)
     if spec.simulation.realtime and isinstance(scene, Painted):
