@@ -66,7 +66,8 @@ def doctor(
             if not diagnosis.errors:
                 with opened.running():
                     _check_drives(diagnosis, opened, progress)
-                    if white_placed:
+                    # A simulated stage gets its white only by asking for it.
+                    if white_placed and not opened.bench:
                         opened.shown = "white"
                     _check_bands(diagnosis, opened, progress)
     except DeviceError as error:

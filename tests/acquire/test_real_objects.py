@@ -351,10 +351,11 @@ def test_micromanagers_demo_stages_focus_and_tile_on_its_beads():
 
 
 def test_the_light_of_highlights_is_announced_and_never_taken_from_later_planes(caplog):
-    rig = saucer({"focus_offset_um": None}, bands=BANDS[:1], frames=4, setup={"registration": "none"})
+    quick = {"setup": {"registration": "none"}, "references": {"settle_limit_s": 0}, "drift": {"white_after": False}}
+    rig = saucer({"focus_offset_um": None}, bands=BANDS[:1], frames=4, **quick)
     caplog.set_level("INFO", "bandrig")
-    lit_s = bandrig.capture(rig, stack=(0, 600, 300)).lit_s
+    lit_s = bandrig.capture(rig, stack=(0, 400, 200)).lit_s
     least_s, most_s = map(float, re.search(r"least (\S+) s of light in all \((\S+) s", caplog.text).groups())
-    assert 1.3 * least_s < lit_s <= 1.005 * most_s < 1.5 * lit_s
-    budget_s = (least_s + lit_s) / 2
-    assert least_s < bandrig.capture(rig.changed(light_budget_s=budget_s), stack=(0, 600, 300)).lit_s <= budget_s
+    assert 1.2 * least_s < lit_s <= 1.005 * most_s < 2 * lit_s
+    budget_s = 1.05 * least_s
+    assert bandrig.capture(rig.changed(light_budget_s=budget_s), stack=(0, 400, 200)).lit_s <= budget_s

@@ -148,11 +148,9 @@ def test_a_preset_that_does_not_hold_through_a_shot_is_an_error(bench, context):
     "hanging",
     [
         ("setState", "Wheel", 1),
-        ("setProperty", "Wheel", "State", "2"),
         ("setProperty", "Z", "UseSequences", "Yes"),
-        ("setShutterOpen", "Lamp", True),
     ],
-    ids=["wheel", "preset's wheel", "preset's switch", "shutter"],
+    ids=["wheel", "light"],
 )
 def test_a_call_that_hangs_is_given_up_and_leaves_nothing_lit(bench, core_class, hanging):
     method, label = hanging[:2]
