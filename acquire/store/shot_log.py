@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bandrig.acquire.store.layout import allocate, checksum
 from bandrig.acquire.store.records import LoggedShot
 from bandrig.analysis.errors import DamagedFile, InputError
+from bandrig.analysis.formats.hdf5_guards import members
 from bandrig.analysis.formats.reading import refusing_damage
 
 SHOTS_PER_BAND = 1024
@@ -81,7 +82,7 @@ class ShotLog:
         if self._group is None:
             return {}
         with refusing_damage(Path(self._group.file.filename), "a capture"):
-            stored = self._shots[at].items()
+            stored = members(self._shots[at])
             pictures = {name: (each[()], each.attrs["checksum"]) for name, each in stored if name != "record"}
         if any(checksum(picture) != expected for picture, expected in pictures.values()):
             what = f"{self._group.file.filename} is damaged: shot {at + 1}, a {self.records[at].role},"

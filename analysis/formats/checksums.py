@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from bandrig.analysis.errors import DamagedFile
 from bandrig.analysis.formats.crc import Sums as Sums
 from bandrig.analysis.formats.crc import crc_of, crc_of_rows, joined
+from bandrig.analysis.formats.hdf5_guards import members
 from bandrig.analysis.progress import Progress, silent
 
 GROUP = "checksums"
@@ -110,7 +111,7 @@ def seal(file: h5py.File, known: Mapping[str, Sums] | None = None, skip: Collect
     attributes, datasets, rows, count = {}, {}, [np.zeros(0, np.uint32)], 0
     for path, node in _nodes(file, skip):
         if node.attrs:
-            attributes[path] = {key: _crc(value) for key, value in node.attrs.items()}
+            attributes[path] = {key: _crc(value) for key, value in members(node.attrs)}
         if isinstance(node, h5py.Dataset):
             given = (known or {}).get(path[1:])
             sums = [given] if given is not None else (row_checksums(node[key]) for key in _parts(node) if node.size)

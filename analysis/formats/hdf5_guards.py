@@ -16,6 +16,11 @@ import h5py
 _HEAP = b"GCOL\x01"
 
 
+def members(mapping: h5py.Group | h5py.AttributeManager) -> list[tuple[str, Any]]:
+    """Its items. h5py's own iterator holds the library's lock, and so would a traceback that a notebook keeps."""
+    return list(mapping.items())
+
+
 def require_sound_heaps(file: h5py.File, path: Path) -> None:
     """Raise ValueError for a damaged heap of strings. HDF5 can loop for ever on reading any string of such a heap."""
     stored = [(path.stat().st_size, 0)]

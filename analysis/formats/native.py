@@ -24,7 +24,7 @@ from bandrig.analysis.formats.checksums import (
     store_text,
     unseal,
 )
-from bandrig.analysis.formats.hdf5_guards import ForgivingFile, require_sound_heaps, signals_between_writes
+from bandrig.analysis.formats.hdf5_guards import ForgivingFile, members, require_sound_heaps, signals_between_writes
 from bandrig.analysis.formats.reading import killable, refusing_damage, require_credible, require_size
 from bandrig.analysis.frames.noise import Noise
 from bandrig.analysis.progress import Progress, silent
@@ -226,7 +226,7 @@ def read_optics(group: h5py.Group) -> Optics:
 
 def plain_attributes(node: h5py.HLObject) -> dict[str, Any]:
     """A node's attributes as Python values."""
-    return {key: np.asarray(value).tolist() for key, value in node.attrs.items()}
+    return {key: np.asarray(value).tolist() for key, value in members(node.attrs)}
 
 
 def write_description(file: h5py.File, cube: Cube) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from bandrig.analysis.cube import Cube
 from bandrig.analysis.errors import InputError
 from bandrig.analysis.formats.checksums import GROUP as CHECKSUMS
+from bandrig.analysis.formats.hdf5_guards import members
 from bandrig.analysis.formats.native import open_hdf5, plain_attributes, read_provenance, sealed_hdf5
 from bandrig.analysis.formats.output import PathLike, new_file
 from bandrig.analysis.multivariate.tiles import in_order
@@ -315,7 +316,7 @@ def _read(group: h5py.Group, row: Any = ()) -> dict[str, Any]:
         return node[row]
 
     attributes = {key: value if row == () else value[row] for key, value in plain_attributes(group).items()}
-    return attributes | {key: member(key, node) for key, node in group.items() if key != CHECKSUMS}
+    return attributes | {key: member(key, node) for key, node in members(group) if key != CHECKSUMS}
 
 
 def _require_sound(calibration: Calibration) -> None:

@@ -51,7 +51,7 @@ class Flare:
 
     share: NDArray[np.float64]
     scene: NDArray[np.float64]
-    frame: NDArray[np.int64]
+    frame: NDArray[np.int64] | None = None
 
     @classmethod
     def from_trap(cls, cube: Cube) -> Self:
@@ -79,7 +79,7 @@ class Flare:
         """What the user must know if this cube's mean is not that of the camera's field, which is what flares."""
         if cube.provenance.mosaic:
             what = "is a mosaic"
-        elif cube.shape[1:] != (frame := tuple(self.frame.tolist())):
+        elif self.frame is not None and cube.shape[1:] != (frame := tuple(self.frame.tolist())):
             what = f"is {by(cube.shape[1:])} pixels, and not the {by(frame)} in which it was measured"
         else:
             return None

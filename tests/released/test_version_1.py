@@ -5,6 +5,7 @@ last band, and the green band of `retaken.h5` was taken again. The small cubes a
 """
 
 import shutil
+import threading
 from pathlib import Path
 
 import h5py
@@ -14,6 +15,7 @@ from capture_support import NAMES, captured, check, rms, stored
 from PIL import Image
 
 import bandrig
+from bandrig.analysis.reflectance.calibration import load_calibration
 from support import run
 
 RELEASED = Path(__file__).parent / "version-1"
@@ -113,3 +115,14 @@ def test_a_calibration_has_no_checksums_but_plain_damage_is_named(name, value):
         file[name][1] = value
     said = run("reconstruct", "cube.h5", "--calibration", "calibration-linear.h5", "-o", "spectra.h5", status=2).err
     assert "is a damaged calibration" in said
+
+
+def test_an_error_that_a_notebook_keeps_does_not_lock_other_threads_out_of_hdf5():
+    with h5py.File("calibration-linear.h5", "r+") as file:
+        file["weights"][1] = np.inf
+    with pytest.raises(bandrig.InputError, match="damaged") as kept:
+        load_calibration("calibration-linear.h5")
+    reader = threading.Thread(target=stored, args=("cube.h5", "cube"), daemon=True)
+    reader.start()
+    reader.join(10)
+    assert kept.tb and not reader.is_alive()

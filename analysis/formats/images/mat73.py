@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.cube import Sliceable
+from bandrig.analysis.formats.hdf5_guards import members
 from bandrig.analysis.formats.images.choice import Variable
 from bandrig.analysis.formats.images.lazy import LazyArray
 from bandrig.analysis.formats.images.raw import Scratch, deferred, file_source, raw_array, transposed, write_bands
@@ -24,7 +25,7 @@ def variables_in(path: Path) -> dict[str, Variable | None]:
     """Each variable by name. None stands for one that is not an array of real numbers or text."""
     found: dict[str, Variable | None] = {}
     with open_any_hdf5(path) as file:
-        for name, node in file.items():
+        for name, node in members(file):
             if isinstance(node, h5py.Dataset) and node.dtype.kind in "uif" and "MATLAB_empty" not in node.attrs:
                 require_stored(node, path)
                 is_text = node.attrs.get("MATLAB_class") in (b"char", "char")
