@@ -102,6 +102,8 @@ class _Plan:
         )
         self.frame_rate_hz, self.readout_ms = float(rng.choice([25, 30, 23.7])), float(rng.choice([0, 12, 24]))
         self.in_a_jig = rng.random() < 0.25
+        # A bump before a band's first frame leaves no trace in its frames.
+        self.bump_frame = int(rng.choice([1, 5])) if "bump, px" in sizes else 0
 
     def planted(self, band, points_px):
         outward = self.growth_px[band] + self.cubic_px[band] * np.square(points_px).sum(axis=0) / CORNER_PX**2
@@ -157,6 +159,7 @@ def on_desk(plan, seed, rng, folder, setup):
         bow=plan.signed("non-linearity"),
         late_frames=int(size("late frames")),
         bump_px=size("bump, px"),
+        bump_frame=plan.bump_frame,
         torn_frames=bool(size("corrupt frames")),
         stuck_in_band=2 if size("wrong slot") else None,
     )
@@ -224,7 +227,8 @@ def on_simulator(plan, seed, rng, folder, setup):
         "late_exposure_frames": int(size("late frames")),
     }
     if size("bump, px"):
-        flaws["bump"] = {"band": NAMES[1], "frame": 5, "shift_px": [0.6 * size("bump, px"), -0.8 * size("bump, px")]}
+        shift_px = [0.6 * size("bump, px"), -0.8 * size("bump, px")]
+        flaws["bump"] = {"band": NAMES[1], "frame": plan.bump_frame, "shift_px": shift_px}
     if size("corrupt frames"):
         flaws["corrupt_frames"] = {"band": str(rng.choice(NAMES)), "every": 5}
     if size("wrong slot"):

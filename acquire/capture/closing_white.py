@@ -22,8 +22,6 @@ log = logging.getLogger(__name__)
 
 LEAST_FRAMES = 4
 LEVEL_ERROR = 0.001
-UNCHANGED = 0.002
-WATCH_S = 3.0
 
 
 def will_show_white(engine: Engine, session: Session) -> bool:
@@ -59,18 +57,28 @@ def take_closing_whites(sitting: Sitting, recipes: list[BandRecipe], developer: 
     for line in findings(checks) if engine.attended and not engine.simulated else ():
         log.warning("Before you move the object: %s", line)
     _log_whites(sitting, lacking)
+    _watch_lamps(sitting, lacking, developer)
 
-    # With no white before it, a lamp that has changed may be changing still. One band shows that for each lamp.
-    lamps = developer.lamps()
-    changed = [r for r in lacking if any(lamps[i].source == "afterwards" for i in r.bands)]
-    changed = [r for r in changed if any(abs(lamps[i].change) > UNCHANGED for i in r.bands)]
-    watched = list({recipe.lamp: recipe for recipe in changed}.values())
-    if watched:
-        engine.clock.sleep(WATCH_S)
-        _log_whites(sitting, watched)
-        lamps = developer.lamps()
-        unsteady = {recipe.lamp for recipe in watched if any(lamps[index].trend for index in recipe.bands)}
-        _log_whites(sitting, [each for each in lacking if each.lamp in unsteady and each not in watched])
+
+def _watch_lamps(sitting: Sitting, recipes: list[BandRecipe], developer: Developer) -> None:
+    """A lamp that has changed may be changing still. One band shows that for each lamp, and then the others follow."""
+    before = developer.lamps()
+    watches_s = [max(before[index].watch_s for index in recipe.bands) for recipe in recipes]
+    watched = list(
+        {recipe.lamp: recipe for recipe, watch_s in zip(recipes, watches_s, strict=True) if watch_s}.values()
+    )
+    if not watched:
+        return
+    engine, shot, seconds = sitting.engine, watched[0].shot("white", "settling"), math.ceil(max(watches_s))
+    for second in range(seconds):
+        engine.tell(shot, second, seconds)
+        engine.clock.sleep(1)
+    engine.tell(shot, seconds, seconds)
+    _log_whites(sitting, watched)
+    now = developer.lamps()
+    learnt = [replace(then, watch_s=0.0) != lamp for then, lamp in zip(before, now, strict=True)]
+    unsteady = {recipe.lamp for recipe in watched if any(learnt[index] for index in recipe.bands)}
+    _log_whites(sitting, [each for each in recipes if each.lamp in unsteady and each not in watched])
 
 
 def _before_white(band: BandResult) -> BandResult:

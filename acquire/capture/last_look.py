@@ -1,31 +1,50 @@
-"""The first band once more, to tell an object that has moved from one that each lamp shades differently."""
+"""The first band once more, to see whether the object has moved where the other bands cannot show that."""
+
+from dataclasses import replace
 
 from bandrig.acquire.capture.bands import Sitting
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
 from bandrig.acquire.capture.resuming import unshaded
-from bandrig.acquire.develop.aligning import has_other_lamp, sway_px
+from bandrig.acquire.develop.aligning import has_other_lamp, is_correcting, slide_in, sway_px
 from bandrig.acquire.develop.developer import Developer
+from bandrig.acquire.engine.engine import LATE_FRAMES
+from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import LoggedShot
-from bandrig.analysis.registration import Known
+from bandrig.analysis.registration import Alignment, Known, Placed
 from bandrig.analysis.registration.measure import measure_near
 
-FRAMES = 4
+FRAMES, FRAMES_IF_SHAKY, SHAKY_PX = 2, 4, 0.02
 MOST_DOUBT_PX = 0.5
 
 
 def take_last_look(sitting: Sitting, first: BandRecipe, developer: Developer) -> None:
-    """Log how far the object has moved, if a band of another lamp seems shifted and the light's budget allows."""
-    file, shot = sitting.file, first.shot("object", "comparing", min(first.frames, FRAMES))
-    suspect = (
-        each.shadowed or each.departure_px for at, each in enumerate(developer.places) if has_other_lamp(file, at)
-    )
-    needed_s = {first.lamp[0]: 2 * shot.frames * (shot.exposure_ms or 0) / 1000}
-    if not any(suspect) or sitting.dose.overrun(needed_s):
+    """Log how far the object has moved, if a band's place rests on its having stood still and the budget allows."""
+    engine, file, then = sitting.engine, sitting.file, sitting.file.take(0)
+    assert then
+    shot = first.shot("object", "comparing", min(first.frames, FRAMES_IF_SHAKY if then.shake_px > SHAKY_PX else FRAMES))
+    needed_s = {first.lamp[0]: (LATE_FRAMES + shot.frames) * (shot.exposure_ms or 0) / 1000}
+    if not _is_needed(file, developer.places, sitting.number) or sitting.dose.overrun(needed_s):
         return
-    taken = sitting.engine.take(shot)
-    then, now = unshaded(file, 0, first.split(taken.average)[0].mean)
-    found = measure_near(then, now)
+    if engine.lighting.automatic:
+        # The frames that a new exposure spoils then cost the object no light.
+        engine.take(replace(first.dark("object", 1), phase=""))
+    taken = engine.take(shot)
+    found = measure_near(*unshaded(file, 0, first.split(taken.average)[0].mean))
     take, place = take_record(shot, taken, sitting.number), None
     if found and found.shift_uncertainty_px < MOST_DOUBT_PX:
-        place = Known(found.alignment, found.shift_uncertainty_px + sway_px(file.take(0), take), "captures")
+        # Refocusing between sittings has been measured already, and is no movement.
+        slid = slide_in(file, then.sitting).alignment.inverse().then(slide_in(file, sitting.number).alignment)
+        moved = slid.inverse().then(Alignment(found.alignment.shift_px, rotation_deg=found.alignment.rotation_deg))
+        place = Known(moved, found.shift_uncertainty_px + sway_px(then, take), "captures")
     file.shots.append(LoggedShot(role="last look", band=0, take=take, place=place))
+
+
+def _is_needed(file: CaptureFile, places: list[Placed], sitting: int) -> bool:
+    def unsure(band: int) -> bool:
+        placed = places[band]
+        if has_other_lamp(file, band) and (placed.shadowed or placed.departure_px):
+            return True
+        return not placed.witnessed and (placed.expected or file.session.registration == "auto")
+
+    taken = (band for band in file.bands[1:] if (take := file.take(band)) and take.sitting == sitting)
+    return is_correcting(file) and places[0].basis == "reference" and any(map(unsure, taken))

@@ -232,7 +232,7 @@ def _complete(sitting: Sitting, listener: Listener) -> CaptureResult:
         if isinstance(developer, Composer):
             take_tiles(sitting, recipes, developer)
         elif plan:
-            take_last_look(sitting, recipes[0], developer)
+            take_last_look(sitting, at_main(recipes, file.session.coverage)[0], developer)
     finally:
         # The light of a band that was cut short counts too.
         with suppress(Exception):

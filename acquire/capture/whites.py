@@ -26,7 +26,7 @@ from bandrig.analysis.frames.nonuniformity import unevenness
 from bandrig.analysis.frames.sampling import sample
 
 RAKING_HEADROOM = 2.0
-SURELY_LINEAR = 0.002
+SURELY_LINEAR, MOST_FULLER = 0.002, 2.0
 STEADY_LEVEL, MOST_TIMES = 0.0012, 4
 CLIPPED_SHARE, HEADROOM = 0.001, 0.05
 
@@ -91,6 +91,11 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
                 update={"settling": settlings.get(recipe.lamp), **ripple_shares[index], **placements.get(index, {})}
             )
         )
+    if nonlinearity:
+        # A sensor bends the more, the fuller it is, and whole periods of a ripple fill it unequally from band to band.
+        levels = [bands[index].signal_counts for each in recipes if not each.on_object for index in each.bands]
+        fuller = float(np.clip(max(levels, default=0) / max(bands[last.bands[0]].signal_counts, 1), 1, MOST_FULLER))
+        nonlinearity = nonlinearity[0] * fuller, nonlinearity[1] * fuller
     record = ReferenceSet(conditions=conditions, time_s=bands[0].time_s, bands=tuple(bands), nonlinearity=nonlinearity)
     store.finish(record := with_habits(engine, record, veiling))
     return record

@@ -44,11 +44,16 @@ def has_other_lamp(file: CaptureFile, band: int) -> bool:
     return is_correcting(file) and lamps_differ and first.kind == own.kind == "reflectance"
 
 
-def stood_still(file: CaptureFile) -> bool:
-    """Whether a last look in the first band found the object where it had been."""
-    places = [shot.place for shot in file.shots.find("last look", 0).values()]
-    place = places[-1] if places else None
-    return place is not None and math.hypot(*place.alignment.shift_px) <= STILL_PX + place.uncertainty_px
+def last_look(file: CaptureFile, band: int) -> Known | None:
+    """How far the object had moved by the end of a band's sitting, if a last look has measured that."""
+    take, looks = file.take(band), file.shots.find("last look", 0).values()
+    places = [shot.place for shot in looks if take and shot.take.sitting == take.sitting]
+    return places[-1] if places else None
+
+
+def stood_still(look: Known) -> bool:
+    """Whether a last look found the object where it had been."""
+    return math.hypot(*look.alignment.shift_px) <= STILL_PX + look.uncertainty_px
 
 
 def slide_of(file: CaptureFile, band: int) -> Known | None:

@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from bandrig.acquire.develop.aligning import has_other_lamp, is_correcting, known_place, slide_of, stood_still, sway_px
+from bandrig.acquire.develop import aligning
+from bandrig.acquire.develop.aligning import is_correcting, known_place, last_look
 from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.judging import judge
 from bandrig.acquire.develop.glow import GlowFigures, corrected_glow, needed_bands
@@ -18,15 +19,22 @@ from bandrig.acquire.store.parts import Parts, Place
 from bandrig.acquire.store.records import BandReference, BandResult
 from bandrig.analysis.flags import Flag
 from bandrig.analysis.frames.averaging import Average
-from bandrig.analysis.frames.correction import Flags, Image, bright_shares, to_reflectance, with_reference_flags
+from bandrig.analysis.frames.correction import (
+    GLARE_REFLECTANCE,
+    Flags,
+    Image,
+    bright_shares,
+    to_reflectance,
+    with_reference_flags,
+)
 from bandrig.analysis.frames.sampling import sample, thumbnail
 from bandrig.analysis.quality.blur import BlurTracker
-from bandrig.analysis.quality.imprint import Imprint, imprint_of, marks_by_imprints
+from bandrig.analysis.quality.imprint import Imprint, imprint_of, marks_left
 from bandrig.analysis.quality.tile import WhitePair
 from bandrig.analysis.quality.veil import veil_counts
 from bandrig.analysis.registration import Alignment, Known, Placed, Placer, align_layers
 
-UNFIT = Flag.CLIPPED | Flag.STARVED | Flag.GLARE
+UNFIT = Flag.CLIPPED | Flag.STARVED
 
 
 class Developer:
@@ -34,11 +42,10 @@ class Developer:
 
     def __init__(self, file: CaptureFile) -> None:
         self._file, self._parts = file, Parts(file)
-        self._placer, self._known = Placer(), list[Known | None]()
+        self._placer, self._placed_by = Placer(), list[tuple[Known | None, Known | None]]()
         self._evidence: list[Evidence] = []
         self._readings: dict[int, LampReadings] = {}
         self._imprints: list[Imprint | None] = []
-        self._still = stood_still(file)
         self._blurs = BlurTracker()
 
     def develop_through(self, last: int, at_hand: Mapping[int, RawBand] | None = None) -> None:
@@ -74,18 +81,7 @@ class Developer:
             sound = np.where(sample(flags) == 0, sample(values), np.nan)
             imprint = imprint_of((sample(images[1]) - sample(images[0])) * (sample(images[2]) == 0), sound, of_noise)
         clipped, too_bright = bright_shares(flags)
-        self._known.append(known := known_place(file, band))
-        if settings.twin is not None and settings.twin < band and is_correcting(file):
-            # A displacement belongs to the filter, and shadows or a glow are poor witnesses of it.
-            twin = self._evidence[settings.twin].placed
-            known = (
-                Known(twin.alignment, twin.edge_uncertainty_px, "captures")
-                if math.isfinite(twin.edge_uncertainty_px)
-                else known
-            )
-        other_lamp = has_other_lamp(file, band) and (known is None or self._still)
-        slide, swayed_px = slide_of(file, band), sway_px(file.take(0), raw.take) if band else 0.0
-        placed = self._placer.place(file.cube.names[band], values, flags == 0, known, slide, swayed_px, other_lamp)
+        placed = self._place(band, raw, values, flags)
         if is_correcting(file):
             values, flags, noise = align_layers(values, flags, noise, placed.alignment)
         self._store(band, values, flags, noise)
@@ -95,6 +91,8 @@ class Developer:
         sampled = sample(values) / unit
         unflagged = np.where(sample(flags) == 0, sampled, np.nan)
         spread = None if noise is None else sample(noise) / unit
+        measure_blur = partial(self._blurs.add, values, flags, UNFIT.value, noise, unit, resampled, GLARE_REFLECTANCE)
+        blur = measure_blur() if settings.plain else None
         self._imprints.append(imprint)
         self._evidence.append(
             Evidence(
@@ -107,11 +105,39 @@ class Developer:
                 lamp,
                 placed,
                 figures,
-                blur=self._blurs.add(values, flags, UNFIT.value, noise, unit, resampled) if settings.plain else None,
+                blur=blur,
                 mended=mended,
                 clipped_share=clipped,
             )
         )
+
+    def _place(self, band: int, raw: RawBand, values: Image, flags: Flags) -> Placed:
+        file, twin = self._file, self._file.session.conditions.bands[band].twin
+        known, look = self._places_known(band)
+        self._placed_by.append((known, look))
+        if twin is not None and twin < band and is_correcting(file):
+            # A displacement belongs to the filter, and shadows or a glow are poor witnesses of it.
+            of_twin = self._evidence[twin].placed
+            if math.isfinite(of_twin.edge_uncertainty_px):
+                known = Known(of_twin.alignment, of_twin.edge_uncertainty_px, "captures")
+        still = look is not None and aligning.stood_still(look)
+        return self._placer.place(
+            file.cube.names[band],
+            values,
+            flags == 0,
+            known,
+            aligning.slide_of(file, band),
+            aligning.sway_px(file.take(0), raw.take) if band else 0.0,
+            aligning.has_other_lamp(file, band) and (known is None or still),
+            None if still else look,
+        )
+
+    def _places_known(self, band: int) -> tuple[Known | None, Known | None]:
+        """Its filter's place, and the last look as far as that has a say in the band's."""
+        file, known, look = self._file, known_place(self._file, band), last_look(self._file, band)
+        if look and aligning.stood_still(look) and not (known and aligning.has_other_lamp(file, band)):
+            return known, None
+        return known, look if band else None
 
     def _of_its_kind(
         self,
@@ -162,13 +188,9 @@ class Developer:
         return [each.placed for each in self._evidence]
 
     @property
-    def _target_came_since(self) -> bool:
-        return any(known != known_place(self._file, band) for band, known in enumerate(self._known))
-
-    @property
     def outdated(self) -> bool:
         """Whether later shots call for another correction, and so for a new developer."""
-        if self._target_came_since or self._still != stood_still(self._file):
+        if any(by != self._places_known(band) for band, by in enumerate(self._placed_by)):
             return True
         return self._lamp_has_changed() or any(
             pair is not None and pair.weights is not None and not each.mended
@@ -185,10 +207,11 @@ class Developer:
     def results(self) -> tuple[BandResult, ...]:
         """The verdict on each band. All must have been developed."""
         references = self._file.references.record if self._file.references else None
-        later = zip(self.lamps(), self._pairs_of_whites(), marks_by_imprints(self._imprints), strict=True)
+        lamps, pairs = self.lamps(), self._pairs_of_whites()
+        marks = marks_left(self._imprints, pairs, [each.mended for each in self._evidence])
         evidence = [
-            replace(each, lamp=lamp, whites=pair, in_object=marks)
-            for each, (lamp, pair, marks) in zip(self._evidence, later, strict=True)
+            replace(each, lamp=lamp, whites=pair, marks=left)
+            for each, lamp, pair, left in zip(self._evidence, lamps, pairs, marks, strict=True)
         ]
         return judge(self._file.session, references, self._file.cube.optics, evidence)
 

@@ -4,7 +4,7 @@ It is one function of the readings of that band's own light, since lamps change 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -25,6 +25,11 @@ WANDER = 0.0005
 """A steady lamp changes by this much within seconds, so a smaller change is no trend."""
 LIKELY_TREND = 0.005
 UNSURE_RATE = 0.15
+UNCHANGED, WORTH_WATCHING = 0.002, 0.006
+"""Larger changes call for the lamp's rate: one since stored references, and an unforeseen one between two whites."""
+WATCH_S = 3.0, 20.0
+RATE_ERROR = 0.0025
+"""A white is watched until its rate, over the time that it must bridge, is as sure as this."""
 OTHER_PICTURE = 0.05
 CLIPPED_SHARE = 0.01
 
@@ -39,7 +44,8 @@ class LampLevel:
         change: What that evidence shows, as a share: between the two whites, or else since the references.
         trend: With a white afterwards, the part of the level that comes from the lamp's still changing.
         refused: Whether a closing white was taken, but did not show the white.
-        unforeseen: Between two whites, the part of the change that the lamp's rate before them does not account for.
+        unforeseen: Between two whites, the part of the change that the lamp's rate before or after them leaves open.
+        watch_s: For how long the closing white should be watched, to see that rate. It is 0 if that would not help.
     """
 
     level: float = 1.0
@@ -48,6 +54,7 @@ class LampLevel:
     trend: float = 0.0
     refused: bool = False
     unforeseen: float = 0.0
+    watch_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class LampReadings:
         self._object_dark = self._dark if raw.own_dark is None else thumbnail(raw.own_dark)
         self._object = thumbnail(raw.average.mean) - self._object_dark
         rate = reference.settling.share_per_min / 60 if reference.settling else 0.0
-        self._first = _Reading(0 if own else None, reference.time_s, 1.0, share_per_s=rate)
+        self._first = _Reading(0 if own else None, reference.time_s, 1.0, reference.flicker_share, rate)
         self._closing: dict[int, _Reading | None] = {}
         self._store = store
         self.pair: WhitePair | None = None
@@ -165,17 +172,45 @@ def _level_at(take: Take, opening: _Reading, closing: list[_Reading]) -> LampLev
         return None
     first, last = after[0], after[-1]
     if opening.sitting == take.sitting:
-        level = float(np.interp(take.time_s, [opening.time_s, max(first.time_s, take.time_s)], [1, first.level]))
-        change, foreseen = first.level - 1, opening.share_per_s * (first.time_s - opening.time_s)
-        unforeseen = min(abs(change), abs(change - foreseen) + UNSURE_RATE * abs(foreseen))
-        return LampLevel(_rounded(level), "same sitting", change, unforeseen=unforeseen)
+        return _between_whites(take, opening, first, last)
+    if last is first:
+        watch_s = _watch_s(first, first.time_s - take.time_s) * (abs(first.level - 1) > UNCHANGED)
+        return replace(_afterwards(first.level, 0.0), watch_s=watch_s)
     if abs(last.level - first.level) <= WANDER + 3 * math.hypot(first.error, last.error):
         return _afterwards(first.level, 0.0)
+    # A lamp that has kept one rate since stored references has burnt on, as within one sitting.
+    steady = _between_whites(take, replace(opening, share_per_s=0.0), first, last)
+    if opening.time_s < take.time_s and steady.unforeseen < abs(steady.change) / 3:
+        return steady
     back = min(take.time_s - first.time_s, 0) / abs(last.time_s - first.time_s)
     # Following the lamp back multiplies its flicker too, so a trend far beyond its whole change is believed little.
     likely, doubt = abs(first.level - 1) + LIKELY_TREND, back * math.hypot(first.error, last.error)
     trend = (last.level - first.level) * back / (1 + (doubt / likely) ** 2)
     return _afterwards(max(first.level + trend, first.level / 2), trend)
+
+
+def _between_whites(take: Take, opening: _Reading, first: _Reading, last: _Reading) -> LampLevel:
+    """A change is gradual as far as the lamp's rate at either end would give it. The rest may have come at any time."""
+    span_s, change = max(max(first.time_s, take.time_s) - opening.time_s, 1e-3), first.level - 1
+    along, before = max(take.time_s - opening.time_s, 0) / span_s, opening.share_per_s * span_s
+    level, unforeseen = 1 + along * change, min(abs(change), abs(change - before) + UNSURE_RATE * abs(before))
+    if last.time_s > first.time_s:
+        times = span_s / (last.time_s - first.time_s)
+        after, doubt = (last.level - first.level) * times, math.hypot(first.error, last.error, WANDER) * times
+        left = abs(change - after)
+        if (before - change) * (change - after) > 0 and left > 2 * doubt:
+            # It was faster before and is slower now, as a lamp that warms up is, or the other way round.
+            bend = min(before - change, change - after, key=abs)
+            level, left = level + bend * along * (1 - along), left - abs(bend) / 2
+        unforeseen = min(unforeseen, math.hypot(left, doubt))
+    # Flicker alone sets two whites apart, and is graded as that.
+    unforeseen = math.sqrt(max(unforeseen**2 - 2 * (opening.error**2 + first.error**2), 0))
+    watch_s = _watch_s(first, span_s) * (last is first and unforeseen > WORTH_WATCHING)
+    return LampLevel(_rounded(level), "same sitting", change, unforeseen=unforeseen, watch_s=watch_s)
+
+
+def _watch_s(reading: _Reading, bridged_s: float) -> float:
+    return float(np.clip(bridged_s * math.hypot(reading.error, reading.error, WANDER) / RATE_ERROR, *WATCH_S))
 
 
 def _afterwards(level: float, trend: float) -> LampLevel:

@@ -9,7 +9,7 @@ from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shot
 from bandrig.analysis.frames.sampling import sample
 
-SETTLED_SHARE_PER_MIN = 0.002
+SETTLED_SHARE_PER_MIN, UNSEEN_SHARE_PER_MIN = 0.002, 0.02
 FIRST_WAIT_S, LONGEST_WAIT_S, TICK_S = 3.0, 24.0, 0.25
 LINEARITY_SHARES = (1.0, 9 / 16, 1 / 8)
 """The white's own exposure comes first, since the camera has it already."""
@@ -48,11 +48,14 @@ def wait_for_lamp(engine: Engine, shot: Shot) -> LampWait | None:
                 clock.sleep(TICK_S)
             now_s, (level, error) = clock.now_s(), mean_level(engine, look)
             share_per_min = (level - before) / max(before, 1) * 60 / (now_s - before_s)
-            within_noise = abs(level - before) <= 3 * math.hypot(error, before_error)
+            unseen_per_min = 3 * math.hypot(error, before_error) / max(before, 1) * 60 / (now_s - before_s)
+            within_noise = abs(share_per_min) <= unseen_per_min
             settled = within_noise or abs(share_per_min) <= SETTLED_SHARE_PER_MIN
-            if settled or now_s - start_s >= limit_s:
+            # Over a short wait, flicker would hide a lamp that is far from warm.
+            sure = unseen_per_min <= UNSEEN_SHARE_PER_MIN or wait_s >= LONGEST_WAIT_S / 2
+            if (settled and sure) or now_s - start_s >= limit_s:
                 engine.tell(told, 1, 1)
-                return LampWait(now_s - start_s, share_per_min, settled)
+                return LampWait(now_s - start_s, 0.0 if within_noise else share_per_min, settled)
             before, before_error, before_s, wait_s = level, error, now_s, min(2 * wait_s, LONGEST_WAIT_S)
 
 

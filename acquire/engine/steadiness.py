@@ -47,7 +47,7 @@ class Steadiness:
 
     def __init__(self, full_scale: int, rippling: bool = False) -> None:
         """Under a `rippling` lamp each row has its own level in each frame, and those cancel in the mean."""
-        self._rippling = rippling
+        self._rippling, self._full_scale = rippling, full_scale
         self._shake: Shake | None = None
         self._contrast = self._rows = np.empty(0, np.float32)
         self._floor = CHANGE_FLOOR_SHARE * full_scale
@@ -82,7 +82,9 @@ class Steadiness:
             self._steps.append(abs(math.log1p(lit * (float(ratio) - 1))))
             self._step_error = lit * float(high - low) / np.sqrt(ratios.size)
             gain, offset = _gain_and_offset(earlier, means, self._floor)
-            change = np.abs(now - (gain * self._previous + offset))
+            change = np.minimum(gain * self._previous + offset, self._full_scale) - now
+            # A clipped pixel follows neither the lamp nor the black level: it says only that the light was no less.
+            change = np.where(self._previous >= self._full_scale, np.maximum(change, 0), np.abs(change))
             self._level_noise += float(np.vdot(change, change)) / (2 * change.size**2)
             self._keep(change, step_px)
             if len(self._steps) % (WINDOW // 2) == 0 and len(self._changes) == WINDOW:

@@ -122,11 +122,18 @@ class BlurTracker:
         noise: NDArray[Any] | None,
         unit: float = 1.0,
         resampled: bool = False,
+        brightest: float = np.inf,
     ) -> Blur | None:
-        """Measure the next band, leaving out cells in which `unfit` has any of these bits. None for a tiny frame."""
+        """Measure the next band, leaving out cells in which `unfit` has any of these bits. None for a tiny frame.
+
+        A glint shows a blur as well as any detail does, but what it has above `brightest` can add no error.
+        """
         if min(values.shape) < CELL_PX:
             return None
-        band = _cells_of(values, unfit, unfit_bits, noise, unit, self._groups)
+        parts = _cut(values) / np.float32(unit)
+        sound = np.isfinite(parts).all(axis=(1, 2)) & ~(_cut(unfit) & unfit_bits).any(axis=(1, 2))
+        variance = None if noise is None else np.square(_cut(noise)[:, ::2, ::2] / unit).mean(axis=(1, 2))
+        band = _cells_of(parts, sound, variance, _grid(values.shape), self._groups)
         earlier = self._earlier if len(band.spectra) >= LEAST_CELLS else []
         links = [(each.blur, *_difference(each, band)) for each in earlier]
         links = [(blur, more, doubt) for blur, more, doubt in links if doubt < UNKNOWN_PX4 * (1 + more.mean() ** 2)]
@@ -140,9 +147,11 @@ class BlurTracker:
             self._groups += 1
         self._earlier = [*self._earlier[:1], *self._earlier[1:][-1:], band]
         softened_px2 = resampled * RESAMPLING_PX2 * float(np.interp(band.blur.fineness, SOFT_AND_SHARP, (0, 1)))
-        # A cell that was left out, as for a glint, is taken to have the usual detail.
-        power, sound = band.blur.power, band.spectra.any(axis=1, keepdims=True)
-        power = np.where(sound, power, (power * sound).sum(axis=0) / max(sound.sum(), 1))
+        power = band.blur.power.copy()
+        if (glinting := sound & (parts > brightest).any(axis=(1, 2))).any():
+            power[glinting] *= _share_under(parts[glinting], brightest)[:, None]
+        # A cell that was left out is taken to have the usual detail.
+        power[~sound] = power[sound].sum(axis=0) / max(sound.sum(), 1)
         return replace(band.blur, power=power, doubt_px4=band.blur.doubt_px4 + softened_px2**2)
 
 
@@ -163,28 +172,40 @@ def excess_blurs(blurs: Sequence[Blur]) -> list[tuple[Array, Blur] | None]:
     return [found.get(each) for each in blurs]
 
 
-def _cells_of(
-    values: NDArray[Any], unfit: NDArray[Any], unfit_bits: int, noise: NDArray[Any] | None, unit: float, group: int
-) -> _Cells:
-    rows, columns = (
-        np.linspace(0, size - CELL_PX, min(2 * size // CELL_PX - 1, MOST_CELLS)).astype(int) for size in values.shape
+def _share_under(parts: NDArray[Any], brightest: float) -> Array:
+    """(cell,), the share of its curvature, and so of what a blur changes, that lies in pixels no brighter than this."""
+    inner = parts[:, 1:-1, 1:-1]
+    bends = (
+        np.square(np.diff(parts, 2, axis=1)[:, :, 1:-1] + np.diff(parts, 2, axis=2)[:, 1:-1]) * _WINDOW[1:-1, 1:-1] ** 2
     )
+    return np.asarray((bends * (inner <= brightest)).sum(axis=(1, 2)) / (bends.sum(axis=(1, 2)) + 1e-30))
 
-    def cut(image: NDArray[Any]) -> NDArray[Any]:
-        return np.reshape(sliding_window_view(image, _WINDOW.shape)[np.ix_(rows, columns)], (-1, *_WINDOW.shape))
 
-    parts = cut(values) / np.float32(unit)
-    sound = np.isfinite(parts).all(axis=(1, 2)) & ~(cut(unfit) & unfit_bits).any(axis=(1, 2))
-    parts[~sound] = 0
+def _grid(shape: tuple[int, ...]) -> tuple[int, int]:
+    rows, columns = (min(2 * size // CELL_PX - 1, MOST_CELLS) for size in shape)
+    return rows, columns
+
+
+def _cut(image: NDArray[Any]) -> NDArray[Any]:
+    """(cell, row, column)."""
+    spans = zip(image.shape, _grid(image.shape), strict=True)
+    corners = np.ix_(*(np.linspace(0, size - CELL_PX, count).astype(int) for size, count in spans))
+    return np.reshape(sliding_window_view(image, _WINDOW.shape)[corners], (-1, *_WINDOW.shape))
+
+
+def _cells_of(
+    parts: NDArray[Any], sound: NDArray[Any], noise_variance: Array | None, grid: tuple[int, int], group: int
+) -> _Cells:
+    parts = np.where(sound[:, None, None], parts, np.float32(0))
     parts -= (parts * _WINDOW).sum(axis=(1, 2), keepdims=True) / _WINDOW.sum()
     spectra = np.fft.rfft2(parts * _WINDOW).reshape(len(parts), -1).astype(np.complex64)
     power = np.square(np.abs(spectra)) @ _TO_POWER
     # Shake and ripple swell the frames' scatter, but not the noise of their mean, which the finest ring bounds.
     variance = power[:, -1] / _COUNTS[-1] * CELL_PX**2
-    if noise is not None:
-        variance = np.fmin(variance, np.square(cut(noise)[:, ::2, ::2] / unit).mean(axis=(1, 2)))
+    if noise_variance is not None:
+        variance = np.fmin(variance, noise_variance)
     of_noise, nothing = np.outer(variance, _COUNTS / CELL_PX**2), np.zeros(len(parts))
-    return _Cells(spectra, of_noise, Blur((len(rows), len(columns)), power - of_noise, group, nothing, 0.0))
+    return _Cells(spectra, of_noise, Blur(grid, power - of_noise, group, nothing, 0.0))
 
 
 def _difference(one: _Cells, other: _Cells) -> tuple[Array, float]:

@@ -1,56 +1,76 @@
-"""A white tile's marks as the corrected object shows them: reversed, which dust in the optics is not.
+"""What the white tile has left in a corrected band. Its marks show there reversed, which dust in the optics does not.
 
-This is the only witness where the tile lay in one place for both whites.
+The object is the only witness where the tile lay in one place for both whites.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.frames.sampling import cells
-from bandrig.analysis.quality.regions import by_region
-from bandrig.analysis.quality.tile import (
-    CELL,
-    LEAST_SIDE,
-    NEGLIGIBLE,
-    Array,
-    Image,
-    TileMarks,
-    lit_part,
-    smooth_shading,
-)
+from bandrig.analysis.quality.blotches import Array, by_cell, from_steps, reduced, spread, steps_of, summed_around
+from bandrig.analysis.quality.regions import Regions, by_region
+from bandrig.analysis.quality.tile import CELL, LEAST_SIDE, Image, WhitePair, lit_part, smooth_shading
 
-PARTS = 3
-"""Each way. They are judged apart, since one blotch may be a smudge and another dust."""
-RIM = 3
-DARKEST = 0.03
+DARKEST = 0.01
 """The logarithm of a lower reflectance is mostly noise."""
+RIM = 4
+LEAST_RIM, RIM_SIGMAS = 0.003, 2.0
+"""A smaller step over a rim's width is the lamp's shading, or the sensor's own pattern."""
+OF_OBJECT = 0.2
+"""How likely a step of the object's own is, beside that of none. It bounds what one pair of pixels can say."""
+MOST_VOTE = 4.0
+NEAR, FAR = 0.035, 0.09
+"""Over these shares of the frame, one part of a rim speaks for another."""
+BY_CHANCE, MOST_AGAINST = 6.0, 3.0
+"""A busy object's votes nearby may come to the first. Dust further off may not count for more than the second."""
+IF_SOFT, IF_SHARP, IF_MOVED = -3.0, 1.5, -9.5
+"""The logarithm of the odds that a blotch is the tile's if the object cannot tell: for one as soft as a lamp's bright
+spot, and for one with a sharp rim. The last is added for a tile that is known to have moved."""
+SHARP_RIM, SHARP_SHARE = 0.003, 0.25
+"""A rim is sharp if a wide blur takes this much from its step, and this share of it."""
+WIDE_PX = 5
+BLUNTED = 1.17
+"""Cells, and the smooth shading that follows a blotch a little, make it look this much fainter."""
 SHARES = np.linspace(0, 1, 21, dtype=np.float32)
 CLEARLY = 3.0
 """A share is ruled out if its logarithm of likelihood is this much below the best one's."""
-BLUNTED = 1.15
-"""Cells, and the smooth shading that follows a blotch a little, make it look this much fainter."""
-OTHER_PARTS = 150.0
-"""A blotch may span several parts, so a neighbour that holds as much of it has a say of up to this much."""
 
 
 @dataclass(frozen=True, eq=False)
 class Imprint:
-    """What one band shows of its white's pattern.
+    """What one band shows of its white's pattern. The maps are by cell, as the band lay before it was aligned.
 
     Attributes:
-        grain: The mean square of the tile's texture in it.
-        blotches: (part, region, region), the mean square of the white's blotches in each part of the frame.
-        unlikely: (part, share), how unlikely it is that the band holds each of `SHARES` of them.
+        grain: The mean square of the tile's texture in it, as a share of the white.
+        steps: Those of the white's logarithm, near the rims of its blotches.
+        votes, prior: The logarithm of the odds that a cell's rim is the tile's, by the object and by the rim's look.
+        squares: The mean square of the band itself.
     """
 
     grain: float
-    blotches: Array
-    unlikely: Array
+    steps: Array
+    votes: NDArray[np.float32]
+    prior: NDArray[np.float32]
+    squares: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class TileMarks:
+    """What a tile has left in a band.
+
+    Attributes:
+        smudges, grain: The mean square of the error that each leaves, in reflectance.
+        deepest, texture: Their sizes, as shares of the white.
+    """
+
+    smudges: Regions
+    grain: Regions
+    deepest: float = 0.0
+    texture: float = 0.0
 
 
 def imprint_of(white: Image, reflectance: Image, noise_variance: float) -> Imprint | None:
@@ -60,71 +80,94 @@ def imprint_of(white: Image, reflectance: Image, noise_variance: float) -> Impri
         return None
     level = np.log(np.where(lit, white, 1))
     pattern = (level - smooth_shading(level, lit, 4)) * lit
-    if by_region(np.square(pattern)).max() - noise_variance < NEGLIGIBLE**2:
-        return None
     seen = np.log(np.where(lit & (reflectance > DARKEST), reflectance, np.nan))
-    cut, step = cells(pattern, CELL), max(pattern.size // 8192, 1)
-    fine = float(cut.var(axis=2, ddof=1).mean())
-    grain = _least_share(_unlikely(np.diff(pattern[::step]), np.diff(seen[::step]))) * fine - noise_variance
-    squares = np.square(np.expm1(-cut.mean(axis=2))) - fine / CELL**2
-    blotches, unlikely = np.zeros((PARTS**2, *by_region(squares).shape)), np.zeros((PARTS**2, len(SHARES)))
-    sides = ([slice(size * at // PARTS, size * (at + 1) // PARTS) for at in range(PARTS)] for size in squares.shape)
-    for index, part in enumerate(product(*sides)):
-        if squares[part].mean() < NEGLIGIBLE**2:
-            continue
-        inside = np.zeros(squares.shape)
-        inside[part] = squares[part]
-        pixels = tuple(slice(max(CELL * each.start - RIM // 2, 0), CELL * each.stop + RIM // 2) for each in part)
-        steps, seen_steps = _steps_over_rims(_box_mean(pattern[pixels])), _steps_over_rims(seen[pixels])
-        steepest = np.argpartition(np.abs(steps), -(count := steps.size // 12))[-count:][:: count // 500 + 1]
-        # The few pairs that lie on one material tell the most, so they set the scale.
-        blotches[index], unlikely[index] = by_region(inside), _unlikely(steps[steepest], seen_steps[steepest], 12)
-    return Imprint(max(grain, 0), BLUNTED**2 * blotches.clip(0), unlikely)
+    small = reduced(pattern)
+    votes, rims, sharp_rims = map(by_cell, _votes(small, reduced(seen)))
+    near_rim, near_sharp = (np.minimum(summed_around(each > 0.5, 2.0), 1) for each in (rims, sharp_rims))
+    return Imprint(
+        _grain(pattern, seen, noise_variance),
+        near_rim * steps_of(by_cell(small)),
+        votes,
+        np.float32(IF_SOFT) + np.float32(IF_SHARP - IF_SOFT) * near_sharp,
+        by_cell(reduced(np.square(np.nan_to_num(reflectance)))),
+    )
 
 
-def marks_by_imprints(imprints: Sequence[Imprint | None]) -> list[TileMarks]:
+def marks_left(
+    imprints: Sequence[Imprint | None], pairs: Sequence[WhitePair | None], mended: Sequence[bool]
+) -> list[TileMarks | None]:
     """Each band's. The bands share one tile, so a band in which the object is plain there speaks for the others."""
-    unlikely = sum((each.unlikely for each in imprints if each), np.zeros((PARTS**2, len(SHARES))))
-    sizes = sum((each.blotches.sum(axis=(1, 2)) for each in imprints if each), np.full(PARTS**2, 1e-12))
-    places = np.indices((PARTS, PARTS)).reshape(2, -1).T
-    beside = np.abs(places[:, None] - places).max(axis=2) == 1
-    says = unlikely * np.minimum(OTHER_PARTS / unlikely.max(axis=1, keepdims=True).clip(1e-9), 1)
-    together = unlikely + (beside * np.minimum(sizes / sizes[:, None], 1)) @ says
-    # A blotch is a smudge or it is dust, so a share in between is mostly the object's own shading.
-    shares = np.interp([_least_share(each) for each in together], (0.35, 0.65), (0, 1))
-    return [
-        TileMarks(np.tensordot(shares, each.blotches, 1), by_region(np.full((1, 1), each.grain)))
-        if each
-        else TileMarks.none()
-        for each in imprints
-    ]
+    if not (shown := [each.votes for each in imprints if each]):
+        return [None] * len(imprints)
+    # They show one object too, so many bands say hardly more than three.
+    votes = np.clip(np.sum(shown, axis=0) / max(len(shown) / 3, 1), -MOST_VOTE, MOST_VOTE)
+    near, far = (summed_around(votes, share * min(votes.shape)) for share in (NEAR, FAR))
+    # A part of a rim speaks for a smudge only by as much as it outweighs what the rest has against that.
+    own = near - np.clip(near, -BY_CHANCE, np.maximum(-far, 0))
+    odds = 1.5 * own + np.maximum(far / 2, -MOST_AGAINST)
+    bands = zip(imprints, pairs, mended, strict=True)
+    return [_marks(each, odds, pair, was_mended) if each else None for each, pair, was_mended in bands]
 
 
-def _box_mean(image: Image) -> Image:
-    """Over 5 x 5 pixels, which takes out most of the sensor's own pattern and keeps a blotch's rim."""
-    padded, (rows, columns) = np.pad(image, 2, "edge"), image.shape
-    down = np.sum([padded[at : at + rows] for at in range(5)], axis=0)
-    return np.asarray(np.sum([down[:, at : at + columns] for at in range(5)], axis=0) / 25)
+def _marks(imprint: Imprint, odds: NDArray[Any], pair: WhitePair | None, mended: bool) -> TileMarks:
+    pair = pair or WhitePair()
+    # A rim that the other white has elsewhere is surely the tile's.
+    sure = np.clip(imprint.steps, -pair.unshared_steps, pair.unshared_steps)
+    likely = (1 + np.tanh((odds + imprint.prior + IF_MOVED * mended) / 2)) / 2
+    whole, of_tile = from_steps(imprint.steps), from_steps(sure + likely * (imprint.steps - sure))
+    shares = BLUNTED * np.expm1(np.clip(of_tile, np.minimum(whole, 0), np.maximum(whole, 0)))
+    # Texture is counted apart.
+    blotches = np.maximum(np.square(shares) - spread(shares) ** 2, 0)
+    squares = by_region(imprint.squares)
+    grain = np.maximum(pair.mended_grain if mended else pair.grain, imprint.grain)
+    deepest = np.sqrt(max(blotches.max() / BLUNTED**2, np.max(pair.shading)))
+    smudges = by_region(blotches * imprint.squares) + pair.shading * squares
+    return TileMarks(smudges, grain * squares, float(deepest), float(np.sqrt(np.mean(grain))))
 
 
-def _steps_over_rims(image: Image) -> Image:
-    """The differences of pixels that lie a rim's width apart, down and across."""
-    return np.concatenate([(image[RIM:] - image[:-RIM]).ravel(), (image[:, RIM:] - image[:, :-RIM]).ravel()])
+def _votes(pattern: Image, seen: Image) -> Image:
+    """(3, row, column): the logarithm of the odds that the picture holds the pattern's step reversed, whether there
+    is a rim, and whether that is sharp."""
+    # The softer copy chooses the pixels, or the sensor's own pattern would, and would always speak for dust.
+    copies = [summed_around(pattern, px) / summed_around(np.ones_like(pattern), px) for px in (1.5, 2.2, WIDE_PX)]
+    found = np.zeros((3, *pattern.shape), np.float32)
+    for axes in ((0, 1), (1, 0)):
+        turned = (each.transpose(axes) for each in (*copies, seen))
+        step, soft_step, wide_step, seen_step = (each[RIM:] - each[:-RIM] for each in turned)
+        votes, rims, sharp_rims = (each.transpose(axes)[RIM // 2 : -RIM // 2] for each in found)
+        on_rim, known = np.abs(soft_step) > LEAST_RIM + RIM_SIGMAS * spread(soft_step), np.isfinite(seen_step)
+        rims[on_rim] = 1
+        sharp = np.abs(soft_step) - np.abs(wide_step) > np.maximum(SHARP_RIM, SHARP_SHARE * np.abs(soft_step))
+        # At the frame's edge the wide blur flattens any slope, such as a vignette's.
+        sharp_rims[WIDE_PX:-WIDE_PX][(on_rim & sharp)[WIDE_PX:-WIDE_PX]] = 1
+        if known.sum() < 64 or not (used := on_rim & known).any():
+            continue
+        # The pairs that lie on one material tell the most, so they set the scale.
+        variance = np.percentile(np.abs(seen_step[known][::5]), 25) ** 2 + spread(step) ** 2 + (step[used] / 5) ** 2
+        smudge, dust = (np.exp(-((seen_step[used] + each) ** 2) / (2 * variance + 1e-9)) for each in (step[used], 0))
+        votes[used] += np.log((smudge + OF_OBJECT) / (dust + OF_OBJECT))
+    return found
 
 
-def _unlikely(steps: NDArray[Any], seen_steps: NDArray[Any], percentile: float = 50) -> Array:
-    """For each share, how unlikely it is that a picture holds so much of a pattern, by their steps at the same places.
+def _grain(pattern: Image, seen: Image, noise_variance: float) -> float:
+    cut, every = cells(pattern, CELL), max(pattern.size // 8192, 1)
+    share, fine = _least_share(np.diff(pattern[::every]), np.diff(seen[::every])), float(cut.var(axis=2, ddof=1).mean())
+    if share * fine <= noise_variance:
+        return 0.0
+    # A sensor's pattern differs from pixel to pixel, so what neighbouring cells differ by beyond that is the tile's.
+    coarse = spread(np.diff(cut.mean(axis=2))) ** 2 / 2 - fine / CELL**2
+    return share * fine - noise_variance + max(coarse, 0)
 
-    It is Cauchy's likelihood, since the object's own edges are outliers. Its scale is a `percentile` of the steps.
+
+def _least_share(steps: Image, seen_steps: Image) -> float:
+    """The least share of a pattern that a picture may hold reversed, by their steps at the same places.
+
+    It goes by Cauchy's likelihood, since the object's own edges are outliers.
     """
     known = np.isfinite(seen_steps)
     if known.sum() < 16:
-        return np.zeros(len(SHARES))
+        return 0.0
     left = seen_steps[known] + SHARES[:, None] * steps[known]
-    scale = max(float(np.percentile(np.abs(left[[0, -1]]), percentile, axis=1).min()), 1e-4)
+    scale = max(float(np.median(np.abs(left[[0, -1]]), axis=1).min()), 1e-4)
     unlikely = np.log(scale**2 + np.square(left)).sum(axis=1, dtype=float)
-    return np.asarray(unlikely - unlikely.min())
-
-
-def _least_share(unlikely: Array) -> float:
     return float(SHARES[np.argmax(unlikely <= unlikely.min() + CLEARLY)])

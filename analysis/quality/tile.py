@@ -4,7 +4,7 @@ A second white tells them from the sensor's own pattern and from dust in the opt
 hold: it has the tile's marks elsewhere.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from numpy.polynomial.legendre import leggrid2d, legvander2d
 from numpy.typing import NDArray
 
 from bandrig.analysis.frames.sampling import cells
+from bandrig.analysis.quality.blotches import Array, by_cell, reduced, spread, steps_of
 from bandrig.analysis.quality.regions import Regions, by_region
 
 Image = NDArray[np.float32]
-Array = NDArray[np.float64]
 
 CELL = 4
 LEAST_SIDE = 32
@@ -25,31 +25,21 @@ WORTH_MENDING = 0.005
 
 
 @dataclass(frozen=True, eq=False)
-class TileMarks:
-    """The mean square, as a share of the white, of what does not belong in a flat field."""
-
-    smudges: Regions
-    grain: Regions
-
-    @staticmethod
-    def none() -> "TileMarks":
-        """Those of a perfect tile."""
-        nothing = by_region(np.zeros((1, 1)))
-        return TileMarks(nothing, nothing)
-
-
-@dataclass(frozen=True, eq=False)
 class WhitePair:
-    """What a second white shows of the first.
+    """What a second white shows of the first. Mean squares are shares of the white.
 
     Attributes:
-        marks, mended: The first's, as it is and after `mend`.
+        grain, mended_grain: The mean square of the first's texture, as it is and after `mend`.
+        shading: That of the smooth difference between the two.
+        unshared_steps: How far their steps from cell to cell differ, where that is beyond doubt.
         stripes: The RMS by which their rows differ.
         weights: A coarse map of the second's share in the mended white. None if mending is not worth while.
     """
 
-    marks: TileMarks
-    mended: TileMarks
+    grain: float = 0.0
+    mended_grain: Regions | float = 0.0
+    shading: Regions | float = 0.0
+    unshared_steps: Array | float = 0.0
     stripes: float = 0.0
     weights: Array | None = None
 
@@ -69,50 +59,32 @@ def compare_whites(first: Image, second: Image, noise_variance: float, positions
     """
     lit = lit_part(first) & lit_part(second)
     if min(first.shape) < LEAST_SIDE or lit.mean() < 0.25:
-        return WhitePair(TileMarks.none(), TileMarks.none())
+        return WhitePair()
     ratio = np.log(np.where(lit, second, 1) / np.where(lit, first, 1))
     ratio = np.where(lit, ratio - np.median(ratio[lit][::7]), 0)
     if ratio[lit].var() - noise_variance < NEGLIGIBLE**2:
-        return WhitePair(TileMarks.none(), TileMarks.none())
+        return WhitePair()
     stripes = _stripes(ratio)
     if stripes > NEGLIGIBLE / 2:
         ratio = (ratio - np.median(ratio, axis=1, keepdims=True)) * lit
     smooth = smooth_shading(ratio, lit, 2)
-    rest = cells((ratio - smooth) * lit, CELL)
+    rest = cells(detail := (ratio - smooth) * lit, CELL)
     coarse, shading = rest.mean(axis=2), cells(smooth, CELL).mean(axis=2)
-    limit = max(SMUDGE, SMUDGE_SIGMAS * 1.4826 * float(np.median(np.abs(coarse))))
+    limit = max(SMUDGE, SMUDGE_SIGMAS * spread(coarse))
     in_first, in_second = (_grown(side * coarse > limit) for side in (1, -1))
     clean = ~(in_first | in_second)
     both = float(np.square(rest[clean] if clean.any() else rest).mean())
     grain = max(both - 1.1 * noise_variance, 0) / (1 + positions)
     # Nothing says which of the two had the object's shading.
     of_shading = by_region(np.square(shading - shading.mean()) / 2)
-    unmended = of_shading + by_region(_in_both(first, lit, coarse, limit))
-    marks = TileMarks(unmended + by_region(np.square(np.expm1(coarse)) * in_first), by_region(np.full((1, 1), grain)))
-    if (marks.smudges - unmended).max() + grain < WORTH_MENDING**2:
-        return WhitePair(marks, marks, stripes)
+    steps = np.abs(steps_of(by_cell(reduced(detail))))
+    pair = WhitePair(grain, grain, of_shading, steps * (steps > NEGLIGIBLE + 3 * spread(steps)), stripes)
+    if by_region(np.square(np.expm1(coarse)) * in_first).max() + grain < WORTH_MENDING**2:
+        return pair
     share = grain / both
     weights = np.where(clean, share, np.where(in_first & in_second, coarse > 0, in_first))
     left = grain * (1 - weights) ** 2 + (both - grain) * weights**2
-    return WhitePair(marks, TileMarks(unmended, by_region(left)), stripes, weights)
-
-
-def _in_both(first: Image, lit: NDArray[np.bool_], ratio: Array, limit: float) -> Array:
-    """By cell, the square of what a smudge leaves where it was moved too little to clear its first place.
-
-    That part is dark in both whites, as dust in the optics is. But it lies between the parts in which they differ.
-    """
-    if not ((ratio > limit).any() and (ratio < -limit).any()):
-        return np.zeros(ratio.shape)
-    from scipy.ndimage import binary_propagation
-
-    lighter = np.pad(np.kron(ratio * (ratio > limit), np.ones((CELL, CELL))), [(0, size % CELL) for size in lit.shape])
-    level = np.log(np.where(lit, first, 1)) + lighter
-    depth = cells((smooth_shading(level, lit, 4) - level) * lit, CELL).mean(axis=2)
-    smudge = np.percentile(np.abs(ratio[np.abs(ratio) > limit]), 90)
-    dark = depth > smudge / 3
-    joined = [binary_propagation(dark & _grown(side * ratio > smudge / 3), mask=dark) for side in (1, -1)]
-    return np.asarray(np.square(np.expm1(depth)) * (joined[0] & joined[1]))
+    return replace(pair, mended_grain=by_region(left), weights=weights)
 
 
 def lit_part(white: Image) -> NDArray[np.bool_]:

@@ -48,6 +48,8 @@ class Placed:
         departure_px: How far the scene shows it to lie from its filter's known place. It is 0 where they agree.
         residual_px: The displacement that a region has of its own. The bounds include it.
         shadowed: Whether shading from another side makes the scene a poor witness.
+        witnessed: Whether the scene alone would have shown it, had the object moved by 0.3 px.
+        moved_px: How far the object has moved, at a moment that no band shows. The bounds include it.
         unrelated: Whether it has detail that matches nothing in the earlier bands.
         seen: What the scene alone shows of the filter, where that is worth keeping.
     """
@@ -61,6 +63,8 @@ class Placed:
     departure_px: float = 0.0
     residual_px: float = 0.0
     shadowed: bool = False
+    witnessed: bool = False
+    moved_px: float = 0.0
     unrelated: bool = False
     seen: Known | None = None
 
@@ -71,6 +75,10 @@ class Placed:
 
     def doubt(self) -> str:
         """Why it is not surely aligned, as a sentence about "the band"."""
+        if self.moved_px and self.basis != "scene":
+            return (
+                f"The object moved by {self.moved_px:.1f} px, and the band does not show whether it came before that."
+            )
         if self.shadowed and self.basis == "scene":
             return (
                 "The band may be shaded from another side, which looks like a shift. It may lie up to "
@@ -124,6 +132,7 @@ class Placer:
         slide: Known | None = None,
         sway_px: float = 0.0,
         other_lamp: bool = False,
+        moved: Known | None = None,
     ) -> Placed:
         """Place the next band. The arrays are kept, and must not be changed afterwards.
 
@@ -136,11 +145,13 @@ class Placer:
             slide: How the whole picture had moved when this band was taken, if it was taken in another sitting.
             sway_px: A bound on how far a shaking bench has left the mean of its frames from the first band's.
             other_lamp: Whether it may be lit from another side than the first band, and no bump would explain a shift.
+            moved: How the object had moved by the end of this band's sitting, if it had.
         """
         detail, shape = detail_of(image), image.shape
         if self._earlier and self._earlier[0].placed.basis == "reference" and self._began_blank:
             known = None  # It is known against a first band that these are not measured against.
-        prior = known and self._now(known, slide)
+        unplaced_px = self._not_yet_seen_px(moved, shape) if known and moved else 0.0
+        prior = known and self._now(replace(known, doubt_px=known.doubt_px + unplaced_px), slide)
         link = self._best_link(image, valid, prior, detail)
         first, blank = not self._earlier, not (link or len(detail.points_px))
         if link and not len(detail.points_px):
@@ -149,6 +160,7 @@ class Placer:
             placed = _by_scene(_without_shadows(link[0], detail, shape), link[1], shape)
             if other_lamp:
                 placed = _maybe_shaded(placed, prior, sway_px)
+            placed = replace(placed, witnessed=placed.aligned and not placed.shadowed)
             if placed.seen:
                 placed = replace(placed, seen=replace(placed.seen, uncertainty_px=placed.uncertainty_px + sway_px))
             if known and prior:
@@ -158,10 +170,10 @@ class Placer:
             placed = _by_known(Placed(Alignment(), "nothing"), _less_sure(prior, sway_px))
         else:
             placed = Placed(Alignment(), "reference", 0, 0) if first and not blank else Placed(Alignment(), "nothing")
-        placed = replace(placed, expected=known is not None)
+        placed = replace(placed, expected=known is not None, moved_px=unplaced_px)
         if blank:
             self._began_blank |= first
-            return replace(placed, edge_uncertainty_px=0.0)
+            return replace(placed, edge_uncertainty_px=0.0, witnessed=True)
         if not (first or link):
             placed = replace(placed, unrelated=all(_unrelated(image, each.image) for each in self._earlier))
         self._remember(_Earlier(name, image, valid, placed))
@@ -178,6 +190,11 @@ class Placer:
         moved = self._drift.then(slide.alignment) if slide else self._drift
         doubt_px = known.doubt_px + self._drift_doubt_px + (slide.uncertainty_px if slide else 0)
         return replace(known, alignment=moved.then(known.alignment), doubt_px=doubt_px)
+
+    def _not_yet_seen_px(self, moved: Known, shape: tuple[int, ...]) -> float:
+        """The part of the object's movement that the bands so far have not shown."""
+        left_px = self._drift.inverse().then(moved.alignment).worst_px(shape)
+        return left_px if left_px > self._drift_doubt_px else 0.0
 
     def _best_link(
         self, image: NDArray[Any], valid: NDArray[np.bool_] | None, prior: Known | None, detail: Detail

@@ -51,9 +51,9 @@ def test_two_shots_give_six_true_and_aligned_bands():
     assert [band.placement[:2] for band in result.bands[1:3]] == [
         pytest.approx(at, abs=0.1) for at in ((0.5, 0), (0.5, 0.5))
     ]
-    assert result.lit_s == pytest.approx(
-        8 * (result.bands[0].exposure_ms + result.bands[3].exposure_ms) / 1000, rel=0.1
-    )
+    # The first shot has two more frames for the last look.
+    lit_ms = 10 * result.bands[0].exposure_ms + 8 * result.bands[3].exposure_ms
+    assert result.lit_s == pytest.approx(lit_ms / 1000, rel=0.1)
     assert np.all(np.diff(result.cube.wavelength_nm[:3]) > 20)
 
 

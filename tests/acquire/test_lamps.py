@@ -64,7 +64,7 @@ def test_a_retake_rewrites_no_measurement(tmp_path):
     first, truth, _ = captured(wheel({"drift": -0.04}, scene=scene), path)
     before = logged()
     result, *_ = captured(wheel({"lamps": {"light": {"level": 0.9}}}, scene=scene), path, retake="green")
-    assert len(before) == 3 and before.items() < logged().items()
+    assert len(before) == 6 and before.items() < logged().items()
     assert result.bands[0].lamp_level == first.bands[0].lamp_level < 0.97
     assert np.abs(bias(result, truth)).max() < 0.003
 

@@ -41,7 +41,7 @@ def test_a_ccds_own_pattern_and_noise_are_no_marks_and_no_ripple():
     signal = ccd("bright").astype(np.float32) - ccd("dark").mean(axis=0, dtype=np.float32)
     variance = signal.var(axis=0, ddof=1).mean() / signal.mean() ** 2 * (1 / 16 + 1 / 4)
     pair = compare_whites(signal[:16].mean(axis=0), signal[-4:].mean(axis=0), variance, 1)
-    assert pair.weights is None and pair.marks.grain.max() < 0.001**2 and pair.stripes == 0
+    assert pair.weights is None and pair.grain < 0.001**2 and pair.stripes == 0
     assert ripple_counts(signal[::10]) < 0.002 * signal.mean()
 
 

@@ -56,7 +56,9 @@ def test_other_references_do_not_hide_a_lamp_that_changed(tmp_path):
     exposures = zip(small_rig().settings["bands"], first.bands, strict=True)
     rig = small_rig(bands=[band | {"exposure_ms": taken.exposure_ms} for band, taken in exposures], **COOLED)
     other = bandrig.capture_references(rig, tmp_path / "refs.h5").path
-    assert check(bandrig.correct(first.path, tmp_path / "out.h5", references=other), "red", "drift").result == "warn"
+    again = bandrig.correct(first.path, tmp_path / "out.h5", references=other)
+    assert again.bands[2].lamp_level == pytest.approx(first.bands[2].lamp_level, abs=0.003)
+    assert again.bands[2].lamp_level < 0.98
 
 
 @pytest.mark.parametrize(

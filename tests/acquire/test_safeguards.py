@@ -10,6 +10,7 @@ from capture_support import captured, check, small_rig, stop_at, stored
 
 import bandrig
 from bandrig import Cancelled, DeviceError, Flag, InputError
+from bandrig.acquire.engine.steadiness import Steadiness
 from bandrig.simulation.flaws import LampFlaws
 
 PATCH = {"white_patch": {"x": 2, "y": 30, "width": 16, "height": 16}}
@@ -66,11 +67,12 @@ def test_a_camera_setting_that_changes_during_a_shot_is_noticed(key):
         bandrig.capture(rig, listener=in_the_object("green", changed))
 
 
-@pytest.mark.parametrize("dataset", ["raw/mean", "shots/taken/1/mean"])
+@pytest.mark.parametrize("dataset", ["raw/mean", "shots/taken/{white}/mean"])
 def test_damaged_measurements_are_not_developed(tmp_path, dataset):
     path = bandrig.capture(tiny(), tmp_path / "cube.h5").path
     with h5py.File(path, "r+") as file:
-        file[dataset][1, 5] += 1
+        white = next(name for name, shot in file["shots/taken"].items() if "mean" in shot)
+        file[dataset.format(white=white)][1, 5] += 1
     with pytest.raises(InputError, match="fails its checksum"):
         bandrig.correct(path, tmp_path / "out.h5")
 
@@ -145,3 +147,20 @@ def test_a_log_that_a_kill_may_have_torn_is_copied_before_it_grows(tmp_path):
         file.create_group("shots/taken/2")
     assert bandrig.capture(rig, path, resume=True).verdict == "pass"
     assert np.array_equal(stored(path, "shots/taken/1/mean"), first) and stored(path, "shots/begun") == 3
+
+
+def test_clipped_pixels_are_not_foreign_under_a_wandering_black_level_but_a_clipped_block_in_one_frame_is():
+    def upset(seed, torn):
+        rng, picture, steadiness = (
+            np.random.default_rng(seed),
+            np.tile(np.linspace(500, 3000, 128), (96, 1)),
+            Steadiness(4095),
+        )
+        picture[40:52, 60:72] = 9000
+        for number in range(8):
+            frame = np.minimum(rng.normal(picture, 10) + 26 * rng.normal(), 4095).astype(np.uint16)
+            frame[8:16, 8:16] |= 4095 * (torn and number == 4)
+            steadiness.add(frame)
+        return steadiness.upset()
+
+    assert not any(upset(seed, False) for seed in range(15)) and upset(0, True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from capture_support import raised
-from desk.physics import Desk
+from desk.physics import FULL_SCALE, Desk
 from desk.plug_in import opened
 from desk.scoring import ERROR, errors, where_it_swayed
 
@@ -241,3 +241,93 @@ def test_a_blur_that_unlike_bands_may_hide_counts_as_an_error():
     sharp = Loss("focus", np.zeros((4, 4)), "It is as sharp as any band.", "")
     assert _allowing_for_doubt(sharp, sure, sure) is sharp
     assert settled([_allowing_for_doubt(sharp, unsure, sure)], np.zeros((4, 4)))[0].result == "warn"
+
+
+@pytest.mark.parametrize("bump_px", [0, 0.8])
+def test_a_band_that_cannot_show_its_place_passes_only_if_a_last_look_finds_the_object_unmoved(bump_px):
+    desk = Desk("painting", 3, 96, 2, bump_px=bump_px, bump_frame=1)
+    desk.thing[1] = Desk("painting", 4, 96, 1).thing[0]
+    with opened(desk, centres_nm=[550, 950], setup={"registration": "target"}) as rig:
+        result = bandrig.capture(rig)
+    assert (errors(result.cube, desk.truth())[0] > ERROR) == bool(bump_px)
+    assert named(result) == ({"alignment"} if bump_px else set())
+    assert ("object moved by 0.8 px" in check(result, "alignment", 1).detail) == bool(bump_px)
+
+
+def test_a_smudge_shows_although_deeper_dust_overlaps_it():
+    desk = Desk("card", 3, 128, 1, smudge=0.07, tile_play_px=0, gain_pattern=0.02)
+    desk.thing[:] = 0.7
+    desk.gains *= 1 - 0.12 / (1 + (np.hypot(desk.points_px[0], desk.points_px[1] - 12) / 13) ** 8)
+    with opened(desk) as rig:
+        result = bandrig.capture(rig)
+    assert named(result) == {"white"}
+    assert check(result, "white").error == pytest.approx(errors(result.cube, desk.truth())[0], rel=0.3)
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_a_lamps_bright_spot_is_not_blamed_on_the_tile_under_a_busy_object(seed):
+    desk = Desk("manuscript", seed, 96, 1)
+    desk.falloff *= 0.8 + 0.2 * np.exp(-np.square(desk.points_px - 10).sum(axis=0) / (2 * 16**2))
+    with opened(desk) as rig:
+        result = bandrig.capture(rig)
+    assert result.verdict == "pass" and errors(result.cube, desk.truth())[0] < ERROR
+
+
+def test_glints_show_a_blur_where_the_object_has_no_other_detail():
+    result, error, _ = capture_on("card", side_px=96, highlights=2.5, defocus_px=(0, 1.5))
+    assert error > ERROR and "focus" in named(result)
+
+
+def test_filters_that_are_swapped_between_two_lamps_show_in_the_usual_whites(tmp_path):
+    desk = Desk("card", 3, 32, 3, lit_from_deg=(0, 120, 240))
+
+    def results():
+        with opened(desk, setup={"kept": str(tmp_path / "kept.yaml")}, references={"settle_limit_s": 0}) as rig:
+            checks = bandrig.capture_references(rig, tmp_path / "references.h5", force=True).checks
+        return [each.result for of_band in checks.values() for each in of_band if each.name == "usual white"]
+
+    results()
+    desk.quirks.swapped = (0, 1)
+    assert results() == ["fail", "fail", "pass"] and desk.fired["swapped"]
+    desk.quirks.swapped = ()
+    desk.throughput[:2] *= (0.8, 1.25)
+    assert results() == ["warn", "warn", "pass"]
+    desk.throughput[1] /= 1.25
+    assert results() == ["pass"] * 3
+
+
+def test_a_lamp_that_jumps_between_the_whites_warns_however_steady_it_is_afterwards():
+    desk = Desk("card", 3, 32, 1)
+    desk.thing[:] = 0.8
+
+    def listener(event):
+        if event.phase == "object":
+            desk.quirks.lamp_level = 0.95
+
+    with opened(desk) as rig:
+        result = bandrig.capture(rig, listener=listener)
+    assert errors(result.cube, desk.truth())[0] > ERROR and named(result) == {"drift"}
+
+
+def test_flicker_does_not_hide_a_lamp_that_is_still_cold(tmp_path):
+    with opened(Desk("card", 3, 32, 1, flicker=0.004, warm_up=0.06)) as rig:
+        (white,) = bandrig.capture_references(rig, tmp_path / "references.h5").record.bands
+    assert white.settling.waited_s > 40
+
+
+def test_a_bend_is_stated_for_the_fullest_band_where_whole_periods_fill_them_unequally(tmp_path):
+    desk = Desk("card", 3, 32, 2, bow=0.1, ripple=0.2, ripple_hz=100, white_ms=11.5)
+    desk.throughput[1] = 0.7
+    with opened(desk, references={"settle_limit_s": 0}) as rig:
+        record = bandrig.capture_references(rig, tmp_path / "references.h5").record
+    fullest, last = (band.signal_counts / FULL_SCALE for band in record.bands)
+    assert fullest > 1.3 * last and record.nonlinearity[0] == pytest.approx(0.1 * fullest / 4, rel=0.15)
+
+
+def test_a_chance_error_adds_more_to_a_sure_one_of_its_kind_than_to_one_at_edges():
+    def verdicts(lifts):
+        sure = Loss("linearity", np.full((4, 4), 0.007**2), "", "", lifts=lifts)
+        chance = Loss("flicker", np.full((4, 4), 0.004**2), "", "", lifts="by chance")
+        return [each.result for each in settled([sure, chance], np.zeros((4, 4)))]
+
+    assert verdicts("no") == ["pass", "pass"] and verdicts("surely") == ["warn", "pass"]

@@ -58,7 +58,8 @@ def test_a_flaw_that_cannot_be_corrected_is_named(flaws, name, bands, level):
 
 def test_drift_between_two_whites_is_corrected_and_reported():
     result, truth, _ = captured(small_rig({"drift": -0.03}))
-    assert rms(result, truth) < 0.005 and set(raised(result)) == {(name, "drift") for name in NAMES}
+    assert rms(result, truth) < 0.005 and raised(result) == {}
+    assert all("between the whites before and after" in check(result, name, "drift").detail for name in NAMES)
     blind, *_ = captured(small_rig({"drift": -0.03}, drift={"white_after": False}))
     assert rms(blind, truth) > 0.015 and check(blind, "red", "drift").result == "warn"
 

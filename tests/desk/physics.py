@@ -55,6 +55,7 @@ class Quirks:
     swapped: tuple = ()
     stuck_in_band: int | None = None
     bump_px: float = 0.0
+    bump_frame: int = 6
     torn_frames: bool = False
 
 
@@ -181,6 +182,10 @@ class Desk:
         if self.shown == "object" and band == q.stuck_in_band:
             band -= 1
             self.fired["stuck"] += 1
+        if q.bump_px and self.shown == "object" and self.lit and self.slot == 2:
+            self.fired["frames of the second band"] += 1
+            if self.fired["frames of the second band"] == q.bump_frame:
+                self.bumped_px = q.bump_px * np.array([0.6, -0.8])
         electrons = np.zeros(self.gains.shape)
         if self.lit or q.room_light:
             light = (self._lamp(band, exposure_ms) if self.lit else 0) + q.room_light
@@ -202,8 +207,6 @@ class Desk:
 
     def _mishaps(self, frame):
         self.fired["object frames"] += 1
-        if self.quirks.bump_px and self.fired["object frames"] == 13:
-            self.bumped_px = self.quirks.bump_px * np.array([0.6, -0.8])
         if self.quirks.torn_frames and self.fired["object frames"] % 5 == 0:
             frame[self.rng.integers(len(frame) - 16) :][:16] = 0
             self.fired["torn"] += 1

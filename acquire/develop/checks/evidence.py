@@ -1,7 +1,7 @@
 """Evidence: the thumbnails and figures of a developed band, which are all that the checks see of it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,9 @@ from bandrig.acquire.develop.lamp import LampLevel
 from bandrig.acquire.store.records import BandReference, Conditions, Take
 from bandrig.analysis.frames.correction import Image
 from bandrig.analysis.quality.blur import Blur
+from bandrig.analysis.quality.imprint import TileMarks
 from bandrig.analysis.quality.regions import Regions, by_region
-from bandrig.analysis.quality.tile import TileMarks, WhitePair
+from bandrig.analysis.quality.tile import WhitePair
 from bandrig.analysis.registration import Placed
 
 
@@ -26,7 +27,7 @@ class Evidence:
         noise: The thumbnail of its pixels' noise.
         too_bright_share: The share of its pixels that are clipped or glare.
         clipped_share: Of those that are clipped in their shortest exposure too.
-        in_object: The white tile's marks that its own picture shows.
+        marks: What the white tile has left in it.
         mended: Whether the closing white was used to mend the references'.
     """
 
@@ -40,7 +41,7 @@ class Evidence:
     placed: Placed
     glow: GlowFigures | None = None
     blur: Blur | None = None
-    in_object: TileMarks = field(default_factory=TileMarks.none)
+    marks: TileMarks | None = None
     whites: WhitePair | None = None
     mended: bool = False
     clipped_share: float = 0.0
@@ -49,14 +50,6 @@ class Evidence:
     def squares(self) -> Regions:
         """The mean square of the band itself. An error of some share costs that share of it."""
         return by_region(np.square(self.small))
-
-    @property
-    def marks(self) -> TileMarks:
-        """What the tile has left in the band, by the witness that shows more."""
-        seen = TileMarks.none() if self.whites is None else self.whites.mended if self.mended else self.whites.marks
-        # Whites that differ enough to mend show that the tile was moved, so a blotch that they share is dust.
-        smudges = seen.smudges if self.mended else np.maximum(seen.smudges, self.in_object.smudges)
-        return TileMarks(smudges, np.maximum(seen.grain, self.in_object.grain))
 
     @property
     def in_patch(self) -> float | None:

@@ -8,6 +8,7 @@ from bandrig.acquire.develop.checks.evidence import Evidence
 from bandrig.acquire.develop.checks.grading import passed, unchecked, warned
 from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.store.records import Check, ReferenceSet
+from bandrig.analysis.quality.imprint import TileMarks
 from bandrig.analysis.quality.regions import by_region, severity
 
 USUAL_VEILING = 0.03
@@ -20,35 +21,41 @@ UNEVEN_VEIL = 0.15
 def on_this_object(check: Check, band: Evidence, references: ReferenceSet) -> Check | Loss:
     """One of the references' own checks, graded by what it does to this band where that can be worked out."""
     if check.name == "white" and (check.result == "pass" or (check.result == "warn" and band.mended)):
-        return _white(band)
+        return _white(band.marks, band.mended) if band.marks else check
     if check.name == "black level" and check.result != "warn":
         return _black_level(band, references) or check
     if check.name == "warm-up" and check.result == "warn" and band.lamp.source != "none":
         return passed("warm-up", f"{check.detail} The drift check has followed it.")
     if check.name == "linearity" and references.nonlinearity:
         over_white, (bow, doubt) = np.clip(band.small, 0, 1), references.nonlinearity
-        bow = math.hypot(bow, doubt)
+        bow = max(abs(bow), doubt)
         squares = by_region(np.square(4 * bow * over_white * (1 - over_white)))
         remedy = "Turn off gamma and look-up tables in the camera, or raise `metering.highlight`."
         if check.result == "not checked":
             detail = f"Flicker hides whether the camera is linear: a mid grey may be {bow:.1%} off."
-            return Loss("linearity", squares, detail, "Use a steadier lamp.")
-        return Loss("linearity", squares, check.detail, remedy, can_fail=True)
+            return Loss("linearity", squares, detail, "Use a steadier lamp.", lifts="by chance")
+        return Loss(
+            "linearity",
+            squares,
+            check.detail,
+            remedy,
+            can_fail=True,
+            lifts="surely" if bow > 2 * doubt else "by chance",
+        )
     return check
 
 
-def _white(band: Evidence) -> Loss:
-    smudges, grain = band.marks.smudges, band.marks.grain
-    mended = " The white was mended from the closing white." * band.mended
-    if severity(smudges + grain) < WORTH_NAMING:
+def _white(marks: TileMarks, mended: bool) -> Loss:
+    if severity(marks.smudges + marks.grain) < WORTH_NAMING:
         detail, remedy = "The white tile has left hardly a mark in the band.", ""
-    elif severity(smudges) > severity(grain):
-        detail = f"The white tile is smudged or uneven, by {math.sqrt(smudges.max()):.1%} where it is worst."
+    elif severity(marks.smudges) > severity(marks.grain):
+        detail = f"The white tile is smudged or uneven, by {marks.deepest:.1%} where it is worst."
         remedy = "Clean the tile, lay it level and a little elsewhere each time, and capture again."
     else:
-        detail = f"The white tile's texture is in the band, at {math.sqrt(grain.mean()):.1%}."
+        detail = f"The white tile's texture is in the band, at {marks.texture:.1%}."
         remedy = "Raise `references.white_positions`, or use a smoother tile."
-    return Loss("white", (smudges + grain) * band.squares, detail + mended, remedy, can_fail=True)
+    detail += " The white was mended from the closing white." * mended
+    return Loss("white", marks.smudges + marks.grain, detail, remedy, can_fail=True)
 
 
 def _black_level(band: Evidence, references: ReferenceSet) -> Loss | None:
@@ -69,7 +76,7 @@ def _black_level(band: Evidence, references: ReferenceSet) -> Loss | None:
     if below > error:
         detail = f"The darkest part lies {below:.1%} below black, so the black level has fallen since the dark."
     remedy = "Let the camera warm up, turn off its automatic black level, or take more frames."
-    return Loss("black level", by_region(np.full((1, 1), max(error, below) ** 2)), detail, remedy)
+    return Loss("black level", by_region(np.full((1, 1), max(error, below) ** 2)), detail, remedy, lifts="by chance")
 
 
 def veiling_check(band: Evidence) -> Check | Loss:

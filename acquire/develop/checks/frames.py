@@ -15,10 +15,12 @@ from bandrig.analysis.frames.sampling import contrast
 BLACK_REFLECTANCE = 0.003
 DIM_SHARE = 0.03
 LEAST_SNR = 30.0
-SLIGHT_PX = (0.03, 0.4)
+SLIGHT_PX = (0.03, 1.0)
 """A movement that gives such a spread was small enough to follow, and only blurs the band."""
 FLICKER_SIGMAS = 1.8
 STRIPES = 0.002
+FEW_PIXELS = 12
+"""So few clipped pixels cannot be told from hot ones while the object is lit, and so get no brackets."""
 
 _UPSETS: dict[Upset, tuple[str, str]] = {
     "level": ("The brightness jumped between frames", "Check the lamp, and that nothing else changes the exposure."),
@@ -33,7 +35,7 @@ _UPSETS: dict[Upset, tuple[str, str]] = {
 def frame_checks(band: Evidence, session: Session) -> Iterator[Check | Loss]:
     """The checks of a band on its own."""
     yield _light(band)
-    yield _too_bright(band)
+    yield _too_bright(band, math.prod(session.conditions.size_px))
     yield steadiness_check(band, "frames", ("level", "foreign"), "The frames agree with each other.")
     yield _flicker(band, session)
     yield _noise(band, session)
@@ -67,7 +69,7 @@ def _light(band: Evidence) -> Check:
     return failed("light", "The picture is black.", remedy)
 
 
-def _too_bright(band: Evidence) -> Check:
+def _too_bright(band: Evidence, pixels: int) -> Check:
     share = band.too_bright_share
     if band.reference is None:
         detail = f"{share:.2%} of the pixels are clipped, and flagged."
@@ -75,7 +77,7 @@ def _too_bright(band: Evidence) -> Check:
     if band.reference.clipped_share > 0.001:
         return unchecked("glare", "a white that is not clipped")
     remedy = "Tilt the object or the light, or cross two polarisers."
-    if (lost := band.clipped_share - band.reference.clipped_share) > 0.0002 and share <= 0.05:
+    if (lost := band.clipped_share - band.reference.clipped_share) > max(0.0002, FEW_PIXELS / pixels) and share <= 0.05:
         detail = f"{band.clipped_share:.2%} of the pixels are clipped, and flagged."
         return warned("glare", detail, f"{remedy} Or raise `metering.brackets`.")
     # A glaze must mirror the lamp somewhere, and a few highlights that have their values are no flaw.
@@ -100,7 +102,11 @@ def steadiness_check(band: Evidence, name: str, upsets: tuple[Upset, ...], stead
 
 def _flicker(band: Evidence, session: Session) -> Check | Loss:
     reference, in_patch = band.reference, band.in_patch is not None
-    ripple = 0.0 if reference is None else reference.stripe_share if in_patch else reference.ripple_share
+    ripple = reference.stripe_share if reference else 0.0
+    if reference and not in_patch:
+        # Five repeats of a few frames differ by flicker too, which the frames themselves measure far better.
+        of_flicker = FLICKER_SIGMAS**2 * reference.flicker_share**2 * reference.white_frames / min(band.take.frames, 8)
+        ripple = max(ripple, math.sqrt(max(reference.ripple_share**2 - of_flicker, 0)))
     # The object's stripes and the white's differ as those of two whites do.
     stripes = max(math.sqrt(2) * ripple, band.whites.stripes if band.whites else 0.0)
     if band.take.frames < MIN_FRAMES and not in_patch and stripes < STRIPES:
@@ -119,7 +125,7 @@ def _flicker(band: Evidence, session: Session) -> Check | Loss:
         detail = f"The frames were spread over {reference.stagger_ms:.3g} ms, which cancels the lamp's ripple."
     share = max(FLICKER_SIGMAS * level, 1.2 * stripes)
     return Loss(
-        "flicker", share**2 * band.squares, detail, remedy, can_fail=reference is not None and level < stripes / 2
+        "flicker", share**2 * band.squares, detail, remedy, reference is not None and level < stripes / 2, "by chance"
     )
 
 

@@ -49,7 +49,7 @@ def alignment_check(index: int, bands: Sequence[Evidence], session: Session) -> 
         if min(shape) < LEAST_JUDGED_PX:
             return unchecked("alignment", f"a frame of {LEAST_JUDGED_PX} px each way")
         remedy = "Close the iris, or lay the object flatter." if placed.residual_px > LIMIT_PX else _TARGET
-        return warned("alignment", placed.doubt(), remedy)
+        return warned("alignment", placed.doubt(), _STEADY if placed.moved_px else remedy)
     detail = f"{_BY[placed.basis]} was moved by up to {moved_px:.2f} px, {_within(placed)}."
     if placed.departure_px > LIMIT_PX:
         detail += f" The object or the filter had moved by {placed.departure_px:.1f} px."

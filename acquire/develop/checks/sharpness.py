@@ -20,7 +20,7 @@ PEAKS = 0.6
 """Cells blunt the peaks of a blur that changes over the field, by about this share."""
 UNEVEN = 3.0
 LEAST_BLUR_PX = 0.15
-USUAL_DOUBT_PX2 = 0.08
+USUAL_DOUBT_PX2 = 0.1
 
 _REFOCUS = "Refocus for this band, or give it a `focus_offset_um`, or close the iris."
 _STACK = "Lay the object flatter, close the iris, or capture a focus stack with `--stack auto`."
@@ -46,7 +46,7 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
             if shake_px2 and isinstance(movement, Check) and movement.result == "pass":
                 detail = f"The picture shook by {band.take.shake_px:.2f} px between frames."
                 movement = Loss(
-                    "movement", squares * of_shake + band.blur.error_of_shift(_stray_px(band, session)), detail, _STEADY
+                    "movement", squares * of_shake + band.blur.error_of_shift(_stray_px(band)), detail, _STEADY
                 )
             if excess:
                 focus = _focus(band.blur, excess[0], squares * (1 - of_shake), session.max_blur_px)
@@ -60,14 +60,14 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
     return checks
 
 
-def _stray_px(band: Evidence, session: Session) -> float:
+def _stray_px(band: Evidence) -> float:
     """Shake also gives each band a mean place of its own. This is what alignment may have left of that."""
     placed, likely_px = band.placed, 3 * band.take.shake_px / math.sqrt(band.take.frames)
     if placed.basis == "reference":
         return 0.0
     if placed.seen is None:
         return min(likely_px, placed.edge_uncertainty_px) / 2
-    return min(likely_px, placed.seen.alignment.then(placed.alignment.inverse()).worst_px(session.conditions.size_px))
+    return min(likely_px, math.dist(placed.seen.alignment.shift_px, placed.alignment.shift_px))
 
 
 def _allowing_for_doubt(focus: Check | Loss, blur: Blur, sharp: Blur) -> Check | Loss:

@@ -130,7 +130,7 @@ def test_all_of_a_captures_raw_data_is_checked(capture_file, name):
     shutil.copy(capture_file, "raw.h5")
     with h5py.File("raw.h5", "r+") as file:
         stored = file[name]
-        stored[()] = stored[()] + 1 if stored.ndim else stored[()].replace(b'"frames":3', b'"frames":4')
+        stored[()] = stored[()] + 1 if stored.ndim else stored[()].replace(b'"band":0', b'"band":1')
     assert "fails its checksum" in run("correct", "raw.h5", "-o", "again.h5", status=2).err
 
 
