@@ -11,6 +11,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 import bandrig
+from bandrig.simulation.viewing import Viewpoint, part_of, seen_from
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from desk import things
@@ -253,14 +254,13 @@ def on_simulator(plan, seed, rng, folder, setup):
         bench = rig.bench
 
         def truth():
-            sharp, least_px = rig.truth(), min(flaws["defocus_px"].values())
+            least_px = min(flaws["defocus_px"].values())
+            shadings = (np.atleast_2d(bench.stage.shading(bench.flaws, name)) for name in NAMES)
+            lit = rig.truth() * [part_of(each, bench.stage.shape, (0, 0)) for each in shadings]
+            lit += bench.stage.glare(bench.flaws.glare) if bench.flaws.glare else 0
             if kind == "saucer":
-                from bandrig.simulation.viewing import Viewpoint, seen_from
-
                 apart_um = np.min([np.abs(bench.true_height_um() + 126 * each) for each in heights_px], axis=0)
-                sharp = [seen_from(Viewpoint(blur_px_per_um=1 / 126), each, apart_um, each.shape) for each in sharp]
-            lit = [each * bench.stage.shading(bench.flaws, name) for each, name in zip(sharp, NAMES, strict=True)]
-            lit = np.array(lit) + (bench.stage.glare(bench.flaws.glare) if bench.flaws.glare else 0)
+                lit = [seen_from(Viewpoint(blur_px_per_um=1 / 126), each, apart_um, each.shape) for each in lit]
             return gaussian_filter(lit, (0, least_px, least_px))
 
         def planted(band, points_px):

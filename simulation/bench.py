@@ -231,11 +231,10 @@ class Bench:
             (response * dye, self._power(view, {}), self._detection(view) * dye),
             flaws,
             at,
+            self.stage.shading(flaws, band) if view.shown == "object" else 1.0,
         )
         if uneven := max((flaws.of_lamp(*lamp).uneven for lamp, _ in view.emission), default=0):
             image = image * np.linspace(1, 1 - uneven, image.shape[1], dtype=np.float32)
-        if view.shown == "object" and flaws.lit_from_deg:
-            image = image * self.stage.shading(flaws, band, at)
         return through_lens(image, flaws, band, bumped_px, self.stage.seed, bool(self.bayer))
 
     def _on_stage(
@@ -246,6 +245,7 @@ class Bench:
         curves: tuple[Values, Values, Values],
         flaws: Flaws,
         at: Viewpoint = IN_FOCUS,
+        shading: Image | float = 1.0,
     ) -> Image:
         """The light from what is shown. `curves` are a white's response, the lamp's power and the detection."""
         (response, power, detection), grid_nm = curves, stage.wavelength_nm
@@ -260,7 +260,7 @@ class Bench:
         ):
             stage = replace(stage, scene=scene, patch=None if look == "transmittance" else stage.patch)
         matt = flaws if look == "reflectance" else flaws.model_copy(update={"glare": 0.0})
-        image = stage.image(view.shown, response, matt, view.tile_position, at)
+        image = stage.image(view.shown, response, matt, view.tile_position, at, shading)
         if look == "luminescence" and view.shown == "white":
             image += np.float32(rate(Material(glow_percent=flaws.white_glow_percent, glow_nm=440)))
         return image

@@ -13,7 +13,7 @@ from bandrig.simulation.flaws import Flaws
 from bandrig.simulation.instrument import Positions
 from bandrig.simulation.scene import Scene
 from bandrig.simulation.surfaces import shading, tile_face, with_trap
-from bandrig.simulation.viewing import IN_FOCUS, Viewpoint, seen_from
+from bandrig.simulation.viewing import IN_FOCUS, Viewpoint, part_of, seen_from
 
 Image = NDArray[np.float32]
 
@@ -67,9 +67,18 @@ class Stage:
         return registration_target(*self.shape)
 
     def image(
-        self, shown: str, response: NDArray[np.float64], flaws: Flaws, tile_position: int = 1, at: Viewpoint = IN_FOCUS
+        self,
+        shown: str,
+        response: NDArray[np.float64],
+        flaws: Flaws,
+        tile_position: int = 1,
+        at: Viewpoint = IN_FOCUS,
+        shading: Image | float = 1.0,
     ) -> Image:
-        """Σ reflectance × `response` for each pixel of the `object`, `white`, `trap` or `target`."""
+        """Σ reflectance × `response` for each pixel of the `object`, `white`, `trap` or `target`.
+
+        The scene's `shading` lies on the object, so it goes out of focus with it.
+        """
         white = float(self.white.values[0] @ self._weights(self.white.wavelength_nm, response))
         if shown in ("white", "trap"):
             image = white * tile_face(self.shape, flaws, self.seed, tile_position)
@@ -77,21 +86,23 @@ class Stage:
         else:
             scene = self.scene if shown == "object" else self._target
             weights = self._weights(scene.wavelength_nm, response)
-            whole = self._weighted(tuple(weights)) if shown == "object" else scene.weighted(weights)
+            whole = self._weighted(tuple(weights)) * shading if shown == "object" else scene.weighted(weights)
             image = seen_from(at, whole, scene.height_um, self.shape)
             if flaws.glare and shown == "object":
-                image += float(response.sum()) * self.glare(flaws.glare)
+                # Highlights stay with the field, but go out of focus with the surface that they lie on.
+                height_um = None if scene.height_um is None else part_of(scene.height_um, self.shape, at.centre_px)
+                glints = seen_from(replace(at, centre_px=(0.0, 0.0)), self.glare(flaws.glare), height_um, self.shape)
+                image += float(response.sum()) * glints
         if self.patch:
             image[self.patch] = white
         return image
 
-    def shading(self, flaws: Flaws, band: str | None, at: Viewpoint = IN_FOCUS) -> Image | float:
-        """What the side that a band is lit from does to the object's picture."""
+    def shading(self, flaws: Flaws, band: str | None) -> Image | float:
+        """What the side that a band is lit from does to the whole scene."""
         if band is None or band not in flaws.lit_from_deg:
             return 1.0
-        at = replace(at, blur_px_per_um=0.0)
-        grey = self.image("object", np.full(self.wavelength_nm.size, 1 / self.wavelength_nm.size), Flaws(), at=at)
-        return shading(grey, flaws.relief_px, flaws.lit_from_deg[band])
+        flat = self._weights(self.scene.wavelength_nm, np.full(self.wavelength_nm.size, 1 / self.wavelength_nm.size))
+        return shading(self._weighted(tuple(flat)), flaws.relief_px, flaws.lit_from_deg[band])
 
     def _weights(self, grid_nm: NDArray[np.float64], response: NDArray[np.float64]) -> NDArray[np.float64]:
         return response @ interpolation_matrix(grid_nm, self.wavelength_nm)

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from bandrig.acquire.capture.recipes import BandRecipe
+from bandrig.acquire.capture.whites import MOST_TIMES
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.store.records import ReferenceSet
 from bandrig.acquire.store.reference_store import ReferenceStore
@@ -42,5 +43,7 @@ class DarkWatch:
             self._thorough |= shares[index] * max(self._sensitivities) / self._sensitivities[index] > NOTICEABLE_SHARE
         if max(shares.values()) <= NOTICEABLE_SHARE:
             return {index: (share, None) for index, share in shares.items()}
-        darks = recipe.split(self._engine.take(recipe.dark("object")).average)
+        # It replaces the references' dark, which has more frames where the black level wanders.
+        frames = max(min(self._references[recipe.bands[0]].dark_frames, MOST_TIMES * recipe.frames), recipe.frames)
+        darks = recipe.split(self._engine.take(recipe.dark("object", frames)).average)
         return {index: (share, darks[index].mean) for index, share in shares.items()}

@@ -28,7 +28,7 @@ from bandrig.analysis.frames.sampling import sample
 RAKING_HEADROOM = 2.0
 SURELY_LINEAR, MOST_FULLER = 0.002, 2.0
 STEADY_LEVEL, MOST_TIMES = 0.0012, 4
-CLIPPED_SHARE, HEADROOM = 0.001, 0.05
+CLIPPED_SHARE, HEADROOM, MOST_RETAKES = 0.001, 0.05, 3
 
 
 @dataclass(frozen=True)
@@ -136,15 +136,24 @@ def _take_white(engine: Engine, recipe: BandRecipe, ripples: Ripples) -> tuple[B
     if recipe.on_object:
         return recipe, left, white
     first, flicker = recipe, white.flicker_counts / max(float(sample(white.last_frame).mean()), 1)
-    if flicker > STEADY_LEVEL and not (spec.references.frames or spec.drift.white_patch or recipe.stagger_ms):
-        times = min(math.ceil((flicker / STEADY_LEVEL) ** 2), MOST_TIMES)
+    # Staggered frames differ by design, so only repeats of the whole shot show how unsure its level is.
+    unsure = left["ripple_share"] if recipe.stagger_ms else flicker
+    if unsure > STEADY_LEVEL and not (spec.references.frames or spec.drift.white_patch):
+        times = min(math.ceil((unsure / STEADY_LEVEL) ** 2), MOST_TIMES)
         recipe = replace(recipe, frames=max(min(times * recipe.frames, spec.metering.max_frames), recipe.frames))
     # Metering may have missed the crests of a flicker, and more frames will have higher ones.
-    crests = 4 * flicker * math.sqrt(first.frames)
-    if metered and recipe.exposure_ms and (crests > HEADROOM or white.average.clipped_share > CLIPPED_SHARE):
-        shorter_ms = engine.set_exposure(recipe.exposure_ms / (1 + min(max(crests, HEADROOM), 0.3)))
-        recipe, left = _steadied(engine, replace(recipe, exposure_ms=shorter_ms, stagger_ms=None), ripples)
-    return recipe, left, white if recipe == first else engine.take(recipe.shot("white"))
+    crests, stuck_share = 4 * flicker * math.sqrt(first.frames), 0.0
+    for _ in range(MOST_RETAKES):
+        clips = CLIPPED_SHARE < white.average.clipped_share != stuck_share
+        if metered and recipe.exposure_ms and (crests > HEADROOM or clips):
+            shorter_ms = engine.set_exposure(recipe.exposure_ms / (1 + min(max(crests, HEADROOM), 0.3)))
+            recipe, left = _steadied(engine, replace(recipe, exposure_ms=shorter_ms, stagger_ms=None), ripples)
+        if recipe == first:
+            break
+        # Pixels that clip just as before in a shorter exposure are hot ones.
+        stuck_share = white.average.clipped_share
+        first, white, crests = recipe, engine.take(recipe.shot("white")), 0.0
+    return recipe, left, white
 
 
 def _metered(engine: Engine, recipe: BandRecipe) -> BandRecipe:

@@ -128,7 +128,7 @@ class Developer:
             known,
             aligning.slide_of(file, band),
             aligning.sway_px(file.take(0), raw.take) if band else 0.0,
-            aligning.has_other_lamp(file, band) and (known is None or still),
+            aligning.has_other_lamp(file, band) and (known is None or look is not None),
             None if still else look,
         )
 

@@ -15,6 +15,8 @@ LINEARITY_SHARES = (1.0, 9 / 16, 1 / 8)
 """The white's own exposure comes first, since the camera has it already."""
 LINEARITY_FRAMES, MOST_LINEARITY_FRAMES = 8, 128
 LINEARITY_ERROR = 0.0015
+STAGGERED_FRAMES, STAGGERED_REPEATS = 23, 4
+"""A prime number of frames gets a burst for each, which also cancels the overtones of a dimmer's pulses."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,12 @@ def measure_nonlinearity(engine: Engine, white: Shot, ripple_share: float = 0.0)
     enters. None where the camera cannot take three. A staggered shot's level is as sure as its `ripple_share`.
     """
     found = _bow(engine, white, LINEARITY_FRAMES, ripple_share)
-    if found is None or white.stagger_ms or found[1] <= LINEARITY_ERROR:
+    if found is None or found[1] <= LINEARITY_ERROR:
         return found
     # Flicker or a wandering black level must not hide it.
+    if white.stagger_ms:
+        bows = [(_bow(engine, white, STAGGERED_FRAMES, ripple_share) or found)[0] for _ in range(STAGGERED_REPEATS)]
+        return float(np.mean(bows)), float(np.std(bows, ddof=1)) / math.sqrt(len(bows) - 1)
     frames = min(math.ceil(LINEARITY_FRAMES * (1.3 * found[1] / LINEARITY_ERROR) ** 2), MOST_LINEARITY_FRAMES)
     return _bow(engine, white, frames, ripple_share)
 

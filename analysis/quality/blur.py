@@ -24,13 +24,15 @@ LEAST_CELLS = 9
 """Fewer cannot outvote one that its materials mislead."""
 FITTED = slice(0, 10)
 """The rings that are fitted. Resampling shapes the rest."""
-MOST_LOSS = 2.0
+MOST_LOSS = 2.6
 """The logarithm of a loss of power, past which a lens's disc of confusion is no longer like a Gaussian."""
 REACH = 0.09
 """Over this share of the frame, cells speak for each other."""
 UNKNOWN_PX4 = 0.25
-DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.4, 3.0, 3.0
+DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.4, 2.0, 3.0
 LEAST_PX2, LOCAL_PX2 = 0.035, 0.15
+BLUNTED = 1.1
+"""Cells are wide, and so understate a blur that changes over the field by about this factor."""
 RESAMPLING_PX2 = 0.06
 """Aligning a band may soften it this much where the lens is sharper than the pixels. No refocusing would mend that."""
 MIDDLE, FINE, FINEST = slice(4, 8), slice(8, 12), slice(11, 16)
@@ -244,7 +246,7 @@ def _smoothed(values: Array, doubts: Array, grid: tuple[int, int]) -> tuple[Arra
         terms = inverse @ ((design.T * weights) @ values)
         plane = design @ terms
         weights = 1 / (doubts + np.square(values - plane) + np.square(0.2 * plane))
-    terms[1:] = _beyond(terms[1:], TILT_SIGMAS**2 * np.diag(inverse)[1:])
+    terms[1:] = BLUNTED * _beyond(terms[1:], TILT_SIGMAS**2 * np.diag(inverse)[1:])
     near, rest = np.exp(-np.square(places[:, None] - places).sum(axis=2) / (2 * REACH**2)) + 1e-6, values - plane
     local = near @ (rest / doubts) / (near @ (1 / doubts))
     for _ in range(2):

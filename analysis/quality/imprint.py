@@ -25,14 +25,16 @@ OF_OBJECT = 0.2
 MOST_VOTE = 4.0
 NEAR, FAR = 0.035, 0.09
 """Over these shares of the frame, one part of a rim speaks for another."""
-BY_CHANCE, MOST_AGAINST = 6.0, 3.0
+BY_CHANCE, MOST_AGAINST = 6.0, 2.0
 """A busy object's votes nearby may come to the first. Dust further off may not count for more than the second."""
-IF_SOFT, IF_SHARP, IF_MOVED = -3.0, 1.5, -9.5
+IF_SOFT, IF_SHARP, IF_MOVED = -3.0, 2.5, -9.5
 """The logarithm of the odds that a blotch is the tile's if the object cannot tell: for one as soft as a lamp's bright
 spot, and for one with a sharp rim. The last is added for a tile that is known to have moved."""
 SHARP_RIM, SHARP_SHARE = 0.003, 0.25
 """A rim is sharp if a wide blur takes this much from its step, and this share of it."""
 WIDE_PX = 5
+OVERLAP = 4.0
+"""In cells, from where the two whites differ."""
 BLUNTED = 1.17
 """Cells, and the smooth shading that follows a blotch a little, make it look this much fainter."""
 SHARES = np.linspace(0, 1, 21, dtype=np.float32)
@@ -113,7 +115,10 @@ def _marks(imprint: Imprint, odds: NDArray[Any], pair: WhitePair | None, mended:
     pair = pair or WhitePair()
     # A rim that the other white has elsewhere is surely the tile's.
     sure = np.clip(imprint.steps, -pair.unshared_steps, pair.unshared_steps)
-    likely = (1 + np.tanh((odds + imprint.prior + IF_MOVED * mended) / 2)) / 2
+    # What both whites share on a tile that has moved is dust, unless it lies where a smudge's two places overlap.
+    unshared = (np.broadcast_to(pair.unshared_steps, imprint.steps.shape) > 0).any(axis=0)
+    apart = mended and 1 - np.minimum(summed_around(unshared, OVERLAP), 1)
+    likely = (1 + np.tanh((odds + imprint.prior + IF_MOVED * apart) / 2)) / 2
     whole, of_tile = from_steps(imprint.steps), from_steps(sure + likely * (imprint.steps - sure))
     shares = BLUNTED * np.expm1(np.clip(of_tile, np.minimum(whole, 0), np.maximum(whole, 0)))
     # Texture is counted apart.

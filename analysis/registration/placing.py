@@ -113,6 +113,29 @@ class _Earlier:
     placed: Placed
 
 
+@dataclass(frozen=True)
+class _Shift:
+    """How far the scene shows a band from some place, amid its edges. That is far surer than its whole place."""
+
+    off_px: tuple[float, float]
+    doubt_px: float
+    shadow_px: float
+
+    @staticmethod
+    def of(link: tuple[Measurement, _Earlier], place: Alignment, detail: Detail) -> "_Shift":
+        found, before, amid_px = link[0], link[1].placed, detail.middle().points_px[:1]
+        seen = before.alignment.then(found.alignment)
+        down, right = (seen.displacement_px(amid_px) - place.displacement_px(amid_px))[0].tolist()
+        doubt_px = math.hypot(found.shift_uncertainty_px - found.shadow_px, before.edge_uncertainty_px)
+        return _Shift((down, right), doubt_px + found.shadow_px, found.shadow_px)
+
+    def unshaded(self) -> "_Shift":
+        return _Shift(self.off_px, self.doubt_px - self.shadow_px, 0.0)
+
+    def exceeds(self, place: Known, slack_px: float) -> bool:
+        return math.hypot(*self.off_px) > self.doubt_px + place.uncertainty_px + place.doubt_px + slack_px
+
+
 class Placer:
     """Takes the bands in order, and says where each lies against the first. It holds three of them at most."""
 
@@ -144,7 +167,7 @@ class Placer:
                 band has none.
             slide: How the whole picture had moved when this band was taken, if it was taken in another sitting.
             sway_px: A bound on how far a shaking bench has left the mean of its frames from the first band's.
-            other_lamp: Whether it may be lit from another side than the first band, and no bump would explain a shift.
+            other_lamp: Whether it may be lit from another side than the first band, and no unseen bump could shift it.
             moved: How the object had moved by the end of this band's sitting, if it had.
         """
         detail, shape = detail_of(image), image.shape
@@ -156,16 +179,25 @@ class Placer:
         first, blank = not self._earlier, not (link or len(detail.points_px))
         if link and not len(detail.points_px):
             detail = Detail.everywhere(shape)
+        followed_px, slack_px = 0.0, sway_px + other_lamp * SHADING_PX[1]
+        if link and known and moved and unplaced_px and self._came_after(moved, known, slide, link, detail, slack_px):
+            self._drift, self._drift_doubt_px = moved.alignment, moved.uncertainty_px
+            prior, followed_px, unplaced_px = self._now(known, slide), unplaced_px, 0.0
         if link:
             placed = _by_scene(_without_shadows(link[0], detail, shape), link[1], shape)
             if other_lamp:
-                placed = _maybe_shaded(placed, prior, sway_px)
+                placed = _shaded(placed, SHADING_PX[1]) if unplaced_px else _maybe_shaded(placed, prior, sway_px)
             placed = replace(placed, witnessed=placed.aligned and not placed.shadowed)
             if placed.seen:
                 placed = replace(placed, seen=replace(placed.seen, uncertainty_px=placed.uncertainty_px + sway_px))
-            if known and prior:
-                prior = _swayed(prior, sway_px, placed, link, detail)
-                placed = self._reconciled(placed, known, prior, detail, shape, steady=slide is None)
+            if known and prior and not (other_lamp and unplaced_px):
+                shift = _Shift.of(link, prior.alignment, detail)
+                # Frames that sway to one side blur an edge unevenly, as shading would. One lamp casts no such shade.
+                of_shake = shift.unshaded() if not other_lamp else None if placed.shadowed else shift
+                prior = _swayed(prior, sway_px, of_shake)
+                surely = Alignment(shift.off_px) if shift.exceeds(prior, sway_px) else Alignment()
+                placed = self._reconciled(placed, known, prior, surely, detail, shape, steady=slide is None)
+                placed = replace(placed, departure_px=max(placed.departure_px, followed_px))
         elif prior:
             placed = _by_known(Placed(Alignment(), "nothing"), _less_sure(prior, sway_px))
         else:
@@ -196,6 +228,22 @@ class Placer:
         left_px = self._drift.inverse().then(moved.alignment).worst_px(shape)
         return left_px if left_px > self._drift_doubt_px else 0.0
 
+    def _came_after(
+        self,
+        moved: Known,
+        known: Known,
+        slide: Known | None,
+        link: tuple[Measurement, _Earlier],
+        detail: Detail,
+        slack_px: float,
+    ) -> bool:
+        """Whether the band shows the object where it lay at the end, and surely not where it was last seen."""
+        before = self._now(known, slide)
+        after = moved.alignment.then(self._drift.inverse()).then(before.alignment)
+        if _Shift.of(link, after, detail).exceeds(before, slack_px + moved.uncertainty_px):
+            return False
+        return _Shift.of(link, before.alignment, detail).exceeds(before, slack_px)
+
     def _best_link(
         self, image: NDArray[Any], valid: NDArray[np.bool_] | None, prior: Known | None, detail: Detail
     ) -> tuple[Measurement, _Earlier] | None:
@@ -215,9 +263,19 @@ class Placer:
         return best
 
     def _reconciled(
-        self, scene: Placed, known: Known, prior: Known, detail: Detail, shape: tuple[int, ...], steady: bool
+        self,
+        scene: Placed,
+        known: Known,
+        prior: Known,
+        surely: Alignment,
+        detail: Detail,
+        shape: tuple[int, ...],
+        steady: bool,
     ) -> Placed:
-        """The better of the scene and what was known where they agree, and the scene where they do not."""
+        """The better of the scene and what was known where they agree, and the scene where they do not.
+
+        The band is `surely` shifted so far from the `prior`, however loosely its corners are known.
+        """
         departure = scene.alignment.then(prior.alignment.inverse())
         rigid = Alignment(departure.shift_px, rotation_deg=departure.rotation_deg)
         if known.fresh and departure.then(rigid.inverse()).worst_px(shape) < OWN_FRINGES_PX:
@@ -239,9 +297,8 @@ class Placer:
         by_known = _by_known(scene, prior)
         if scene.shadowed:
             return by_known
-        if doubt_px < LIMIT_PX:
-            # So good a witness may have seen a movement that it cannot prove.
-            by_known = by_known._with_error(departure, detail, shape)
+        # So good a witness may have seen a movement that it cannot prove.
+        by_known = by_known._with_error(departure if doubt_px < LIMIT_PX else surely, detail, shape)
         if by_known.edge_uncertainty_px <= doubt_px or (
             by_known.aligned and by_known.uncertainty_px < scene.uncertainty_px
         ):
@@ -277,7 +334,11 @@ def _maybe_shaded(scene: Placed, prior: Known | None, sway_px: float) -> Placed:
     least_px, most_px = SHADING_PX
     if off_px < least_px + sway_px + (prior.uncertainty_px if prior else 0) or (prior and off_px > most_px):
         return scene
-    bounds_px = [each + min(off_px, most_px) for each in (scene.uncertainty_px, scene.edge_uncertainty_px)]
+    return _shaded(scene, min(off_px, most_px))
+
+
+def _shaded(scene: Placed, by_px: float) -> Placed:
+    bounds_px = [each + by_px for each in (scene.uncertainty_px, scene.edge_uncertainty_px)]
     return replace(scene, uncertainty_px=bounds_px[0], edge_uncertainty_px=bounds_px[1], shadowed=True, seen=None)
 
 
@@ -285,18 +346,15 @@ def _less_sure(prior: Known, by_px: float) -> Known:
     return replace(prior, doubt_px=math.hypot(prior.uncertainty_px + prior.doubt_px, by_px) - prior.uncertainty_px)
 
 
-def _swayed(prior: Known, sway_px: float, scene: Placed, link: tuple[Measurement, _Earlier], detail: Detail) -> Known:
+def _swayed(prior: Known, sway_px: float, shift: _Shift | None) -> Known:
     """A filter's place, moved towards the scene's by as much as the bench's shake is the less sure of the two."""
-    doubt_px = math.hypot(link[0].shift_uncertainty_px, link[1].placed.edge_uncertainty_px)
-    if not sway_px or scene.shadowed or math.isinf(doubt_px):
+    if not sway_px or shift is None or math.isinf(shift.doubt_px):
         return _less_sure(prior, sway_px)
-    amid_px = detail.middle().points_px[:1]
-    off_px = (scene.alignment.displacement_px(amid_px) - prior.alignment.displacement_px(amid_px))[0]
-    if np.hypot(*off_px) > sway_px + doubt_px + prior.uncertainty_px + prior.doubt_px:
+    if shift.exceeds(prior, sway_px):
         return prior  # No shake explains that.
-    down, right = (off_px / (1 + (doubt_px / sway_px) ** 2)).tolist()
+    down, right = (each / (1 + (shift.doubt_px / sway_px) ** 2) for each in shift.off_px)
     moved = replace(prior, alignment=prior.alignment.then(Alignment((down, right))))
-    return _less_sure(moved, sway_px * doubt_px / math.hypot(sway_px, doubt_px))
+    return _less_sure(moved, sway_px * shift.doubt_px / math.hypot(sway_px, shift.doubt_px))
 
 
 def _by_scene(found: Measurement, earlier: _Earlier, shape: tuple[int, ...]) -> Placed:

@@ -187,18 +187,6 @@ def test_shading_that_looks_just_like_a_shift_does_not_move_a_band():
     assert result.bands[1].alignment.shift_px == pytest.approx((2, 1), abs=0.1)
 
 
-def test_an_object_that_is_bumped_between_two_lamps_is_followed():
-    desk = Desk("manuscript", 3, 96, 2, lit_from_deg=(0, 0), relief_px=0)
-
-    def listener(event):
-        if event.phase == "object" and event.band == "510":
-            desk.bumped_px = np.array([0.0, 0.8])
-
-    with opened(desk, setup={"registration": "target"}) as rig:
-        result = bandrig.capture(rig, listener=listener)
-    assert result.bands[1].alignment.shift_px == pytest.approx((0, 0.8), abs=0.15)
-
-
 def test_shake_that_leaves_a_band_off_its_filters_place_is_taken_out():
     desk = Desk("painting", 5, 96, 3, shake_px=0.4)
     with opened(desk, setup={"registration": "target"}) as rig:
@@ -222,6 +210,36 @@ def test_a_flickering_white_gets_more_frames_and_room_for_its_crests(tmp_path):
     with opened(Desk("card", 3, 32, 1, flicker=0.03), references={"settle_limit_s": 0}) as rig:
         (white,) = bandrig.capture_references(rig, tmp_path / "references.h5").record.bands
     assert white.white_frames == 32 and white.clipped_share == 0
+
+
+def test_a_white_that_clips_although_it_was_metered_is_taken_again_until_it_does_not(tmp_path):
+    desk = Desk("card", 3, 32, 1)
+
+    def listener(event):
+        if event.phase == "white":
+            desk.quirks.lamp_level = 1.15
+
+    with opened(desk, references={"settle_limit_s": 0}) as rig:
+        (white,) = bandrig.capture_references(rig, tmp_path / "references.h5", listener=listener).record.bands
+    assert desk.fired["clipped"] and white.clipped_share == 0
+
+
+def test_a_dimmers_pulses_do_not_hide_whether_the_camera_is_linear(tmp_path):
+    desk = Desk("card", 1, 32, 1, ripple=1, duty=0.4, ripple_hz=490, white_ms=1.6, bow=0.04)
+    with opened(desk, references={"settle_limit_s": 0}) as rig:
+        record = bandrig.capture_references(rig, tmp_path / "references.h5").record
+    (white,), (bow, doubt) = record.bands, record.nonlinearity
+    assert white.stagger_ms and white.white_frames > 8
+    assert doubt < 0.005 and bow == pytest.approx(0.04 * white.signal_counts / FULL_SCALE / 4, rel=0.25)
+
+
+def test_a_dark_of_the_objects_own_has_as_many_frames_as_a_wandering_black_needs():
+    events = []
+    with opened(Desk("card", 3, 32, 1, room_light=0.05, black_jitter_counts=15)) as rig:
+        result = bandrig.capture(rig, listener=events.append)
+    shots = [(each.phase, each.total) for each in events if each.done == 1]
+    assert "object's own" in check(result, "room light").detail
+    assert shots[shots.index(("object", 8)) + 1] == ("dark", 16)
 
 
 def test_the_need_for_a_target_is_judged_once_the_white_has_been_mended():

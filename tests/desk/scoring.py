@@ -7,11 +7,12 @@ from bandrig import Flag
 
 ERROR, LOCAL_ERROR, ERROR_PX = 0.01, 0.025, 0.3
 MARGIN_PX = 6
+EXCUSED = Flag.CLIPPED | Flag.GLARE | Flag.EDGE
 EDGE = 0.01
 """Where reflectance changes by less from pixel to pixel, there is nothing to be out of place."""
 
 
-def errors(cube, truth, excused=Flag.CLIPPED | Flag.GLARE | Flag.EDGE):
+def errors(cube, truth, excused=EXCUSED):
     """The worst band's RMS error, noise included, and the worst in any sixteenth of a band.
 
     Pixels with the `excused` flags are left out.
@@ -47,14 +48,15 @@ def where_it_swayed(cube, truth):
     A bench that shakes has no one place, and a shift that all bands share is no error.
     """
 
-    def shift_px(band, true):
+    def shift_px(band, flags, true):
         inside, shift = np.s_[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX], np.zeros(2)
         for _ in range(3):
             moved = ndimage.shift(true, shift, mode="nearest")
             design = np.stack([each[inside].ravel() for each in (*np.gradient(moved), moved)], axis=1)
+            design *= (flags[inside].reshape(-1, 1) & EXCUSED.value) == 0
             normal = design.T @ design + np.diag([0.05, 0.05, 0])
             shift -= np.linalg.solve(normal, design.T @ np.nan_to_num(band - moved)[inside].ravel())[:2]
         return shift
 
-    truth = ndimage.shift(truth, (0, *shift_px(cube.data[0], truth[0])), mode="nearest")
-    return truth, max(float(np.hypot(*shift_px(*each))) for each in zip(cube.data, truth, strict=True))
+    truth = ndimage.shift(truth, (0, *shift_px(cube.data[0], cube.flags[0], truth[0])), mode="nearest")
+    return truth, max(float(np.hypot(*shift_px(*each))) for each in zip(cube.data, cube.flags, truth, strict=True))

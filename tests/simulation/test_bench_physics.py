@@ -69,3 +69,13 @@ def test_proud_paint_is_bright_on_the_side_of_the_lamp():
     picture[12:20, 12:20] = 0.2
     from_right, from_left = (shading(picture, 1, azimuth)[16] for azimuth in (0, 180))
     assert from_right[19] > 1.1 > 0.9 > from_right[12] and from_left == pytest.approx(from_right[::-1], abs=1e-5)
+
+
+@pytest.mark.parametrize("flaw", [{"glare": 0.002}, {"lit_from_deg": {"green": 0}, "relief_px": 1}])
+def test_glints_and_shading_go_out_of_focus_with_their_surface(flaw):
+    def sharpness(offset_um):
+        focus = {"focus_offset_um": {"green": offset_um}}
+        added = frames_of(focus | flaw, "object", exposure_ms=0.5) - frames_of(focus, "object", exposure_ms=0.5)
+        return np.square(np.diff(added)).mean()
+
+    assert sharpness(400) < sharpness(0) / 10

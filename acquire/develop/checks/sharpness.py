@@ -16,8 +16,6 @@ from bandrig.analysis.quality.blur import Array, Blur, excess_blurs
 from bandrig.analysis.quality.regions import Regions, by_region, severity
 
 MARGIN = 1.1
-PEAKS = 0.6
-"""Cells blunt the peaks of a blur that changes over the field, by about this share."""
 UNEVEN = 3.0
 LEAST_BLUR_PX = 0.15
 USUAL_DOUBT_PX2 = 0.1
@@ -39,7 +37,7 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
         if band.blur:
             shake_px2, excess = band.take.shake_px**2, excesses[band.blur]
             # The steadiest band's shake is in all of them, and the rest has been measured as blur.
-            over_px2 = excess[0] + PEAKS * (excess[0] - excess[0].min()) if excess else 0
+            over_px2 = excess[0] if excess else 0
             whole_px2 = np.maximum(over_px2 + steadiest_px2, shake_px2)
             squares = MARGIN**2 * band.blur.error(whole_px2, excess[1] if excess else band.blur)
             of_shake = shake_px2 / max(float(np.mean(whole_px2)), 1e-12)
@@ -53,7 +51,8 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
             # In the infrared paint turns clear, so another picture there is no sign of anything.
             if excess and (settings.wavelength_nm or 0) < INFRARED_NM:
                 focus = _allowing_for_doubt(focus, band.blur, excess[1])
-        if band.take.first_upset == "moved" and not band.take.upset and band.placed.basis in ("target", "kept"):
+        unseen = band.placed.basis in ("target", "kept") and not band.placed.departure_px
+        if band.take.first_upset == "moved" and not band.take.upset and unseen:
             detail = "The object moved during the band, whose picture does not show how far."
             movement = warned("movement", detail, "Steady the object, and capture it again.")
         checks.append((movement, focus))

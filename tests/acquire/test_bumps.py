@@ -1,0 +1,56 @@
+"""An object that is bumped before a band's first frame, so that the band's own frames agree with each other."""
+
+import math
+
+import numpy as np
+import pytest
+from capture_support import NAMES, captured, raised, small_rig
+from desk.physics import Desk
+from desk.plug_in import opened
+
+import bandrig
+
+
+def bumped_between_lamps(bump_px, **quirks):
+    desk = Desk("manuscript", 3, 96, 2, **quirks)
+
+    def listener(event):
+        if event.phase == "object" and event.band == "510":
+            desk.bumped_px = np.array([0.0, bump_px])
+
+    with opened(desk, setup={"registration": "target"}) as rig:
+        return bandrig.capture(rig, listener=listener)
+
+
+def test_a_bump_between_two_lamps_is_followed_on_a_flat_object():
+    result = bumped_between_lamps(0.8, lit_from_deg=(0, 0), relief_px=0)
+    assert result.bands[1].alignment.shift_px == pytest.approx((0, 0.8), abs=0.15)
+
+
+def test_a_bump_that_no_shading_explains_is_measured_by_the_last_look():
+    result = bumped_between_lamps(3, lit_from_deg=(0, 120), relief_px=1.2)
+    assert result.bands[1].alignment.shift_px == pytest.approx((0, 3), abs=0.1)
+    assert ("510", "alignment") not in raised(result)
+
+
+def test_a_bump_that_shading_could_mimic_warns():
+    result = bumped_between_lamps(0.6, lit_from_deg=(0, 120), relief_px=0.35)
+    band = result.bands[1]
+    assert raised(result) == {("510", "alignment"): "warn"}
+    assert 0.3 < math.dist(band.alignment.shift_px, (0, 0.6)) < band.alignment_error_px
+
+
+@pytest.mark.parametrize("seed", [3, 8])
+def test_a_slight_bump_stays_within_the_bound_although_shake_and_fringes_blur_the_evidence(seed):
+    flaws = {
+        "shake_px": 0.09,
+        "radial_px": {"green": 0.46, "red": 0.93},
+        "shift_px": {"green": [0.4, 0.4]},
+        "defocus_px": dict.fromkeys(NAMES, 0.9),
+        "bump": {"band": "green", "frame": 1, "shift_px": [0.23, -0.3]},
+    }
+    rig = small_rig(flaws, side_px=128, references={"settle_limit_s": 0}, simulation={"seed": seed})
+    result, _, bench = captured(rig)
+    band = result.bands[1]
+    assert bench.view.bumped_px == pytest.approx((0.23, -0.3))
+    assert math.dist(band.alignment.shift_px, (0.63, 0.1)) < band.alignment_error_px
