@@ -29,6 +29,7 @@ from bandrig.analysis.frames.correction import (
 )
 from bandrig.analysis.frames.sampling import sample, thumbnail
 from bandrig.analysis.quality.blur import BlurTracker
+from bandrig.analysis.quality.clipping import with_flat_top
 from bandrig.analysis.quality.imprint import Imprint, imprint_of, marks_left
 from bandrig.analysis.quality.tile import WhitePair
 from bandrig.analysis.quality.veil import veil_counts
@@ -108,6 +109,7 @@ class Developer:
                 blur=blur,
                 mended=mended,
                 clipped_share=clipped,
+                noisiest=math.inf if spread is None else float(spread[np.isfinite(unflagged)].max(initial=0)),
             )
         )
 
@@ -233,10 +235,10 @@ def corrected(
 ) -> tuple[Image, Flags, Image | None]:
     """A shot's values, flags and noise, by the references' dark, white and flags. Without those, in counts."""
     average = raw.average
-    flags = _flags(average, images[2] if images else None)
     if reference is None or images is None:
-        return average.mean, flags, _noise_of_mean(average)
-    dark, white, _ = images
+        return average.mean, _flags(average, None), _noise_of_mean(average)
+    dark, white, of_references = images
+    flags = _flags(with_flat_top(average, reference.white_variance or 0, reference.signal_counts), of_references)
     counts = average.mean
     if reference.veiling:
         counts = counts - veil_counts(counts, dark if raw.own_dark is None else raw.own_dark, reference.veiling)

@@ -58,14 +58,15 @@ def average_frames(
     stated_full_scale: int,
     now_s: Callable[[], float],
     rippling: bool = False,
+    suspect_frames: int = 0,
 ) -> Taken:
-    """Sum `count` frames, and compare each with the one before. If the lamp is `rippling`, their rows may differ."""
+    """Sum `count` frames, and compare each with the one before. The last two arguments are those of `Steadiness`."""
     # Left-aligned data may have anything in its lowest bits.
     ceiling = (1 << stated_full_scale.bit_length()) - 1
     start_s, coming = now_s(), iter(frames)
     full_scale = highest_step(sample(first := next(coming)), state.full_scale)
     sums = FrameSums((state.rows, state.columns), count, full_scale, ceiling)
-    steadiness = Steadiness(state.full_scale, rippling)
+    steadiness = Steadiness(state.full_scale, rippling, suspect_frames)
     adding: deque[Future[None]] = deque()
     comparing: deque[Future[None]] = deque()
 

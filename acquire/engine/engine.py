@@ -294,6 +294,7 @@ class Engine(Rig):
                 stated_full_scale=stated.full_scale,
                 now_s=self.now_s,
                 rippling=bool(shot.stagger_ms),
+                suspect_frames=min(trusted, self._unsettled_frames),
             )
             several = before.bayer and len(shot.sites) > 1
             taken = average_sites(frames, shot.sites, average) if several else average(sites[0] for sites in frames)

@@ -25,6 +25,8 @@ CURED = 0.15
 MAINS_PERIODS_MS = (1000 / 100, 1000 / 120, 1000 / 50, 1000 / 60)
 ANY_PERIOD_MS = 47.3
 """Where the period cannot be found, frames are at least spread at random over it."""
+WORTH_STAGGERING = 1.8
+"""Frames that are spread at random no longer show their flicker, so that must gain this factor."""
 PAUSES_MS = (0.0, 2.13, 3.71, 1.29, 5.57)
 """They share no period with any usual lamp."""
 LONGEST_MS = 500.0
@@ -90,13 +92,15 @@ class _Lamp:
         best = None if single.stripes > HARMLESS else self._tried(shot, min(shot.frames, LEAST_BURSTS))
         if best and best.left <= HARMLESS:
             return best
-        enough = max(HARMLESS / 2, CURED * single.left)
+        enough, tries = max(HARMLESS / 2, CURED * single.left), list[tuple[float, float]]()
         for period_ms in self._periods_ms(shot):
             for cure in self._cures(shot, period_ms, fixed):
                 frames = min(shot.frames, LEAST_BURSTS) if cure.stagger_ms else 1
+                left = self._tried(cure, frames).left
+                tries += [(left, period_ms)] * bool(cure.stagger_ms)
                 # Again and for longer, since the best of many tries may be luck.
                 if (
-                    self._tried(cure, frames).left <= min(enough, best.left if best else 1)
+                    left <= min(enough, best.left if best else 1)
                     and (again := self._tried(cure, frames, 3)).left <= enough
                 ):
                     again = again if again.stripes <= HARMLESS or cure.stagger_ms else self._staggered(cure, period_ms)
@@ -104,10 +108,15 @@ class _Lamp:
                         best, self.period_ms = again, period_ms
                     if best.left <= HARMLESS:
                         return best
-        return best or self._staggered(shot, ANY_PERIOD_MS)
+        if best and best.left <= enough:
+            return best
+        # Flicker on top of a ripple may have hidden every cure, so the likeliest are measured for longer.
+        periods_ms = [ANY_PERIOD_MS, *(period_ms for _, period_ms in sorted(tries)[:2])]
+        anyhow = min((self._staggered(shot, each, 3) for each in periods_ms), key=lambda each: each.left)
+        return best if best and best.left < WORTH_STAGGERING * anyhow.left else anyhow
 
-    def _staggered(self, shot: Shot, period_ms: float) -> Steadied:
-        return self._tried(replace(shot, stagger_ms=period_ms), min(shot.frames, LEAST_BURSTS))
+    def _staggered(self, shot: Shot, period_ms: float, rounds: int = 1) -> Steadied:
+        return self._tried(replace(shot, stagger_ms=period_ms), min(shot.frames, LEAST_BURSTS), rounds)
 
     def _periods_ms(self, shot: Shot) -> Iterator[float]:
         """Those to try, the cheapest to find first."""

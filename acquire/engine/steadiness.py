@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.engine.shake import Shake
 from bandrig.analysis.frames.averaging import MIN_FRAMES, Upset
-from bandrig.analysis.frames.sampling import cells, sample
+from bandrig.analysis.frames.sampling import cells, mismatch, sample, thumbnail
 from bandrig.drivers.interfaces import Frame
 
 WINDOW = 16
@@ -18,7 +18,9 @@ CHANGE_FLOOR_SHARE = 0.01
 JUMP_FACTOR = 8.0
 JUMP_FLOOR = 0.005
 MOVED_PX = 0.15
+OTHER_PICTURE = 0.02
 TREND_SIGMAS = 12.0
+LATE_SIGMAS, LATE_SHARE = 5.0, 0.002
 
 
 def _by_cell(sampled: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -45,9 +47,12 @@ class Steadiness:
     It needs no noise model: each cell of the image is judged by how much it changes between most other frames.
     """
 
-    def __init__(self, full_scale: int, rippling: bool = False) -> None:
-        """Under a `rippling` lamp each row has its own level in each frame, and those cancel in the mean."""
-        self._rippling, self._full_scale = rippling, full_scale
+    def __init__(self, full_scale: int, rippling: bool = False, suspect_frames: int = 0) -> None:
+        """Under a `rippling` lamp each row has its own level in each frame, and those cancel in the mean.
+
+        The first `suspect_frames` may still have the exposure of the shot before.
+        """
+        self._rippling, self._full_scale, self._suspect_frames = rippling, full_scale, suspect_frames
         self._shake: Shake | None = None
         self._contrast = self._rows = np.empty(0, np.float32)
         self._floor = CHANGE_FLOOR_SHARE * full_scale
@@ -124,6 +129,16 @@ class Steadiness:
         """The standard deviation of the picture's place, each way."""
         return self._shake.spread_px if self._shake else 0.0
 
+    def _began_apart(self, count: int) -> bool:
+        """Whether the first frames' level is not the others'. That shows amid more scatter than a single step does."""
+        early, late = np.split(np.array(self._levels), [count])
+        if not late.size:
+            return False
+        step, variance = early.mean() - late.mean(), (early.var() * early.size + late.var() * late.size)
+        variance *= (1 / early.size + 1 / late.size) / (len(self._levels) - 2)
+        harmful = abs(step) * count / len(self._levels) > LATE_SHARE * self._full_scale
+        return bool(harmful and step**2 > LATE_SIGMAS**2 * variance)
+
     def upset(self) -> Upset | None:
         """What went wrong, if anything."""
         if len(self._levels) < MIN_FRAMES:
@@ -136,6 +151,8 @@ class Steadiness:
         usual = sorted(self._steps)[(len(self._steps) - 1) // 2] / 0.6745
         if max(self._steps) > JUMP_FACTOR * max(usual, self._step_error) + JUMP_FLOOR:
             return "level"
+        if any(self._began_apart(count + 1) for count in range(self._suspect_frames)):
+            return "level"
         if self._shake.bumped:
             return "moved"
         self._judge_window()
@@ -147,5 +164,7 @@ class Steadiness:
 
         found = measure_alignment(self._first.astype(np.float32), self._last.astype(np.float32))
         if found is None:
-            return "moved" if self._changed_share > 0.1 else "foreign"
+            # A plain picture cannot be aligned either, but is the same at the end as it was at first.
+            other = mismatch(thumbnail(self._first), thumbnail(self._last))[1] > OTHER_PICTURE
+            return "moved" if self._changed_share > 0.1 and other else "foreign"
         return "moved" if found.alignment.worst_px(self._first.shape) > MOVED_PX + found.uncertainty_px else "foreign"

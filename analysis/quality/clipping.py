@@ -28,6 +28,18 @@ def piles_up(counts: NDArray[Any]) -> bool:
     return len(numbers) > 5 and bool(numbers[-1] >= max(LEAST_PILED, PILED_UP * numbers[-6:-1].max()))
 
 
+def with_flat_top(average: Average, white_variance: float, white_counts: float) -> Average:
+    """Mark a picture that lies mostly at one bright count, although the white showed that the camera has noise.
+
+    Such a picture cannot show by itself that it is clipped: an ideal camera gives the same of a plain object.
+    """
+    counts = sample(average.mean)
+    if white_variance <= 1 or (top := counts.max()) < white_counts or np.mean(counts == top) <= 0.5:
+        return average
+    clipped = np.where(average.mean == top, average.frames, 0 if average.clipped is None else average.clipped)
+    return replace(average, clipped=clipped.astype(np.uint16))
+
+
 def with_early_clipping(average: Average, top: int, last: NDArray[Any], full_scale: int) -> Average:
     """Mark the pixels that reached `top`, the highest count of any frame, if the camera can go no higher.
 

@@ -116,7 +116,7 @@ def _marks(imprint: Imprint, odds: NDArray[Any], pair: WhitePair | None, mended:
     # A rim that the other white has elsewhere is surely the tile's.
     sure = np.clip(imprint.steps, -pair.unshared_steps, pair.unshared_steps)
     # What both whites share on a tile that has moved is dust, unless it lies where a smudge's two places overlap.
-    unshared = (np.broadcast_to(pair.unshared_steps, imprint.steps.shape) > 0).any(axis=0)
+    unshared = np.asarray((np.broadcast_to(pair.unshared_steps, imprint.steps.shape) > 0).any(axis=0))
     apart = mended and 1 - np.minimum(summed_around(unshared, OVERLAP), 1)
     likely = (1 + np.tanh((odds + imprint.prior + IF_MOVED * apart) / 2)) / 2
     whole, of_tile = from_steps(imprint.steps), from_steps(sure + likely * (imprint.steps - sure))

@@ -164,3 +164,14 @@ def test_clipped_pixels_are_not_foreign_under_a_wandering_black_level_but_a_clip
         return steadiness.upset()
 
     assert not any(upset(seed, False) for seed in range(15)) and upset(0, True)
+
+
+def test_first_frames_with_the_last_exposure_show_although_the_black_wanders():
+    def upset(seed, early_counts):
+        rng, steadiness = np.random.default_rng(seed), Steadiness(4095, suspect_frames=5)
+        for number in range(8):
+            level = (early_counts if number < 3 else 300) + 12 * rng.normal()
+            steadiness.add(rng.normal(level, 5, (32, 32)).astype(np.uint16))
+        return steadiness.upset()
+
+    assert [{upset(seed, counts) for seed in range(10)} for counts in (300, 400)] == [{None}, {"level"}]

@@ -225,12 +225,13 @@ def test_a_white_that_clips_although_it_was_metered_is_taken_again_until_it_does
 
 
 def test_a_dimmers_pulses_do_not_hide_whether_the_camera_is_linear(tmp_path):
-    desk = Desk("card", 1, 32, 1, ripple=1, duty=0.4, ripple_hz=490, white_ms=1.6, bow=0.04)
+    desk = Desk("card", 1, 32, 1, ripple=1, duty=0.4, ripple_hz=490, white_ms=1.6, bow=0.12)
     with opened(desk, references={"settle_limit_s": 0}) as rig:
         record = bandrig.capture_references(rig, tmp_path / "references.h5").record
     (white,), (bow, doubt) = record.bands, record.nonlinearity
     assert white.stagger_ms and white.white_frames > 8
-    assert doubt < 0.005 and bow == pytest.approx(0.04 * white.signal_counts / FULL_SCALE / 4, rel=0.25)
+    # A pulse fills its rows further than the mean does, but no further than full scale.
+    assert doubt < 0.003 and 0.8 * white.signal_counts / FULL_SCALE < bow / (0.12 / 4) < 1
 
 
 def test_a_dark_of_the_objects_own_has_as_many_frames_as_a_wandering_black_needs():
@@ -349,3 +350,42 @@ def test_a_chance_error_adds_more_to_a_sure_one_of_its_kind_than_to_one_at_edges
         return [each.result for each in settled([sure, chance], np.zeros((4, 4)))]
 
     assert verdicts("no") == ["pass", "pass"] and verdicts("surely") == ["warn", "pass"]
+
+
+def test_a_picture_that_is_wholly_clipped_just_under_full_scale_fails():
+    desk = Desk("card", 3, 32, 1, top_counts=4090)
+    desk.thing[:] = 3
+    with opened(desk) as rig:
+        result = bandrig.capture(rig)
+    assert desk.fired["clipped"] and (result.cube.flags & Flag.CLIPPED.value).all() and result.verdict == "fail"
+
+
+@pytest.mark.parametrize(("reflectance", "graded"), [(0.08, "warn"), (0.3, "fail")])
+def test_torn_frames_of_a_plain_card_are_named_and_fail_only_if_they_spoil_it(reflectance, graded):
+    desk = Desk("card", 3, 128, 1, torn_frames=True)
+    desk.thing[:] = reflectance
+    with opened(desk) as rig:
+        result = bandrig.capture(rig)
+    assert desk.fired["torn"] and (errors(result.cube, desk.truth())[0] < ERROR) == (graded == "warn")
+    assert check(result, "frames").result == result.verdict == graded
+
+
+@pytest.mark.parametrize("thing", ["chart", "painting"])
+def test_a_wrong_slot_shows_although_a_bent_response_spoils_the_match(thing):
+    result, error, desk = capture_on(thing, stuck_in_band=1, bow=0.03)
+    assert desk.fired["stuck"] and error > ERROR and "slot" in named(result)
+
+
+def test_a_ripple_that_flicker_hides_is_still_spread_over_its_periods(tmp_path):
+    desk = Desk("card", 7, 32, 1, ripple=0.6, flicker=0.04, white_ms=3, readout_ms=0)
+    with opened(desk, references={"settle_limit_s": 0}) as rig:
+        (white,) = bandrig.capture_references(rig, tmp_path / "references.h5").record.bands
+    assert white.stagger_ms and white.ripple_share < 0.03
+
+
+def test_a_level_that_is_merely_uncertain_does_not_fail():
+    desk = Desk("card", 3, 32, 1, **PWM | {"ripple": 0.8, "ripple_hz": 490, "readout_ms": 0, "white_ms": 1})
+    desk.thing[:] = 0.8
+    with opened(desk) as rig:
+        flicker = check(bandrig.capture(rig), "flicker")
+    assert flicker.error > 0.03 and flicker.result == "warn"

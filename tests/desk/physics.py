@@ -159,7 +159,8 @@ class Desk:
         """(row, 1), its light during each row's exposure."""
         q, now_s = self.quirks, self.clock.now_s()
         age_s, blueness = now_s - self.first_lit_s, 1.2 - 0.4 * band / self.bands
-        level = (q.lamp_level * (1 - q.warm_up * np.exp(-age_s / 45)) * (1 + q.drift_per_min * age_s / 60)) ** blueness
+        drifted = max(1 + q.drift_per_min * age_s / 60, 0)
+        level = (q.lamp_level * (1 - q.warm_up * np.exp(-age_s / 45)) * drifted) ** blueness
         level *= 1 + q.flicker * self.rng.standard_normal()
         if not q.ripple:
             return level

@@ -54,7 +54,7 @@ def where_it_swayed(cube, truth):
             moved = ndimage.shift(true, shift, mode="nearest")
             design = np.stack([each[inside].ravel() for each in (*np.gradient(moved), moved)], axis=1)
             design *= (flags[inside].reshape(-1, 1) & EXCUSED.value) == 0
-            normal = design.T @ design + np.diag([0.05, 0.05, 0])
+            normal = design.T @ design + np.diag([0.05, 0.05, 1e-9])
             shift -= np.linalg.solve(normal, design.T @ np.nan_to_num(band - moved)[inside].ravel())[:2]
         return shift
 

@@ -29,6 +29,7 @@ class Evidence:
         clipped_share: Of those that are clipped in their shortest exposure too.
         marks: What the white tile has left in it.
         mended: Whether the closing white was used to mend the references'.
+        noisiest: The largest noise among its sampled pixels that are not flagged.
     """
 
     take: Take
@@ -45,6 +46,7 @@ class Evidence:
     whites: WhitePair | None = None
     mended: bool = False
     clipped_share: float = 0.0
+    noisiest: float = math.inf
 
     @cached_property
     def squares(self) -> Regions:

@@ -11,12 +11,14 @@ from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.store.records import Check, Session
 from bandrig.analysis.frames.averaging import MIN_FRAMES, Upset
 from bandrig.analysis.frames.sampling import contrast
+from bandrig.analysis.quality.regions import by_region, severity
 
 BLACK_REFLECTANCE = 0.003
 DIM_SHARE = 0.03
 LEAST_SNR = 30.0
 SLIGHT_PX = (0.03, 1.0)
 """A movement that gives such a spread was small enough to follow, and only blurs the band."""
+SLIGHT_ERROR, SLIGHT_IN_A_PIXEL = 0.01, 0.025
 FLICKER_SIGMAS = 1.8
 STRIPES = 0.002
 FEW_PIXELS = 12
@@ -93,6 +95,9 @@ def steadiness_check(band: Evidence, name: str, upsets: tuple[Upset, ...], stead
     if take.upset in upsets:
         what, remedy = _UPSETS[take.upset]
         slight = take.upset == "moved" and SLIGHT_PX[0] < take.shake_px < SLIGHT_PX[1]
+        if take.upset == "foreign" and band.noise is not None:
+            # A foreign pixel moves its mean by at least the noise that it gives to it.
+            slight = severity(by_region(np.square(band.noise))) <= SLIGHT_ERROR and band.noisiest <= SLIGHT_IN_A_PIXEL
         # Counts claim only to be the mean of what the camera sent.
         return (failed if band.reference and not slight else warned)(name, f"{what}.", remedy)
     if take.first_upset in upsets:
@@ -124,9 +129,9 @@ def _flicker(band: Evidence, session: Session) -> Check | Loss:
     elif reference and reference.stagger_ms:
         detail = f"The frames were spread over {reference.stagger_ms:.3g} ms, which cancels the lamp's ripple."
     share = max(FLICKER_SIGMAS * level, 1.2 * stripes)
-    return Loss(
-        "flicker", share**2 * band.squares, detail, remedy, reference is not None and level < stripes / 2, "by chance"
-    )
+    # Rows that differ are surely wrong, but a level that changes from shot to shot may be right by luck.
+    by_row = max(math.sqrt(2) * reference.stripe_share, band.whites.stripes if band.whites else 0) if reference else 0
+    return Loss("flicker", share**2 * band.squares, detail, remedy, by_row > share / 2, "by chance")
 
 
 def _noise(band: Evidence, session: Session) -> Check:

@@ -26,7 +26,8 @@ def judge(
     session: Session, references: ReferenceSet | None, optics: Optics | None, bands: Sequence[Evidence]
 ) -> tuple[BandResult, ...]:
     """The verdict on each band."""
-    slots, sharpness = slot_checks(bands, session, optics), sharpness_checks(bands, session)
+    bow = max(map(abs, references.nonlinearity)) if references and references.nonlinearity else 0.0
+    slots, sharpness = slot_checks(bands, session, optics, bow), sharpness_checks(bands, session)
     of_references = checks_by_band(references) if references else {}
     placed, results = object_check(bands, session), []
     for index, band in enumerate(bands):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import combinations, pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -16,15 +17,21 @@ MOST_BANDS, MOST_BANDS_IF_GREY = 64, 12
 """With more bands, some pair would match by chance, so only those taken in turn are compared."""
 COLOURFUL = 0.03
 CLOSE_NM = 15.0
-SAME_LEVEL, MOST_SCATTER = 3e-4, 0.04
+SAME_LEVEL, MOST_SCATTER = 3e-4, 0.05
+MARGIN, APART = 1.4, 6.0
 EMPTY_SLOT_SHARE = 0.3
 SURE_SENSITIVITY = 0.25
+
+Likeness = Literal["unlike", "alike", "same"]
 
 _REMEDY = "Check that the wheel turns freely and that each slot holds its filter (`bandrig doctor`), and retake."
 
 
-def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | None) -> list[Check]:
-    """Two bands through one filter get the same light from every part of the object, whatever their exposures."""
+def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | None, bow: float) -> list[Check]:
+    """Two bands through one filter get the same light from every part of the object, whatever their exposures.
+
+    `bow` is the most by which the camera's response may move a mid grey.
+    """
     if bands[0].reference is None:
         return [unchecked("slot", "references")] * len(bands)
     settings = session.conditions.bands
@@ -40,11 +47,11 @@ def slot_checks(bands: Sequence[Evidence], session: Session, optics: Optics | No
         # Close bands that get about as much light show the same anyway.
         if not (one.plain and other.plain) or one.path == other.path or (close and (by_curves or 0) < 0.25):
             continue
-        if _twins(bands[pair[0]], bands[pair[1]], session, colourful, by_curves):
-            # Where the rig's curves give both bands the same light, an object that is alike in both would do this too.
-            sure = colourful and (by_curves is None or by_curves > 0.01)
+        first, second = (bands[index] for index in pair)
+        likeness = _likeness(first, second, _level_doubt(first, second, session, bow), colourful, by_curves)
+        if likeness != "unlike":
             detail = f"Bands {one.name} and {other.name} show the same light, as if taken through one filter."
-            checks[pair[0]] = checks[pair[1]] = (failed if sure else warned)("slot", detail, _REMEDY)
+            checks[pair[0]] = checks[pair[1]] = (failed if likeness == "same" else warned)("slot", detail, _REMEDY)
     levels = [band.in_patch for band in bands if band.in_patch is not None and math.isfinite(band.in_patch)]
     for index, times in _too_bright_whites(bands, session, optics).items():
         detail = f"Beside the other bands, the white is {times:.0f} times as bright as the rig's curves predict."
@@ -77,28 +84,42 @@ def _white_rate(band: Evidence) -> float:
     return max(band.reference.signal_counts, 1) / (band.reference.exposure_ms or 1)
 
 
-def _twins(one: Evidence, other: Evidence, session: Session, colourful: bool, by_curves: float | None) -> bool:
+def _level_doubt(one: Evidence, other: Evidence, session: Session, bow: float) -> float:
+    """By how much the light that two bands get through one filter may seem to differ, as a share."""
+    full_scale, chance, fills = session.conditions.full_scale, [], []
+    for band in (one, other):
+        assert band.reference
+        counts, reference = band.mean_counts(full_scale), band.reference
+        black = reference.black_error_counts * math.sqrt(1 + reference.dark_frames / band.take.frames)
+        of_frames = max(band.take.flicker_counts, black) / counts
+        chance.append(max(of_frames, band.flicker_share(full_scale), reference.ripple_share))
+        fills.append(counts / max(each.reference.signal_counts if each.reference else 1 for each in (one, other)))
+    drift = max(abs(one.lamp.change), abs(other.lamp.change)) / 4
+    return 3 * math.hypot(*chance) + drift + 4 * bow * abs(fills[0] - fills[1])
+
+
+def _likeness(one: Evidence, other: Evidence, doubt: float, colourful: bool, by_curves: float | None) -> Likeness:
+    """Whether two bands show the same light. `doubt` is that of their levels."""
     assert one.reference and other.reference
     gain, left = mismatch(one.unflagged, other.unflagged)
+    if not left < COLOURFUL:
+        return "unlike"
     whites = _white_rate(one), _white_rate(other)
     undone = other.lamp.level / one.lamp.level * one.reference.white_reflectance / other.reference.white_reflectance
-    whites_apart = abs(math.log(whites[1] / whites[0]))
+    whites_apart, objects_apart = (abs(math.log(each * whites[1] / whites[0])) for each in (1, gain * undone))
     # A thumbnail's cell averages 64 pixels. A single frame's noise is not known, so it is taken as high.
     noise = math.hypot(*(1 / (each.object_snr or 30) for each in (one, other))) / 8
-    if not left < (0.001 + 3 * noise if colourful else COLOURFUL):
-        return False
-    objects_apart = abs(math.log(gain * undone * whites[1] / whites[0]))
-    flicker = 3 * math.hypot(*(each.flicker_share(session.conditions.full_scale) for each in (one, other)))
-    if colourful:
-        # The pattern is strong evidence, so the lamp may have drifted a little.
-        return objects_apart < min(0.003 + 0.1 * whites_apart, 0.02) + min(flicker, 0.02)
-    # A plain or grey object gives all bands one pattern. That leaves levels that are equal although the whites' were
-    # not, or whites that are equal although the rig's curves say otherwise.
+    # A colourful object's pattern is strong evidence, so the lamp may have drifted a little.
+    allowed = min(0.003 + 0.1 * whites_apart, 0.02) + min(doubt, 0.02)
+    if colourful and left < 0.001 + 3 * noise and objects_apart < allowed:
+        # Where the rig's curves give both bands the same light, an object that is alike in both would do this too.
+        return "same" if by_curves is None or by_curves > 0.01 else "alike"
+    # A plain or grey object gives all bands one pattern, and shake or a wedge spoils any pattern's match. That leaves
+    # levels that are equal although the whites' were not, or whites that are equal although the curves say otherwise.
     finely = min(one.reference.signal_counts, other.reference.signal_counts) > 100
     same_white = finely and whites_apart < SAME_LEVEL and (by_curves or 0) > 10 * SAME_LEVEL
-    # The further apart the whites are, the less likely is a near match by chance, so it may allow for some scatter.
-    full_scale = session.conditions.full_scale
-    scatter = 3 * math.hypot(*(each.take.flicker_counts / each.mean_counts(full_scale) for each in (one, other)))
-    if objects_apart < min(max(scatter, flicker, whites_apart / 100), MOST_SCATTER, whites_apart / 8):
-        return True
-    return objects_apart < SAME_LEVEL and (whites_apart > 0.01 or same_white)
+    if objects_apart < SAME_LEVEL and (whites_apart > 0.01 or same_white):
+        return "alike"
+    # The further apart the whites are, the less likely is a near match by chance.
+    near = min(MARGIN * (SAME_LEVEL + left / 2 + doubt), MOST_SCATTER, whites_apart / APART)
+    return "alike" if objects_apart < near else "unlike"
