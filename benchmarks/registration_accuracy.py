@@ -19,7 +19,7 @@ from bandrig.simulation.chart import chart
 from support import SHARED_DATA
 
 CAVE = SHARED_DATA / "cubes" / "cave_chart_and_stuffed_toy"
-SEED = 9
+SEED = 31
 """No limit was set on this seed, nor on the chinaware that is drawn here."""
 BANDS_NM = (460, 500, 540, 580, 630, 680)
 

@@ -1,6 +1,9 @@
 """The first band once more, to see whether the object has moved where the other bands cannot show that."""
 
+import math
 from dataclasses import replace
+
+import numpy as np
 
 from bandrig.acquire.capture.bands import Sitting
 from bandrig.acquire.capture.recipes import BandRecipe, take_record
@@ -8,8 +11,10 @@ from bandrig.acquire.capture.resuming import unshaded
 from bandrig.acquire.develop.aligning import has_other_lamp, is_correcting, slide_in, sway_px
 from bandrig.acquire.develop.developer import Developer
 from bandrig.acquire.engine.engine import LATE_FRAMES
+from bandrig.acquire.engine.shake import slight_shift_px
 from bandrig.acquire.store.capture_file import CaptureFile
 from bandrig.acquire.store.records import LoggedShot
+from bandrig.analysis.frames.correction import Image
 from bandrig.analysis.registration import Alignment, Known, Placed
 from bandrig.analysis.registration.measure import measure_near
 
@@ -29,14 +34,23 @@ def take_last_look(sitting: Sitting, first: BandRecipe, developer: Developer) ->
         # The frames that a new exposure spoils then cost the object no light.
         engine.take(replace(first.dark("object", 1), phase=""))
     taken = engine.take(shot)
-    found = measure_near(*unshaded(file, 0, first.split(taken.average)[0].mean))
+    found = _movement(*unshaded(file, 0, first.split(taken.average)[0].mean))
     take, place = take_record(shot, taken, sitting.number), None
-    if found and found.shift_uncertainty_px < MOST_DOUBT_PX:
+    if found:
         # Refocusing between sittings has been measured already, and is no movement.
         slid = slide_in(file, then.sitting).alignment.inverse().then(slide_in(file, sitting.number).alignment)
-        moved = slid.inverse().then(Alignment(found.alignment.shift_px, rotation_deg=found.alignment.rotation_deg))
-        place = Known(moved, found.shift_uncertainty_px + sway_px(then, take), "captures")
+        place = Known(slid.inverse().then(found.alignment), found.uncertainty_px + sway_px(then, take), "captures")
     file.shots.append(LoggedShot(role="last look", band=0, take=take, place=place))
+
+
+def _movement(before: Image, now: Image) -> Known | None:
+    found = measure_near(before, now)
+    if found and found.shift_uncertainty_px < MOST_DOUBT_PX:
+        rigid = Alignment(found.alignment.shift_px, rotation_deg=found.alignment.rotation_deg)
+        return Known(rigid, found.shift_uncertainty_px, "captures")
+    # Too little detail to align by may still show that the two differ.
+    shift_px = slight_shift_px(np.nan_to_num(before), np.nan_to_num(now))
+    return Known(Alignment(shift_px), math.hypot(*shift_px) / 2, "captures") if any(shift_px) else None
 
 
 def _is_needed(file: CaptureFile, places: list[Placed], sitting: int) -> bool:

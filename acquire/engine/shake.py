@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bandrig.analysis.frames.sampling import sample_slices
+from bandrig.analysis.frames.sampling import sample, sample_slices
 from bandrig.drivers.interfaces import Frame
 
 STEEPEST = 2048
@@ -62,7 +62,7 @@ class Shake:
         return math.dist(fit[:2], self._fits[max(len(self._fits) - 2, 0)][:2])
 
     @property
-    def _places(self) -> NDArray[np.float64]:
+    def places(self) -> NDArray[np.float64]:
         """(frame, 2). Noise, foreign pixels and a long jump all give some fit too, but it explains little."""
         fits = np.array(self._fits)
         moved, left = fits[:, 2], fits[:, 3]
@@ -73,16 +73,25 @@ class Shake:
     @property
     def spread_px(self) -> float:
         """The standard deviation of the picture's place, each way. It blurs the mean as a Gaussian of that sigma."""
-        return SLOPE_SHARE * float(np.sqrt(np.var(self._places, axis=0).mean()))
+        return SLOPE_SHARE * float(np.sqrt(np.var(self.places, axis=0).mean()))
 
     @property
     def bumped(self) -> bool:
         """Whether it moved once, which a second attempt cures, or further than can be measured."""
-        steps_px = np.sort(np.linalg.norm(np.diff(self._places, axis=0), axis=1))
+        steps_px = np.sort(np.linalg.norm(np.diff(self.places, axis=0), axis=1))
         return (
             bool(steps_px[-1] > BUMP_PX + BUMP_FACTOR * steps_px[len(steps_px) * 3 // 4 - 1])
             or self.spread_px > MOST_PX
         )
+
+
+def slight_shift_px(before: Frame, now: Frame) -> tuple[float, float]:
+    """Roughly how far a picture has moved, up to about a pixel. A few glints are enough. Zero if nothing shows it."""
+    shake = Shake(before)
+    for frame in (before, now):
+        shake.add(frame, sample(frame))
+    down, right = (-SLOPE_SHARE * shake.places[1]).tolist()
+    return down, right
 
 
 def _neighbourhoods(frame: Frame, reach: int) -> Frame:

@@ -29,16 +29,22 @@ def _by_cell(sampled: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.ascontiguousarray(cut.reshape(-1, cut.shape[2]))
 
 
-def _gain_and_offset(earlier: NDArray[np.float32], means: NDArray[np.float32], dim: float) -> tuple[float, float]:
-    """From one frame's cell means to the next's: the lamp's change, and the black level's. Most cells decide."""
+def _gain_and_offset(
+    earlier: NDArray[np.float32], means: NDArray[np.float32], dim: float
+) -> tuple[float, float, float]:
+    """From one frame's cell means to the next's: the lamp's change, and the black level's. Most cells decide.
+
+    The last is the share of its counts by which a glint may depart from that.
+    """
     order = np.argsort(earlier)
     dark, light = order[: max(order.size // 8, 1)], order[order.size // 2 :]
     (low, low_rise), (high, high_rise) = (
         [float(np.sort(each[part])[part.size // 2]) for each in (earlier, means - earlier)] for part in (dark, light)
     )
     # An even picture cannot tell the two apart, and the darker it is, the likelier is the black level.
-    more = (high_rise - low_rise) / (high - low) if high - low > 0.2 * high + dim else high_rise / (high + dim)
-    return 1 + more, high_rise - more * high
+    even = high - low <= 0.2 * high + dim
+    more = high_rise / (high + dim) if even else (high_rise - low_rise) / (high - low)
+    return 1 + more, high_rise - more * high, abs(more) * even
 
 
 class Steadiness:
@@ -86,11 +92,13 @@ class Steadiness:
             lit = self._levels[-2] / (self._levels[-2] + self._floor)
             self._steps.append(abs(math.log1p(lit * (float(ratio) - 1))))
             self._step_error = lit * float(high - low) / np.sqrt(ratios.size)
-            gain, offset = _gain_and_offset(earlier, means, self._floor)
+            gain, offset, doubt = _gain_and_offset(earlier, means, self._floor)
             change = np.minimum(gain * self._previous + offset, self._full_scale) - now
             # A clipped pixel follows neither the lamp nor the black level: it says only that the light was no less.
             change = np.where(self._previous >= self._full_scale, np.maximum(change, 0), np.abs(change))
             self._level_noise += float(np.vdot(change, change)) / (2 * change.size**2)
+            if doubt * self._full_scale > self._floor:
+                change -= np.minimum(doubt * np.abs(self._previous - self._levels[-2]), change)
             self._keep(change, step_px)
             if len(self._steps) % (WINDOW // 2) == 0 and len(self._changes) == WINDOW:
                 self._judge_window()

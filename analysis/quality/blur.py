@@ -38,7 +38,7 @@ RESAMPLING_PX2 = 0.06
 MIDDLE, FINE, FINEST = slice(4, 8), slice(8, 12), slice(11, 16)
 SOFT_AND_SHARP = 0.12, 0.28
 """The fine rings' power over the middle ones', behind a lens that blurs by 0.7 px and behind a perfect one."""
-ALIASED = 5.2
+ALIASED = 5.55
 UNLIKE_PX2 = 0.35
 """Times the share of their detail that two bands do not have in common, this may mislead all cells one way."""
 

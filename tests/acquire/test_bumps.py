@@ -54,3 +54,12 @@ def test_a_slight_bump_stays_within_the_bound_although_shake_and_fringes_blur_th
     band = result.bands[1]
     assert bench.view.bumped_px == pytest.approx((0.23, -0.3))
     assert math.dist(band.alignment.shift_px, (0.63, 0.1)) < band.alignment_error_px
+
+
+@pytest.mark.parametrize("bump_px", [0, 0.6])
+def test_glints_show_a_bump_of_a_card_that_has_too_little_detail_to_align_by(bump_px):
+    desk = Desk("card", 4, 96, 2, highlights=2.4, texture=0.015, bump_px=bump_px, bump_frame=1)
+    with opened(desk, setup={"registration": "target"}) as rig:
+        result = bandrig.capture(rig)
+    assert np.hypot(*desk.bumped_px) == pytest.approx(bump_px)
+    assert (("510", "alignment") in raised(result)) == bool(bump_px)

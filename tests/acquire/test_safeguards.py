@@ -175,3 +175,14 @@ def test_first_frames_with_the_last_exposure_show_although_the_black_wanders():
         return steadiness.upset()
 
     assert [{upset(seed, counts) for seed in range(10)} for counts in (300, 400)] == [{None}, {"level"}]
+
+
+def test_glints_on_a_plain_card_are_not_foreign_under_a_wandering_black_level():
+    def upset(seed):
+        rng, picture, steadiness = np.random.default_rng(seed), np.full((64, 64), 300.0), Steadiness(4095)
+        picture[20:24, 32:36] = 3500
+        for _ in range(8):
+            steadiness.add((rng.normal(picture, 5) + 20 * rng.normal()).astype(np.uint16))
+        return steadiness.upset()
+
+    assert not any(upset(seed) for seed in range(40))

@@ -14,6 +14,7 @@ from bandrig.analysis.quality.regions import by_region, severity
 USUAL_VEILING = 0.03
 HARMLESS_VEIL, HARMFUL_VEIL = 0.003, 0.01
 WORTH_NAMING = 0.002
+BLACK_SIGMAS = 2.7
 UNEVEN_VEIL = 0.15
 """The share of a veil that is a halo around bright parts, and so is left by the correction."""
 
@@ -66,8 +67,8 @@ def _black_level(band: Evidence, references: ReferenceSet) -> Loss | None:
     jitter_counts = reference.black_error_counts * math.sqrt(reference.dark_frames)
     usual = math.sqrt(np.mean([each.black_error_counts**2 * each.dark_frames for each in references.bands]))
     jitter_counts = usual if usual / 2.5 < jitter_counts < 2.5 * usual else jitter_counts
-    # Of the dark's frames and the object's, at two standard errors.
-    error = 2 * per_count * jitter_counts * math.sqrt(1 / reference.dark_frames + 1 / band.take.frames)
+    # Of the dark's frames and the object's, by chance.
+    error = BLACK_SIGMAS * per_count * jitter_counts * math.sqrt(1 / reference.dark_frames + 1 / band.take.frames)
     # A glow below zero is the stray light's doing, and is named so.
     below = 0.0 if band.glow else -band.level(1) - (band.typical_noise or 0)
     if max(error, below) < WORTH_NAMING / 4:

@@ -19,7 +19,7 @@ LEAST_SNR = 30.0
 SLIGHT_PX = (0.03, 1.0)
 """A movement that gives such a spread was small enough to follow, and only blurs the band."""
 SLIGHT_ERROR, SLIGHT_IN_A_PIXEL = 0.01, 0.025
-FLICKER_SIGMAS = 1.8
+FLICKER_SIGMAS, STRIPE_MARGIN, OF_REPEATS = 2.25, 1.5, 1.8
 STRIPES = 0.002
 FEW_PIXELS = 12
 """So few clipped pixels cannot be told from hot ones while the object is lit, and so get no brackets."""
@@ -110,7 +110,7 @@ def _flicker(band: Evidence, session: Session) -> Check | Loss:
     ripple = reference.stripe_share if reference else 0.0
     if reference and not in_patch:
         # Five repeats of a few frames differ by flicker too, which the frames themselves measure far better.
-        of_flicker = FLICKER_SIGMAS**2 * reference.flicker_share**2 * reference.white_frames / min(band.take.frames, 8)
+        of_flicker = OF_REPEATS**2 * reference.flicker_share**2 * reference.white_frames / min(band.take.frames, 8)
         ripple = max(ripple, math.sqrt(max(reference.ripple_share**2 - of_flicker, 0)))
     # The object's stripes and the white's differ as those of two whites do.
     stripes = max(math.sqrt(2) * ripple, band.whites.stripes if band.whites else 0.0)
@@ -128,10 +128,10 @@ def _flicker(band: Evidence, session: Session) -> Check | Loss:
         remedy = "Dim the light or close the iris, so that exposures can be whole periods. Or use a steady lamp."
     elif reference and reference.stagger_ms:
         detail = f"The frames were spread over {reference.stagger_ms:.3g} ms, which cancels the lamp's ripple."
-    share = max(FLICKER_SIGMAS * level, 1.2 * stripes)
+    share = max(FLICKER_SIGMAS * level, STRIPE_MARGIN * stripes)
     # Rows that differ are surely wrong, but a level that changes from shot to shot may be right by luck.
     by_row = max(math.sqrt(2) * reference.stripe_share, band.whites.stripes if band.whites else 0) if reference else 0
-    return Loss("flicker", share**2 * band.squares, detail, remedy, by_row > share / 2, "by chance")
+    return Loss("flicker", share**2 * band.squares, detail, remedy, by_row > share / 2.5, "by chance")
 
 
 def _noise(band: Evidence, session: Session) -> Check:

@@ -9,7 +9,7 @@ from bandrig.acquire.develop.checks.losses import Loss
 from bandrig.acquire.develop.lamp import CREDIBLE_IN_PATCH
 from bandrig.acquire.store.records import Check
 
-CHANGE_LIMIT = 0.015
+CHANGE_LIMIT = 0.025
 TREND_LIMIT = 0.003
 
 _WARM = "Let the lamp warm up and capture again, or keep a piece of white in the frame as `drift.white_patch`."
@@ -32,17 +32,20 @@ def drift_check(band: Evidence, full_scale: int) -> Check | Loss:
             return failed("drift", detail, _WARM)
         # Two whites do not say when a sudden change came, so up to half of it may be left.
         return Loss("drift", (lamp.unforeseen / 2) ** 2 * band.squares, detail, _WARM)
+    # One white cannot tell a changed lamp from a tile at another height, or say when the change came. And a trend was
+    # followed back from a few seconds' watch, so much of it may be wrong.
+    squares = ((lamp.change / 2) ** 2 + (0.7 * lamp.trend) ** 2) * band.squares
     if abs(lamp.trend) > TREND_LIMIT:
         detail = f"The lamp was still changing: by some {-lamp.trend:+z.2%} from the object to the white. {corrected}"
         if abs(lamp.change) < CHANGE_LIMIT:
-            # It was followed back from a few seconds' watch, so much of it may be wrong.
-            return Loss("drift", (0.7 * lamp.trend) ** 2 * band.squares, detail, _WARM)
+            return Loss("drift", squares, detail, _WARM)
         return graded("drift", abs(lamp.trend), (TREND_LIMIT, 0.1), detail, _WARM)
     if abs(rise := band.take.trend_counts / band.mean_counts(full_scale)) > TREND_LIMIT:
         return warned("drift", f"The lamp changed by {rise:+z.2%} during the band's own frames. {corrected}", _WARM)
-    # One white cannot tell a changed lamp from a tile at another height, or say when the change came.
     detail = f"The lamp has changed by {lamp.change:+z.2%} since the references. {corrected}"
-    return graded("drift", abs(lamp.change), (CHANGE_LIMIT, math.inf), detail, "Take new references.")
+    if abs(lamp.change) < CHANGE_LIMIT:
+        return Loss("drift", squares, detail, "Take new references.")
+    return warned("drift", detail, "Take new references.")
 
 
 def _in_patch(change: float, corrected: str) -> Check:
