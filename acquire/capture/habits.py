@@ -13,7 +13,7 @@ from bandrig.analysis.quality.veil import veiling_in_trap
 
 log = logging.getLogger(__name__)
 
-TRAP_FRAMES = 4
+TRAP_FRAMES = 8
 
 
 def measure_veiling(engine: Engine, store: ReferenceStore, recipes: list[BandRecipe]) -> dict[int, float]:
@@ -22,9 +22,13 @@ def measure_veiling(engine: Engine, store: ReferenceStore, recipes: list[BandRec
     for recipe in recipes if engine.file.spec.setup.veiling_glare == "measure" else ():
         if engine.file.spec.bands[recipe.bands[0]].kind != "reflectance":
             continue
-        for index, average in recipe.split(engine.take(recipe.shot("trap", frames=TRAP_FRAMES)).average).items():
+        lit = recipe.split(engine.take(recipe.shot("trap", frames=TRAP_FRAMES)).average)
+        # The white's dark holds the room light that the tile reflects, and the trap does not.
+        unlit = recipe.split(engine.take(recipe.dark("trap", TRAP_FRAMES)).average) if engine.lighting.automatic else {}
+        for index, average in lit.items():
             dark, white, _ = store.images(index)
-            if (share := veiling_in_trap(average.mean - dark, white - dark)) is None:
+            trap = average.mean - (unlit[index].mean if unlit else dark)
+            if (share := veiling_in_trap(trap, white - dark)) is None:
                 log.warning("Band %s shows no light trap on the white, so its veil is not measured.", names[index])
             else:
                 shares[index] = round(share, 5)

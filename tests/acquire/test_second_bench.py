@@ -389,3 +389,10 @@ def test_a_level_that_is_merely_uncertain_does_not_fail():
     with opened(desk) as rig:
         flicker = check(bandrig.capture(rig), "flicker")
     assert flicker.error > 0.03 and flicker.result == "warn"
+
+
+def test_room_light_does_not_hide_the_veil_in_a_light_trap(tmp_path):
+    desk = Desk("card", 3, 64, 1, veiling=0.04, room_light=0.05)
+    with opened(desk, setup={"veiling_glare": "measure", "kept": str(tmp_path / "kept.yaml")}) as rig:
+        (white,) = bandrig.capture_references(rig, tmp_path / "references.h5").record.bands
+    assert white.veiling == pytest.approx(0.04, abs=0.005)
