@@ -332,7 +332,7 @@ def _maybe_shaded(scene: Placed, prior: Known | None, sway_px: float) -> Placed:
     """With room for shading that moves all edges alike. One picture cannot tell that from a shift."""
     off_px = math.dist(scene.alignment.shift_px, prior.alignment.shift_px if prior else (0, 0))
     least_px, most_px = SHADING_PX
-    if off_px < least_px + sway_px + (prior.uncertainty_px if prior else 0) or (prior and off_px > most_px):
+    if off_px < max(least_px, sway_px) + (prior.uncertainty_px if prior else 0) or (prior and off_px > most_px):
         return scene
     return _shaded(scene, min(off_px, most_px))
 

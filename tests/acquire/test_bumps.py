@@ -7,8 +7,10 @@ import pytest
 from capture_support import NAMES, captured, raised, small_rig
 from desk.physics import Desk
 from desk.plug_in import opened
+from scipy import ndimage
 
 import bandrig
+from bandrig.analysis.registration import Alignment, Known, Placer
 
 
 def bumped_between_lamps(bump_px, **quirks):
@@ -63,3 +65,12 @@ def test_glints_show_a_bump_of_a_card_that_has_too_little_detail_to_align_by(bum
         result = bandrig.capture(rig)
     assert np.hypot(*desk.bumped_px) == pytest.approx(bump_px)
     assert (("510", "alignment") in raised(result)) == bool(bump_px)
+
+
+def test_shading_just_beyond_what_shake_explains_is_not_followed():
+    image = Desk("manuscript", 3, 96, 1).truth()[0]
+    placer = Placer()
+    placer.place("first", image)
+    known = Known(Alignment(), 0.02, "target", fresh=True)
+    placed = placer.place("second", ndimage.shift(image, (0, 0.44), mode="nearest"), None, known, None, 0.3, True)
+    assert placed.shadowed and math.hypot(*placed.alignment.shift_px) < 0.1
