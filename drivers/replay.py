@@ -69,6 +69,7 @@ class Playback(Operator, VirtualClock):
         self.shown, self.capped = self.rig["shown"], False
         self.positions: dict[str, float] = {}
         self.beams: dict[str, list[Any]] = {}
+        self.sleep(self.rig.get("clock_s", 0))
 
     def epoch_s(self) -> float:
         return float(self.rig["started_s"])

@@ -34,7 +34,8 @@ def recording(engine: Engine, cube: Path, references: str, force: bool) -> Itera
         for name, device in engine.devices.items()
     }
     rig: dict[str, Any] = {"devices": devices, "camera": asdict(engine.sensor_state()), "lights": list(engine.lights)}
-    rig |= {"attended": engine.attended, "shown": engine.shown, "started_s": engine.now_s(), "references": references}
+    rig |= {"attended": engine.attended, "shown": engine.shown, "references": references}
+    rig |= {"started_s": engine.epoch_s, "clock_s": engine.clock.now_s()}
     failure, spec, kept_path = None, engine.file.spec, engine.file.kept_path
     rig["kept"] = kept_path.read_text(encoding="utf-8") if kept_path and kept_path.is_file() else ""
     with new_file(frames_path, force) as staged, create_hdf5(staged, "recording", FORMAT_VERSION) as file:
@@ -65,7 +66,7 @@ class _Recorder(Camera):
 
     def __init__(self, engine: Engine, bursts: h5py.Group) -> None:
         self._engine, self._camera, self._bursts = engine, engine.camera, bursts
-        self._started_s, self._state = engine.clock.now_s(), engine.sensor_state()
+        self._state = engine.sensor_state()
         self.exposures_ms: dict[float, float] = {}
 
     def describe(self) -> dict[str, str]:
@@ -85,7 +86,7 @@ class _Recorder(Camera):
     def frames(self, count: int) -> Generator[Frame, None, None]:
         engine, state, (subject, pose) = self._engine, self._state, self._engine.held or ("", None)
         assert pose
-        times_s = [engine.clock.now_s() - self._started_s]
+        times_s = [engine.clock.now_s()]
         record: dict[str, Any] = {"subject": subject if pose.beam or engine.lights else "cap", "axes": dict(pose.axes)}
         record |= {"beam": pose.beam and astuple(pose.beam), "times_s": times_s}
         record |= {"exposure_ms": state.exposure_ms, "temperature_c": state.temperature_c}
@@ -97,7 +98,7 @@ class _Recorder(Camera):
         try:
             with closing(self._camera.frames(count)) as frames:
                 for frame in frames:
-                    times_s.append(engine.clock.now_s() - self._started_s)
+                    times_s.append(engine.clock.now_s())
                     if frame.shape == shape:
                         stored.resize(len(stored) + 1, axis=0)
                         stored[-1] = frame

@@ -68,6 +68,7 @@ def new_session(rig: Engine, references: str) -> Session:
     return Session(
         capture_id=str(uuid.uuid4()),
         started=datetime.fromtimestamp(rig.now_s()).astimezone().isoformat(timespec="seconds"),
+        epoch_s=rig.epoch_s,
         rig=rig.file.name,
         object_id="",
         operator="",

@@ -96,7 +96,13 @@ def take_references(engine: Engine, store: ReferenceStore, object_follows: bool 
         levels = [bands[index].signal_counts for each in recipes if not each.on_object for index in each.bands]
         fuller = float(np.clip(max(levels, default=0) / max(bands[last.bands[0]].signal_counts, 1), 1, MOST_FULLER))
         nonlinearity = nonlinearity[0] * fuller, nonlinearity[1] * fuller
-    record = ReferenceSet(conditions=conditions, time_s=bands[0].time_s, bands=tuple(bands), nonlinearity=nonlinearity)
+    record = ReferenceSet(
+        conditions=conditions,
+        time_s=bands[0].time_s,
+        epoch_s=engine.epoch_s,
+        bands=tuple(bands),
+        nonlinearity=nonlinearity,
+    )
     store.finish(record := with_habits(engine, record, veiling))
     return record
 

@@ -171,8 +171,9 @@ class Developer:
         assert record and file.references
         if session.white_patch and session.conditions.bands[source].kind == "reflectance":
             return level_in_patch(session.white_patch, raw, dark, white, record.bands[source].veiling)
+        own, kept_open = session.references == "own", record.epoch_s is not None and record.epoch_s == session.epoch_s
         self._readings[band] = LampReadings(
-            source, raw, record.bands[source], dark, white, session.references == "own", file.references
+            source, raw, record.bands[source], dark, white, own, kept_open, file.references
         )
         return self._readings[band].level(file.shots)
 

@@ -64,6 +64,7 @@ class _Reading:
     level: float
     error: float = 0.0
     share_per_s: float = 0.0
+    kept_open: bool = False
 
 
 class LampReadings:
@@ -77,16 +78,17 @@ class LampReadings:
         dark: Image,
         white: Image,
         own: bool,
+        kept_open: bool,
         store: ReferenceStore,
     ) -> None:
-        """`own` says that the white was taken in the capture's first sitting."""
+        """The white was taken in the capture's first sitting if `own`, and in its opening of the rig if `kept_open`."""
         self._band, self._take, self._reference = band, raw.take, reference
         self._dark = thumbnail(dark)
         self._white = thumbnail(white) - self._dark
         self._object_dark = self._dark if raw.own_dark is None else thumbnail(raw.own_dark)
         self._object = thumbnail(raw.average.mean) - self._object_dark
         rate = reference.settling.share_per_min / 60 if reference.settling else 0.0
-        self._first = _Reading(0 if own else None, reference.time_s, 1.0, reference.flicker_share, rate)
+        self._first = _Reading(0 if own else None, reference.time_s, 1.0, reference.flicker_share, rate, kept_open)
         self._closing: dict[int, _Reading | None] = {}
         self._store = store
         self.pair: WhitePair | None = None
@@ -178,10 +180,12 @@ def _level_at(take: Take, opening: _Reading, closing: list[_Reading]) -> LampLev
         return replace(_afterwards(first.level, 0.0), watch_s=watch_s)
     if abs(last.level - first.level) <= WANDER + 3 * math.hypot(first.error, last.error):
         return _afterwards(first.level, 0.0)
-    # A lamp that has kept one rate since stored references has burnt on, as within one sitting.
-    steady = _between_whites(take, replace(opening, share_per_s=0.0), first, last)
-    if opening.time_s < take.time_s and steady.unforeseen < abs(steady.change) / 3:
-        return steady
+    # A lamp that has kept one rate since stored references has burnt on, as within one sitting. If the rig was closed
+    # in between, that is chance, and two openings of a simulated rig do not even share a clock.
+    if opening.kept_open and take.sitting == 0:
+        steady = _between_whites(take, replace(opening, share_per_s=0.0), first, last)
+        if steady.unforeseen < abs(steady.change) / 3:
+            return steady
     back = min(take.time_s - first.time_s, 0) / abs(last.time_s - first.time_s)
     # Following the lamp back multiplies its flicker too, so a trend far beyond its whole change is believed little.
     likely, doubt = abs(first.level - 1) + LIKELY_TREND, back * math.hypot(first.error, last.error)

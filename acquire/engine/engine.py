@@ -59,7 +59,8 @@ class Engine(Rig):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.lighting, self.motion = Lighting(self.lights, self.clock), Motion(self)
-        self._epoch_s = self.clock.epoch_s()
+        self.epoch_s = self.clock.epoch_s()
+        """The start of its clock in seconds since 1970, which also tells this opening of the rig from others."""
         self._patience_s = PATIENCE_S + getattr(self.file.devices["camera"].settings, "timeout_s", 2 * PATIENCE_S)
         self._held: tuple[Subject, Pose] | None = None
         self._capped = self._exposure_lags = False
@@ -79,7 +80,7 @@ class Engine(Rig):
 
     def now_s(self) -> float:
         """Seconds since 1970 by the rig's clock."""
-        return self._epoch_s + self.clock.now_s()
+        return self.epoch_s + self.clock.now_s()
 
     @property
     def held(self) -> tuple[Subject, Pose] | None:

@@ -186,10 +186,12 @@ class ReferenceSet(Record):
 
     Attributes:
         nonlinearity: The error that the camera's response gives a mid grey, and that figure's standard error.
+        epoch_s: As in a session.
     """
 
     conditions: Conditions
     time_s: float
+    epoch_s: float | None = None
     bands: tuple[BandReference, ...]
     nonlinearity: tuple[float, float] | None
 
@@ -257,6 +259,7 @@ class Session(Record):
     """What was set before the first frame.
 
     Attributes:
+        epoch_s: The start of the rig's clock. It is the same for all that is taken while the rig stays open.
         references: "own", "none", or the path of stored ones.
         frames: For each band, as the rig file asks.
         kept_places: For each band, its place as the rig had kept it, or none at all.
@@ -265,6 +268,7 @@ class Session(Record):
 
     capture_id: str
     started: str
+    epoch_s: float | None = None
     rig: str
     object_id: str
     operator: str

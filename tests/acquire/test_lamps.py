@@ -9,6 +9,7 @@ import bandrig
 from bandrig import Cancelled, InputError
 from bandrig.acquire.develop.lamp import _level_at, _Reading
 from bandrig.acquire.store.records import Take
+from bandrig.drivers.clock import Clock
 from bandrig.drivers.operator import Operator
 from bandrig.simulation.devices import SimulatedLight, SimulatedWheel
 
@@ -95,6 +96,28 @@ def test_a_lamp_at_another_level_is_measured_on_the_white(references, level):
 def test_a_steady_drift_after_stored_references_is_followed_back_to_the_object(references):
     result, truth, _ = captured(wheel({"drift": -0.02}), references=references)
     assert result.bands[0].lamp_level < 0.985 and np.abs(bias(result, truth)).max() < 0.003
+
+
+def test_one_seed_gives_one_cube_however_long_ago_the_references_were_stored(tmp_path, monkeypatch):
+    def opened_at(time_s):
+        monkeypatch.setattr(Clock, "epoch_s", lambda _: 1.8e9 + time_s)
+
+    opened_at(0)
+    references, cubes = bandrig.capture_references(wheel(), tmp_path / "refs.h5").path, []
+    for later_s in (0, 10, 30):
+        opened_at(later_s)
+        cubes.append(captured(wheel({"drift": -0.02}), references=references)[0].cube.data)
+    assert np.abs(np.diff(cubes, axis=0)).max() < 1e-6
+
+
+def test_a_lamp_that_has_burnt_on_since_stored_references_passes_and_replays(tmp_path):
+    with bandrig.open_rig(wheel({"drift": -0.02})) as rig:
+        references = bandrig.capture_references(rig, tmp_path / "refs.h5").path
+        result = bandrig.capture(rig, tmp_path / "cube.h5", references=references, record=True)
+        assert result.verdict == "pass" and result.bands[-1].lamp_level < 0.997
+        assert np.abs(bias(result, rig.truth())).max() < 0.004
+    replayed = bandrig.capture(tmp_path / "cube.replay.yaml", references=references)
+    np.testing.assert_allclose(replayed.cube.data, result.cube.data, atol=1e-6)
 
 
 def test_with_nobody_to_show_the_white_the_verdict_is_warn(references):

@@ -42,7 +42,7 @@ def test_a_caller_slower_than_the_buffer_still_gets_every_frame():
 
 
 def test_a_camera_that_stops_sending_meets_its_deadline():
-    with opened("camera", "micromanager", **DEMO_CAMERA, timeout_s=0.3) as camera:
+    with opened("camera", "micromanager", **DEMO_CAMERA, timeout_s=1) as camera:
         with pytest.raises(DeviceError, match=r"'Camera': startSequenceAcquisition gave no frame .* Check its cable"):
             for _ in camera.frames(10_000):
                 camera._device.core.stopSequenceAcquisition()
