@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ WINDOW = 16
 CELL = 4
 CHANGE_FACTOR = 4.0
 CHANGE_FLOOR_SHARE = 0.01
+MOST_BLACK_FLOORS = 3.0
 JUMP_FACTOR = 8.0
 JUMP_FLOOR = 0.005
 MOVED_PX = 0.15
@@ -43,7 +45,9 @@ def _gain_and_offset(
     )
     # An even picture cannot tell the two apart, and the darker it is, the likelier is the black level.
     even = high - low <= 0.2 * high + dim
-    more = high_rise / (high + dim) if even else (high_rise - low_rise) / (high - low)
+    # No black level lifts the dark parts so far: they were missing from the earlier frame.
+    torn = low_rise - high_rise > max((high - low) / 2, MOST_BLACK_FLOORS * dim)
+    more = high_rise / (high + dim) if even or torn else (high_rise - low_rise) / (high - low)
     return 1 + more, high_rise - more * high, abs(more) * even
 
 
@@ -62,8 +66,8 @@ class Steadiness:
         self._shake: Shake | None = None
         self._contrast = self._rows = np.empty(0, np.float32)
         self._floor = CHANGE_FLOOR_SHARE * full_scale
-        self._first: Frame | None = None
-        self._last: Frame | None = None
+        self._earliest: list[Frame] = []
+        self._latest: deque[Frame] = deque(maxlen=2)
         self._previous: NDArray[np.float32] | None = None
         self._changes: deque[NDArray[np.float32]] = deque(maxlen=WINDOW)
         self._changed_share = 0.0
@@ -81,7 +85,8 @@ class Steadiness:
         if self._rippling:
             sampled *= self._rows / (sampled.mean(axis=1, keepdims=True) + 1)
         now, step_px = _by_cell(sampled), self._shake.add(frame, sampled)
-        self._first, self._last = frame if self._first is None else self._first, frame
+        self._earliest = [*self._earliest, frame][:2]
+        self._latest.append(frame)
         self._levels.append(float(now.mean(dtype=np.float64)))
         if self._previous is not None:
             ones = np.full(now.shape[1], 1 / now.shape[1], np.float32)
@@ -151,11 +156,12 @@ class Steadiness:
         """What went wrong, if anything."""
         if len(self._levels) < MIN_FRAMES:
             return None
-        assert self._first is not None and self._last is not None and self._shake
+        assert self._shake
+        first, last = self._earliest[0], self._latest[-1]
         if len(self._changes) == 2:
             # A bad middle frame is in both steps, so only the step from the first to the last shows what is usual.
             ratio = (self._levels[2] + 1) / (self._levels[0] + 1)
-            self._keep(np.abs(_by_cell(sample(self._last) - np.float32(ratio) * sample(self._first))))
+            self._keep(np.abs(_by_cell(sample(last) - np.float32(ratio) * sample(first))))
         usual = sorted(self._steps)[(len(self._steps) - 1) // 2] / 0.6745
         if max(self._steps) > JUMP_FACTOR * max(usual, self._step_error) + JUMP_FLOOR:
             return "level"
@@ -170,9 +176,10 @@ class Steadiness:
             return "moved"
         from bandrig.analysis.registration import measure_alignment
 
-        found = measure_alignment(self._first.astype(np.float32), self._last.astype(np.float32))
+        found = measure_alignment(first.astype(np.float32), last.astype(np.float32))
         if found is None:
-            # A plain picture cannot be aligned either, but is the same at the end as it was at first.
-            other = mismatch(thumbnail(self._first), thumbnail(self._last))[1] > OTHER_PICTURE
+            # A plain picture cannot be aligned either, but ends as it began, even if the frame at one end is torn.
+            pairs = (each for each in product(self._earliest, self._latest) if each[0] is not each[1])
+            other = all(mismatch(*map(thumbnail, each))[1] > OTHER_PICTURE for each in pairs)
             return "moved" if self._changed_share > 0.1 and other else "foreign"
-        return "moved" if found.alignment.worst_px(self._first.shape) > MOVED_PX + found.uncertainty_px else "foreign"
+        return "moved" if found.alignment.worst_px(first.shape) > MOVED_PX + found.uncertainty_px else "foreign"

@@ -186,3 +186,12 @@ def test_glints_on_a_plain_card_are_not_foreign_under_a_wandering_black_level():
         return steadiness.upset()
 
     assert not any(upset(seed) for seed in range(40))
+
+
+@pytest.mark.parametrize("torn", [0, 3, 7])
+def test_a_torn_frame_of_a_plain_picture_is_no_movement_wherever_it_comes(torn):
+    frames, steadiness = np.random.default_rng(1).poisson(900, (8, 64, 64)).astype(np.uint16), Steadiness(4095)
+    frames[torn, 20:32] = 0
+    for frame in frames:
+        steadiness.add(frame)
+    assert steadiness.upset() == "foreign"

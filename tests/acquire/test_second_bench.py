@@ -360,10 +360,13 @@ def test_a_picture_that_is_wholly_clipped_just_under_full_scale_fails():
     assert desk.fired["clipped"] and (result.cube.flags & Flag.CLIPPED.value).all() and result.verdict == "fail"
 
 
-@pytest.mark.parametrize(("reflectance", "graded"), [(0.08, "warn"), (0.3, "fail")])
-def test_torn_frames_of_a_plain_card_are_named_and_fail_only_if_they_spoil_it(reflectance, graded):
+@pytest.mark.parametrize(
+    ("reflectance", "speck", "graded"), [(0.08, 0.08, "warn"), (0.02, 0.6, "warn"), (0.3, 0.3, "fail")]
+)
+def test_torn_frames_of_a_plain_card_are_named_and_fail_only_if_they_spoil_it(reflectance, speck, graded):
     desk = Desk("card", 3, 128, 1, torn_frames=True)
     desk.thing[:] = reflectance
+    desk.thing[..., desk.thing.shape[-1] // 2 :][..., :6] = speck
     with opened(desk) as rig:
         result = bandrig.capture(rig)
     assert desk.fired["torn"] and (errors(result.cube, desk.truth())[0] < ERROR) == (graded == "warn")

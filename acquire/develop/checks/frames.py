@@ -18,7 +18,8 @@ DIM_SHARE = 0.03
 LEAST_SNR = 30.0
 SLIGHT_PX = (0.03, 1.0)
 """A movement that gives such a spread was small enough to follow, and only blurs the band."""
-SLIGHT_ERROR, SLIGHT_IN_A_PIXEL = 0.01, 0.025
+SLIGHT_ERROR = 0.0125
+"""Foreign pixels that seem to leave more have surely made the band wrong."""
 FLICKER_SIGMAS, STRIPE_MARGIN, OF_REPEATS = 2.25, 1.5, 1.8
 STRIPES = 0.002
 FEW_PIXELS = 12
@@ -97,7 +98,8 @@ def steadiness_check(band: Evidence, name: str, upsets: tuple[Upset, ...], stead
         slight = take.upset == "moved" and SLIGHT_PX[0] < take.shake_px < SLIGHT_PX[1]
         if take.upset == "foreign" and band.noise is not None:
             # A foreign pixel moves its mean by at least the noise that it gives to it.
-            slight = severity(by_region(np.square(band.noise))) <= SLIGHT_ERROR and band.noisiest <= SLIGHT_IN_A_PIXEL
+            slight = severity(by_region(np.square(band.noise))) <= SLIGHT_ERROR
+            what += f", and the worst of them is {band.noisiest:.0%} off"
         # Counts claim only to be the mean of what the camera sent.
         return (failed if band.reference and not slight else warned)(name, f"{what}.", remedy)
     if take.first_upset in upsets:
