@@ -28,7 +28,8 @@ def take_last_look(sitting: Sitting, first: BandRecipe, developer: Developer) ->
     assert then
     shot = first.shot("object", "comparing", min(first.frames, FRAMES_IF_SHAKY if then.shake_px > SHAKY_PX else FRAMES))
     needed_s = {first.lamp[0]: (LATE_FRAMES + shot.frames) * (shot.exposure_ms or 0) / 1000}
-    if not _is_needed(file, developer.places, sitting.number) or sitting.dose.overrun(needed_s):
+    # Frames that disagreed give no picture to compare with, and have been reported.
+    if then.upset or not _is_needed(file, developer.places, sitting.number) or sitting.dose.overrun(needed_s):
         return
     if engine.lighting.automatic:
         # The frames that a new exposure spoils then cost the object no light.

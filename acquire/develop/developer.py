@@ -213,8 +213,8 @@ class Developer:
         lamps, pairs = self.lamps(), self._pairs_of_whites()
         marks = marks_left(self._imprints, pairs, [each.mended for each in self._evidence])
         evidence = [
-            replace(each, lamp=lamp, whites=pair, marks=left)
-            for each, lamp, pair, left in zip(self._evidence, lamps, pairs, marks, strict=True)
+            replace(each, lamp=lamp, whites=pair, marks=left, looked_again=last_look(self._file, band) is not None)
+            for band, (each, lamp, pair, left) in enumerate(zip(self._evidence, lamps, pairs, marks, strict=True))
         ]
         return judge(self._file.session, references, self._file.cube.optics, evidence)
 

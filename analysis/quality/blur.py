@@ -29,8 +29,11 @@ MOST_LOSS = 2.6
 REACH = 0.09
 """Over this share of the frame, cells speak for each other."""
 UNKNOWN_PX4 = 0.25
-DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.4, 2.0, 3.0
-LEAST_PX2, LOCAL_PX2 = 0.035, 0.15
+DOUBT_SIGMAS, TILT_SIGMAS, LOCAL_SIGMAS = 0.1, 2.0, 3.0
+LOCAL_PX2 = 0.15
+ALIASING_PX2, ENOUGH_CELLS = 0.055, 49
+"""Behind a lens that is sharper than the pixels, bands that are equally sharp may seem to differ by this, and by
+more in a frame of fewer cells."""
 BLUNTED = 1.1
 """Cells are wide, and so understate a blur that changes over the field by about this factor."""
 RESAMPLING_PX2 = 0.06
@@ -168,8 +171,9 @@ def excess_blurs(blurs: Sequence[Blur]) -> list[tuple[Array, Blur] | None]:
         variances = np.array([each.variance_px2 for each in members])
         margins = DOUBT_SIGMAS * np.sqrt([[each.doubt_px4] for each in members])
         excess = np.maximum(variances - margins - (variances + margins).min(axis=0), 0)
-        excess = _beyond(excess, LEAST_PX2**2)
         sharpest = members[int(np.argmin(excess.mean(axis=1)))]
+        aliased = float(np.interp(sharpest.fineness, SOFT_AND_SHARP, (0, 1)))
+        excess = _beyond(excess, (aliased * ALIASING_PX2 * max(ENOUGH_CELLS / excess.shape[1], 1)) ** 2)
         found |= {each: (own, sharpest) for each, own in zip(members, excess, strict=True) if len(members) > 1}
     return [found.get(each) for each in blurs]
 

@@ -74,3 +74,18 @@ def test_shading_just_beyond_what_shake_explains_is_not_followed():
     known = Known(Alignment(), 0.02, "target", fresh=True)
     placed = placer.place("second", ndimage.shift(image, (0, 0.44), mode="nearest"), None, known, None, 0.3, True)
     assert placed.shadowed and math.hypot(*placed.alignment.shift_px) < 0.1
+
+
+@pytest.mark.parametrize("looked", [True, False])
+def test_a_bump_in_mid_band_that_the_retaken_band_cannot_show_is_left_to_the_last_look(looked, monkeypatch, tmp_path):
+    desk = Desk("chart", 3, 96, 2, bump_px=0.25)
+    if not looked:
+        monkeypatch.setattr("bandrig.acquire.capture.last_look._movement", lambda *_: None)
+    with opened(desk, setup={"registration": "target"}) as rig:
+        references = bandrig.capture_references(rig, tmp_path / "references.h5").path
+        monkeypatch.setattr("bandrig.analysis.registration.placing.measure_near", lambda *_: None)
+        result = bandrig.capture(rig, references=references)
+    assert np.hypot(*desk.bumped_px) == pytest.approx(0.25)
+    assert ("taken again" if looked else "does not show how far") in next(
+        each.detail for each in result.bands[1].checks if each.name == "movement"
+    )

@@ -41,7 +41,8 @@ def test_a_flaw_that_can_be_corrected_passes(flaws, changes):
         ({"room_light": 0.5}, "room light", ["blue"], "warn"),
         ({"defocus_px": {"green": 1}}, "focus", ["green"], "warn"),
         ({"defocus_px": {"blue": 1}}, "focus", ["blue"], "warn"),
-        ({"corrupt_frames": {"band": "red", "size_px": 8}}, "frames", ["red"], "fail"),
+        ({"corrupt_frames": {"band": "red", "size_px": 8}}, "frames", ["red"], "warn"),
+        ({"corrupt_frames": {"band": "red"}}, "frames", ["red"], "fail"),
         ({"lamp_failure": {"band": "red", "frame": 4}}, "light", ["red"], "fail"),
         ({"wrong_slot": {"band": "red", "slot": 1}}, "slot", ["red"], "fail"),
         ({"wrong_slot": {"band": "red", "slot": 2, "when": "always"}}, "slot", ["red"], "fail"),
@@ -193,3 +194,8 @@ def test_one_filter_in_two_bands_is_noticed_from_the_whites_alone(tmp_path):
     flaws = {"wrong_slot": {"band": "red", "slot": 1, "when": "always"}}
     result, _, bench = captured(small_rig(flaws, scene=plain_scene(tmp_path, 0.5)))
     assert bench.fired["wrong_slot"] and check(result, "red", "slot").result == "warn"
+
+
+def test_a_tiny_frame_behind_a_perfect_lens_is_not_told_to_refocus():
+    result = bandrig.capture(bandrig.load_rig("stereoscope", camera={"width": 64, "height": 64}, frames=2))
+    assert [each.result for band in result.bands for each in band.checks if each.name == "focus"] == ["pass"] * 6

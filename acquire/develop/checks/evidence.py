@@ -30,6 +30,7 @@ class Evidence:
         marks: What the white tile has left in it.
         mended: Whether the closing white was used to mend the references'.
         noisiest: The largest noise among its sampled pixels that are not flagged.
+        looked_again: Whether a last look has measured how far the object moved in its sitting.
     """
 
     take: Take
@@ -47,6 +48,7 @@ class Evidence:
     mended: bool = False
     clipped_share: float = 0.0
     noisiest: float = math.inf
+    looked_again: bool = False
 
     @cached_property
     def squares(self) -> Regions:

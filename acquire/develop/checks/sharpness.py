@@ -15,7 +15,8 @@ from bandrig.acquire.store.records import Check, Session
 from bandrig.analysis.quality.blur import Array, Blur, excess_blurs
 from bandrig.analysis.quality.regions import Regions, by_region, severity
 
-MARGIN = 1.1
+MARGIN = 1.07
+"""For a blur that the pictures show. Shake needs none, since the frames measure it."""
 UNEVEN = 3.0
 LEAST_BLUR_PX = 0.15
 USUAL_DOUBT_PX2 = 0.1
@@ -39,7 +40,7 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
             # The steadiest band's shake is in all of them, and the rest has been measured as blur.
             over_px2 = excess[0] if excess else 0
             whole_px2 = np.maximum(over_px2 + steadiest_px2, shake_px2)
-            squares = MARGIN**2 * band.blur.error(whole_px2, excess[1] if excess else band.blur)
+            squares = band.blur.error(whole_px2, excess[1] if excess else band.blur)
             of_shake = shake_px2 / max(float(np.mean(whole_px2)), 1e-12)
             if shake_px2 and isinstance(movement, Check) and movement.result == "pass":
                 detail = f"The picture shook by {band.take.shake_px:.2f} px between frames."
@@ -47,11 +48,12 @@ def sharpness_checks(bands: Sequence[Evidence], session: Session) -> list[tuple[
                     "movement", squares * of_shake + band.blur.error_of_shift(_stray_px(band)), detail, _STEADY
                 )
             if excess:
-                focus = _focus(band.blur, excess[0], squares * (1 - of_shake), session.max_blur_px)
+                focus = _focus(band.blur, excess[0], MARGIN**2 * squares * (1 - of_shake), session.max_blur_px)
             # In the infrared paint turns clear, so another picture there is no sign of anything.
             if excess and (settings.wavelength_nm or 0) < INFRARED_NM:
                 focus = _allowing_for_doubt(focus, band.blur, excess[1])
-        unseen = band.placed.basis in ("target", "kept") and not band.placed.departure_px
+        measured = band.placed.departure_px or band.placed.witnessed or band.looked_again
+        unseen = band.placed.basis in ("target", "kept") and not measured
         if band.take.first_upset == "moved" and not band.take.upset and unseen:
             detail = "The object moved during the band, whose picture does not show how far."
             movement = warned("movement", detail, "Steady the object, and capture it again.")
