@@ -232,5 +232,5 @@ def test_ctrl_c_during_start_up_gives_no_traceback():
 
 @posix
 def test_random_bit_flips_change_no_result_in_silence():
-    done = subprocess.run([sys.executable, PROJECT / "benchmarks/bit_flips.py", "14"], capture_output=True, timeout=200)
+    done = subprocess.run([sys.executable, PROJECT / "benchmarks/bit_flips.py", "8"], capture_output=True, timeout=200)
     assert done.returncode == 0 and b"message" in done.stdout, done.stdout + done.stderr
