@@ -29,6 +29,8 @@ WORTH_STAGGERING = 1.8
 """Frames that are spread at random no longer show their flicker, so that must gain this factor."""
 PAUSES_MS = (0.0, 2.13, 3.71, 1.29, 5.57)
 """They share no period with any usual lamp."""
+SURE_ROUNDS = 3
+"""Of those pauses, before ripple is called harmless. Five starts may all miss a dimmer's short gap."""
 LONGEST_MS = 500.0
 """A longer exposure averages any ripple out by itself."""
 SCANNED = 24
@@ -54,7 +56,7 @@ class Steadied:
 
 @dataclass
 class _Lamp:
-    """What has been learnt of one lamp. A steady lamp costs five frames at a few exposures.
+    """What has been learnt of one lamp. A steady lamp costs fifteen frames at a few exposures.
 
     Attributes:
         period_ms: The last that cancelled its ripple.
@@ -74,7 +76,7 @@ class _Lamp:
             return Steadied(shot)
         fixed |= shot.exposure_ms is None or state.exposure_range_ms is None
         with self.engine.holding(shot):
-            if (single := self._tried(shot, 1)).left <= HARMLESS:
+            if (single := self._tried(shot, 1, SURE_ROUNDS)).left <= HARMLESS:
                 self._steady_ms.append(exposure_ms)
                 return Steadied(shot)
             self._ripples = True
@@ -89,7 +91,7 @@ class _Lamp:
 
     def _cured(self, shot: Shot, single: Steadied, fixed: bool) -> Steadied:
         # Stripes that move would average out, but could not be told from a fault of the frames.
-        best = None if single.stripes > HARMLESS else self._tried(shot, min(shot.frames, LEAST_BURSTS))
+        best = None if single.stripes > HARMLESS else self._tried(shot, min(shot.frames, LEAST_BURSTS), SURE_ROUNDS)
         if best and best.left <= HARMLESS:
             return best
         enough, tries = max(HARMLESS / 2, CURED * single.left), list[tuple[float, float]]()

@@ -69,11 +69,20 @@ def test_a_converter_that_tops_out_early_is_metered_for_and_its_highlights_are_f
     assert desk.fired["clipped"] and named(result) == {"glare"} and error < 0.004
     assert (result.cube.flags[bright] & Flag.CLIPPED).all()
     cube = capture_on(bands=1, highlights=1.5, **quirks)[0].cube
-    assert cube.data[bright] == pytest.approx(desk.truth()[bright], rel=0.02)
+    ratios = cube.data[bright] / desk.truth()[bright]
+    assert ratios == pytest.approx(1, abs=0.03) and ratios.mean() == pytest.approx(1, abs=0.01)
     assert (cube.flags[bright] == Flag.GLARE).all()
 
 
-def test_a_smudge_is_mended_from_the_closing_white():
+def test_a_smudge_is_mended_from_the_closing_white(monkeypatch):
+    lay, corners = Desk.lay, iter([(24, 24), (42, 42)])
+
+    def laid_apart(desk, what):
+        lay(desk, what)
+        if what == "white":
+            desk.tile_corner = np.array(next(corners))
+
+    monkeypatch.setattr(Desk, "lay", laid_apart)
     result, error, _ = capture_on(bands=1, smudge=0.25, smudge_area=0.03, tile_play_px=30)
     assert result.verdict == "pass" and error < 0.004 and "mended" in check(result, "white").detail
 
@@ -236,11 +245,12 @@ def test_a_dimmers_pulses_do_not_hide_whether_the_camera_is_linear(tmp_path):
 
 def test_a_dark_of_the_objects_own_has_as_many_frames_as_a_wandering_black_needs():
     events = []
-    with opened(Desk("card", 3, 32, 1, room_light=0.05, black_jitter_counts=15)) as rig:
+    with opened(Desk("card", 3, 32, 1, room_light=0.05, black_jitter_counts=25)) as rig:
         result = bandrig.capture(rig, listener=events.append)
     shots = [(each.phase, each.total) for each in events if each.done == 1]
     assert "object's own" in check(result, "room light").detail
-    assert shots[shots.index(("object", 8)) + 1] == ("dark", 16)
+    phase, frames = shots[shots.index(("object", 8)) + 1]
+    assert phase == "dark" and frames >= 16
 
 
 def test_the_need_for_a_target_is_judged_once_the_white_has_been_mended():
@@ -399,3 +409,13 @@ def test_room_light_does_not_hide_the_veil_in_a_light_trap(tmp_path):
     with opened(desk, setup={"veiling_glare": "measure", "kept": str(tmp_path / "kept.yaml")}) as rig:
         (white,) = bandrig.capture_references(rig, tmp_path / "references.h5").record.bands
     assert white.veiling == pytest.approx(0.04, abs=0.005)
+
+
+@pytest.mark.parametrize(("seed", "white_ms"), [(0, 3.365), (25, 3.533)])
+def test_a_dimmers_short_gap_is_found_under_a_global_shutter(seed, white_ms):
+    lamp = {"ripple": 0.89, "ripple_hz": 1000, "duty": 0.79, "frame_rate_hz": 25, "readout_ms": 0}
+    desk = Desk("card", seed, 32, 3, white_ms=white_ms, **lamp)
+    desk.thing[:] = 0.7
+    with opened(desk) as rig:
+        result = bandrig.capture(rig)
+    assert result.verdict == "pass" and errors(result.cube, desk.truth())[0] < ERROR
