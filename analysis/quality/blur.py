@@ -80,6 +80,11 @@ class Blur:
         """How slowly its detail falls off towards the finest that pixels can hold."""
         return float(np.clip(self.power[:, FINE].sum() / max(self.power[:, MIDDLE].sum(), 1e-12), 0, 0.4))
 
+    @property
+    def aliasing(self) -> float:
+        """From 0 behind a lens that is softer than the pixels, to 1 behind a perfect one."""
+        return float(np.interp(self.fineness, SOFT_AND_SHARP, (0, 1)))
+
     def error_of_resampling(self, fractions_px: Array) -> Regions:
         """What it has cost to move it by these (point, 2) parts of a pixel.
 
@@ -151,7 +156,7 @@ class BlurTracker:
         else:
             self._groups += 1
         self._earlier = [*self._earlier[:1], *self._earlier[1:][-1:], band]
-        softened_px2 = resampled * RESAMPLING_PX2 * float(np.interp(band.blur.fineness, SOFT_AND_SHARP, (0, 1)))
+        softened_px2 = resampled * RESAMPLING_PX2 * band.blur.aliasing
         power = band.blur.power.copy()
         if (glinting := sound & (parts > brightest).any(axis=(1, 2))).any():
             power[glinting] *= _share_under(parts[glinting], brightest)[:, None]
@@ -172,8 +177,7 @@ def excess_blurs(blurs: Sequence[Blur]) -> list[tuple[Array, Blur] | None]:
         margins = DOUBT_SIGMAS * np.sqrt([[each.doubt_px4] for each in members])
         excess = np.maximum(variances - margins - (variances + margins).min(axis=0), 0)
         sharpest = members[int(np.argmin(excess.mean(axis=1)))]
-        aliased = float(np.interp(sharpest.fineness, SOFT_AND_SHARP, (0, 1)))
-        excess = _beyond(excess, (aliased * ALIASING_PX2 * max(ENOUGH_CELLS / excess.shape[1], 1)) ** 2)
+        excess = _beyond(excess, (sharpest.aliasing * ALIASING_PX2 * max(ENOUGH_CELLS / excess.shape[1], 1)) ** 2)
         found |= {each: (own, sharpest) for each, own in zip(members, excess, strict=True) if len(members) > 1}
     return [found.get(each) for each in blurs]
 
