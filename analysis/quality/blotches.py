@@ -11,6 +11,9 @@ Array = NDArray[np.float64]
 
 SIDE = 128
 CELL = 3
+MOST_RIM_CELLS = 1024
+RIM_TOLERANCE, RIM_REACH = 0.25, 0.3
+"""One rim's steps agree to this share of their size, over this share of the frame."""
 
 
 def reduced(image: NDArray[Any]) -> NDArray[np.float32]:
@@ -54,6 +57,26 @@ def summed_around(image: NDArray[Any], sigma: float) -> NDArray[np.float32]:
         for at in (np.arange(size, dtype=np.float32) for size in image.shape)
     )
     return np.asarray(down @ image.astype(np.float32) @ across)
+
+
+def summed_along_rims(values: NDArray[Any], steps: Array) -> Array:
+    """At each cell of a rim, the sum of the values on the same rim. That keeps apart blotches that overlap.
+
+    Two cells are on one rim if their steps are as large, and point as they would on one circle through both.
+    """
+    down, across = (summed_around((each + np.roll(each, 1, axis)) / 2, 1.5) for axis, each in enumerate(steps))
+    slopes = (down + 1j * across).astype(np.complex64)
+    sizes = np.abs(slopes) * ((values != 0) | steps.any(axis=0) & (np.abs(slopes) > 0.1 * np.abs(slopes).max()))
+    at = np.nonzero(sizes > max(np.sort(sizes, axis=None)[-MOST_RIM_CELLS - 1 :][0], 1e-6))
+    places, slopes = (at[0] + 1j * at[1]).astype(np.complex64), slopes[at]
+    chords = places[:, None] - places
+    apart = np.abs(chords)
+    # A circle's slopes at the two ends of a chord mirror each other. Between neighbours, the chord is too coarse.
+    mirrored = np.where(apart < 2.5, slopes[:, None], -np.square(chords / apart.clip(1)) * slopes[:, None].conj())
+    misfit = np.square(np.abs(mirrored - slopes) / np.hypot.outer(sizes[at], sizes[at]) / RIM_TOLERANCE)
+    sums = np.zeros(values.shape)
+    sums[at] = np.exp(-misfit - np.square(apart / (RIM_REACH * min(values.shape))) / 2) @ values[at]
+    return sums
 
 
 def spread(values: NDArray[Any]) -> float:

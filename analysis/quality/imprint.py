@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bandrig.analysis.frames.sampling import cells
-from bandrig.analysis.quality.blotches import Array, by_cell, from_steps, reduced, spread, steps_of, summed_around
+from bandrig.analysis.quality.blotches import (
+    Array,
+    by_cell,
+    from_steps,
+    reduced,
+    spread,
+    steps_of,
+    summed_along_rims,
+    summed_around,
+)
 from bandrig.analysis.quality.regions import Regions, by_region
 from bandrig.analysis.quality.tile import CELL, LEAST_SIDE, Image, WhitePair, lit_part, smooth_shading
 
@@ -23,10 +32,8 @@ LEAST_RIM, RIM_SIGMAS = 0.003, 2.0
 OF_OBJECT = 0.2
 """How likely a step of the object's own is, beside that of none. It bounds what one pair of pixels can say."""
 MOST_VOTE = 4.0
-NEAR, FAR = 0.035, 0.09
-"""Over these shares of the frame, one part of a rim speaks for another."""
-BY_CHANCE, MOST_AGAINST = 6.0, 2.0
-"""A busy object's votes nearby may come to the first. Dust further off may not count for more than the second."""
+INDEPENDENT = 0.4
+"""Neighbouring cells see much the same of the object, so their votes count for this share."""
 IF_SOFT, IF_SHARP, IF_MOVED = -3.0, 2.5, -9.5
 """The logarithm of the odds that a blotch is the tile's if the object cannot tell: for one as soft as a lamp's bright
 spot, and for one with a sharp rim. The last is added for a tile that is known to have moved."""
@@ -99,14 +106,11 @@ def marks_left(
     imprints: Sequence[Imprint | None], pairs: Sequence[WhitePair | None], mended: Sequence[bool]
 ) -> list[TileMarks | None]:
     """Each band's. The bands share one tile, so a band in which the object is plain there speaks for the others."""
-    if not (shown := [each.votes for each in imprints if each]):
+    if not (shown := [each for each in imprints if each]):
         return [None] * len(imprints)
     # They show one object too, so many bands say hardly more than three.
-    votes = np.clip(np.sum(shown, axis=0) / max(len(shown) / 3, 1), -MOST_VOTE, MOST_VOTE)
-    near, far = (summed_around(votes, share * min(votes.shape)) for share in (NEAR, FAR))
-    # A part of a rim speaks for a smudge only by as much as it outweighs what the rest has against that.
-    own = near - np.clip(near, -BY_CHANCE, np.maximum(-far, 0))
-    odds = 1.5 * own + np.maximum(far / 2, -MOST_AGAINST)
+    votes = np.clip(sum(each.votes for each in shown) / max(len(shown) / 3, 1), -MOST_VOTE, MOST_VOTE)
+    odds = INDEPENDENT * summed_along_rims(votes, np.sum([each.steps for each in shown], axis=0))
     bands = zip(imprints, pairs, mended, strict=True)
     return [_marks(each, odds, pair, was_mended) if each else None for each, pair, was_mended in bands]
 
