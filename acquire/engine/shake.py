@@ -16,6 +16,8 @@ SLOPE_SHARE = 0.88
 """Differences over two pixels see about this much of a sharp picture's slope."""
 MOST_PX = 1.0
 """Slopes cannot measure more."""
+SLIGHT_PX = 0.3
+"""A step so small may be real although it explains little."""
 
 
 class Shake:
@@ -43,6 +45,7 @@ class Shake:
         ]
         self._slopes = self._slopes_in(first)
         self._fits: list[tuple[float, ...]] = []
+        self._least_left = math.inf
 
     def _slopes_in(self, frame: Frame) -> NDArray[np.float64]:
         (rows, columns), (bottom, right) = self._pixels, np.subtract(frame.shape, 1)
@@ -51,7 +54,7 @@ class Shake:
         return np.asarray(np.subtract(ahead, behind, dtype=np.float64) / 2)
 
     def add(self, frame: Frame, sampled: NDArray[np.float32]) -> float:
-        """Take in a frame and its sample, and return how far it has moved since the one before."""
+        """Take in a frame and its sample, and return how far it may have moved since the one before."""
         now = sampled.ravel()[self._at]
         # The mean of both frames' slopes holds for twice the distance that either does. The level and the offset are
         # fitted too, or flicker would pass for a shift.
@@ -59,15 +62,22 @@ class Shake:
         design = np.column_stack([*slopes, self._first + now, np.ones(now.size)])
         fit = np.linalg.lstsq(design.T @ design, design.T @ change, rcond=1e-14)[0]
         self._fits.append((*fit[:2], (fit[:2] @ slopes).var(), (change - design @ fit).var()))
-        return math.dist(fit[:2], self._fits[max(len(self._fits) - 2, 0)][:2])
+        if len(self._fits) > 1:
+            self._least_left = min(self._least_left, self._fits[-1][3])
+        last = np.array(self._fits[-2:])
+        fitted_px, placed_px = (math.dist(each[0], each[-1]) for each in (last[:, :2], self._places(last)))
+        # A jump that the places leave out must not explain the frames' change either, or nothing would report it.
+        return min(fitted_px, max(placed_px, SLIGHT_PX))
 
     @property
     def places(self) -> NDArray[np.float64]:
-        """(frame, 2). Noise, foreign pixels and a long jump all give some fit too, but it explains little."""
-        fits = np.array(self._fits)
+        """(frame, 2), against the first."""
+        return self._places(np.array(self._fits))
+
+    def _places(self, fits: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Noise, foreign pixels and a long jump all give some fit too, but it explains little."""
         moved, left = fits[:, 2], fits[:, 3]
-        beyond_noise = left - left[1:].min(initial=math.inf)
-        sure = moved > np.maximum(beyond_noise, max(EXPLAINS, 16 / self._at.size) * left) + 1e-6
+        sure = moved > np.maximum(left - self._least_left, max(EXPLAINS, 16 / self._at.size) * left) + 1e-6
         return np.asarray(fits[:, :2] * sure[:, None])
 
     @property

@@ -85,7 +85,8 @@ class Steadiness:
         if self._rippling:
             sampled *= self._rows / (sampled.mean(axis=1, keepdims=True) + 1)
         now, step_px = _by_cell(sampled), self._shake.add(frame, sampled)
-        self._earliest = [*self._earliest, frame][:2]
+        if len(self._earliest) < 2:
+            self._earliest.append(frame)
         self._latest.append(frame)
         self._levels.append(float(now.mean(dtype=np.float64)))
         if self._previous is not None:
@@ -102,15 +103,16 @@ class Steadiness:
             # A clipped pixel follows neither the lamp nor the black level: it says only that the light was no less.
             change = np.where(self._previous >= self._full_scale, np.maximum(change, 0), np.abs(change))
             self._level_noise += float(np.vdot(change, change)) / (2 * change.size**2)
+            excused = np.float32(step_px) * self._contrast
             if doubt * self._full_scale > self._floor:
-                change -= np.minimum(doubt * np.abs(self._previous - self._levels[-2]), change)
-            self._keep(change, step_px)
+                excused += doubt * np.abs(self._previous - self._levels[-2])
+            self._keep(change, excused)
             if len(self._steps) % (WINDOW // 2) == 0 and len(self._changes) == WINDOW:
                 self._judge_window()
         self._previous = now
 
-    def _keep(self, change: NDArray[np.float32], step_px: float = 0.0) -> None:
-        unexplained = np.sort(change - np.float32(step_px) * self._contrast, axis=1)
+    def _keep(self, change: NDArray[np.float32], excused: NDArray[np.float32] | float = 0.0) -> None:
+        unexplained = np.sort(change - excused, axis=1)
         # The third largest: a cosmic ray or a blinking pixel does not count.
         self._changes.append(np.stack([change.max(axis=1), unexplained[:, -min(3, change.shape[1])]]))
 

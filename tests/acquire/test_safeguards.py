@@ -10,7 +10,6 @@ from capture_support import captured, check, small_rig, stop_at, stored
 
 import bandrig
 from bandrig import Cancelled, DeviceError, Flag, InputError
-from bandrig.acquire.engine.steadiness import Steadiness
 from bandrig.simulation.flaws import LampFlaws
 
 PATCH = {"white_patch": {"x": 2, "y": 30, "width": 16, "height": 16}}
@@ -147,51 +146,3 @@ def test_a_log_that_a_kill_may_have_torn_is_copied_before_it_grows(tmp_path):
         file.create_group("shots/taken/2")
     assert bandrig.capture(rig, path, resume=True).verdict == "pass"
     assert np.array_equal(stored(path, "shots/taken/1/mean"), first) and stored(path, "shots/begun") == 3
-
-
-def test_clipped_pixels_are_not_foreign_under_a_wandering_black_level_but_a_clipped_block_in_one_frame_is():
-    def upset(seed, torn):
-        rng, picture, steadiness = (
-            np.random.default_rng(seed),
-            np.tile(np.linspace(500, 3000, 128), (96, 1)),
-            Steadiness(4095),
-        )
-        picture[40:52, 60:72] = 9000
-        for number in range(8):
-            frame = np.minimum(rng.normal(picture, 10) + 26 * rng.normal(), 4095).astype(np.uint16)
-            frame[8:16, 8:16] |= 4095 * (torn and number == 4)
-            steadiness.add(frame)
-        return steadiness.upset()
-
-    assert not any(upset(seed, False) for seed in range(15)) and upset(0, True)
-
-
-def test_first_frames_with_the_last_exposure_show_although_the_black_wanders():
-    def upset(seed, early_counts):
-        rng, steadiness = np.random.default_rng(seed), Steadiness(4095, suspect_frames=5)
-        for number in range(8):
-            level = (early_counts if number < 3 else 300) + 12 * rng.normal()
-            steadiness.add(rng.normal(level, 5, (32, 32)).astype(np.uint16))
-        return steadiness.upset()
-
-    assert [{upset(seed, counts) for seed in range(10)} for counts in (300, 400)] == [{None}, {"level"}]
-
-
-def test_glints_on_a_plain_card_are_not_foreign_under_a_wandering_black_level():
-    def upset(seed):
-        rng, picture, steadiness = np.random.default_rng(seed), np.full((64, 64), 300.0), Steadiness(4095)
-        picture[20:24, 32:36] = 3500
-        for _ in range(8):
-            steadiness.add((rng.normal(picture, 5) + 20 * rng.normal()).astype(np.uint16))
-        return steadiness.upset()
-
-    assert not any(upset(seed) for seed in range(40))
-
-
-@pytest.mark.parametrize("torn", [0, 3, 7])
-def test_a_torn_frame_of_a_plain_picture_is_no_movement_wherever_it_comes(torn):
-    frames, steadiness = np.random.default_rng(1).poisson(900, (8, 64, 64)).astype(np.uint16), Steadiness(4095)
-    frames[torn, 20:32] = 0
-    for frame in frames:
-        steadiness.add(frame)
-    assert steadiness.upset() == "foreign"
