@@ -14,9 +14,9 @@ from bandrig.acquire.develop.lamp import CLIPPED_SHARE
 from bandrig.acquire.engine.averaged import Taken
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Listener, Shot
-from bandrig.acquire.engine.staggering import LEAST_BURSTS
 from bandrig.acquire.store.records import BandResult, LoggedShot, ReferenceSet, Session
 from bandrig.analysis.provenance import worst
+from bandrig.analysis.quality.ripple import LEAST_BURSTS
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def will_show_white(engine: Engine, session: Session) -> bool:
 def level_frames(recipe: BandRecipe, references: ReferenceSet) -> int:
     """How many frames show a lamp's level: a few, unless it flickers."""
     white = references.bands[recipe.bands[0]]
-    wanted = math.ceil(white.white_frames * (white.flicker_share / LEVEL_ERROR) ** 2)
+    wanted = math.ceil((white.frame_flicker / LEVEL_ERROR) ** 2)
     return min(max(wanted, LEAST_BURSTS if white.stagger_ms else LEAST_FRAMES), white.dark_frames)
 
 

@@ -84,6 +84,10 @@ def announce(engine: Engine, file: CaptureFile, recipes: Sequence[BandRecipe], d
     if not whole or (by_hand and is_whole(file)):
         return
     require_budget(whole, dose)
+    spec = engine.file.spec
+    more = [each.frames for each in recipes if each.frames > (spec.bands[each.bands[0]].frames or spec.frames)]
+    if more and not spec.metering.target_snr:
+        log.info("The lamp or the black level is unsteady, so a band gets up to %d frames.", max(more))
     light_s, share = sum(needed_s(whole).values()), sum(shots) / len(recipes) / len(places)
     turns = (len(recipes) - 1) * (len(places) if by_hand else len(planes) + (planes[0] > 1))
     time_s = light_s + sum(shots) * move_s("focus") + share * (turns * move_s("wheel") + len(planes) * move_s("x"))
@@ -93,7 +97,7 @@ def announce(engine: Engine, file: CaptureFile, recipes: Sequence[BandRecipe], d
     what.append(counted(sum(len(each.bands) for each in whole), "band"))
     if all(each.exposure_ms for each in whole):
         # What the object has had, as in the survey, is part of the figure that the capture ends with.
-        least_s, brackets = sum(dose.by_light_s.values()) + light_s, engine.file.spec.metering.brackets
+        least_s, brackets = sum(dose.by_light_s.values()) + light_s, spec.metering.brackets
         more_s = sum(count * bracketing_s(each, brackets) for each, count in zip(recipes, shots, strict=True))
         light = f"at least {least_s:.3g} s of light in all"
         light += f" ({least_s + more_s:.3g} s with highlights in every shot)" if more_s else ""

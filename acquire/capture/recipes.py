@@ -17,6 +17,11 @@ from bandrig.analysis.errors import InputError
 from bandrig.analysis.frames.averaging import Average
 from bandrig.analysis.frames.bayer import Site
 
+FLICKER_LEFT, BLACK_LEFT = 0.0025, 0.0015
+"""The standard errors that each may give a band's level, as shares of the white. Flicker costs a darker object less."""
+MOST_LIGHT_TIMES = 4
+"""An unsteady bench may cost the object this many times its frames, and no more."""
+
 
 @dataclass(frozen=True)
 class BandRecipe:
@@ -117,11 +122,24 @@ def object_recipes(spec: RigSpec, file: CaptureFile, references: ReferenceSet | 
 
 def planned_frames(spec: RigSpec, band: Band, reference: BandReference | None) -> int:
     """How many frames of the object a band is to get."""
-    target = spec.metering.target_snr
-    if not target or band.kind != "reflectance" or reference is None or reference.white_variance is None:
-        return band.frames or spec.frames
-    frame_snr = reference.signal_counts / math.sqrt(reference.white_variance) if reference.white_variance else math.inf
-    return frames_for_snr(target, frame_snr, spec.metering.max_frames, reference.white_frames)
+    frames, rules = band.frames or spec.frames, spec.metering
+    if band.kind != "reflectance" or reference is None or reference.white_variance is None:
+        return frames
+    if rules.target_snr:
+        snr = reference.signal_counts / math.sqrt(reference.white_variance) if reference.white_variance else math.inf
+        frames = frames_for_snr(rules.target_snr, snr, rules.max_frames, reference.white_frames)
+    light = spec.all_lights.get(band.light)
+    # Whoever counts a band's frames or the object's light has chosen the dose.
+    if band.frames or spec.light_budget_s or (light and light.budget_s):
+        return frames
+    return max(frames, min(_steadying_frames(spec, reference), MOST_LIGHT_TIMES * frames, rules.max_frames))
+
+
+def _steadying_frames(spec: RigSpec, reference: BandReference) -> int:
+    """So many average out the flicker and the wandering black level that the references showed."""
+    black = reference.black_wander_counts / max(reference.signal_counts, 1)
+    of_lamp = 0.0 if spec.drift.white_patch else max(reference.frame_flicker**2 - black**2, 0)
+    return math.ceil(of_lamp / FLICKER_LEFT**2 + (black / BLACK_LEFT) ** 2)
 
 
 def still_to_take(recipes: list[BandRecipe], file: CaptureFile, retaken: Collection[int] = ()) -> list[BandRecipe]:

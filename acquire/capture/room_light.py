@@ -21,8 +21,12 @@ class DarkWatch:
     """Costs one frame or two where all is well, and looks in every band once it has seen anything."""
 
     def __init__(self, engine: Engine, plan: list[BandRecipe], references: ReferenceSet | None, thorough: bool) -> None:
-        self._engine, self._thorough = engine, thorough
         self._references = references.bands if references and engine.lighting.automatic else ()
+        # Where the black level wanders, a single frame may match the old dark by chance although the level has moved.
+        self._wanders = any(
+            each.black_wander_counts > NOTICEABLE_SHARE * each.signal_counts > 0 for each in self._references
+        )
+        self._engine, self._thorough = engine, thorough or self._wanders
         # Filters in front of the camera may hide a room's light from one band.
         self._always = plan[:1] + (plan[len(plan) // 2 :][:1] if engine.file.spec.filters_in == "camera" else [])
         # A band suffers more from a given room light where its lamp is dim.
@@ -41,7 +45,7 @@ class DarkWatch:
             counts = math.sqrt(max(float((change.mean(axis=2) ** 2).mean()) - 2 * of_noise, 0))
             shares[index] = counts / max(self._references[index].signal_counts, 1)
             self._thorough |= shares[index] * max(self._sensitivities) / self._sensitivities[index] > NOTICEABLE_SHARE
-        if max(shares.values()) <= NOTICEABLE_SHARE:
+        if max(shares.values()) <= NOTICEABLE_SHARE and not self._wanders:
             return {index: (share, None) for index, share in shares.items()}
         # It replaces the references' dark, which has more frames where the black level wanders.
         frames = max(min(self._references[recipe.bands[0]].dark_frames, MOST_TIMES * recipe.frames), recipe.frames)

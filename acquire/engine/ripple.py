@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 
 from bandrig.acquire.engine.engine import Engine
 from bandrig.acquire.engine.shots import Shot
-from bandrig.acquire.engine.staggering import LEAST_BURSTS
 from bandrig.analysis.frames.sampling import sample
-from bandrig.analysis.quality.ripple import likely_periods_ms, ripple_counts
+from bandrig.analysis.quality.ripple import LEAST_BURSTS, likely_periods_ms, ripple_counts
 
 HARMLESS = 0.002
 CURED = 0.15
@@ -66,6 +65,7 @@ class _Lamp:
     period_ms: float | None = None
     _steady_ms: list[float] = field(default_factory=list)
     _ripples: bool = False
+    _flickers: bool = False
     _searched_ms: float = -1.0
 
     def steadied(self, shot: Shot, fixed: bool, afresh: bool) -> Steadied:
@@ -92,7 +92,9 @@ class _Lamp:
     def _cured(self, shot: Shot, single: Steadied, fixed: bool) -> Steadied:
         # Stripes that move would average out, but could not be told from a fault of the frames.
         best = None if single.stripes > HARMLESS else self._tried(shot, min(shot.frames, LEAST_BURSTS), SURE_ROUNDS)
-        if best and best.left <= HARMLESS:
+        # Frames that differ at random average out as the root of their number, and no timing does better.
+        at_random = best and best.left < WORTH_STAGGERING * single.left / math.sqrt(min(shot.frames, LEAST_BURSTS))
+        if best and (best.left <= HARMLESS or (at_random and self._flickers)):
             return best
         enough, tries = max(HARMLESS / 2, CURED * single.left), list[tuple[float, float]]()
         for period_ms in self._periods_ms(shot):
@@ -103,7 +105,7 @@ class _Lamp:
                 # Again and for longer, since the best of many tries may be luck.
                 if (
                     left <= min(enough, best.left if best else 1)
-                    and (again := self._tried(cure, frames, 3)).left <= enough
+                    and (again := self._tried(cure, frames, SURE_ROUNDS)).left <= enough
                 ):
                     again = again if again.stripes <= HARMLESS or cure.stagger_ms else self._staggered(cure, period_ms)
                     if best is None or again.left < best.left:
@@ -113,9 +115,12 @@ class _Lamp:
         if best and best.left <= enough:
             return best
         # Flicker on top of a ripple may have hidden every cure, so the likeliest are measured for longer.
-        periods_ms = [ANY_PERIOD_MS, *(period_ms for _, period_ms in sorted(tries)[:2])]
-        anyhow = min((self._staggered(shot, each, 3) for each in periods_ms), key=lambda each: each.left)
-        return best if best and best.left < WORTH_STAGGERING * anyhow.left else anyhow
+        periods_ms = [ANY_PERIOD_MS] * (not at_random) + [period_ms for _, period_ms in sorted(tries)[:2]]
+        spread = [self._staggered(shot, each, SURE_ROUNDS) for each in periods_ms]
+        if best and all(best.left < WORTH_STAGGERING * each.left for each in spread):
+            self._flickers = bool(at_random)
+            return best
+        return min(spread, key=lambda each: each.left)
 
     def _staggered(self, shot: Shot, period_ms: float, rounds: int = 1) -> Steadied:
         return self._tried(replace(shot, stagger_ms=period_ms), min(shot.frames, LEAST_BURSTS), rounds)

@@ -2,11 +2,9 @@
 
 from collections.abc import Generator
 
+from bandrig.analysis.quality.ripple import LEAST_BURSTS
 from bandrig.drivers.clock import Clock
 from bandrig.drivers.interfaces import Camera, Frame
-
-LEAST_BURSTS = 8
-"""So many cancel the ripple and its first six overtones."""
 
 
 def staggered_frames(

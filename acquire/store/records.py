@@ -158,6 +158,12 @@ class BandReference(Record):
     placement: Placement | None = None
     placement_error_px: float | None = None
     alignment: Alignment | None = None
+    stagger_ms: float | None = None
+    ripple_share: float = 0.0
+    stripe_share: float = 0.0
+    black_error_counts: float = 0.0
+    veiling: float | None = None
+    usual: UsualWhite | None = None
 
     @property
     def on_target(self) -> Known | None:
@@ -167,12 +173,15 @@ class BandReference(Record):
         alignment = self.alignment or Alignment(self.placement[:2], self.placement[2])
         return Known(alignment, self.placement_error_px, "target", fresh=True)
 
-    stagger_ms: float | None = None
-    ripple_share: float = 0.0
-    stripe_share: float = 0.0
-    black_error_counts: float = 0.0
-    veiling: float | None = None
-    usual: UsualWhite | None = None
+    @property
+    def frame_flicker(self) -> float:
+        """The share by which the level of one frame of the white scatters."""
+        return self.flicker_share * math.sqrt(self.white_frames)
+
+    @property
+    def black_wander_counts(self) -> float:
+        """By how much the level of one frame of the dark scatters."""
+        return self.black_error_counts * math.sqrt(self.dark_frames)
 
     @property
     def white_rate(self) -> float | None:

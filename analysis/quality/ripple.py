@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 LOWEST_HZ, HIGHEST_HZ = 40.0, 12_000.0
+LEAST_BURSTS = 8
+"""So many, spread over a period, cancel the ripple and its first six overtones."""
 
 
 def ripple_counts(pictures: NDArray[np.float32]) -> float:

@@ -203,7 +203,9 @@ def test_findings_are_told_before_the_white_is_asked_for(caplog):
 
     told = {}
     flickering = wheel({"flicker": 0.03})
-    with bandrig.open_rig(flickering.changed(bands=flickering.settings["bands"][:1]), operator=Person()) as rig:
+    with bandrig.open_rig(
+        flickering.changed(bands=flickering.settings["bands"][:1], light_budget_s=60), operator=Person()
+    ) as rig:
         rig.simulated = ()
         bandrig.capture(rig)
     assert "Before you move the object: WARN, flicker" in told["white"] and "drift," not in told["white"]

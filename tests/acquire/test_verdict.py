@@ -34,7 +34,7 @@ def test_a_flaw_that_can_be_corrected_passes(flaws, changes):
 @pytest.mark.parametrize(
     ("flaws", "name", "bands", "level"),
     [
-        ({"flicker": 0.03}, "flicker", NAMES, "warn"),
+        ({"flicker": 0.08}, "flicker", NAMES, "warn"),
         ({"nonlinearity": 0.09}, "linearity", NAMES, "warn"),
         ({"offset_pattern_counts": 150}, "black level", NAMES, "warn"),
         ({"glare": 0.02}, "glare", NAMES, "warn"),

@@ -13,8 +13,12 @@ from bandrig.analysis.frames.correction import Image
 from bandrig.analysis.quality.blur import Blur
 from bandrig.analysis.quality.imprint import TileMarks
 from bandrig.analysis.quality.regions import Regions, by_region
+from bandrig.analysis.quality.ripple import LEAST_BURSTS
 from bandrig.analysis.quality.tile import WhitePair
 from bandrig.analysis.registration import Placed
+
+OF_REPEATS = 1.8
+"""A few repeats may scatter this much more than their frames' flicker would have them."""
 
 
 @dataclass(frozen=True)
@@ -95,16 +99,24 @@ class Evidence:
         counts = mean * (reference.signal_counts / reference.white_reflectance if reference else full_scale)
         return max(counts, 0.02 * full_scale)
 
+    @property
+    def ripple_share(self) -> float:
+        """What repeats of the white differed by, beyond the flicker that its frames measure far better."""
+        if self.reference is None:
+            return 0.0
+        of_flicker = (OF_REPEATS * self.reference.frame_flicker) ** 2 / min(self.take.frames, LEAST_BURSTS)
+        return math.sqrt(max(self.reference.ripple_share**2 - of_flicker, 0))
+
     def flicker_share(self, full_scale: int) -> float:
         """The standard error that flicker gives the band's level, by the object's frames and the white's."""
         reference, take = self.reference, self.take
         # The dark shows how much of the frames' scatter is the black level's. Two such estimates may differ twofold.
-        black = 2 * reference.black_error_counts * math.sqrt(reference.dark_frames / take.frames) if reference else 0
+        black = 2 * reference.black_wander_counts / math.sqrt(take.frames) if reference else 0
         own = math.sqrt(max(take.flicker_counts**2 - black**2, 0)) / self.mean_counts(full_scale)
         if reference is None:
             return own
         # A few frames show their own scatter only roughly, and the white's frames had the same lamp.
-        usual = reference.flicker_share * math.sqrt(reference.white_frames / take.frames)
+        usual = reference.frame_flicker / math.sqrt(take.frames)
         if usual / 2 < own < 2 * usual:
             own = math.sqrt(np.average([own**2, usual**2], weights=[take.frames, reference.white_frames]))
         return math.hypot(own, reference.flicker_share)

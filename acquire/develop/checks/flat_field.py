@@ -14,7 +14,7 @@ from bandrig.analysis.quality.regions import by_region, severity
 USUAL_VEILING = 0.03
 HARMLESS_VEIL, HARMFUL_VEIL = 0.003, 0.01
 WORTH_NAMING = 0.002
-BLACK_SIGMAS = 2.7
+BLACK_SIGMAS = 2.5
 UNEVEN_VEIL = 0.15
 """The share of a veil that is a halo around bright parts, and so is left by the correction."""
 
@@ -64,8 +64,8 @@ def _black_level(band: Evidence, references: ReferenceSet) -> Loss | None:
     assert reference
     per_count = band.glow.per_count if band.glow else reference.white_reflectance / max(reference.signal_counts, 1)
     # All darks show the one camera, unless room light or a gain sets this band's apart.
-    jitter_counts = reference.black_error_counts * math.sqrt(reference.dark_frames)
-    usual = math.sqrt(np.mean([each.black_error_counts**2 * each.dark_frames for each in references.bands]))
+    jitter_counts = reference.black_wander_counts
+    usual = math.sqrt(np.mean([each.black_wander_counts**2 for each in references.bands]))
     jitter_counts = usual if usual / 2.5 < jitter_counts < 2.5 * usual else jitter_counts
     # Of the dark's frames and the object's, by chance.
     error = BLACK_SIGMAS * per_count * jitter_counts * math.sqrt(1 / reference.dark_frames + 1 / band.take.frames)

@@ -20,7 +20,7 @@ SLIGHT_PX = (0.03, 1.0)
 """A movement that gives such a spread was small enough to follow, and only blurs the band."""
 SLIGHT_ERROR = 0.0125
 """Foreign pixels that seem to leave more have surely made the band wrong."""
-FLICKER_SIGMAS, STRIPE_MARGIN, OF_REPEATS = 2.25, 1.5, 1.8
+FLICKER_SIGMAS, STRIPE_MARGIN = 2.25, 1.5
 STRIPES = 0.002
 FEW_PIXELS = 12
 """So few clipped pixels cannot be told from hot ones while the object is lit, and so get no brackets."""
@@ -109,11 +109,7 @@ def steadiness_check(band: Evidence, name: str, upsets: tuple[Upset, ...], stead
 
 def _flicker(band: Evidence, session: Session) -> Check | Loss:
     reference, in_patch = band.reference, band.in_patch is not None
-    ripple = reference.stripe_share if reference else 0.0
-    if reference and not in_patch:
-        # Five repeats of a few frames differ by flicker too, which the frames themselves measure far better.
-        of_flicker = OF_REPEATS**2 * reference.flicker_share**2 * reference.white_frames / min(band.take.frames, 8)
-        ripple = max(ripple, math.sqrt(max(reference.ripple_share**2 - of_flicker, 0)))
+    ripple = max(reference.stripe_share if reference else 0.0, 0.0 if in_patch else band.ripple_share)
     # The object's stripes and the white's differ as those of two whites do.
     stripes = max(math.sqrt(2) * ripple, band.whites.stripes if band.whites else 0.0)
     if band.take.frames < MIN_FRAMES and not in_patch and stripes < STRIPES:

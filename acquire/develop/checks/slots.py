@@ -92,7 +92,7 @@ def _level_doubt(one: Evidence, other: Evidence, session: Session, bow: float) -
         counts, reference = band.mean_counts(full_scale), band.reference
         black = reference.black_error_counts * math.sqrt(1 + reference.dark_frames / band.take.frames)
         of_frames = max(band.take.flicker_counts, black) / counts
-        chance.append(max(of_frames, band.flicker_share(full_scale), reference.ripple_share))
+        chance.append(max(of_frames, band.flicker_share(full_scale), band.ripple_share))
         fills.append(counts / max(each.reference.signal_counts if each.reference else 1 for each in (one, other)))
     drift = max(abs(one.lamp.change), abs(other.lamp.change)) / 4
     return 3 * math.hypot(*chance) + drift + 4 * bow * abs(fills[0] - fills[1])
