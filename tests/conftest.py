@@ -11,6 +11,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 # The workers inherit this. They already fill the cores, so idle BLAS threads would only spin in their way.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Otherwise glibc hands each large array back to the system, and has its pages cleared again for the next.
+os.environ.setdefault("MALLOC_TOP_PAD_", str(1 << 25))
 # Python would search the libraries for garbage over and over, which is a fifth of the time that they take to load.
 gc.set_threshold(20_000)
 

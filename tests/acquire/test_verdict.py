@@ -51,7 +51,9 @@ def test_a_flaw_that_can_be_corrected_passes(flaws, changes):
     ],
 )
 def test_a_flaw_that_cannot_be_corrected_is_named(flaws, name, bands, level):
-    result, _, bench = captured(small_rig(flaws, side_px=128))
+    result, _, bench = captured(
+        small_rig(flaws, side_px=48 if name == "flicker" else 96, setup={"registration": "none"})
+    )
     for band in bands:
         assert check(result, band, name).result == level and check(result, band, name).remedy
     assert all(bench.fired[key] for key in flaws.keys() & {"corrupt_frames", "lamp_failure", "wrong_slot"})

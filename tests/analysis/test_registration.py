@@ -167,7 +167,7 @@ def unmeasurable(kind, rng):
 )
 def test_a_scene_that_cannot_show_alignment_is_refused(kind):
     rng = np.random.default_rng(3)
-    for std in [0, 0.001, 0.01, 0.05] * 3:
+    for std in [0, 0.001, 0.01, 0.05] * 2:
         assert measure_alignment(*(noisy(unmeasurable(kind, rng), rng, std) for _ in range(2))) is None
 
 

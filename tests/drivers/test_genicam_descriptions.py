@@ -175,7 +175,10 @@ def test_a_changed_setting_stops_a_capture_with_stored_references_or_in_mid_shot
     device.scene = scene
     monkeypatch.setattr(GenICamCamera, "open", lambda settings, context: device.open(**settings.model_dump()))
     rig = small_rig("examples/manual").changed(
-        camera={"width": 48, "height": 16}, wheel=None, bands=[{"name": "a", "exposure_ms": 5}]
+        camera={"width": 48, "height": 16},
+        wheel=None,
+        bands=[{"name": "a", "exposure_ms": 5}],
+        references={"settle_limit_s": 0},
     )
     with open_rig(rig, operator=person) as engine:
         capture_references(engine, references := tmp_path / "references.h5")
