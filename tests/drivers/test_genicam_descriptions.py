@@ -53,6 +53,12 @@ LEFT = {
 }
 
 
+@pytest.fixture(autouse=True)
+def no_wait_for_readiness(monkeypatch):
+    """Plain memory never says that it is ready for a trigger, however long the driver waits."""
+    monkeypatch.setattr("bandrig.drivers.genicam.camera.READY_S", 0.01)
+
+
 def about(value):
     return value if isinstance(value, str | bool) else pytest.approx(value, abs=0.03)
 
