@@ -24,7 +24,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benches", nargs="*", default=list(BENCHES), help=" or ".join(BENCHES))
     parser.add_argument("--runs", type=int, default=500)
-    parser.add_argument("--first-seed", type=int, default=500_000, help="the limits were set on seeds under 500,000")
+    parser.add_argument("--first-seed", type=int, default=600_000, help="the limits were set on seeds under 600,000")
     options = parser.parse_args()
     tallies = {bench: Counter() for bench in options.benches}
     with tempfile.TemporaryDirectory() as folder:

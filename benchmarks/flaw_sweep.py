@@ -23,7 +23,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("flaws", nargs="*")
     parser.add_argument("--runs", type=int, default=10, help="for each flaw on each bench")
-    parser.add_argument("--first-seed", type=int, default=500_000, help="the limits were set on seeds under 500,000")
+    parser.add_argument("--first-seed", type=int, default=600_000, help="the limits were set on seeds under 600,000")
     parser.add_argument("--no-trap", action="store_true", help="leave veiling glare unmeasured")
     options = parser.parse_args()
     print(f"| Flaw | Sizes | {' | '.join(OUTCOMES)} |\n|---|---|{'--:|' * len(OUTCOMES)}")

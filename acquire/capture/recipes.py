@@ -19,7 +19,7 @@ from bandrig.analysis.frames.bayer import Site
 
 FLICKER_LEFT, BLACK_LEFT = 0.0025, 0.0015
 """The standard errors that each may give a band's level, as shares of the white. Flicker costs a darker object less."""
-MOST_LIGHT_TIMES = 4
+MOST_LIGHT_TIMES = 8
 """An unsteady bench may cost the object this many times its frames, and no more."""
 
 

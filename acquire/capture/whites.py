@@ -27,7 +27,7 @@ from bandrig.analysis.frames.sampling import sample
 
 RAKING_HEADROOM = 2.0
 SURELY_LINEAR, MOST_FULLER = 0.002, 2.0
-STEADY_LEVEL, MOST_TIMES = 0.0012, 8
+STEADY_LEVEL, MOST_TIMES = 0.0012, 16
 CLIPPED_SHARE, HEADROOM, MOST_RETAKES = 0.001, 0.05, 3
 
 
@@ -194,7 +194,7 @@ def _nonlinearity(engine: Engine, recipe: BandRecipe, ripples: Ripples) -> tuple
     """Its three exposures cannot all be whole periods of a ripple, so they are staggered."""
     shot = recipe.shot("white")
     found = measure_nonlinearity(engine, replace(shot, stagger_ms=None))
-    if found is None or shot.exposure_ms is None or (abs(found[0]) < SURELY_LINEAR and not shot.stagger_ms):
+    if found is None or shot.exposure_ms is None or (max(map(abs, found)) < SURELY_LINEAR and not shot.stagger_ms):
         return found
     shorter = ripples.steadied(replace(shot, exposure_ms=0.53 * shot.exposure_ms, stagger_ms=None), True, afresh=True)
     period_ms = ripples.period_ms(shot)

@@ -13,7 +13,7 @@ SETTLED_SHARE_PER_MIN, UNSEEN_SHARE_PER_MIN = 0.002, 0.02
 FIRST_WAIT_S, LONGEST_WAIT_S, TICK_S = 3.0, 24.0, 0.25
 LINEARITY_SHARES = (1.0, 9 / 16, 1 / 8)
 """The white's own exposure comes first, since the camera has it already."""
-LINEARITY_FRAMES, MOST_LINEARITY_FRAMES = 8, 128
+LINEARITY_FRAMES, MOST_LINEARITY_FRAMES = 8, 256
 LINEARITY_ERROR = 0.0015
 STAGGERED_FRAMES, STAGGERED_REPEATS = 23, 4
 """A prime number of frames gets a burst for each, which also cancels the overtones of a dimmer's pulses."""

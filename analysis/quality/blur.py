@@ -38,10 +38,12 @@ BLUNTED = 1.1
 """Cells are wide, and so understate a blur that changes over the field by about this factor."""
 RESAMPLING_PX2 = 0.06
 """Aligning a band may soften it this much where the lens is sharper than the pixels. No refocusing would mend that."""
-MIDDLE, FINE, FINEST = slice(4, 8), slice(8, 12), slice(11, 16)
+COARSE, MIDDLE, FINE, FINEST = slice(1, 4), slice(4, 8), slice(8, 12), slice(11, 16)
 SOFT_AND_SHARP = 0.12, 0.28
 """The fine rings' power over the middle ones', behind a lens that blurs by 0.7 px and behind a perfect one."""
 ALIASED = 5.55
+OF_EDGES = 0.2
+"""The middle rings' power over the coarse ones', in a picture of plain areas and their edges."""
 UNLIKE_PX2 = 0.35
 """Times the share of their detail that two bands do not have in common, this may mislead all cells one way."""
 
@@ -89,11 +91,13 @@ class Blur:
         """What it has cost to move it by these (point, 2) parts of a pixel.
 
         Detail that is finer than two pixels cannot be moved rightly. The amount is judged from how the detail that is
-        left falls off, by a factor that holds to within a third on drawn charts, sherds and paintings.
+        left falls off, by a factor that is right for a drawn chart and up to twice too high for other things.
         """
         between = float(np.mean(np.sin(np.pi * fractions_px) ** 2))
         finest = np.maximum(by_region(self.power[:, FINEST].sum(axis=1).reshape(self.grid)), 0)
-        return (ALIASED * self.fineness) ** 2 * between * finest
+        # Thin lines fall off more slowly than edges at every scale, which is no sign of a sharper lens.
+        of_lines = max(self.power[:, MIDDLE].sum() / max(self.power[:, COARSE].sum(), 1e-12) / OF_EDGES, 1)
+        return np.asarray((ALIASED * self.fineness) ** 2 / of_lines * between * finest)
 
     def error(self, variance_px2: Array | float, sharp: "Blur") -> Regions:
         """What so much of its blur costs. Detail that it has lost altogether is taken to fall off as in `sharp`."""

@@ -52,7 +52,7 @@ def test_a_lamp_that_drifts_steadily_is_followed():
 def test_a_flickering_white_gets_more_frames_and_room_for_its_crests(tmp_path):
     with opened(Desk("card", 3, 32, 1, flicker=0.03), references={"settle_limit_s": 0}) as rig:
         (white,) = bandrig.capture_references(rig, tmp_path / "references.h5").record.bands
-    assert white.white_frames == 64 and white.clipped_share == 0
+    assert white.white_frames == 128 and white.clipped_share == 0
 
 
 def test_a_white_that_clips_although_it_was_metered_is_taken_again_until_it_does_not(tmp_path):
@@ -113,16 +113,16 @@ def test_a_dimmers_short_gap_is_found_under_a_global_shutter(seed, white_ms):
 
 def test_a_flickering_lamp_gets_the_object_the_frames_that_make_it_right(caplog):
     caplog.set_level("INFO", "bandrig")
-    result, error, _ = capture_on(keys={"references": {"settle_limit_s": 0}}, bands=1, side_px=32, flicker=0.022)
-    assert result.bands[0].frames == 32 and result.verdict == "pass" and error < 0.006
-    assert "a band gets up to 32 frames" in caplog.text
+    result, error, _ = capture_on(keys={"references": {"settle_limit_s": 0}}, bands=1, side_px=32, flicker=0.026)
+    assert result.bands[0].frames == 64 and result.verdict == "pass" and error < 0.006
+    assert "a band gets up to 64 frames" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("keys", "frames"),
     [
         ({}, 11),
-        ({"frames": 2}, 8),
+        ({"frames": 1}, 8),
         ({"frames": 16}, 16),
         ({"metering": {"max_frames": 9}}, 9),
         ({"light_budget_s": 60}, 8),

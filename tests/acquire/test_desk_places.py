@@ -46,3 +46,8 @@ def test_a_band_that_cannot_show_its_place_passes_only_if_a_last_look_finds_the_
     assert (errors(result.cube, desk.truth())[0] > ERROR) == bool(bump_px)
     assert named(result) == ({"alignment"} if bump_px else set())
     assert ("object moved by 0.8 px" in check(result, "alignment", 1).detail) == bool(bump_px)
+
+
+def test_thin_lines_behind_an_ordinary_lens_are_not_taken_for_aliasing():
+    result, error, _ = capture_on("manuscript", lens_px=0.5, shifts_px=((0, 0), (0.5, 0.5)), side_px=96)
+    assert result.verdict == "pass" and (check(result, "alignment", 1).error or 0) < 1.6 * error

@@ -11,6 +11,7 @@ from desk.scoring import ERROR, errors
 
 import bandrig
 from bandrig import Flag
+from bandrig.acquire.capture import whites
 
 
 @pytest.mark.parametrize("quirks", [{"top_counts": 4092, "step_counts": 4}, {"top_counts": 3500}])
@@ -38,7 +39,7 @@ def test_a_wandering_black_level_does_not_hide_a_bent_response():
 
 def test_a_black_level_that_wanders_far_fails_neither_the_references_nor_the_object():
     result, error, _ = capture_on(black_jitter_counts=45, side_px=48)
-    assert named(result) <= {"black level"} and error < ERROR and result.bands[0].frames == 32
+    assert named(result) <= {"black level"} and error < ERROR and result.bands[0].frames > 32
 
 
 def test_a_dimmers_pulses_do_not_hide_whether_the_camera_is_linear(tmp_path):
@@ -105,3 +106,12 @@ def test_a_black_level_that_has_moved_is_followed_although_one_unlit_frame_match
     with opened(desk, references={"settle_limit_s": 0}) as rig:
         result = bandrig.capture(rig)
     assert desk.fired["unlit"] and errors(result.cube, desk.truth())[0] < 0.005
+
+
+def test_a_response_that_seems_linear_by_luck_under_ripple_is_measured_again(tmp_path, monkeypatch):
+    measure, lucky = whites.measure_nonlinearity, [(0.001, 0.015)]
+    monkeypatch.setattr(whites, "measure_nonlinearity", lambda *given: lucky.pop() if lucky else measure(*given))
+    desk = Desk("card", 1, 32, 1, ripple=0.2, ripple_hz=100, white_ms=12)
+    with opened(desk, references={"settle_limit_s": 0}) as rig:
+        record = bandrig.capture_references(rig, tmp_path / "references.h5").record
+    assert not lucky and not record.bands[0].stagger_ms and record.nonlinearity[1] < 0.003

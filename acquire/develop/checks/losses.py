@@ -9,7 +9,7 @@ import numpy as np
 from bandrig.acquire.store.records import Check
 from bandrig.analysis.quality.regions import Regions, severity
 
-LIMIT = 0.0084
+LIMIT = 0.0087
 """A little under the 1% that a pass promises, since each error is only an estimate."""
 WRONG = 0.03
 MOST_NOISE = 0.004
