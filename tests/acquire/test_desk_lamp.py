@@ -15,6 +15,11 @@ from bandrig.acquire.store.records import BandReference
 PWM = {"ripple": 1, "duty": 0.4, "frame_rate_hz": 25, "white_ms": 3.4}
 
 
+def changing(desk, phase, **quirks):
+    """A listener that gives the desk these quirks when the phase begins."""
+    return lambda event: vars(desk.quirks).update(quirks) if event.phase == phase else None
+
+
 @pytest.mark.parametrize(
     ("quirks", "period_ms"),
     [({"ripple": 0.2, "ripple_hz": 100, "white_ms": 23}, 10), (PWM | {"ripple_hz": 730}, 1000 / 730)],
@@ -33,11 +38,7 @@ def test_stripes_that_stand_still_are_cancelled_by_timing_where_the_exposure_is_
 def test_stripes_that_begin_after_the_white_are_named_by_the_closing_white():
     desk = Desk("card", 3, 64, 1, white_ms=3, highlights=0)
     desk.thing[:] = 0.7
-
-    def listener(event):
-        if event.phase == "object":
-            desk.quirks.ripple = 0.1
-
+    listener = changing(desk, "object", ripple=0.1)
     with opened(desk) as rig:
         result = bandrig.capture(rig, listener=listener)
     assert errors(result.cube, desk.truth())[0] > ERROR and "rows" in check(result, "flicker").detail
@@ -57,11 +58,7 @@ def test_a_flickering_white_gets_more_frames_and_room_for_its_crests(tmp_path):
 
 def test_a_white_that_clips_although_it_was_metered_is_taken_again_until_it_does_not(tmp_path):
     desk = Desk("card", 3, 32, 1)
-
-    def listener(event):
-        if event.phase == "white":
-            desk.quirks.lamp_level = 1.15
-
+    listener = changing(desk, "white", lamp_level=1.15)
     with opened(desk, references={"settle_limit_s": 0}) as rig:
         (white,) = bandrig.capture_references(rig, tmp_path / "references.h5", listener=listener).record.bands
     assert desk.fired["clipped"] and white.clipped_share == 0
@@ -70,11 +67,7 @@ def test_a_white_that_clips_although_it_was_metered_is_taken_again_until_it_does
 def test_a_lamp_that_jumps_between_the_whites_warns_however_steady_it_is_afterwards():
     desk = Desk("card", 3, 32, 1)
     desk.thing[:] = 0.8
-
-    def listener(event):
-        if event.phase == "object":
-            desk.quirks.lamp_level = 0.95
-
+    listener = changing(desk, "object", lamp_level=0.95)
     with opened(desk) as rig:
         result = bandrig.capture(rig, listener=listener)
     assert errors(result.cube, desk.truth())[0] > ERROR and named(result) == {"drift"}

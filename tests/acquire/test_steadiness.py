@@ -44,22 +44,18 @@ def test_first_frames_with_the_last_exposure_show_although_the_black_wanders():
 
 def test_glints_on_a_plain_card_are_not_foreign_under_a_wandering_black_level():
     def upset(seed):
-        rng, picture, steadiness = np.random.default_rng(seed), np.full((64, 64), 300.0), Steadiness(4095)
+        rng, picture = np.random.default_rng(seed), np.full((64, 64), 300.0)
         picture[20:24, 32:36] = 3500
-        for _ in range(8):
-            steadiness.add((rng.normal(picture, 5) + 20 * rng.normal()).astype(np.uint16))
-        return steadiness.upset()
+        return upset_of(rng.normal(picture, 5) + 20 * rng.normal() for _ in range(8))
 
     assert not any(upset(seed) for seed in range(40))
 
 
 @pytest.mark.parametrize("torn", [0, 3, 7])
 def test_a_torn_frame_of_a_plain_picture_is_no_movement_wherever_it_comes(torn):
-    frames, steadiness = np.random.default_rng(1).poisson(900, (8, 64, 64)).astype(np.uint16), Steadiness(4095)
+    frames = np.random.default_rng(1).poisson(900, (8, 64, 64))
     frames[torn, 20:32] = 0
-    for frame in frames:
-        steadiness.add(frame)
-    assert steadiness.upset() == "foreign"
+    assert upset_of(frames) == "foreign"
 
 
 def test_a_white_under_a_flickering_lamp_has_no_foreign_pixels():
