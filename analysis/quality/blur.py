@@ -91,7 +91,7 @@ class Blur:
         """What it has cost to move it by these (point, 2) parts of a pixel.
 
         Detail that is finer than two pixels cannot be moved rightly. The amount is judged from how the detail that is
-        left falls off, by a factor that is right for a drawn chart and up to twice too high for other things.
+        left falls off, by a factor that holds to a third on drawn charts, and is up to twice too high on others.
         """
         between = float(np.mean(np.sin(np.pi * fractions_px) ** 2))
         finest = np.maximum(by_region(self.power[:, FINEST].sum(axis=1).reshape(self.grid)), 0)
